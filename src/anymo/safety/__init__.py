@@ -1,0 +1,1 @@
+"""What keeps secrets out of storage and file access inside the workspace."""

@@ -1,0 +1,16 @@
+"""Bytes to text."""
+
+from collections.abc import Sequence
+
+from anymo.config import DEFAULT_ENCODINGS
+
+
+def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
+    """The text in a file's bytes, or None if they are binary."""
+    import chardet  # Slow to import, and a query on a current index reads no file.
+
+    encoding = chardet.detect(
+        data, max_bytes=len(data) or 1, include_encodings=(*DEFAULT_ENCODINGS, *extra_encodings)
+    )["encoding"]
+    text = data.decode(encoding, "replace") if encoding else None
+    return None if text is None or "\0" in text else text

@@ -1,0 +1,1 @@
+"""Connections, folders and durable writes."""

@@ -1,0 +1,39 @@
+"""Writes that a crash leaves either whole or absent."""
+
+import contextlib
+import os
+import stat
+
+TEMPORARY_PREFIX = ".anymo-tmp-"
+_CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+
+
+def write_atomically(
+    path: str | os.PathLike[str], data: bytes, *, dir_fd: int | None = None
+) -> None:
+    """Replace the file, keeping its mode, and sync it and its folder."""
+    folder = os.path.dirname(path) or "."
+    staged = os.path.join(folder, TEMPORARY_PREFIX + os.urandom(8).hex())
+    try:
+        with open(os.open(staged, _CREATE, 0o666, dir_fd=dir_fd), "wb") as file:
+            with contextlib.suppress(FileNotFoundError):
+                os.chmod(staged, stat.S_IMODE(os.stat(path, dir_fd=dir_fd).st_mode), dir_fd=dir_fd)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(staged, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(staged, dir_fd=dir_fd)
+        raise
+    sync_folder(folder, dir_fd=dir_fd)
+
+
+def sync_folder(folder: str | os.PathLike[str], *, dir_fd: int | None = None) -> None:
+    if os.name != "posix":
+        return
+    descriptor = os.open(folder, os.O_RDONLY, dir_fd=dir_fd)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
