@@ -1,0 +1,3 @@
+from anymo.cli import main
+
+main(prog_name="anymo")

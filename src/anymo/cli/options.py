@@ -1,0 +1,38 @@
+"""The options that every command takes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from anymo.cli.output import ProgressLine
+from anymo.workspace import Workspace
+
+Command = Callable[..., None]
+
+
+def in_workspace(function: Command, *, create: bool = True) -> Command:
+    """Add the common options, and call the command with its open workspace and `as_json`."""
+
+    @click.option(
+        "--workspace",
+        type=click.Path(file_okay=False),
+        metavar="DIR",
+        help="The folder to use. Default: $ANYMO_WORKSPACE, the nearest folder with .anymo/, "
+        "the git root, or the current folder.",
+    )
+    @click.option("--agent", metavar="ID", help="Use this agent's own workspace instead.")
+    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @functools.wraps(function)
+    def run(workspace: str | None, agent: str | None, **arguments: Any) -> None:
+        if workspace and agent:
+            raise click.UsageError("Give either --workspace or --agent, not both.")
+        progress = ProgressLine()
+        try:
+            with Workspace.open(workspace, agent=agent, create=create, progress=progress) as opened:
+                function(opened, **arguments)
+        finally:
+            progress.clear()
+
+    return run

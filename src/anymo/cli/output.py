@@ -1,0 +1,61 @@
+"""Everything that reaches the terminal passes through here."""
+
+import json
+import os
+import re
+import sys
+import time
+from typing import Any
+
+import click
+
+# Control characters, and the ones that reorder a line.
+_ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
+
+
+def inert(text: str) -> str:
+    """Text that cannot move the cursor, change colours or send the terminal a command."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return inert(text).replace("\n", "\\n")
+
+
+def styled(text: str, **style: Any) -> str:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return text if plain or not sys.stdout.isatty() else click.style(text, **style)
+
+
+def print_json(result: Any) -> None:
+    # ASCII only, so that it survives any locale and holds no control character.
+    click.echo(json.dumps(result).replace("\x7f", "\\u007f"))
+
+
+def note(text: str) -> None:
+    click.echo(inert(text), err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class ProgressLine:
+    """A bar on a terminal's stderr, once the work has lasted long enough to need one."""
+
+    def __init__(self) -> None:
+        self._next_draw = time.monotonic() + 0.3 if sys.stderr.isatty() else float("inf")
+        self._shown = 0
+
+    def __call__(self, done: int, total: int) -> None:
+        if done == total:
+            self.clear()
+        elif time.monotonic() > self._next_draw:
+            line = f"Indexing [{'#' * (24 * done // total):-<24}] {done:,} of {total:,}"
+            click.echo("\r" + line, err=True, nl=False)
+            self._next_draw, self._shown = time.monotonic() + 0.1, len(line)
+
+    def clear(self) -> None:
+        if self._shown:
+            click.echo(f"\r{' ' * (self._shown + 2)}\r", err=True, nl=False)
+            self._shown = 0

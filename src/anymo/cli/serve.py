@@ -1,0 +1,26 @@
+"""`mcp-serve`."""
+
+from functools import partial
+
+import click
+
+from anymo.cli.options import in_workspace
+from anymo.workspace import Workspace
+
+
+@click.command("mcp-serve", short_help="Serve search to an agent over MCP.")
+@click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
+@partial(in_workspace, create=False)
+def mcp_serve(workspace: Workspace, dotted_names: bool, as_json: bool) -> None:
+    """Serve the workspace to an agent, over MCP on stdin and stdout.
+
+    Unless the workspace is named or already has .anymo/, nothing is written into it and a
+    temporary index is used.
+
+    \b
+    Example, in a client's settings:
+      {"command": "anymo", "args": ["mcp-serve", "--workspace", "/path/to/project"]}
+    """
+    from anymo.integrations.mcp_server import serve  # The SDK takes most of a second to import.
+
+    serve(workspace, dotted_names=dotted_names)

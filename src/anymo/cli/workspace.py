@@ -1,0 +1,85 @@
+"""`init`, `status` and `index`."""
+
+import time
+from typing import Any
+
+import click
+
+from anymo.cli.options import in_workspace
+from anymo.cli.output import counted, one_line, print_json, styled
+from anymo.workspace import Workspace
+
+_EXAMPLES_SHOWN = 3
+
+
+@click.command(short_help="Make a folder a workspace.")
+@in_workspace
+def init(workspace: Workspace, as_json: bool) -> None:
+    """Create .anymo/ and index the workspace. Any other command does so too, when needed.
+
+    \b
+    Examples:
+      anymo init
+      anymo init --workspace .   # this folder, not the git root above it
+    """
+    _show(workspace.status(), as_json)
+    if not as_json:
+        click.echo('\nReady. Try: anymo query "a few words"')
+
+
+@click.command(short_help="Show what is indexed, and what was skipped and why.")
+@click.option("--all", "show_all", is_flag=True, help="List every skipped file.")
+@in_workspace
+def status(workspace: Workspace, show_all: bool, as_json: bool) -> None:
+    """Show what is indexed, and what was skipped and why.
+
+    Files that .gitignore or the excludes leave out are not listed.
+
+    \b
+    Examples:
+      anymo status
+      anymo status --all
+    """
+    _show(workspace.status(), as_json, show_all)
+
+
+@click.command(short_help="Rebuild the index from scratch.")
+@in_workspace
+def index(workspace: Workspace, as_json: bool) -> None:
+    """Rebuild the index from scratch. Queries go on being answered meanwhile.
+
+    A query notices changed files by itself, so this is rarely needed.
+
+    \b
+    Example:
+      anymo index --workspace path/to/project
+    """
+    started = time.monotonic()
+    _show(workspace.index(), as_json)
+    if not as_json:
+        click.echo(f"\nRebuilt in {time.monotonic() - started:.1f} s.")
+
+
+def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None:
+    if as_json:
+        print_json(status)
+        return
+    report = status["index"]
+    documents, skipped = report["documents"], report["skipped"]
+    scopes = [f"{n:,} {'other' if s == 'files' else s}" for s, n in documents.items()]
+    _row("Workspace", one_line(status["workspace"]))
+    _row("Indexed", counted(sum(documents.values()), "document"), *scopes)
+    engine = "FTS5" if report["engine"] == "fts5" else "searched by a scan, without FTS5"
+    _row("Index", counted(report["passages"], "passage"), f"{report['bytes'] / 1e6:.1f} MB", engine)
+    _row("Skipped", counted(sum(map(len, skipped.values())), "file"))
+    for reason, paths in skipped.items():
+        click.echo(f"  {reason} ({len(paths):,})")
+        shown = paths if show_all else paths[:_EXAMPLES_SHOWN]
+        click.echo("".join(f"    {one_line(path)}\n" for path in shown), nl=False)
+        if len(shown) < len(paths):
+            click.echo(styled(f"    and {len(paths) - len(shown):,} more (status --all)", dim=True))
+
+
+def _row(label: str, value: str, *details: str) -> None:
+    extra = f" ({', '.join(details)})" if details else ""
+    click.echo(f"{styled(f'{label:<10}', bold=True)} {value}{extra}")

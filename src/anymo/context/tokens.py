@@ -1,0 +1,13 @@
+"""Estimates tokens without a tokenizer. Characters / 4 is far too low for JSON and Chinese."""
+
+import re
+
+_PIECE = re.compile(
+    r"[A-Z]?[a-z]{1,8}|[A-Z]{1,3}|[0-9]{1,3}|[!-/:-@\[-`{-~]{1,2}|\n[ \t]{0,16}|[ \t]{2,16}"
+    r"|[\u0080-\u07ff]{1,2}|[^ ]"
+)
+
+
+def count_tokens(text: str) -> int:
+    """An estimate that leans high, so that a budget holds under common tokenizers."""
+    return max(len(_PIECE.findall(text)), -(-len(text) // 4))

@@ -1,0 +1,1 @@
+"""Sources, passages, the index, the planner and the ranker."""

@@ -1,0 +1,165 @@
+"""Finds the passages worth ranking, by a full-text match or by a scan."""
+
+import heapq
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import apsw
+import msgspec
+
+from anymo.search.documents import Document, name_marker, passage_terms
+from anymo.search.planner import Subquery
+from anymo.search.tables import ROLE_BITS, decode_document
+from anymo.search.terms import fold, terms
+from anymo.storage.sqlite import value
+
+_POOL = 250
+_RARE_SHARE, _RARE_AT_LEAST = 0.03, 6000
+_PASSAGE_COLUMNS = """SELECT passages.id, record, ordinal, first_line, last_line, text
+    FROM passages JOIN documents ON documents.id = document"""
+
+
+class Candidate(msgspec.Struct, frozen=True):
+    document: Document
+    ordinal: int
+    first_line: int
+    last_line: int
+    text: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.document.key}:{self.ordinal}"
+
+
+class Finder:
+    """Reads one index, within the given scopes (as positions in its source's list)."""
+
+    def __init__(self, db: apsw.Connection, scopes: Sequence[int]) -> None:
+        self._db = db
+        self._in_scope = f"{{}} >> {ROLE_BITS} & 3 IN ({','.join(map(str, scopes))})".format
+        self._documents: dict[str, Document] = {}
+        self.passages: int = value(db, "SELECT passages FROM state")
+        self.characters: int = value(db, "SELECT characters FROM state")
+        self.newest: int = value(db, "SELECT max(modified) FROM documents") or 0
+
+    def frequencies(self, wanted: Iterable[str]) -> Counter[str]:
+        """In how many passages each term is."""
+        counts, wanted = Counter[str](), frozenset(wanted)
+        for _, found in self._scan("1"):
+            counts.update(wanted.intersection(found))
+        return counts
+
+    def find(
+        self, query: Subquery, counts: Mapping[str, int], priors: Mapping[int, float], hits: int
+    ) -> list[Candidate]:
+        """Score every passage roughly, by its terms and by substrings."""
+        wanted, scored = set(query_terms(query)), []
+        literals = set(map(fold, query.literals))
+        for candidate, found in self._scan(self._in_scope("passages.id"), bool(wanted)):
+            text = fold(candidate.text)
+            score = sum((1 + counts[term]) ** -0.5 for term in sorted(wanted.intersection(found)))
+            if score := score + sum(literal in text for literal in literals):
+                scored.append((-score * priors[candidate.document.role], candidate.id, candidate))
+        return [candidate for _, _, candidate in heapq.nsmallest(_pool(hits) * 4, scored)]
+
+    def by_ids(self, ids: Iterable[str]) -> Iterator[Candidate]:
+        where = "key = ? AND passages.id BETWEEN first_passage AND last_passage AND ordinal = ?"
+        for key, _, ordinal in (id.partition(":") for id in ids):
+            yield from self._select(f"{where} AND {self._in_scope('passages.id')}", key, ordinal)
+
+    def everything(self) -> Iterator[Candidate]:
+        return self._select("1")
+
+    def _scan(self, where: str, with_terms: bool = True) -> Iterator[tuple[Candidate, list[str]]]:
+        for candidate in self._select(where):
+            found = passage_terms(candidate.document, [candidate.text]) if with_terms else [b""]
+            yield candidate, b"".join(found).decode().split()
+
+    def _select(self, where: str, *parameters: Any) -> Iterator[Candidate]:
+        rows: Any = self._db.execute(f"{_PASSAGE_COLUMNS} WHERE {where}", parameters)
+        for _, record, *passage in rows:
+            if record not in self._documents:
+                self._documents[record] = decode_document(record)
+            yield Candidate(self._documents[record], *passage)
+
+
+class FullTextFinder(Finder):
+    def frequencies(self, wanted: Iterable[str]) -> Counter[str]:
+        rows: Any = self._db.executemany(
+            "SELECT term, doc FROM vocabulary WHERE term = ?", [(term,) for term in wanted]
+        )
+        return Counter(dict(rows))
+
+    def find(
+        self, query: Subquery, counts: Mapping[str, int], priors: Mapping[int, float], hits: int
+    ) -> list[Candidate]:
+        if not query.concepts and query.literals:
+            return super().find(query, counts, priors, hits)  # Punctuation has no terms.
+        rare, common = self._by_rarity(query, counts)
+        # Ranking all that hold a common word is what makes large indexes slow. The best passages
+        # nearly always hold a rare word too, so the common ones only add to those.
+        matches = [f"({rare}) AND ({common})", rare] if common else [rare] if rare else []
+        found = [c for match in matches for c in self._best(match, priors, hits)]
+        if common and _distinct(found) < hits:
+            found += self._best(common, priors, hits)
+        return found
+
+    def _by_rarity(self, query: Subquery, counts: Mapping[str, int]) -> tuple[str, str]:
+        budget = max(self.passages * _RARE_SHARE, _RARE_AT_LEAST)
+        # A literal such as 2.4.10 can be rare although each of its terms is common.
+        phrases = (terms(literal) for literal in query.literals if not literal.isidentifier())
+        rare = [" ".join(phrase) for phrase in phrases if len(phrase) > 1]
+        common, has_word = [], False
+        for count, term in sorted((counts[t], t) for t in set(query_terms(query)) if counts[t]):
+            budget -= count
+            if budget < 0 and has_word:
+                common.append(term)
+            else:
+                rare.append(term)
+                has_word |= any(concept.term == term for concept in query.concepts)
+        return " OR ".join(f'"{t}"' for t in rare), " OR ".join(f'"{t}"' for t in common)
+
+    def _best(self, match: str, priors: Mapping[int, float], hits: int) -> list[Candidate]:
+        weights = " ".join(f"WHEN {role:d} THEN {prior}" for role, prior in priors.items())
+        scored = f"""SELECT rowid AS passage, bm25(terms) * CASE rowid & 7 {weights} END AS score
+            FROM terms WHERE terms MATCH ?1 AND {self._in_scope("rowid")}"""
+        size = _pool(hits)
+        rows = self._db.execute(f"{scored} ORDER BY score LIMIT ?2", (match, size)).fetchall()
+        # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
+        cut = rows[-1][1] if len(rows) == size else None
+        found = self._fetch([id for id, score in rows if score != cut])
+        if cut is None or _distinct(found) >= hits:
+            return found
+        # Copies or one long file filled the pool: take the best passage of each distinct text.
+        rows = self._db.execute(
+            f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage FROM (
+                SELECT passage, score, key, row_number() OVER (
+                    PARTITION BY content_hash ORDER BY score, key, ordinal) AS place
+                FROM scored JOIN passages ON passages.id = passage
+                JOIN documents ON documents.id = document
+            ) WHERE place = 1 ORDER BY score, key LIMIT ?2""",
+            (match, size),
+        ).fetchall()
+        return found + self._fetch([id for (id,) in rows])
+
+    def _fetch(self, ids: list[Any]) -> list[Candidate]:
+        return list(self._select(f"passages.id IN ({','.join(map(str, ids))})"))
+
+
+def query_terms(query: Subquery) -> Iterator[str]:
+    """Every term and marker that can bring a passage in."""
+    yield from query.names
+    for concept in query.concepts:
+        yield concept.term
+        yield name_marker(concept.term)
+        for phrase in concept.synonyms:
+            yield from phrase
+
+
+def _pool(hits: int) -> int:
+    return max(_POOL, hits * 4)
+
+
+def _distinct(candidates: Iterable[Candidate]) -> int:
+    return len({candidate.document.content_hash for candidate in candidates})

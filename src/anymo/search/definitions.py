@@ -1,0 +1,34 @@
+"""The names that a passage of source code defines, in any common language."""
+
+import re
+from functools import cache
+
+_MODIFIERS = (
+    "export|default|declare|public|private|protected|internal|static|final|abstract|sealed|open"
+    r"|data|async|unsafe|extern|inline|override|virtual|partial|local|pub(?:\(\w+\))?"
+)
+_KEYWORDS = (
+    r"def|class|function\*?|func(?: \([^)\n]{1,80}\))?|fn|fun|sub|interface|struct|enum|trait"
+    r"|type|module|namespace|record|object|protocol|union|macro_rules!|\#define"
+)
+_DEFINITION = rf"""\n(?:
+    [ \t]*+(?:(?:{_MODIFIERS})[ ])*+(?:{_KEYWORDS.replace(" ", "[ ]")})[ ]+(?:self\.)?([\w$]+)
+    # A variable counts only at the top level, and not when it holds an import.
+  | (?:export[ ])?(?:declare[ ])?(?:(?:const|let|var|val)[ ])?([\w$]++)
+    (?::[^=\n]{{1,80}})?[ ]?=(?!=|[ ]?require\()
+    # A function in C or Java, or a method in JavaScript: types, a name, arguments, a brace.
+  | [ \t]*+(?:[\w<>\[\]*&:,]++[ ]\*?){{0,5}}?(?!(?:if|for|while|switch|catch|function)\b)(\w++)
+    \([^()\n;]{{0,160}}+\)[^\n;={{(]{{0,60}}+\n?[ \t]{{0,16}}\{{
+)"""
+
+
+def defined_names(text: str) -> list[str]:
+    pattern = _pattern("{" in text)
+    return ["".join(groups) for groups in pattern.findall("\n" + text)]
+
+
+@cache
+def _pattern(with_braces: bool) -> re.Pattern[str]:
+    # The last form is the slow one, and cannot match without a brace.
+    source = _DEFINITION if with_braces else _DEFINITION[: _DEFINITION.index("# A function")] + ")"
+    return re.compile(source, re.VERBOSE)

@@ -1,0 +1,162 @@
+"""Runs a search: plan, bring the indexes up to date, find, rank."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import msgspec
+
+from anymo.config import SearchSettings
+from anymo.errors import DamagedError, InputError
+from anymo.search.candidates import Finder, FullTextFinder, query_terms
+from anymo.search.documents import SCOPES, Progress, Source
+from anymo.search.hits import Hit
+from anymo.search.index import Index
+from anymo.search.matching import Corpus
+from anymo.search.planner import Plan, Subquery, plan
+from anymo.search.ranker import rank
+from anymo.search.report import IndexReport, report
+from anymo.search.terms import HAS_FTS5
+
+if TYPE_CHECKING:
+    from anymo.search.seams import Seams
+
+MAX_RESULTS = 10_000
+_MOST_CONCEPTS = 32
+Result = TypeVar("Result")
+
+
+class Engine:
+    """Each source has an index of its own, so a search touches only what it asks for."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        folder: Callable[[], Path],
+        settings: Callable[[], SearchSettings],
+        progress: Progress,
+        seams: "Seams | None" = None,
+    ) -> None:
+        self._sources, self._folder, self._settings = sources, folder, settings
+        self._progress, self._seams = progress, seams
+
+    def search(
+        self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, passages_each: int = 1
+    ) -> list[Hit]:
+        if not 1 <= limit <= MAX_RESULTS:
+            raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
+        settings, wanted = self._settings(), _checked_scopes(scopes)
+        planned = plan(text, mode, settings.synonyms)
+        indexes = [i for i in self._indexes(settings) if wanted.intersection(i.source.scopes)]
+        if not _has_full_text(settings):
+            planned = _with_substrings(planned)
+
+        def attempt() -> list[Hit]:
+            with ExitStack() as views:
+                finders = [
+                    (FullTextFinder if index.full_text else Finder)(
+                        views.enter_context(index.current(self._progress)),
+                        [n for n, scope in enumerate(index.source.scopes) if scope in wanted],
+                    )
+                    for index in indexes
+                ]
+                corpus = _corpus(planned, finders)
+                queries = tuple(_rarest(query, corpus) for query in planned.subqueries)
+                found = [
+                    candidate
+                    for finder in finders
+                    for query in queries
+                    for candidate in finder.find(query, corpus.frequencies, planned.priors, limit)
+                ]
+                semantic = self._seams.extend(text, finders, found) if self._seams else None
+            return rank(
+                Plan(queries, planned.priors),
+                found,
+                corpus,
+                settings,
+                limit=limit,
+                passages_each=passages_each,
+                semantic=semantic,
+            )
+
+        hits = _recovering(attempt, len(indexes))
+        if _has_full_text(settings):
+            return hits
+        note = "; found by a scan, without FTS5"
+        return [msgspec.structs.replace(hit, why_matched=hit.why_matched + note) for hit in hits]
+
+    def rebuild(self) -> None:
+        for index in self._indexes(self._settings()):
+            _recovering(lambda index=index: index.rebuild(self._progress), 1)  # type: ignore[misc]
+
+    def report(self) -> IndexReport:
+        settings = self._settings()
+        indexes = self._indexes(settings)
+
+        def attempt() -> IndexReport:
+            with ExitStack() as views:
+                dbs = [views.enter_context(index.current(self._progress)) for index in indexes]
+                return report(dbs, "fts5" if _has_full_text(settings) else "scan")
+
+        return _recovering(attempt, len(indexes))
+
+    def _indexes(self, settings: SearchSettings) -> list[Index]:
+        folder = self._folder()
+        return [Index(s, folder, full_text=_has_full_text(settings)) for s in self._sources]
+
+
+def _has_full_text(settings: SearchSettings) -> bool:
+    return HAS_FTS5 and settings.engine == "auto"
+
+
+def _recovering(attempt: Callable[[], Result], indexes: int) -> Result:
+    """An index that proves damaged has discarded itself, and the next attempt builds it."""
+    for _ in range(indexes + 1):
+        try:
+            return attempt()
+        except DamagedError:
+            continue
+    return attempt()
+
+
+def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:
+    wanted = ({scopes} if isinstance(scopes, str) else set(scopes or ())) or set(SCOPES)
+    if unknown := wanted.difference(SCOPES):
+        raise InputError(f"Unknown source {min(unknown)!r}. Use any of: {', '.join(SCOPES)}.")
+    return wanted | {"code", "docs"} if "files" in wanted else wanted
+
+
+def _with_substrings(planned: Plan) -> Plan:
+    """A scan reads every passage anyway, so it also finds a word inside a longer one."""
+    queries = []
+    for query in planned.subqueries:
+        words = [concept.word for concept in query.concepts[:_MOST_CONCEPTS]]
+        literals = query.literals or tuple(dict.fromkeys(w for w in words if len(w) > 3))
+        queries.append(msgspec.structs.replace(query, literals=literals))
+    return Plan(tuple(queries), planned.priors)
+
+
+def _corpus(planned: Plan, finders: Sequence[Finder]) -> Corpus:
+    wanted = {term for query in planned.subqueries for term in query_terms(query)}
+    return Corpus(
+        passages=sum(finder.passages for finder in finders),
+        characters=sum(finder.characters for finder in finders),
+        newest=max((finder.newest for finder in finders), default=0),
+        frequencies=sum((finder.frequencies(wanted) for finder in finders), Counter()),
+    )
+
+
+def _rarest(query: Subquery, corpus: Corpus) -> Subquery:
+    """A pasted page cut down to its most telling words."""
+    if len(query.concepts) <= _MOST_CONCEPTS:
+        return query
+    counts = corpus.frequencies
+    present = sorted((c for c in query.concepts if counts[c.term]), key=lambda c: counts[c.term])
+    names = sorted((name for name in query.names if counts[name]), key=counts.__getitem__)
+    return msgspec.structs.replace(
+        query,
+        concepts=tuple(present[:_MOST_CONCEPTS]),
+        names={name: query.names[name] for name in names[:_MOST_CONCEPTS]},
+    )

@@ -1,0 +1,37 @@
+"""Cuts text into passages that keep their line numbers."""
+
+from collections.abc import Iterator
+
+PASSAGE_CHARACTERS = 750
+_BREAKS = ("\n\n", "\n", ". ", " ")
+
+
+def with_unix_newlines(text: str) -> str:
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def cut(text: str) -> Iterator[tuple[int, int, str]]:
+    """Each passage's first line, last line and text, cut at the most natural break."""
+    start, line = 0, 1
+    while start < len(text):
+        end = _next_break(text, start)
+        piece = text[start:end]
+        body = piece.lstrip("\n")
+        first = line + len(piece) - len(body)
+        if body := body.rstrip():
+            yield first, first + body.count("\n"), body
+        start, line = end, line + piece.count("\n")
+
+
+def _next_break(text: str, start: int) -> int:
+    limit = start + PASSAGE_CHARACTERS
+    if limit >= len(text):
+        return len(text)
+    for separator in _BREAKS:
+        earliest = start if separator == "\n" else start + PASSAGE_CHARACTERS // 2
+        found = text.rfind(separator, earliest, limit)
+        if found > start:
+            return found + len(separator)
+    return limit

@@ -1,0 +1,80 @@
+"""What a file's path says about it."""
+
+import enum
+import re
+from functools import lru_cache
+
+
+class Role(enum.IntEnum):
+    """What a document is to its project. Queries favour some roles over others."""
+
+    SOURCE = 0
+    PROSE = 1
+    DATA = 2
+    TEST = 3
+    EXAMPLE = 4
+    BUILT = 5
+    RECORD = 6  # Not a file: an event, a memory, a tool.
+
+
+_CODE = frozenset(
+    """asm astro bash bat c cc cjs clj cljs cmake cpp cs css cts cu cxx dart el elm erl ex exs
+    f90 fish fs go gradle graphql groovy h hh hpp hs java jl js jsx kt kts less lisp lua m
+    mjs ml mm mts nim nix php pl pm proto ps1 py pyi pyx r rb rs sass scala scm scss sh sol
+    sql svelte swift tcl tf ts tsx v vb vue zig zsh dockerfile makefile rakefile justfile""".split()
+)
+_PROSE = frozenset("adoc markdown md mdx org rst tex text txt readme".split())
+_DOCS_FOLDERS = frozenset({"docs", "doc"})
+_FOLDER_ROLES = {
+    **dict.fromkeys("test tests __tests__ spec e2e testdata fixtures".split(), Role.TEST),
+    **dict.fromkeys("example examples sample samples demo demos".split(), Role.EXAMPLE),
+    **dict.fromkeys("bench benchmark benchmarks".split(), Role.EXAMPLE),
+    **dict.fromkeys("dist build _build vendor _vendor third_party generated".split(), Role.BUILT),
+    **dict.fromkeys("locale locales deprecated legacy".split(), Role.BUILT),
+}
+_TEST_FILE = re.compile(r"^(?:test_|tests?\.|conftest\.)|[._-](?:tests?|spec)\.|[a-z]Tests?\.")
+_BUILT_FILE = re.compile(
+    r"\.(?:min\.\w+|map|lock|svg|pot?|snap)$|-lock\.|_pb2\.|\.pb\.|^pkg-info$|^sources\.txt$"
+    r"|^(?:changelog|changes|history|news)(?:\.(?:md|rst|txt))?$"
+)
+_NAMED_BY_FOLDER = frozenset({"__init__", "index", "mod", "readme"})
+
+
+def is_code(path: str) -> bool:
+    return _extension(path) in _CODE
+
+
+def scope_of(path: str) -> str:
+    """The narrowest scope that holds the file. `files` holds all of them."""
+    if _DOCS_FOLDERS.intersection(path.lower().split("/")[:-1]):
+        return "docs"
+    return "code" if is_code(path) else "files"
+
+
+def role_of(path: str) -> Role:
+    *folders, name = path.split("/")
+    if _BUILT_FILE.search(name.lower()):
+        return Role.BUILT
+    is_prose = _extension(name) in _PROSE
+    for folder in map(str.lower, folders):
+        if folder in _DOCS_FOLDERS:
+            return Role.PROSE
+        if folder in _FOLDER_ROLES and not (folder == "spec" and is_prose):
+            return _FOLDER_ROLES[folder]
+    if is_code(name):
+        return Role.TEST if _TEST_FILE.search(name) else Role.SOURCE
+    return Role.PROSE if is_prose else Role.DATA
+
+
+@lru_cache(maxsize=1024)
+def name_and_folders(path: str) -> tuple[str, str]:
+    """What the file is called, without its extension, and the folders above that name."""
+    folders, _, name = path.rpartition("/")
+    name = name.rpartition(".")[0] or name
+    if folders and name.lower() in _NAMED_BY_FOLDER:
+        folders, _, name = folders.rpartition("/")
+    return name, folders
+
+
+def _extension(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[2].lower()

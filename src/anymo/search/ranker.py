@@ -1,0 +1,114 @@
+"""Matches to ranked, explained hits. A pure function of its inputs: it never reads the clock."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+
+from anymo.config import SearchSettings
+from anymo.search.candidates import Candidate
+from anymo.search.documents import Document
+from anymo.search.evidence import anchors, explain
+from anymo.search.hits import Hit
+from anymo.search.matching import Analysed, Corpus, Match, PassageMatch, match_documents
+from anymo.search.planner import Plan
+
+VERIFIED = 0.35
+AUTHORITY = {"tools": 0.15}
+RECENCY, RECENCY_HALF_LIFE_DAYS = 0.02, 30
+PREFERRED, DEMOTED = 1.5, 0.5
+PART_OF_THE_QUESTION = 0.9
+LATER_PASSAGE = 0.6
+
+
+def rank(
+    plan: Plan,
+    candidates: Iterable[Candidate],
+    corpus: Corpus,
+    settings: SearchSettings,
+    *,
+    limit: int,
+    passages_each: int = 1,
+    semantic: Mapping[str, float] | None = None,
+) -> list[Hit]:
+    """The best hits. `semantic` gives passages, by id, one more part of their score."""
+    passages = [Analysed(candidate) for candidate in {c.id: c for c in candidates}.values()]
+    scored = []
+    for match in _merge_subqueries(plan, passages, corpus, semantic or {}):
+        document = match.passages[0].candidate.document
+        prior = plan.priors[document.role] * _configured_prior(document.path, settings)
+        for place, passage in enumerate(match.passages[:passages_each]):
+            share = LATER_PASSAGE * passage.score / match.passages[0].score if place else 1
+            parts = _score_parts(document, match.score * share, prior, corpus.newest)
+            if semantic is not None:
+                parts["semantic"] = round(semantic.get(passage.candidate.id, 0), 4)
+            scored.append((round(sum(parts.values()), 4), parts, match, place))
+    scored.sort(key=lambda entry: (-entry[0], entry[2].passages[entry[3]].candidate.id))
+    hits: list[Hit] = []
+    first_with_content: dict[str, str] = {}
+    for score, parts, match, place in scored:
+        document = match.passages[0].candidate.document
+        if first_with_content.setdefault(document.content_hash, document.key) == document.key:
+            hits.append(_hit(match, match.passages[place:], score, parts))
+            if len(hits) == limit:
+                break
+    return hits
+
+
+def _merge_subqueries(
+    plan: Plan, passages: Sequence[Analysed], corpus: Corpus, semantic: Mapping[str, float]
+) -> Iterable[Match]:
+    """Each document's best match over all subqueries."""
+    best: dict[str, Match] = {}
+    for subquery in plan.subqueries:
+        for match in match_documents(subquery, passages, corpus):
+            match.score *= PART_OF_THE_QUESTION if subquery.part else 1
+            key = match.passages[0].candidate.document.key
+            if key not in best or match.score > best[key].score:
+                best[key] = match
+    similar = [passage.candidate for passage in passages if semantic.get(passage.candidate.id)]
+    for candidate in sorted(similar, key=lambda c: (-semantic[c.id], c.id)):
+        best.setdefault(
+            candidate.document.key, Match([PassageMatch(candidate, 0, {})], 0, [], None)
+        )
+    return best.values()
+
+
+def _configured_prior(path: str | None, settings: SearchSettings) -> float:
+    for patterns, prior in ((settings.demote, DEMOTED), (settings.prefer, PREFERRED)):
+        for pattern in patterns:
+            if path and fnmatchcase(path + "/", pattern.removeprefix("./").strip("/") + "/*"):
+                return prior
+    return 1
+
+
+def _score_parts(document: Document, lexical: float, prior: float, newest: int) -> dict[str, float]:
+    # Whole days, so that the order in which a checkout wrote its files changes nothing.
+    age_in_days = (newest - document.modified) // 86_400
+    parts = {
+        "lexical": lexical,
+        "recency": RECENCY * 0.5 ** (age_in_days / RECENCY_HALF_LIFE_DAYS),
+        "authority": AUTHORITY.get(document.scope, 0),
+        "verified": VERIFIED * document.verified,
+        "project": lexical * (prior - 1),
+    }
+    return {name: round(part, 4) + 0.0 for name, part in parts.items()}
+
+
+def _hit(match: Match, passages: list[PassageMatch], score: float, parts: dict[str, float]) -> Hit:
+    candidate = passages[0].candidate
+    document = candidate.document
+    return Hit(
+        id=candidate.id,
+        source=document.scope,
+        title=document.title,
+        path=document.path,
+        lines=(candidate.first_line, candidate.last_line) if document.path else None,
+        snippet=candidate.text,
+        score=score,
+        score_parts=parts,
+        why_matched=explain(match, passages[0]),
+        verified=document.verified,
+        anchors=anchors(passages),
+        run_id=document.run_id,
+        seq=document.seq,
+        ref=document.ref,
+    )

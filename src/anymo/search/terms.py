@@ -1,0 +1,121 @@
+"""Text to search terms. Documents and queries go through the same steps.
+
+A word is folded (case, accents, width) and stemmed. An identifier gives its whole form and then
+its parts. Scripts without spaces give overlapping pairs of characters.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from functools import cache
+
+import apsw
+
+HAS_FTS5 = "ENABLE_FTS5" in apsw.compile_options
+_LONGEST_TERM = 64
+_CACHED_WORDS = 60_000
+_SEPARATORS = bytes(
+    byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#" else 32 for byte in range(256)
+)
+_HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_UNSPACED = f"{_HAN}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\uac00-\ud7a3"
+_EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
+# Accents, the optional vowels of Hebrew and Arabic, and the joiner inside Persian words.
+_MARKS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200c]"
+_PLAIN_LETTERS = str.maketrans("øØłŁđĐı", "oOlLdDi")
+_ASCII_WORD = re.compile(r"(\w+)(\+\+|(?<=\b[A-Za-z])#)?")
+_PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^A-Z0-9_]+|[A-Z]|[0-9]+")
+_regex = cache(re.compile)  # The Unicode classes are slow to compile and rarely needed.
+
+
+def encoded_terms(text: str) -> bytes:
+    """The terms of a text, in order and separated by spaces."""
+    words = text.encode("utf-8", "replace").translate(_SEPARATORS).split()
+    return b" ".join(map(_expansions.__getitem__, words))
+
+
+def terms(text: str) -> list[str]:
+    return encoded_terms(text).decode().split()
+
+
+def fold(text: str) -> str:
+    """Text without case, accents or differences of width."""
+    return _unaccented(text).casefold()
+
+
+def _unaccented(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _regex(_MARKS).sub("", unicodedata.normalize("NFKD", text))
+    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+
+
+class _Expansions(dict[bytes, bytes]):
+    def __missing__(self, word: bytes) -> bytes:
+        if len(self) > _CACHED_WORDS:
+            self.clear()
+        if word.isalpha() and word[1:].islower():
+            expansion = _stem(word.lower())
+        elif word.isdigit():
+            expansion = word[:_LONGEST_TERM]
+        else:
+            expansion = b" ".join(_expand(word.decode()))
+        if len(word) <= _LONGEST_TERM:
+            self[word] = expansion
+        return expansion
+
+
+_expansions = _Expansions()
+
+
+def _expand(text: str) -> Iterator[bytes]:
+    if text.isascii():
+        for word, suffix in _ASCII_WORD.findall(text):
+            if suffix:
+                yield (word + suffix)[-_LONGEST_TERM:].lower().encode()
+            yield from _identifier(word)
+        return
+    pattern = (
+        rf"([{_UNSPACED}]+)|([{_EMOJI}])|((?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff+#])+)"
+    )
+    for unspaced, emoji, word in _regex(pattern).findall(_unaccented(text)):
+        if word.isascii() and word:
+            yield _expansions[word.encode()]
+        elif word:
+            yield from _identifier(word.strip("+#"))
+        elif len(unspaced) > 1:
+            yield from (unspaced[at : at + 2].encode() for at in range(len(unspaced) - 1))
+            yield from (han.encode() for han in _regex(f"[{_HAN}]").findall(unspaced))
+        else:
+            yield (unspaced or emoji).encode()
+
+
+def _identifier(word: str) -> list[bytes]:
+    parts = _PART.findall(word)
+    if len(parts) == 1:
+        return [_stem(parts[0].casefold().encode())]
+    whole = _stem("".join(parts).casefold().encode())
+    if len(word) > 2 * _LONGEST_TERM or len(parts) * 2 > len(word) > 12:
+        return [whole]  # A hash or encoded data has no parts worth finding.
+    return [whole, *(_expansions[part.lower().encode()] for part in parts)]
+
+
+def _stem(word: bytes) -> bytes:
+    if len(word) > _LONGEST_TERM:
+        return word[:_LONGEST_TERM].decode("utf-8", "ignore").encode()
+    return _stemmer()(word) if len(word) > 2 and word.isalpha() else word
+
+
+@cache
+def _stemmer() -> Callable[[bytes], bytes]:
+    if not HAS_FTS5:
+        return lambda word: re.sub(rb"(?<=...)(?:ing|ed|es|e|s)$", b"", word)
+    porter = apsw.Connection(":memory:").fts5_tokenizer("porter", ["ascii"])
+
+    def stem(word: bytes) -> bytes:
+        (token,) = porter(
+            word, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False
+        )
+        return str(token).encode()
+
+    return stem

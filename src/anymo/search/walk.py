@@ -1,0 +1,80 @@
+"""Lists a workspace's files, without what git and the settings leave out."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from anymo.config import PROJECT_FILE
+from anymo.errors import SettingsError
+from anymo.storage.atomic import TEMPORARY_PREFIX
+
+DEFAULT_EXCLUDES = (
+    *(".git", ".hg/", ".svn/", ".anymo", "*.anymo-worktrees/", TEMPORARY_PREFIX + "*"),
+    *("target/", "node_modules/", ".venv/", "venv/", "site-packages/", "__pycache__/"),
+    *(".tox/", ".nox/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".DS_Store"),
+    *(".env/", ".ssh/", ".gnupg/", ".aws/", ".mozilla/", "Keychains/"),
+)
+
+
+def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Relative paths of all files and folders; and of those whose ignore rules are unknown."""
+    import rignore
+
+    for pattern in excludes:
+        # One malformed pattern would silently switch off all of them.
+        if len(list(rignore.walk(root, max_depth=1, overrides=[f"!{pattern}", "!*"]))) > 1:
+            raise SettingsError(f"{PROJECT_FILE}: {pattern!r} in `index.exclude` is malformed.")
+    in_repository = bool(_folders_to_git_root(root))
+    walker = rignore.walk(
+        root,
+        ignore_hidden=False,
+        read_ignore_files=False,
+        read_global_git_ignore=False,
+        read_parents_ignores=in_repository,
+        require_git=in_repository,
+        overrides=[f"!{pattern}" for pattern in (*DEFAULT_EXCLUDES, *excludes)],
+    )
+    prefix = len(os.path.join(root, ""))
+    paths, undecodable = [], 0
+    while True:
+        try:
+            paths.append(str(next(walker))[prefix:].replace(os.sep, "/"))
+        except StopIteration:
+            break
+        except ValueError:
+            undecodable += 1
+        except OSError:
+            continue  # An unreadable folder is listed itself, and reported from there.
+    if not undecodable:
+        return paths, []
+    # The walker counts names that are not UTF-8 but cannot give them. If it passed every one
+    # that exists, none is ignored. Otherwise there is no telling which, and none is read.
+    found = [path for folder in paths for path in _undecodable_below(root, folder)]
+    return (paths + found, []) if len(found) == undecodable else (paths, found)
+
+
+def outside_ignore_files(root: Path) -> list[str]:
+    """Files beyond the listing whose rules apply to it, as relative paths."""
+    folders = [os.path.relpath(folder, root) for folder in _folders_to_git_root(root)]
+    files = [f"{folder}/.gitignore" for folder in folders[1:]]
+    return files + [f"{folder}/.git/info/exclude" for folder in folders[-1:] or ["."]]
+
+
+def _folders_to_git_root(root: Path) -> list[Path]:
+    folders = [root, *root.parents]
+    for depth, folder in enumerate(folders):
+        if os.path.exists(folder / ".git"):
+            return folders[: depth + 1]
+    return []
+
+
+def _undecodable_below(root: Path, folder: str) -> Iterator[str]:
+    try:
+        names = [] if (root / folder).is_symlink() else os.listdir(root / folder)
+    except OSError:
+        return
+    for name in names:
+        path = f"{folder}/{name}" if folder else name
+        if path.encode("utf-8", "ignore").decode() != path:
+            yield path
+            yield from _undecodable_below(root, path)

@@ -1,0 +1,94 @@
+"""The one facade. It wires the parts together and holds no logic of its own."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+
+from anymo.config import load_settings
+from anymo.context.packs import DEFAULT_BUDGET, Pack, build_pack, hits_to_offer, packet_of
+from anymo.safety.redact import hide_home
+from anymo.search.documents import Progress
+from anymo.search.engine import Engine
+from anymo.search.files import FileSource
+from anymo.search.hits import Hit
+from anymo.storage.layout import StateFolder, find_root
+
+_PASSAGES_PER_PACKED_DOCUMENT = 3
+
+
+class Workspace:
+    """A folder with its index. Threads may share one, and processes may share the folder."""
+
+    def __init__(self, root: Path, state: StateFolder, progress: Progress) -> None:
+        self.root = root
+        self._state = state
+        self._engine = Engine(
+            [FileSource(root, lambda: load_settings(root).index)],
+            lambda: state.ensure("query"),
+            lambda: load_settings(root).search,
+            progress,
+        )
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        agent: str | None = None,
+        create: bool = True,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Open the folder at `path`, the workspace of `agent`, or the default workspace.
+
+        With `create=False`, a default workspace that has no `.anymo/` does not get one: it is
+        searched through a temporary index. `progress` is called with (done, total) while indexing.
+        """
+        root, named = find_root(path, agent)
+        return cls(root, StateFolder(root, create=create or named), progress or (lambda *_: None))
+
+    def close(self) -> None:
+        self._state.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def index(self) -> dict[str, Any]:
+        """Rebuild the index from nothing and return the status. Queries never need this."""
+        self._engine.rebuild()
+        return self.status()
+
+    def status(self) -> dict[str, Any]:
+        """What is indexed now, and what was skipped and why."""
+        report = msgspec.structs.asdict(self._engine.report())
+        return {"workspace": hide_home(str(self.root)), "index": report}
+
+    def query(
+        self,
+        text: str,
+        *,
+        sources: Iterable[str] | None = None,
+        mode: str = "balanced",
+        max_results: int = 10,
+    ) -> list[Hit]:
+        """The best passage of each matching document, best first."""
+        return self._engine.search(text, sources, mode, max_results)
+
+    def context_pack(
+        self,
+        text: str,
+        *,
+        budget: int = DEFAULT_BUDGET,
+        sources: Iterable[str] | None = None,
+        mode: str = "balanced",
+    ) -> Pack:
+        """The best passages for a task, as text of at most `budget` tokens."""
+        hits = self._engine.search(
+            text, sources, mode, hits_to_offer(budget), _PASSAGES_PER_PACKED_DOCUMENT
+        )
+        return build_pack(map(packet_of, hits), budget)
