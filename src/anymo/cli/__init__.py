@@ -1,5 +1,6 @@
 """The command line: parse, call, present."""
 
+import gc
 import importlib
 import io
 import sys
@@ -37,6 +38,7 @@ class _Commands(click.Group):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
+        gc.freeze()  # Imported modules are not garbage, and scanning them at exit takes a while.
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:

@@ -3,6 +3,7 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import apsw
@@ -14,9 +15,10 @@ from anymo.search.tables import ROLE_BITS, decode_document
 from anymo.search.terms import fold, terms
 from anymo.storage.sqlite import value
 
-_POOL = 250
+_POOL = 150
+_MOST_PER_TEXT = 12
 _RARE_SHARE, _RARE_AT_LEAST = 0.03, 6000
-_PASSAGE_COLUMNS = """SELECT passages.id, record, ordinal, first_line, last_line, text
+_PASSAGE_COLUMNS = """SELECT record, ordinal, first_line, last_line, text
     FROM passages JOIN documents ON documents.id = document"""
 
 
@@ -78,7 +80,7 @@ class Finder:
 
     def _select(self, where: str, *parameters: Any) -> Iterator[Candidate]:
         rows: Any = self._db.execute(f"{_PASSAGE_COLUMNS} WHERE {where}", parameters)
-        for _, record, *passage in rows:
+        for record, *passage in rows:
             if record not in self._documents:
                 self._documents[record] = decode_document(record)
             yield Candidate(self._documents[record], *passage)
@@ -124,27 +126,37 @@ class FullTextFinder(Finder):
         weights = " ".join(f"WHEN {role:d} THEN {prior}" for role, prior in priors.items())
         scored = f"""SELECT rowid AS passage, bm25(terms) * CASE rowid & 7 {weights} END AS score
             FROM terms WHERE terms MATCH ?1 AND {self._in_scope("rowid")}"""
-        size = _pool(hits)
+        size = _pool(hits) * 10
         rows = self._db.execute(f"{scored} ORDER BY score LIMIT ?2", (match, size)).fetchall()
         # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
         cut = rows[-1][1] if len(rows) == size else None
-        found = self._fetch([id for id, score in rows if score != cut])
-        if cut is None or _distinct(found) >= hits:
+        found: list[Candidate] = []
+        taken = Counter[str]()
+        for candidate in self._in_order([row for row in rows if row[1] != cut]):
+            if len(found) >= _pool(hits) and len(taken) >= 2 * hits:
+                break
+            if taken[candidate.document.content_hash] < _MOST_PER_TEXT:
+                taken[candidate.document.content_hash] += 1
+                found.append(candidate)
+        if cut is None or len(taken) >= hits:
             return found
-        # Copies or one long file filled the pool: take the best passage of each distinct text.
+        # Copies or a few long files filled the rows: take the best passage of each distinct text.
         rows = self._db.execute(
-            f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage FROM (
+            f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage, score FROM (
                 SELECT passage, score, key, row_number() OVER (
                     PARTITION BY content_hash ORDER BY score, key, ordinal) AS place
                 FROM scored JOIN passages ON passages.id = passage
                 JOIN documents ON documents.id = document
             ) WHERE place = 1 ORDER BY score, key LIMIT ?2""",
-            (match, size),
+            (match, _pool(hits)),
         ).fetchall()
-        return found + self._fetch([id for (id,) in rows])
+        return [*found, *self._in_order(rows)]
 
-    def _fetch(self, ids: list[Any]) -> list[Candidate]:
-        return list(self._select(f"passages.id IN ({','.join(map(str, ids))})"))
+    def _in_order(self, rows: list[Any]) -> Iterator[Candidate]:
+        """The passages of (row id, score) pairs, read as needed, with ties in a stable order."""
+        for _, tied in groupby(rows, key=lambda row: row[1]):
+            passages = [found for id, _ in tied for found in self._select("passages.id = ?", id)]
+            yield from sorted(passages, key=lambda found: (found.document.key, found.ordinal))
 
 
 def query_terms(query: Subquery) -> Iterator[str]:

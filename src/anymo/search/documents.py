@@ -15,7 +15,7 @@ SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "ev
 Progress = Callable[[int, int], None]
 
 
-class Document(msgspec.Struct, frozen=True, array_like=True, gc=False):
+class Document(msgspec.Struct, frozen=True):
     """One searchable thing. Every field is already redacted."""
 
     key: str
@@ -31,11 +31,8 @@ class Document(msgspec.Struct, frozen=True, array_like=True, gc=False):
     ref: str | None = None
 
 
-class Passage(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    first_line: int
-    last_line: int
-    text: str
-    terms: bytes
+# First line, last line, text and terms. A plain tuple crosses between processes fastest.
+Passage = tuple[int, int, str, bytes]
 
 
 class Writer(Protocol):
@@ -82,7 +79,7 @@ def content_hash(text: str) -> str:
 def passages_of(document: Document, text: str) -> list[Passage]:
     pieces = list(cut(text))
     all_terms = passage_terms(document, [body for _, _, body in pieces])
-    return [Passage(*piece, found) for piece, found in zip(pieces, all_terms, strict=True)]
+    return [(*piece, found) for piece, found in zip(pieces, all_terms, strict=True)]
 
 
 def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:

@@ -15,7 +15,7 @@ from anymo.search.reading import MAX_FILE_BYTES, Outcome, read_files
 from anymo.search.stamps import Snapshot, is_settled, stamp, stat_all
 from anymo.search.walk import outside_ignore_files, walk
 
-_BATCH_BYTES = 256 << 10
+_BATCH_BYTES = 512 << 10
 _PARALLEL_FROM_BYTES = 3 << 20  # Below this, starting processes costs more than it saves.
 _COST_OF_A_FILE = 2 << 10
 

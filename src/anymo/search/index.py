@@ -8,6 +8,7 @@ opens its own connection, so threads need no lock and deleting the file is alway
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from json import JSONDecodeError
 from pathlib import Path
 
 import apsw
@@ -57,9 +58,10 @@ class Index:
         try:
             with sqlite.translating_errors(self.path), closing(sqlite.connect(self.path)) as db:
                 yield db
-        except DamagedError:
+        except (DamagedError, TypeError, JSONDecodeError, KeyError) as error:
+            # SQLite does not notice every flipped bit; some arrive as values of the wrong shape.
             self.discard()
-            raise
+            raise DamagedError(f"{self.path} is damaged. Delete it to have it rebuilt.") from error
 
     def _cursor(self, db: apsw.Connection) -> bytes | None:
         """How far the source has been read, or None if the index is empty."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import msgspec
@@ -14,9 +14,9 @@ from anymo.search.paths import is_code, name_and_folders
 from anymo.search.planner import Concept, Subquery
 from anymo.search.terms import fold, terms
 
-K1, B = 1.2, 0.5
+K1, B = 1.5, 0.5
 # Each signal is a share of the query's best BM25 score.
-LITERAL = 0.6
+LITERAL = 0.5
 PHRASE = 0.3
 DEFINITION = 1.0
 NAME = 1.0
@@ -24,7 +24,7 @@ FURTHER_PASSAGE, FURTHER_DECAY = 0.25, 0.5
 # How much a near miss counts against the word itself.
 SYNONYM = 0.6
 NAME_PREFIX = 0.7
-FOLDER = 0.4
+FOLDER = 0.6
 
 
 class Corpus(msgspec.Struct, frozen=True):
@@ -176,7 +176,3 @@ def _closeness(concept: Concept, term: str) -> float:
     if len(short) >= 4 and long.startswith(short):
         return NAME_PREFIX
     return SYNONYM if (term,) in concept.synonyms else 0
-
-
-def found_terms(matches: Iterable[PassageMatch]) -> dict[str, Concept]:
-    return {term: concept for match in matches for term, concept in match.found.items()}

@@ -1,4 +1,4 @@
-"""What a file's path says about it."""
+"""What a file is to its project, mostly judged by its path."""
 
 import enum
 import re
@@ -34,9 +34,10 @@ _FOLDER_ROLES = {
 }
 _TEST_FILE = re.compile(r"^(?:test_|tests?\.|conftest\.)|[._-](?:tests?|spec)\.|[a-z]Tests?\.")
 _BUILT_FILE = re.compile(
-    r"\.(?:min\.\w+|map|lock|svg|pot?|snap)$|-lock\.|_pb2\.|\.pb\.|^pkg-info$|^sources\.txt$"
+    r"\.(?:min\.\w+|d\.[cm]?ts|map|lock|svg|pot?|snap)$|-lock\.|_pb2\.|\.pb\.|^pkg-info$|^sources\.txt$"
     r"|^(?:changelog|changes|history|news)(?:\.(?:md|rst|txt))?$"
 )
+_GENERATED_MARKS = ("@generated", "DO NOT EDIT", "sourceMappingURL=", "__esModule", "this && this.")
 _NAMED_BY_FOLDER = frozenset({"__init__", "index", "mod", "readme"})
 
 
@@ -51,9 +52,9 @@ def scope_of(path: str) -> str:
     return "code" if is_code(path) else "files"
 
 
-def role_of(path: str) -> Role:
+def role_of(path: str, text: str) -> Role:
     *folders, name = path.split("/")
-    if _BUILT_FILE.search(name.lower()):
+    if _BUILT_FILE.search(name.lower()) or (is_code(name) and _is_generated(text)):
         return Role.BUILT
     is_prose = _extension(name) in _PROSE
     for folder in map(str.lower, folders):
@@ -74,6 +75,12 @@ def name_and_folders(path: str) -> tuple[str, str]:
     if folders and name.lower() in _NAMED_BY_FOLDER:
         folders, _, name = folders.rpartition("/")
     return name, folders
+
+
+def _is_generated(code: str) -> bool:
+    edges = code[:600] + code[-200:]
+    is_minified = len(code) > 2000 + 300 * code.count("\n")
+    return is_minified or any(mark in edges for mark in _GENERATED_MARKS)
 
 
 def _extension(path: str) -> str:

@@ -21,13 +21,14 @@ _PART_OF_A_NAME = 0.5
 
 _PRIORS = {Role.PROSE: 0.7, Role.DATA: 0.7, Role.TEST: 0.5, Role.EXAMPLE: 0.5, Role.BUILT: 0.4}
 _NOT_ASKED_FOR = 0.5
+_MAYBE_TESTS = 0.7  # "test client" asks for code more often than for a test.
 _ASKS_FOR = {
     Role.TEST: r"\b(?:tests|tested|specs|(?:unit|integration|regression) test"
-    r"|test (?:for|of|that|which|case|suite|cover\w*))\b",
+    r"|test_\w+|test (?:for|of|that|which|case|suite|cover\w*))\b",
     Role.PROSE: r"\b(?:docs|documentation|documented|guide|tutorial|readme|quickstart|faq)\b",
     Role.EXAMPLE: r"\b(?:examples?|samples?|demo)\b",
 }
-_ALLOWS = {
+_MAY_MEAN = {
     Role.TEST: r"(?:\b|_)(?:test|fixture|conftest)",
     Role.PROSE: r"\bhow (?:do i|can i|should i|to)\b|\b(?:notes?|why|manual)\b|\.(?:md|rst|txt)\b",
     Role.DATA: r"\b(?:json|toml|ya?ml|csv|ini|html|template)\b",
@@ -82,9 +83,9 @@ def _priors(lowered: str) -> dict[int, float]:
     """How much each role counts for this query."""
     priors: dict[int, float] = {role: _PRIORS.get(role, 1.0) for role in Role}
     asked = [role for role, pattern in _ASKS_FOR.items() if re.search(pattern, lowered)]
-    for role, pattern in _ALLOWS.items():
+    for role, pattern in _MAY_MEAN.items():
         if re.search(pattern, lowered):
-            priors[role] = 1.0
+            priors[role] = _MAYBE_TESTS if role == Role.TEST else 1.0
     if asked:
         priors = {role: 1.0 if role in asked else p * _NOT_ASKED_FOR for role, p in priors.items()}
         priors[Role.RECORD] = 1.0

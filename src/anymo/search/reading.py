@@ -15,6 +15,8 @@ from anymo.search.paths import role_of, scope_of
 MAX_FILE_BYTES = 512 << 10
 Outcome = tuple[Document, list[Passage]] | str
 
+# Not worth opening. A PDF can be all ASCII and still hold nothing readable.
+_NEVER_TEXT = frozenset("class gif gz ico jpeg jpg mo pdf png pyc ttf webp woff woff2 zip".split())
 _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
     \.env (?!.*\.(?:example|sample|template|dist)$) (?:rc|[._-][^/]*)? | [^/]*\.env
   | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|vault-token)
@@ -35,6 +37,8 @@ def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]
 def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified: int) -> Outcome:
     if re.search(_CREDENTIAL_FILE, path):
         return "credential file"
+    if path.rpartition(".")[2].lower() in _NEVER_TEXT:
+        return "binary"
     try:
         text = decode_text(folder.read_exact(path.split("/")), settings.encodings)
     except AccessError:
@@ -53,6 +57,6 @@ def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified:
         content_hash=content_hash(text),
         modified=modified,
         path=shown,
-        role=role_of(path).value,
+        role=role_of(path, text).value,
     )
     return document, passages_of(document, text)

@@ -26,11 +26,12 @@ def is_settled(found: os.stat_result | None, looked_at: int) -> bool:
 
 def stat_all(root: Path, paths: Iterable[str]) -> Iterator[os.stat_result | None]:
     dir_fd = os.open(root, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
-    prefix = os.path.join(root, "") if dir_fd is None else ""
+    if dir_fd is None:
+        paths = (os.path.join(root, path) for path in paths)
     try:
         for path in paths:
             try:
-                yield os.lstat(prefix + path or ".", dir_fd=dir_fd)
+                yield os.lstat(path or ".", dir_fd=dir_fd)
             except OSError:
                 yield None
     finally:
@@ -54,7 +55,5 @@ class Snapshot:
 
     @staticmethod
     def holds(encoded: bytes, root: Path, rules: bytes) -> bool:
-        digest = hashlib.blake2b(rules, digest_size=16)
-        for found in stat_all(root, os.fsdecode(encoded[16:]).split("\0")):
-            digest.update(stamp(found))
-        return digest.digest() == encoded[:16]
+        stamps = map(stamp, stat_all(root, os.fsdecode(encoded[16:]).split("\0")))
+        return hashlib.blake2b(rules + b"".join(stamps), digest_size=16).digest() == encoded[:16]

@@ -86,15 +86,15 @@ class TableWriter:
         owner = self._db.last_insert_rowid()
         self._db.executemany(
             "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)",
-            [(ids[n], owner, n, p.first_line, p.last_line, p.text) for n, p in enumerate(passages)],
+            [(ids[n], owner, n, *passage[:3]) for n, passage in enumerate(passages)],
         )
         if self._full_text:
             self._db.executemany(
                 "INSERT INTO terms (rowid, words) VALUES (?, ?)",
-                zip(ids, [passage.terms for passage in passages], strict=True),
+                zip(ids, [found for *_, found in passages], strict=True),
             )
         self._passages += len(passages)
-        self._characters += sum(len(passage.text) for passage in passages)
+        self._characters += sum(len(text) for _, _, text, _ in passages)
 
     def skip(self, key: str, path: str, reason: str, stamp: bytes) -> None:
         self.remove(key)

@@ -13,7 +13,7 @@ import apsw
 
 HAS_FTS5 = "ENABLE_FTS5" in apsw.compile_options
 _LONGEST_TERM = 64
-_CACHED_WORDS = 60_000
+_CACHED_WORDS = 150_000
 _SEPARATORS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#" else 32 for byte in range(256)
 )
@@ -58,6 +58,9 @@ class _Expansions(dict[bytes, bytes]):
             expansion = _stem(word.lower())
         elif word.isdigit():
             expansion = word[:_LONGEST_TERM]
+        elif (whole := word.replace(b"_", b"")).isalpha() and whole.islower():
+            parts = word.replace(b"_", b" ").split()
+            expansion = b" ".join([_stem(whole), *map(self.__getitem__, parts * (len(parts) > 1))])
         else:
             expansion = b" ".join(_expand(word.decode()))
         if len(word) <= _LONGEST_TERM:

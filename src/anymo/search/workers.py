@@ -4,6 +4,7 @@ multiprocessing would either fork, which is unsafe in a host with threads, or im
 main module again, which breaks scripts without a main guard. These are plain child processes.
 """
 
+import gc
 import os
 import pickle
 import subprocess
@@ -77,6 +78,7 @@ def _stop(child: subprocess.Popen[bytes]) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # The work makes no cycles, and its word cache is slow to traverse.
     while True:  # Until stdin closes, as it does when the parent dies.
         function, argument = pickle.load(sys.stdin.buffer)
         pickle.dump(function(argument), sys.stdout.buffer)

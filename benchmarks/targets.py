@@ -1,0 +1,25 @@
+"""A measured figure beside its target."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+
+@dataclass
+class Row:
+    what: str
+    value: float
+    at_least: float | None = None
+    at_most: float | None = None
+    detail: str = ""
+
+
+def show(rows: Iterable[Row]) -> None:
+    for row in rows:
+        if row.at_least is not None:
+            target, met = f">= {row.at_least:g}", row.value >= row.at_least
+        elif row.at_most is not None:
+            target, met = f"<= {row.at_most:g}", row.value <= row.at_most
+        else:
+            target, met = "", True
+        verdict = "" if met else "MISSED"
+        print(f"{row.what:<52} {row.value:>8.4g} {target:<8} {verdict:<6} {row.detail}", flush=True)
