@@ -2,7 +2,6 @@
 
 import random
 import re
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median, quantiles
@@ -10,7 +9,7 @@ from statistics import median, quantiles
 import apsw
 import releases
 from speed import seconds
-from targets import Row, show
+from targets import Row
 
 from anymo import Workspace
 from anymo.search.passages import cut
@@ -71,7 +70,3 @@ def measure(data: Path) -> list[Row]:
         with Workspace.open(root) as workspace:
             workspace.index()
             return [compare(workspace, plain, [q["text"] for r in labelled for q in r["queries"]])]
-
-
-if __name__ == "__main__":
-    show(measure(Path(sys.argv[1])))

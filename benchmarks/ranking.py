@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from pathlib import Path
 from statistics import mean
 
 import releases
-from targets import Row, show
+from targets import Row
 
 from anymo import Workspace
 
@@ -49,7 +48,3 @@ def measure(data: Path) -> list[Row]:
         Row("nDCG@10, whole release", mean(in_release), at_least=0.78),
         Row(f"Docs and tests in the top 3 ({len(top_three)})", mean(top_three), at_least=0.8),
     ]
-
-
-if __name__ == "__main__":
-    show(measure(Path(sys.argv[1])))

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median
 
 import releases
-from targets import Row, show
+from targets import Row
 
 ANYMO = str(Path(sys.executable).with_name("anymo"))
 
@@ -97,7 +97,3 @@ def measure(data: Path) -> list[Row]:
         Row("Ten times the files: time", cold_ten / cold, at_most=12, detail=f"{cold_ten:.1f} s"),
         Row("Ten times the files: memory", memory_ten / memory, at_most=2),
     ]
-
-
-if __name__ == "__main__":
-    show(measure(Path(sys.argv[1])))

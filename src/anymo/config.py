@@ -1,6 +1,5 @@
 """The settings that a project shares in anymo.project.toml."""
 
-import codecs
 from pathlib import Path
 from typing import Literal
 
@@ -26,11 +25,6 @@ class IndexSettings(_Section, frozen=True):
         for pattern in self.exclude:
             if pattern.startswith("!") or not pattern.strip():
                 raise ValueError(f"`exclude` takes patterns to leave out, not {pattern!r}")
-        for name in self.encodings:
-            try:
-                codecs.lookup(name)
-            except LookupError:
-                raise ValueError(f"`encodings` names the unknown encoding {name!r}") from None
 
 
 class SearchSettings(_Section, frozen=True):

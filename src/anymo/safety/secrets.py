@@ -14,7 +14,9 @@ Span = tuple[int, int]
 _regex = cache(re.compile)
 
 _TAIL = rb"[\w-]*+(?:\.[\w-]++)*+"
-_ISSUED_TOKEN = rb"(?<![A-Za-z0-9])(?:%b)" % b"|".join(
+# After a separator, which may be written as an escape: \n, %20 or a terminal's colour code.
+_START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9]m))"
+_ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
     [
         rb"(?:A[KSB]IA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])",  # AWS
         rb"(?:AIza|GOCSPX-|ya29\.|1//0)[\w-]{20}" + _TAIL,  # Google
@@ -37,17 +39,20 @@ _TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _SHORTEST_TOKEN = b"x" * 18
 
-_GAP = rb"(?:\\[rn]|[^A-Za-z0-9+/]|//[ \t]){0,200}+"
-_PEM_END = rb"END [A-Z0-9 ]{1,40}+-----"
-_PEM = (
-    rb"-----BEGIN [A-Z0-9 ]{1,40}+-----"
-    rb"(?:%b(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,200}+)*+"
-    rb"(?:(?:%b[A-Za-z0-9+/=]{1,15}+){1,3}+%b%b|%b[A-Za-z0-9+/=]{16,}+)++(?:%b%b)?"
-) % (_GAP, _GAP, _GAP, _PEM_END, _GAP, _GAP, _PEM_END)
+# Between the lines of a block: breaks, written or escaped, and the quotes and comments of code.
+_GAP = rb"(?:\\[rn]|[^A-Za-z0-9+/]|//[ \t]|\+\s){0,200}+"
+_PEM_HEADER = _GAP + rb"(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]{0,200}+"
+_PEM_LINE = _GAP + rb"[A-Za-z0-9+/=]{16,}+"
+_PEM_LAST_LINE = _GAP + rb"(?!END )[A-Za-z0-9+/=]{1,15}+"
+_PEM_END = _GAP + rb"END [A-Z0-9 ]{1,40}+-----"
+# A block that was cut short is masked as far as it goes.
+_PEM = rb"-----BEGIN [A-Z0-9 ]{1,40}+-----(?:%b)*+(?:(?:%b)++(?:(?:%b){0,2}+%b)?|%b%b)" % (
+    *(_PEM_HEADER, _PEM_LINE, _PEM_LAST_LINE, _PEM_END, _PEM_LAST_LINE, _PEM_END),
+)
 
 # Run on lower-cased bytes. The group is the secret.
 _IN_CONTEXT = (
-    rb"://[^\s:/@\"'<>]{0,128}+:(?![0-9]{1,5}[/?#,])([^\s\"'<>]{1,256}?)@(?![^\s/\"'<>]{0,256}@)",
+    rb"://[^\s:/@\"'<>]{0,128}+:(?![0-9]{1,5}[/?#,])([^\s\"'<>]{1,256})@",
     rb"://hooks\.slack\.com/[a-z]{1,12}/([\w/-]{20,}+)",
     rb"/api/webhooks/[0-9]{10,24}/([\w-]{30,}+)",
     rb"&sig=([\w%+/=]{20,}+)",
@@ -69,9 +74,12 @@ _STRONG_NAME = (
     rb"(?:secret|password|passwd|passphrase|[_-]pass|[_-]pwd"
     rb"|(?:secret|api|access|private|signing|encryption|account|master)[_-]?key)$"
 )
-_WEAK_NAME = rb"secret|passw|pwd$|token(?!iz)|credential|[_-]key$|api[_-]?key"
+_WEAK_NAME = rb"secret|passw|pwd$|token(?!iz)|credential|[_-]key(?![a-z])|apikey"
+_HASH_OR_UUID = rb"(?:[0-9a-f]{40}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})$"
 _PLACEHOLDER = rb"\$[{(]|\$[A-Z_]+$|\{[^}]*\}|%[s(]|%\w+%$|<.*>$|\[REDACTED|[\W_xX]*$"
-_CODE = rb"[-+*&!$@]?(?:[A-Za-z_.]+|[\w.]*[a-z_.][a-z]{2,}\d{1,2})[,;)}\]:]+$|[\w.$:>-]*[(\[{]"
+_CODE = (
+    rb"![01],|[-+*&!$@]?(?:[A-Za-z_.]+|[\w.]*[a-z_.][a-z]{2,}\d{1,2})[,;)}\]:]+$|[\w.$:>-]*[(\[{]"
+)
 _NOT_A_VALUE = frozenset(
     b"str string bytes int bool boolean any none null nil true false yes no required optional"
     b" text unknown undefined number object inherit".split()
@@ -96,10 +104,9 @@ def _issued_tokens(data: bytes) -> Iterator[Span]:
     search, end = _regex(_ISSUED_TOKEN).finditer, 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
-        if not data[start:end].translate(None, b"_.").isalpha() or not data[start:end].islower():
-            for match in search(data, start, end):
-                if not match["generic"] or _looks_generated(match["generic"]):
-                    yield match.span()
+        for match in search(data, start, end):
+            if not match["generic"] or _looks_generated(match["generic"]):
+                yield match.span()
 
 
 def _assignments(data: bytes, lowered: bytes) -> Iterator[Span]:
@@ -126,9 +133,11 @@ def _is_secret_value(data: bytes, match: re.Match[bytes], value: bytes) -> bool:
     strong = _regex(_STRONG_NAME).search(lowered_name)
     if not (strong or _regex(_WEAK_NAME).search(lowered_name)) or _regex(_PLACEHOLDER).match(value):
         return False
+    if not strong and b"key" in lowered_name and _regex(_HASH_OR_UUID).match(value):
+        return False  # The key of a cache or a table.
     if match["quote"]:
         if strong:
-            return not _names_itself(value, lowered_name)
+            return not _is_harmless(value, lowered_name)
         is_token = lowered_name.endswith(b"token") and name.isupper() and len(value) >= 8
         return is_token or _looks_generated(value)
     if _regex(_CODE).match(match["bare"]) or value.lower() in _NOT_A_VALUE:
@@ -149,9 +158,14 @@ def _is_secret_value(data: bytes, match: re.Match[bytes], value: bytes) -> bool:
     return match["sign"] == b":" and ends_line and value.isalpha() and value.islower()
 
 
-def _names_itself(value: bytes, name: bytes) -> bool:
-    """Whether the value is a label or the name of a variable, as in `password: "Password"`."""
-    return value.lower().replace(b" ", b"_").rstrip(b":") in (name, b"password_", b"api_key")
+def _is_harmless(value: bytes, name: bytes) -> bool:
+    """A label, a flag, HTML's accesskey, or the code after a prompt such as "Password: "."""
+    word = value.lower().replace(b" ", b"_").rstrip(b":")
+    return (
+        word in (name, b"true", b"false")
+        or value.startswith((b")", b", ", b" + ", b" % "))
+        or (name == b"accesskey" and len(value) == 1)
+    )
 
 
 def _looks_generated(value: bytes) -> bool:

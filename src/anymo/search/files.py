@@ -11,7 +11,7 @@ from pathlib import Path
 from anymo.config import IndexSettings
 from anymo.safety.redact import mask_secrets
 from anymo.search.documents import Progress, Writer, document_key
-from anymo.search.reading import MAX_FILE_BYTES, Outcome, read_files
+from anymo.search.reading import MAX_FILE_BYTES, Outcome, check_encodings, read_files
 from anymo.search.stamps import Snapshot, is_settled, stamp, stat_all
 from anymo.search.walk import outside_ignore_files, walk
 
@@ -35,6 +35,7 @@ class FileSource:
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         settings = self._settings()
+        check_encodings(settings.encodings)
         changes, cursor = self._compare(settings, writer)
         read = partial(read_files, self._root, settings)
         batches = ([(path, modified) for path, _, _, modified in b] for b in _batches(changes))

@@ -17,6 +17,8 @@ from anymo.search.terms import fold, terms
 K1, B = 1.5, 0.5
 # Each signal is a share of the query's best BM25 score.
 LITERAL = 0.5
+ONLY_LITERAL = 1.2  # The query is nothing but such text, as `2.4.10` is.
+OWN_PATH = 2.0
 PHRASE = 0.3
 DEFINITION = 1.0
 NAME = 1.0
@@ -124,7 +126,9 @@ def _bm25(query: Subquery, passage: Analysed, corpus: Corpus) -> PassageMatch:
 def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) -> None:
     match.literals = [text for text in query.literals if fold(text) in passage.folded]
     if match.literals:
-        match.score += LITERAL * len(match.literals) / len(query.literals)
+        is_only = query.phrase.strip("\"'`") in match.literals and not query.phrase.isidentifier()
+        share = len(match.literals) / len(query.literals)
+        match.score += ONLY_LITERAL if is_only else LITERAL * share
     if " " in query.phrase and match.found and fold(query.phrase) in passage.folded:
         match.score += PHRASE
         match.literals = [query.phrase]
@@ -158,8 +162,8 @@ def _name_match(
         sum(covered.get(term, 0) for term in parts) / (len(parts) or 1),
     )
     score = (asked / sum(rarity.values()) + share_of_name) / 2
-    if any(fold(text) in fold(document.path or "") for text in query.literals if "." in text):
-        score += 2 * LITERAL  # The query gives the file's own name.
+    if any(fold(f"/{document.path}").endswith(fold(f"/{text}")) for text in query.literals):
+        score += OWN_PATH
     return score, named
 
 
@@ -171,7 +175,7 @@ def _parts(name_terms: Sequence[str]) -> Sequence[str]:
 
 def _closeness(concept: Concept, term: str) -> float:
     if term == concept.term:
-        return 1
+        return FOLDER if term.isdigit() else 1
     short, long = sorted((term, concept.term), key=len)
     if len(short) >= 4 and long.startswith(short):
         return NAME_PREFIX

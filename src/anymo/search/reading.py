@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from anymo.config import IndexSettings
-from anymo.errors import AccessError
+from anymo.config import PROJECT_FILE, IndexSettings
+from anymo.errors import AccessError, SettingsError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import hide_home, mask_secrets
 from anymo.safety.text import decode_text
@@ -27,6 +27,15 @@ _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
   | login\ data[^/]* | web\ data | local\ state | cookies(?:\.(?:sqlite|binarycookies))?
   | logins(?:-backup)?\.json | key[34]\.db
 )$"""
+
+
+def check_encodings(encodings: tuple[str, ...]) -> None:
+    try:
+        if encodings:
+            decode_text(b"probe", encodings)
+    except ValueError as error:
+        reason = str(error).removesuffix(" in include_encodings")
+        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None
 
 
 def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]) -> list[Outcome]:

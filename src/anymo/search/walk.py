@@ -21,8 +21,10 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
     import rignore
 
     for pattern in excludes:
-        # One malformed pattern would silently switch off all of them.
-        if len(list(rignore.walk(root, max_depth=1, overrides=[f"!{pattern}", "!*"]))) > 1:
+        # The walker drops a malformed pattern in silence. A valid one hides the settings file
+        # either when it excludes its matches or when it admits nothing else.
+        walks = (rignore.walk(root, max_depth=1, overrides=[p]) for p in (pattern, f"!{pattern}"))
+        if all(str(root / PROJECT_FILE) in _entries(walker) for walker in walks):
             raise SettingsError(f"{PROJECT_FILE}: {pattern!r} in `index.exclude` is malformed.")
     in_repository = bool(_folders_to_git_root(root))
     walker = rignore.walk(
@@ -35,16 +37,9 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
         overrides=[f"!{pattern}" for pattern in (*DEFAULT_EXCLUDES, *excludes)],
     )
     prefix = len(os.path.join(root, ""))
-    paths, undecodable = [], 0
-    while True:
-        try:
-            paths.append(str(next(walker))[prefix:].replace(os.sep, "/"))
-        except StopIteration:
-            break
-        except ValueError:
-            undecodable += 1
-        except OSError:
-            continue  # An unreadable folder is listed itself, and reported from there.
+    entries = list(_entries(walker))
+    paths = [entry[prefix:].replace(os.sep, "/") for entry in entries if entry]
+    undecodable = entries.count(None)
     if not undecodable:
         return paths, []
     # The walker counts names that are not UTF-8 but cannot give them. If it passed every one
@@ -58,6 +53,19 @@ def outside_ignore_files(root: Path) -> list[str]:
     folders = [os.path.relpath(folder, root) for folder in _folders_to_git_root(root)]
     files = [f"{folder}/.gitignore" for folder in folders[1:]]
     return files + [f"{folder}/.git/info/exclude" for folder in folders[-1:] or ["."]]
+
+
+def _entries(walker: Iterator[Path]) -> Iterator[str | None]:
+    """What the walker finds, with None for each name that is not UTF-8."""
+    while True:
+        try:
+            yield str(next(walker))
+        except StopIteration:
+            return
+        except ValueError:
+            yield None
+        except OSError:
+            continue  # An unreadable folder is listed itself, and reported from there.
 
 
 def _folders_to_git_root(root: Path) -> list[Path]:

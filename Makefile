@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+DIR ?= .
+Q ?= how are secrets redacted
+export DIR Q DATA
+
+.PHONY: demo test lint bench
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	@touch $@
+
+demo: $(READY)
+	@$(BIN)/anymo query --workspace "$$DIR" --max-results 3 -- "$$Q"
+	@echo
+	@$(BIN)/anymo context-pack --workspace "$$DIR" --budget 500 -- "$$Q"
+
+test: $(READY)
+	$(BIN)/pytest -q -n auto
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(READY)
+	@test -d "$$DATA" || { echo "Usage: make bench DATA=folder (see docs/benchmarks.md)"; exit 2; }
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python benchmarks/run.py "$$DATA" $(ONLY)

@@ -1,0 +1,15 @@
+"""Usage: run.py DATA [NAME...]. Prints each figure beside its target."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from targets import show
+
+BENCHMARKS = ("ranking", "speed", "million", "size")
+
+if __name__ == "__main__":
+    for name in sys.argv[2:] or BENCHMARKS:
+        if name not in BENCHMARKS:
+            sys.exit(f"Unknown benchmark {name!r}. Use any of: {', '.join(BENCHMARKS)}.")
+        show(importlib.import_module(name).measure(Path(sys.argv[1])))

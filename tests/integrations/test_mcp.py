@@ -1,0 +1,69 @@
+import asyncio
+import json
+import os
+
+import pytest
+from mcp import Client, StdioServerParameters
+from support import ANYMO, run_json, write
+
+
+def talk(conversation, *options, cwd=None, mode="auto"):
+    server = StdioServerParameters(
+        command=ANYMO[0],
+        args=[*ANYMO[1:], "mcp-serve", *map(str, options)],
+        cwd=cwd,
+        env=dict(os.environ),
+    )
+
+    async def session():
+        async with Client(server, mode=mode) as client:
+            return await conversation(client)
+
+    return asyncio.run(session())
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_client_gets_what_the_command_line_gets_and_sees_edits(root, mode):
+    write(root, {"a.md": "walrus in Đà Nẵng ★ <|endoftext|>"})
+
+    async def conversation(client):
+        result = await client.call_tool("anymo_query", {"query": "walrus"})
+        expected = run_json("query", "walrus", cwd=root)
+        assert result.structured_content == json.loads(result.content[0].text) == expected
+        (root / "a.md").rename(root / "b.md")
+        write(root, {"b.md": "walrus, edited"})
+        pack = await client.call_tool("anymo_context_pack", {"query": "walrus", "budget": 100})
+        return pack.content[0].text
+
+    text = talk(conversation, "--workspace", root, mode=mode)
+    assert text == "b.md:1 (files: matches walrus)\n```\nwalrus, edited\n```\n"
+
+
+@pytest.mark.parametrize(("options", "prefix"), [((), "anymo_"), (("--dotted-names",), "anymo.")])
+def test_tools_are_read_only_small_and_need_only_a_query(root, options, prefix):
+    tools = talk(lambda client: client.list_tools(), *options, cwd=root).tools
+    assert [tool.name for tool in tools[:2]] == [prefix + "query", prefix + "context_pack"]
+    assert [tool.input_schema["required"] for tool in tools[:2]] == [["query"]] * 2
+    assert all(tool.annotations.read_only_hint for tool in tools)
+    assert len(json.dumps([t.model_dump(by_alias=True, exclude_none=True) for t in tools])) < 5000
+
+
+def test_a_folder_that_was_not_named_is_searched_but_not_written(root):
+    name = os.fsdecode(b"caf\xe9.md")
+    write(root, {name: "walrus"})
+    result = talk(lambda client: client.call_tool("anymo_query", {"query": "walrus"}), cwd=root)
+    assert json.loads(result.content[0].text)["results"][0]["path"] == name
+    assert os.listdir(root) == [name]
+
+
+def test_an_error_reaches_the_client_and_the_server_goes_on(root):
+    async def conversation(client):
+        write(root, {"anymo.project.toml": "nonsense = 1"})
+        failed = await client.call_tool("anymo_query", {"query": "x"})
+        (root / "anymo.project.toml").unlink()
+        return failed, await client.call_tool("anymo_query", {"query": "x"})
+
+    failed, after = talk(conversation, "--workspace", root)
+    assert failed.is_error
+    assert "anymo.project.toml" in failed.content[0].text
+    assert after.structured_content == {"results": []}

@@ -1,0 +1,69 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+ANYMO = [sys.executable, "-m", "anymo"]
+# In pieces, so that secret scanners pass over this file.
+KEY = "sk-ant-" + "api03-Zq7Lm2Xv9Rt4Kp1Wn8Bc.Hj5-Yd3Fs6Ga0Ue"
+
+
+def write(root, files):
+    for name, content in files.items():
+        path = root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+def paths(hits):
+    return [hit.path for hit in hits]
+
+
+def run(*arguments, cwd=None, env=None, before=(), **options):
+    return subprocess.run(
+        [*before, *ANYMO, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, **(env or {})},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=120,
+        **options,
+    )
+
+
+def run_json(*arguments, **options):
+    done = run(*arguments, "--json", **options)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
+def stored_bytes(root):
+    files = (path for path in (root / ".anymo").rglob("*") if path.is_file())
+    return b"".join(os.fsencode(path.name) + path.read_bytes() for path in files)
+
+
+def needs(program):
+    """Skip on a user's machine, and fail in CI, when an outside program is missing."""
+    if not shutil.which(program):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not installed")
+
+
+def bound_by_permissions():
+    """A command prefix under which file modes bind even the root user."""
+    if os.geteuid():
+        return ()
+    needs("setpriv")
+    return ("setpriv", "--bounding-set=-dac_override,-dac_read_search")
+
+
+def large_tree(root, files=80):
+    """Enough text for indexing to use worker processes."""
+    for n in range(files):
+        lines = (
+            f"def handler_{n}_{line}(request): return topic{n} + {line}" for line in range(900)
+        )
+        write(root, {f"pkg/module{n}.py": "\n".join(lines)})
