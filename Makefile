@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 READY := .venv/.installed
 DIR ?= .
 Q ?= how are secrets redacted
@@ -9,7 +10,7 @@ export DIR Q DATA
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt -e ".[dev]"
+	$(PIP) -e ".[dev]"
 	@touch $@
 
 demo: $(READY)
@@ -28,5 +29,6 @@ lint: $(READY)
 
 bench: $(READY)
 	@test -d "$$DATA" || { echo "Usage: make bench DATA=folder (see docs/benchmarks.md)"; exit 2; }
+	$(PIP) -e ".[bench]"
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/run.py "$$DATA" $(ONLY)

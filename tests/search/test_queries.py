@@ -70,7 +70,13 @@ def test_a_hit_is_explained_and_citable(ws, root):
     assert (hit.source, hit.title, hit.verified, hit.run_id) == ("code", "vault.py", False, None)
     assert hit.snippet.split("\n") == text.split("\n")[hit.lines[0] - 1 : hit.lines[1]]
     assert hit.why_matched == "defines rotate_keys"
-    assert hit.score_parts == dict(lexical=1, recency=0.02, authority=0, verified=0, project=0)
+    assert hit.score_parts == {
+        "lexical": 1,
+        "recency": 0.02,
+        "authority": 0,
+        "verified": 0,
+        "project": 0,
+    }
     (anchor,) = hit.anchors
     assert (anchor.quote, anchor.path) == ("def rotate_keys():", "src/vault.py")
     assert anchor.content_hash == hashlib.sha256(text.encode()).hexdigest()

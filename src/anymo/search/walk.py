@@ -55,7 +55,7 @@ def outside_ignore_files(root: Path) -> list[str]:
     return files + [f"{folder}/.git/info/exclude" for folder in folders[-1:] or ["."]]
 
 
-def _entries(walker: Iterator[Path]) -> Iterator[str | None]:
+def _entries(walker: Iterator[Path | None]) -> Iterator[str | None]:
     """What the walker finds, with None for each name that is not UTF-8."""
     while True:
         try:
