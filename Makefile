@@ -6,7 +6,7 @@ DIR ?= .
 Q ?= how are secrets redacted
 export DIR Q DATA
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,9 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
+
+soak: $(READY)
+	SOAK=1 $(BIN)/pytest -q -n auto tests/log/test_crashes.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -19,10 +19,11 @@ KINDS = {
 
 
 def measure(data: Path) -> list[Row]:
-    tokenizer, django = Tokenizer.from_pretrained(MODEL), releases.unpacked(releases.DJANGO)
+    tokenizer = Tokenizer.from_pretrained(MODEL).compile()
+    django = releases.unpacked(releases.DJANGO)
     rows = []
     for kind, pattern in KINDS.items():
         texts = filter(None, (path.read_text("utf-8") for path in django.glob(pattern)))
-        ratios = [count_tokens(text) / len(tokenizer.encode(text)) for text in texts]
+        ratios = [count_tokens(text) / len(tokenizer.encode(text).ids) for text in texts]
         rows.append(Row(f"Estimated / real tokens, {kind}", median(ratios)))
     return rows

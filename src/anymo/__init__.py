@@ -1,9 +1,11 @@
 """Local, searchable memory for AI agents that their owner can trust."""
 
 from anymo.context.packs import Pack
-from anymo.errors import AnymoError
+from anymo.errors import AnymoError, ConflictError
+from anymo.log.events import Event
+from anymo.log.runs import Run
 from anymo.search.hits import Hit
 from anymo.workspace import Workspace
 
-__all__ = ["AnymoError", "Hit", "Pack", "Workspace"]
+__all__ = ["AnymoError", "ConflictError", "Event", "Hit", "Pack", "Run", "Workspace"]
 __version__ = "0.1.0"

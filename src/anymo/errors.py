@@ -31,3 +31,19 @@ class DamagedError(StorageError):
 
 class ForeignDatabaseError(StorageError):
     """A database belongs to another program or to a newer Anymo."""
+
+
+class DamagedLogError(StorageError):
+    """The event log is corrupt or was changed. Unlike a cache, it is never replaced."""
+
+
+class ConflictError(AnymoError):
+    """Someone else wrote first. Read again, then retry."""
+
+
+class NotFoundError(AnymoError, LookupError):
+    """No run, event or item has this id."""
+
+
+class RefusedError(AnymoError):
+    """Only the person who owns the workspace may do this."""

@@ -9,10 +9,17 @@ import msgspec
 
 from anymo.config import load_settings
 from anymo.context.packs import DEFAULT_BUDGET, Pack, build_pack, hits_to_offer, packet_of
+from anymo.log.artifacts import Artifacts
+from anymo.log.erasing import Eraser
+from anymo.log.events import Log
+from anymo.log.runs import Runs
+from anymo.log.sqlite_store import SqliteStore
+from anymo.log.verify import Verification, verify
 from anymo.safety.redact import hide_home
 from anymo.search.documents import Progress
 from anymo.search.engine import Engine
 from anymo.search.files import FileSource
+from anymo.search.history import HistorySource
 from anymo.search.hits import Hit
 from anymo.storage.layout import StateFolder, find_root
 
@@ -20,17 +27,28 @@ _PASSAGES_PER_PACKED_DOCUMENT = 3
 
 
 class Workspace:
-    """A folder with its index. Threads may share one, and processes may share the folder."""
+    """A folder with its log and index. Threads may share one, and processes the folder."""
 
     def __init__(self, root: Path, state: StateFolder, progress: Progress) -> None:
         self.root = root
         self._state = state
+        self._store = SqliteStore(state.path, state.ensure)
+        log, self._eraser = Log(self._store), Eraser(state)
+        self._artifacts = Artifacts(state, log)
+        self.runs = Runs(log, self._artifacts, self._eraser)
+        history = HistorySource(log, self._artifacts)
         self._engine = Engine(
-            [FileSource(root, lambda: load_settings(root).index)],
+            [FileSource(root, lambda: load_settings(root).index), history],
             lambda: state.ensure("query"),
             lambda: load_settings(root).search,
             progress,
         )
+        self._eraser.cleaners += [
+            self._artifacts.remove_unused,
+            lambda: self._engine.scrub(history),
+            self._store.scrub,
+        ]
+        self._eraser.resume()
 
     @classmethod
     def open(
@@ -50,6 +68,7 @@ class Workspace:
         return cls(root, StateFolder(root, create=create or named), progress or (lambda *_: None))
 
     def close(self) -> None:
+        self._store.close()
         self._state.close()
 
     def __enter__(self) -> Self:
@@ -66,7 +85,18 @@ class Workspace:
     def status(self) -> dict[str, Any]:
         """What is indexed now, and what was skipped and why."""
         report = msgspec.structs.asdict(self._engine.report())
-        return {"workspace": hide_home(str(self.root)), "index": report}
+        log = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
+        return {"workspace": hide_home(str(self.root)), "index": report, "log": log}
+
+    def verify(self, checkpoint: str | None = None) -> Verification:
+        """Check the log's hash chain, and that it still holds the history of a checkpoint."""
+        return verify(self._store, checkpoint, self._artifacts.check)
+
+    def backup(self, folder: str | os.PathLike[str]) -> Verification:
+        """Copy the log and artifacts into a folder that then opens as a workspace."""
+        from anymo.log.backup import back_up
+
+        return back_up(self._state, self._store, self._artifacts, Path(folder).expanduser())
 
     def query(
         self,

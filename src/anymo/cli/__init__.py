@@ -19,6 +19,7 @@ _MODULES = {
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",
+    **dict.fromkeys(("runs", "show", "verify", "forget", "backup"), "runs"),
     "mcp-serve": "serve",
 }
 

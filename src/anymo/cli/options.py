@@ -10,6 +10,19 @@ from anymo.cli.output import ProgressLine
 from anymo.workspace import Workspace
 
 Command = Callable[..., None]
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+
+
+def confirm(question: str, yes: bool) -> None:
+    if yes:
+        return
+    try:
+        agreed = click.confirm(question, err=True)
+    except click.Abort:
+        agreed = False
+        click.echo(err=True)
+    if not agreed:
+        raise click.ClickException("Not confirmed, so nothing was changed. --yes confirms.")
 
 
 def in_workspace(function: Command, *, create: bool = True) -> Command:

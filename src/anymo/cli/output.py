@@ -5,9 +5,13 @@ import os
 import re
 import sys
 import time
+from datetime import datetime
 from typing import Any
 
 import click
+import msgspec
+
+from anymo.log.erasing import Forgotten
 
 # Control characters, and the ones that reorder a line.
 _ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
@@ -38,6 +42,27 @@ def note(text: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shortened(text: str, width: int) -> str:
+    line = one_line(" ".join(text[: width * 8].split()))
+    return line if len(line) <= width else line[: width - 3] + "..."
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
+
+
+def report_forgotten(outcome: Forgotten, as_json: bool) -> None:
+    if as_json:
+        print_json(msgspec.structs.asdict(outcome))
+    else:
+        click.echo(f"Erased the content of {counted(outcome.erased, 'event')}.")
+    if not outcome.complete:
+        raise click.ClickException(
+            f"No read returns it now, but its bytes may still be on disk. "
+            f"{one_line(str(outcome.blocked_by))} The next command finishes the clean-up."
+        )
 
 
 class ProgressLine:

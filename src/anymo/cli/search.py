@@ -136,7 +136,7 @@ def _render(hit: Hit, asked: set[str]) -> str:
     quote = hit.anchors[0].quote
     best = next((n for n, line in enumerate(lines) if quote in line), 0)
     first = hit.lines[0] if hit.lines else 1
-    place = f"{hit.path}:{first + best}" if hit.lines else hit.title
+    place = f"{hit.path}:{first + best}" if hit.lines else hit.location
     heading = [
         styled(one_line(place), fg="cyan", bold=True),
         styled(f"{hit.score:.2f} {hit.source}{' verified' * hit.verified}", fg="green"),

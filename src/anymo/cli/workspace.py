@@ -71,6 +71,11 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
     _row("Indexed", counted(sum(documents.values()), "document"), *scopes)
     engine = "FTS5" if report["engine"] == "fts5" else "searched by a scan, without FTS5"
     _row("Index", counted(report["passages"], "passage"), f"{report['bytes'] / 1e6:.1f} MB", engine)
+    _row("Log", counted(status["log"]["events"], "event"), counted(status["log"]["runs"], "run"))
+    if status["log"]["cleanup_pending"]:
+        _row(
+            "Warning", "Forgotten bytes may still be on disk: another process blocks the clean-up."
+        )
     _row("Skipped", counted(sum(map(len, skipped.values())), "file"))
     for reason, paths in skipped.items():
         click.echo(f"  {reason} ({len(paths):,})")

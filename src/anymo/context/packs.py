@@ -59,7 +59,7 @@ def packet_of(hit: Hit) -> Packet:
         snippet=hit.snippet,
         why_matched=hit.why_matched,
         source=hit.source,
-        title=hit.title,
+        title=hit.title if hit.lines else hit.location,
         path=hit.path,
         lines=hit.lines,
         provenance={**provenance, "run_id": hit.run_id, "seq": hit.seq, "ref": hit.ref},

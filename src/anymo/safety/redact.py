@@ -1,10 +1,11 @@
 """Takes secrets and the home path out of text before it is stored."""
 
+import json
 import os
 import re
-from functools import cache
+from functools import cache, lru_cache
 
-from anymo.safety.secrets import find_secrets
+from anymo.safety.secrets import KEYWORDS, find_secrets
 
 MASK = "[REDACTED]"
 
@@ -12,6 +13,23 @@ MASK = "[REDACTED]"
 def redact(text: str) -> str:
     """Mask each secret and write the home folder as `~`. Every line keeps its number."""
     return hide_home(mask_secrets(text))
+
+
+def redact_field(name: str, value: str) -> str:
+    """Redact a JSON field's value, which its name alone may show to be a secret."""
+    clean = redact(value)
+    if clean == value and _is_telling(name[-64:]):
+        label = f"{name[-64:]}: ".encode("utf-8", "replace")
+        if find_secrets(
+            label + json.dumps(value[:4000], ensure_ascii=False).encode("utf-8", "replace")
+        ):
+            return MASK
+    return clean
+
+
+@lru_cache(maxsize=1024)
+def _is_telling(name: str) -> bool:
+    return any(word.decode() in name.lower() for word in (*KEYWORDS, b"authorization"))
 
 
 def mask_secrets(text: str) -> str:
@@ -31,9 +49,14 @@ def mask_secrets(text: str) -> str:
 
 
 def hide_home(text: str) -> str:
-    home = os.path.expanduser("~")
-    name = os.path.basename(home)
+    home, name = _home(os.environ.get("HOME"))
     return _home_pattern(home).sub("~", text) if name and name in text else text
+
+
+@cache
+def _home(_variable: str | None) -> tuple[str, str]:
+    home = os.path.expanduser("~")
+    return home, os.path.basename(home)
 
 
 @cache

@@ -50,18 +50,21 @@ _PEM = rb"-----BEGIN [A-Z0-9 ]{1,40}+-----(?:%b)*+(?:(?:%b)++(?:(?:%b){0,2}+%b)?
     *(_PEM_HEADER, _PEM_LINE, _PEM_LAST_LINE, _PEM_END, _PEM_LAST_LINE, _PEM_END),
 )
 
-# Run on lower-cased bytes. The group is the secret.
-_IN_CONTEXT = (
-    rb"://[^\s:/@\"'<>]{0,128}+:(?![0-9]{1,5}[/?#,])([^\s\"'<>]{1,256})@",
-    rb"://hooks\.slack\.com/[a-z]{1,12}/([\w/-]{20,}+)",
-    rb"/api/webhooks/[0-9]{10,24}/([\w-]{30,}+)",
-    rb"&sig=([\w%+/=]{20,}+)",
-    rb"bearer[ \t]{1,8}+(?=[a-z_.~+/-]{0,64}+[0-9])([\w.~+/=-]{16,}+)",
-    rb"authorization[\"']?[ \t]{0,8}+[:=][ \t]{0,8}+[\"']?"
-    rb"(?:basic|token|bearer) ([\w.~+/=-]{12,}+)",
-)
+# Run on lower-cased bytes, each where its literal occurs. The group is the secret.
+_IN_CONTEXT = [
+    (literal, re.escape(literal) + rest)
+    for literal, rest in {
+        b"://": rb"[^\s:/@\"'<>]{0,128}+:(?![0-9]{1,5}[/?#,])([^\s\"'<>]{1,256})@",
+        b"//hooks.slack.com/": rb"[a-z]{1,12}/([\w/-]{20,}+)",
+        b"/api/webhooks/": rb"[0-9]{10,24}/([\w-]{30,}+)",
+        b"&sig=": rb"([\w%+/=]{20,}+)",
+        b"bearer ": rb"[ ]{0,8}+(?=[a-z_.~+/-]{0,64}+[0-9])([\w.~+/=-]{16,}+)",
+        b"authorization": rb"[\"']?[ \t]{0,8}+[:=][ \t]{0,8}+[\"']?"
+        rb"(?:basic|token|bearer) ([\w.~+/=-]{12,}+)",
+    }.items()
+]
 
-_KEYWORDS = (b"secret", b"pass", b"pwd", b"token", b"key", b"credential")
+KEYWORDS = (b"secret", b"pass", b"pwd", b"token", b"key", b"credential")
 _ASSIGNED = (
     rb"(?P<rest>[\w-]{0,40}+)(?:\\?[\"'`]\]?)?"
     rb"(?P<sign>(?:[ \t]*+:[ \t]*+[\w&\[\]|. ]{1,30}?)?[ \t]{0,60}+(?::=|=>|=(?![=~]))"
@@ -90,9 +93,10 @@ def find_secrets(data: bytes) -> list[Span]:
     """The byte ranges that hold secrets, in order. They may overlap."""
     lowered = data.lower()
     spans = [*_issued_tokens(data), *_assignments(data, lowered)]
-    spans += (match.span() for match in _regex(_PEM).finditer(data))
-    for pattern in _IN_CONTEXT:
-        for match in _regex(pattern).finditer(lowered):
+    if b"-----BEGIN " in data:
+        spans += (match.span() for match in _regex(_PEM).finditer(data))
+    for literal, pattern in _IN_CONTEXT:
+        for match in _regex(pattern).finditer(lowered) if literal in lowered else ():
             if not _regex(_PLACEHOLDER).match(data[match.start(1) : match.end(1)]):
                 spans.append(match.span(1))
     return sorted(spans)
@@ -101,16 +105,16 @@ def find_secrets(data: bytes) -> list[Span]:
 def _issued_tokens(data: bytes) -> Iterator[Span]:
     """Keys and tokens with a known shape. Only long runs of their characters are examined."""
     mask = data.translate(_TOKEN_MASK) + b" "
-    search, end = _regex(_ISSUED_TOKEN).finditer, 0
+    end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
-        for match in search(data, start, end):
+        for match in _regex(_ISSUED_TOKEN).finditer(data, start, end):
             if not match["generic"] or _looks_generated(match["generic"]):
                 yield match.span()
 
 
 def _assignments(data: bytes, lowered: bytes) -> Iterator[Span]:
-    for keyword in _KEYWORDS:
+    for keyword in KEYWORDS:
         if keyword not in lowered:
             continue
         position, search = 0, _regex(keyword + _ASSIGNED).search

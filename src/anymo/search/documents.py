@@ -48,6 +48,12 @@ class Writer(Protocol):
 
     def remove(self, key: str) -> None: ...
 
+    def erase(self, key: str) -> None:
+        """Remove it, and have its bytes destroyed before the index is next read."""
+
+    def clear(self) -> None:
+        """Erase everything."""
+
 
 class Source(Protocol):
     """Anything searchable. Its cursor, opaque to the index, says how much has been read."""

@@ -91,6 +91,17 @@ class Engine:
         for index in self._indexes(self._settings()):
             _recovering(lambda index=index: index.rebuild(self._progress), 1)  # type: ignore[misc]
 
+    def scrub(self, source: Source) -> None:
+        """Have a source's index, if it has one, apply the erasures that it has not seen."""
+        index = Index(source, self._folder(), full_text=_has_full_text(self._settings()))
+
+        def attempt() -> None:
+            with index.current(self._progress):
+                pass
+
+        if index.path.exists():
+            _recovering(attempt, 1)
+
     def report(self) -> IndexReport:
         settings = self._settings()
         indexes = self._indexes(settings)

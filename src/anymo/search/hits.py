@@ -41,4 +41,6 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
         if self.path and self.lines:
             first, last = self.lines
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"
+        if self.run_id:
+            return f"{self.title} (run {self.run_id[:12]}, seq {self.seq})"
         return self.title

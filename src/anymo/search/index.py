@@ -15,7 +15,7 @@ import apsw
 
 from anymo.errors import DamagedError
 from anymo.search.documents import Progress, Source
-from anymo.search.tables import APPLICATION_ID, VERSION, TableWriter, create_tables
+from anymo.search.tables import APPLICATION_ID, VERSION, TableWriter, create_tables, scrub_if_needed
 from anymo.search.terms import HAS_FTS5
 from anymo.storage import sqlite
 
@@ -35,6 +35,7 @@ class Index:
             cursor = self._cursor(db)
             if cursor is None or not self.source.is_current(cursor):
                 self._update(db, progress)
+            scrub_if_needed(db, self.full_text)
             with sqlite.transaction(db, write=False):
                 yield db
 

@@ -9,6 +9,7 @@ from anymo.search.documents import Document
 from anymo.search.evidence import anchors, explain
 from anymo.search.hits import Hit
 from anymo.search.matching import Analysed, Corpus, Match, PassageMatch, match_documents
+from anymo.search.paths import Role
 from anymo.search.planner import Plan
 
 VERIFIED = 0.35
@@ -101,7 +102,7 @@ def _hit(match: Match, passages: list[PassageMatch], score: float, parts: dict[s
         source=document.scope,
         title=document.title,
         path=document.path,
-        lines=(candidate.first_line, candidate.last_line) if document.path else None,
+        lines=(candidate.first_line, candidate.last_line) if document.role != Role.RECORD else None,
         snippet=candidate.text,
         score=score,
         score_parts=parts,

@@ -21,7 +21,7 @@ ROLE_BITS, TAG_BITS = 3, 5
 _TABLES = f"""
 PRAGMA application_id = {APPLICATION_ID};
 PRAGMA user_version = {VERSION};
-CREATE TABLE state (made_with TEXT, passages INTEGER, characters INTEGER);
+CREATE TABLE state (made_with TEXT, passages INTEGER, characters INTEGER, needs_scrub INTEGER);
 CREATE TABLE cursor (cursor BLOB);
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY, key TEXT UNIQUE, stamp BLOB, modified INTEGER, scope TEXT,
@@ -46,7 +46,15 @@ INSERT INTO terms (terms, rank) VALUES ('hashsize', 8388608);
 
 def create_tables(db: apsw.Connection, made_with: str, full_text: bool) -> None:
     db.execute(_TABLES + (_FULL_TEXT if full_text else ""))
-    db.execute("INSERT INTO state VALUES (?, 0, 0)", (made_with,))
+    db.execute("INSERT INTO state VALUES (?, 0, 0, 0)", (made_with,))
+
+
+def scrub_if_needed(db: apsw.Connection, full_text: bool) -> None:
+    if value(db, "SELECT needs_scrub FROM state"):
+        # FTS5 keeps a deleted word until its segments are merged, and SQLite until a VACUUM.
+        if full_text:
+            db.execute("INSERT INTO terms (terms) VALUES ('optimize')")
+        db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
 
 
 def decode_document(record: Any) -> Document:
@@ -125,6 +133,19 @@ class TableWriter:
         self._db.execute("DELETE FROM documents WHERE key = ?", (key,))
         self._passages -= len(texts)
         self._characters -= sum(map(len, texts))
+
+    def erase(self, key: str) -> None:
+        self.remove(key)
+        self._db.execute("UPDATE state SET needs_scrub = 1 WHERE NOT needs_scrub")
+
+    def clear(self) -> None:
+        self._db.execute(
+            """DELETE FROM documents; DELETE FROM passages; DELETE FROM skipped;
+            UPDATE state SET passages = 0, characters = 0, needs_scrub = 1"""
+        )
+        if self._full_text:
+            self._db.execute("INSERT INTO terms (terms) VALUES ('delete-all')")
+        self._passages = self._characters = 0
 
     def finish(self, cursor: bytes) -> None:
         if self._passages or self._characters:

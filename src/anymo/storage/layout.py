@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anymo.errors import StorageError, WorkspaceError
 from anymo.storage.atomic import write_atomically
+from anymo.storage.lock import locked
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -86,6 +88,9 @@ class StateFolder:
                 f"Cannot write to {folder}: {error.strerror}. Anymo keeps its data there."
             ) from error
         return folder
+
+    def locked(self, name: str) -> AbstractContextManager[None]:
+        return locked(self.ensure() / f"{name}.lock")
 
     def close(self) -> None:
         if self._stand_in:

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ import apsw
 
 from anymo.errors import DamagedError, ForeignDatabaseError, StorageError
 
-LOCK_WAIT_SECONDS = 600
+_PAUSE = 0.002
+_patience = ContextVar("seconds to wait for a lock", default=600.0)
 
 
 def connect(path: Path | None) -> apsw.Connection:
@@ -26,8 +28,18 @@ def connect(path: Path | None) -> apsw.Connection:
 
 def _wait_for_lock(attempts: int) -> bool:
     # Sleeping in Python lets Ctrl-C through; SQLite's own timeout would not.
-    time.sleep(min(0.001 * (attempts + 1), 0.02))
-    return attempts < LOCK_WAIT_SECONDS / 0.02
+    # The pause stays short, or a busy writer would keep the lock from all who wait.
+    time.sleep(_PAUSE)
+    return attempts * _PAUSE < _patience.get()
+
+
+@contextmanager
+def waiting_at_most(seconds: float) -> Iterator[None]:
+    token = _patience.set(seconds)
+    try:
+        yield
+    finally:
+        _patience.reset(token)
 
 
 def value(db: apsw.Connection, sql: str, *parameters: Any) -> Any:

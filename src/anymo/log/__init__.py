@@ -1,0 +1,1 @@
+"""Events, their hash chain, replay, and the stores that keep them."""

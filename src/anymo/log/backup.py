@@ -1,0 +1,50 @@
+"""A copy of what cannot be rebuilt, which opens as a workspace."""
+
+import os
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from anymo.errors import DamagedLogError, StorageError, WorkspaceError
+from anymo.log.artifacts import Artifacts
+from anymo.log.events import Log
+from anymo.log.sqlite_store import LOG_FILE, SqliteStore
+from anymo.log.verify import Verification, verify
+from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
+from anymo.storage.layout import STATE_FOLDER, StateFolder
+
+
+def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Path) -> Verification:
+    target = to / STATE_FOLDER
+    if os.path.lexists(target):
+        raise WorkspaceError(f"{to} is already a workspace. Back up into a new folder.")
+    if to.resolve().is_relative_to(state.path):
+        raise WorkspaceError(f"A backup inside {STATE_FOLDER}/ would be lost with it.")
+    try:
+        to.mkdir(parents=True, exist_ok=True)
+        # Staged, so that a backup is whole or absent. No erasure can remove an artifact meanwhile.
+        with (
+            tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=to) as scratch,
+            state.locked("erasure"),
+        ):
+            staged = StateFolder(Path(scratch), create=True)
+            store.copy_to(staged.ensure())
+            with closing(SqliteStore(staged.path)) as copy:
+                verification = verify(copy)
+                if not verification.ok:
+                    raise DamagedLogError(f"No backup was made. {verification.problem}")
+                for file in set(artifacts.in_use(Log(copy))):
+                    if file.exists():
+                        write_atomically(
+                            staged.ensure("artifacts") / file.name, artifacts.read(file.name)
+                        )
+            if verification.events:
+                with open(staged.path / LOG_FILE, "rb+") as written:
+                    os.fsync(written.fileno())
+            sync_folder(staged.path)
+            shutil.move(staged.path, target)
+        sync_folder(to)
+    except OSError as error:
+        raise StorageError(f"Cannot back up to {to}: {error.strerror}.") from error
+    return verification

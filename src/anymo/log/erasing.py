@@ -1,0 +1,69 @@
+"""Erasure down to the bytes. The log's part is atomic, and the clean-up can always be resumed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import msgspec
+
+from anymo.errors import AnymoError, StorageError
+from anymo.safety.actor import require_person
+from anymo.storage.atomic import write_atomically
+from anymo.storage.layout import StateFolder
+from anymo.storage.sqlite import waiting_at_most
+
+_MARKER = "cleanup-pending"
+_PATIENCE_SECONDS = 3
+
+
+class Forgotten(msgspec.Struct):
+    """No read returns the content any more. Until `complete`, its bytes may still be on disk."""
+
+    erased: int = 0
+    complete: bool = False
+    blocked_by: str | None = None
+
+
+class Eraser:
+    def __init__(self, state: StateFolder) -> None:
+        self._state = state
+        self.cleaners: list[Callable[[], object]] = []
+
+    @property
+    def is_pending(self) -> bool:
+        return (self._state.path / _MARKER).exists()
+
+    @contextmanager
+    def erasing(self) -> Iterator[Forgotten]:
+        """Wrap the append of an erasure. The marker comes first, so a kill cannot hide the work."""
+        require_person("forget")
+        with self._state.locked("erasure"):
+            try:
+                write_atomically(self._state.ensure() / _MARKER, b"")
+            except OSError as error:
+                raise StorageError(f"Nothing was forgotten: {error.strerror}.") from error
+            outcome = Forgotten()
+            yield outcome
+            with waiting_at_most(_PATIENCE_SECONDS):
+                outcome.blocked_by = self._clean_up()
+            outcome.complete = outcome.blocked_by is None
+
+    def resume(self) -> None:
+        """Finish an earlier clean-up, if one is pending and nothing is in the way."""
+        if self.is_pending:
+            try:
+                with waiting_at_most(0.2), self._state.locked("erasure"):
+                    self._clean_up()
+            except StorageError:
+                return  # Another process is at it.
+
+    def _clean_up(self) -> str | None:
+        """Run every cleaner, and return what stopped the first that failed."""
+        obstacles = []
+        for clean in self.cleaners:
+            try:
+                clean()
+            except (AnymoError, OSError) as error:
+                obstacles.append(str(error))
+        if not obstacles:
+            (self._state.path / _MARKER).unlink(missing_ok=True)
+        return next(iter(obstacles), None)

@@ -1,0 +1,104 @@
+"""Events as callers see them, and the log that every writer goes through."""
+
+import json
+import re
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from anymo.errors import DamagedLogError, InputError
+from anymo.log.payloads import encode_payload
+from anymo.log.records import ERASURE, Draft, Ranges, Record
+from anymo.log.store import Store
+from anymo.safety.redact import redact
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+
+
+class Event(msgspec.Struct, frozen=True):
+    """The payload is None if it was erased, or if it is damaged."""
+
+    stream: str
+    seq: int
+    type: str
+    payload: Any
+    position: int
+    microseconds: int
+    erased: bool = False
+    damaged: bool = False
+
+    @property
+    def time(self) -> datetime:
+        return _EPOCH + timedelta(microseconds=self.microseconds)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "run_id": self.stream,
+            "seq": self.seq,
+            "type": self.type,
+            "time": self.time.isoformat(),
+            "payload": self.payload,
+            "position": self.position,
+            "erased": self.erased,
+            "damaged": self.damaged,
+        }
+
+
+class Log:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def append(
+        self, stream: str, events: Iterable[tuple[str, Any]], expected_seq: int | None = None
+    ) -> list[Record]:
+        """Append (type, payload) pairs, all or none. They are durable when this returns."""
+        drafts = [Draft(_checked_type(type), encode_payload(payload)) for type, payload in events]
+        return self.store.append(stream, drafts, expected_seq)
+
+    def erase(
+        self, stream: str, seqs: Ranges, expected_seq: int | None = None, **more: Any
+    ) -> None:
+        """Erase payloads, and in the same step append the event that records it for good."""
+        draft = Draft(ERASURE, encode_payload({"seqs": seqs, **more}), seqs)
+        self.store.append(stream, [draft], expected_seq)
+
+    def read(
+        self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None
+    ) -> Iterator[Event]:
+        return map(as_event, self.store.read(stream, start, types))
+
+
+def as_event(record: Record) -> Event:
+    whole = record.has_its_payload()
+    erased = record.body is None and record.erased_by is not None
+    payload = json.loads(record.body) if whole and record.body else None
+    return Event(
+        *(record.stream, record.seq, record.type, payload, record.position, record.time),
+        *(erased, not (whole or erased)),
+    )
+
+
+def undamaged(event: Event) -> Event:
+    if event.damaged:
+        raise DamagedLogError(
+            f"Event {event.seq} of {event.stream} does not match its hash. Run `anymo verify`."
+        )
+    return event
+
+
+def _checked_type(type: Any) -> str:
+    if not (isinstance(type, str) and _is_valid_type(type)):
+        raise InputError(
+            "An event type is a letter, then up to 63 letters, digits, '.', '_', ':', '/' or '-'."
+            f" It can never be erased, so it may not hold a secret; {ERASURE} is reserved."
+        )
+    return type
+
+
+@lru_cache(maxsize=256)
+def _is_valid_type(type: str) -> bool:
+    shaped = re.fullmatch(r"[A-Za-z][A-Za-z0-9._:/-]{0,63}", type)
+    return bool(shaped) and type != ERASURE and redact(type) == type

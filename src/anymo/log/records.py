@@ -1,0 +1,74 @@
+"""Events as they are stored, and the bytes that are hashed. docs/log-format.md describes both."""
+
+import os
+import time
+from collections.abc import Iterable, Sequence
+from hashlib import sha256
+
+import msgspec
+
+EVENT_VERSION = 1
+GENESIS = bytes(32)
+ERASURE = "content.erased"
+Ranges = Sequence[Sequence[int]]  # Pairs of first and last sequence numbers.
+
+
+class Draft(msgspec.Struct, frozen=True):
+    type: str
+    body: bytes
+    erases: Ranges = ()  # Earlier events of the stream whose payloads go when this is appended.
+
+
+class Record(msgspec.Struct):
+    position: int
+    stream: str
+    seq: int
+    type: str
+    time: int
+    version: int
+    operator: str
+    digest: bytes
+    hash: bytes
+    salt: bytes | None
+    body: bytes | None
+    erased_by: int | None = None
+
+    def chained_hash(self, previous: bytes) -> bytes:
+        envelope = (
+            f"{self.position}\n{self.stream}\n{self.seq}\n{self.type}\n"
+            f"{self.time}\n{self.version}\n{self.operator}\n"
+        )
+        return sha256(previous + envelope.encode() + self.digest).digest()
+
+    def has_its_payload(self) -> bool:
+        if self.salt is None or self.body is None or len(self.salt) != 16:
+            return False
+        return sha256(self.salt + self.body).digest() == self.digest
+
+
+def seal(
+    drafts: Iterable[Draft], stream: str, seq: int, position: int, previous: bytes, operator: str
+) -> list[Record]:
+    """Chain drafts onto the event at `position`, numbering them from `seq`."""
+    records, now = [], time.time_ns() // 1000
+    for offset, draft in enumerate(drafts):
+        # The salt goes with the payload, so an erased one cannot be guessed from its digest.
+        salt = os.urandom(16)
+        digest = sha256(salt + draft.body).digest()
+        record = Record(
+            *(position + offset + 1, stream, seq + offset, draft.type, now, EVENT_VERSION),
+            *(operator, digest, b"", salt, draft.body),
+        )
+        previous = record.hash = record.chained_hash(previous)
+        records.append(record)
+    return records
+
+
+def as_ranges(seqs: Iterable[int]) -> list[list[int]]:
+    ranges: list[list[int]] = []
+    for seq in sorted(set(seqs)):
+        if ranges and ranges[-1][1] == seq - 1:
+            ranges[-1][1] = seq
+        else:
+            ranges.append([seq, seq])
+    return ranges

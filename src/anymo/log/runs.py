@@ -1,0 +1,170 @@
+"""Runs: each is one stream of events."""
+
+import builtins
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from anymo.errors import InputError, NotFoundError
+from anymo.log import kinds
+from anymo.log.artifacts import Artifacts
+from anymo.log.erasing import Eraser, Forgotten
+from anymo.log.events import Event, Log, as_event, undamaged
+from anymo.log.records import ERASURE, as_ranges
+from anymo.log.replay import STATUS_TYPES, RunState, replay
+
+_CREATED = "run.created"
+_NO_PAYLOAD: Any = {}
+
+
+class RunSummary(msgspec.Struct, frozen=True):
+    id: str
+    task: str | None
+    status: str
+    events: int
+    started: datetime
+    updated: datetime
+
+    def to_dict(self) -> dict[str, Any]:
+        times = {"started": self.started.isoformat(), "updated": self.updated.isoformat()}
+        return {**msgspec.structs.asdict(self), **times}
+
+
+class Run:
+    """A handle for appending. Any number of them, in any process, may write to one run."""
+
+    def __init__(self, id: str, log: Log, artifacts: Artifacts) -> None:
+        self.id, self._log, self._artifacts = id, log, artifacts
+
+    def append(
+        self, type: str, payload: Any = _NO_PAYLOAD, *, expected_seq: int | None = None
+    ) -> Event:
+        """Redact and append one event, durably. It must get `expected_seq`, if given."""
+        return self.append_batch([(type, payload)], expected_seq=expected_seq)[0]
+
+    def append_batch(
+        self, events: Iterable[tuple[str, Any]], *, expected_seq: int | None = None
+    ) -> list[Event]:
+        """Append (type, payload) pairs, all or none."""
+        events = list(events)
+        for type, payload in events:
+            kinds.check_fields(type, payload)
+        return [as_event(record) for record in self._log.append(self.id, events, expected_seq)]
+
+    def correct(self, seq: int, payload: Any = None, *, reason: str = "") -> Event:
+        """Replace an earlier event's payload in replay, or withdraw the event. History stays."""
+        wrong = _event_at(self._log, self.id, seq)
+        if payload is not None:
+            kinds.check_fields(wrong.type, payload)
+        return self.append("correction", {"seq": seq, "payload": payload, "reason": reason})
+
+    def complete(self, summary: str = "") -> Event:
+        return self.append("run.completed", {"summary": summary})
+
+    def fail(self, error: str) -> Event:
+        return self.append("run.failed", {"error": error})
+
+    def add_artifact(
+        self,
+        name: str,
+        content: str | bytes,
+        *,
+        mime_type: str | None = None,
+        path: str | None = None,
+    ) -> kinds.ArtifactCreated:
+        """Store content by its hash. Text is redacted; binary content is kept as it is."""
+        return self._artifacts.add(self.id, name, content, mime_type, path)
+
+
+class Runs:
+    """Wherever a run id is taken, a prefix that only one run has is enough."""
+
+    def __init__(self, log: Log, artifacts: Artifacts, eraser: Eraser) -> None:
+        self._log, self._artifacts, self._eraser = log, artifacts, eraser
+
+    def start(self, task: str) -> Run:
+        run = Run(os.urandom(10).hex(), self._log, self._artifacts)
+        run.append(_CREATED, {"task": task}, expected_seq=0)
+        return run
+
+    def get(self, run_id: str) -> Run:
+        return Run(self._resolve(run_id), self._log, self._artifacts)
+
+    def list(self, limit: int | None = None) -> builtins.list[RunSummary]:
+        """Newest first."""
+        return [self.summary(id) for id in self._log.store.streams(_CREATED)[:limit]]
+
+    def counts(self) -> dict[str, int]:
+        """How many runs there are, and how many events the whole log has."""
+        last = self._log.store.last()
+        return {
+            "runs": len(self._log.store.streams(_CREATED)),
+            "events": last.position if last else 0,
+        }
+
+    def summary(self, run_id: str) -> RunSummary:
+        id = self._resolve(run_id)
+        events = [*self._log.read(id, types=STATUS_TYPES)]
+        state, record = replay(events), self._log.store.last(id)
+        last = as_event(record) if record else events[-1]
+        return RunSummary(id, state.task, state.status, last.seq + 1, events[0].time, last.time)
+
+    def events(self, run_id: str, *, start: int = 0) -> builtins.list[Event]:
+        """The run's events from sequence number `start`. Raises if one is damaged."""
+        return [undamaged(event) for event in self.stream(run_id, start=start)]
+
+    def stream(self, run_id: str, *, start: int = 0, follow: bool = False) -> Iterator[Event]:
+        """The events one at a time, damaged ones flagged. `follow` waits until the run ends."""
+        id, ended = self._resolve(run_id), False
+        while True:
+            for event in self._log.read(id, start):
+                start = event.seq + 1
+                yield event
+            if ended or not follow:
+                return
+            ended = self.summary(id).status in ("completed", "failed")
+            while not ended and (last := self._log.store.last(id)) and last.seq < start:
+                time.sleep(0.1)
+
+    def replay(self, run_id: str, *, upto: int | None = None) -> RunState:
+        """The run's state now, or just after the event with sequence number `upto`."""
+        return replay([e for e in self.events(run_id) if upto is None or e.seq <= upto])
+
+    def read_artifact(self, sha256: str) -> bytes:
+        return self._artifacts.read(sha256)
+
+    def forget(self, run_id: str, seqs: Iterable[int] | None = None) -> Forgotten:
+        """Erase the content of these events, or of the whole run. It cannot be undone."""
+        id = self._resolve(run_id)
+        if seqs is None:
+            chosen: Iterable[Event] = self._log.read(id)
+        else:
+            chosen = [_event_at(self._log, id, seq) for seq in set(seqs)]
+        with self._eraser.erasing() as outcome:
+            left = [event.seq for event in chosen if not event.erased and event.type != ERASURE]
+            if left:
+                self._log.erase(id, as_ranges(left))
+            outcome.erased = len(left)
+        return outcome
+
+    def _resolve(self, run_id: str) -> str:
+        prefix = run_id.strip().lower()
+        is_id = re.fullmatch(r"[0-9a-f]+", prefix)
+        found = self._log.store.streams(_CREATED, prefix) if is_id else []
+        if not found:
+            raise NotFoundError(f"No run has the id {run_id!r}. `anymo runs` lists them.")
+        if len(found) > 1:
+            raise InputError(f"{len(found)} runs start with {prefix}. Give more of the id.")
+        return found[0]
+
+
+def _event_at(log: Log, run_id: str, seq: int) -> Event:
+    event = next(log.read(run_id, seq), None) if 0 <= seq < 1 << 62 else None
+    if event is None:
+        raise NotFoundError(f"The run {run_id} has no event {seq}. `anymo show` lists them.")
+    return event
