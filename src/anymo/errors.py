@@ -47,3 +47,11 @@ class NotFoundError(AnymoError, LookupError):
 
 class RefusedError(AnymoError):
     """Only the person who owns the workspace may do this."""
+
+
+class ThreatError(AnymoError):
+    """Text matches a pattern of prompt injection or exfiltration, named in `pattern`."""
+
+    def __init__(self, message: str, pattern: str = "") -> None:
+        super().__init__(message)
+        self.pattern = pattern

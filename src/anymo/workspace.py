@@ -1,7 +1,7 @@
 """The one facade. It wires the parts together and holds no logic of its own."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,46 +9,56 @@ import msgspec
 
 from anymo.config import load_settings
 from anymo.context.packs import DEFAULT_BUDGET, Pack, build_pack, hits_to_offer, packet_of
+from anymo.context.prefix import Prefixes
 from anymo.log.artifacts import Artifacts
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.runs import Runs
 from anymo.log.sqlite_store import SqliteStore
 from anymo.log.verify import Verification, verify
+from anymo.memory.access import Access
+from anymo.memory.api import Memory
 from anymo.safety.redact import hide_home
 from anymo.search.documents import Progress
 from anymo.search.engine import Engine
 from anymo.search.files import FileSource
 from anymo.search.history import HistorySource
 from anymo.search.hits import Hit
+from anymo.search.memories import MemorySource
 from anymo.storage.layout import StateFolder, find_root
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
 
 
 class Workspace:
-    """A folder with its log and index. Threads may share one, and processes the folder."""
+    """A folder with its log, memory and index. Threads may share one, and processes the folder."""
 
     def __init__(self, root: Path, state: StateFolder, progress: Progress) -> None:
         self.root = root
         self._state = state
-        self._store = SqliteStore(state.path, state.ensure)
+        self._store = SqliteStore(state.path, state.require)
         log, self._eraser = Log(self._store), Eraser(state)
         self._artifacts = Artifacts(state, log)
         self.runs = Runs(log, self._artifacts, self._eraser)
-        history = HistorySource(log, self._artifacts)
+        self._memory_access = access = Access(state, log)
+        self.memory = Memory(access, self.runs, self._eraser)
+        self._prefixes = Prefixes(access, self.runs, log, root.name)
+        history, memories = HistorySource(log, self._artifacts), MemorySource(access)
         self._engine = Engine(
-            [FileSource(root, lambda: load_settings(root).index), history],
+            [FileSource(root, lambda: load_settings(root).index), history, memories],
             lambda: state.ensure("query"),
             lambda: load_settings(root).search,
             progress,
         )
         self._eraser.cleaners += [
             self._artifacts.remove_unused,
+            access.scrub,
             lambda: self._engine.scrub(history),
+            lambda: self._engine.scrub(memories),
             self._store.scrub,
         ]
         self._eraser.resume()
+        access.repair()
 
     @classmethod
     def open(
@@ -84,9 +94,23 @@ class Workspace:
 
     def status(self) -> dict[str, Any]:
         """What is indexed now, and what was skipped and why."""
+        memory = self.memory.status()
         report = msgspec.structs.asdict(self._engine.report())
         log = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
-        return {"workspace": hide_home(str(self.root)), "index": report, "log": log}
+        root = hide_home(str(self.root))
+        return {"workspace": root, "index": report, "log": log, "memory": memory}
+
+    def prefix(self, run_id: str | None = None, *, skills: Sequence[str] = ()) -> str:
+        """The system prompt for a run. It is built at the first call and then stays the same."""
+        return self._prefixes.prefix(run_id, skills)
+
+    def turn_context(self, run_id: str) -> str:
+        """The memory approved since the run's prefix was built, to send with each turn."""
+        return self._prefixes.turn_context(run_id)
+
+    def trust(self) -> bool:
+        """Accept a `.anymo/` that git tracks, as it is now. False if there is none."""
+        return self._memory_access.trust()
 
     def verify(self, checkpoint: str | None = None) -> Verification:
         """Check the log's hash chain, and that it still holds the history of a checkpoint."""

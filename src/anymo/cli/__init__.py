@@ -16,10 +16,13 @@ from anymo.errors import AnymoError
 _MODULES = {
     "query": "search",
     "context-pack": "search",
+    "memory": "memory",
+    "prefix": "prefix",
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",
     **dict.fromkeys(("runs", "show", "verify", "forget", "backup"), "runs"),
+    "trust": "workspace",
     "mcp-serve": "serve",
 }
 
@@ -59,6 +62,7 @@ def main() -> None:
     Examples:
       anymo query "auth flow"
       anymo context-pack "fix the login bug" --budget 2000
+      anymo memory save db "We use Postgres"
 
     \b
     Shell completion (for zsh or fish, use zsh_source or fish_source):

@@ -53,11 +53,11 @@ def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
-def report_forgotten(outcome: Forgotten, as_json: bool) -> None:
+def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> None:
     if as_json:
         print_json(msgspec.structs.asdict(outcome))
     else:
-        click.echo(f"Erased the content of {counted(outcome.erased, 'event')}.")
+        click.echo(f"Erased the content of {counted(outcome.erased, noun)}.")
     if not outcome.complete:
         raise click.ClickException(
             f"No read returns it now, but its bytes may still be on disk. "

@@ -8,10 +8,11 @@ from anymo.cli.options import in_workspace
 from anymo.workspace import Workspace
 
 
-@click.command("mcp-serve", short_help="Serve search to an agent over MCP.")
+@click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
 @click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
+@click.option("--allow-propose", is_flag=True, help="Add a tool that proposes memory for review.")
 @partial(in_workspace, create=False)
-def mcp_serve(workspace: Workspace, dotted_names: bool, as_json: bool) -> None:
+def mcp_serve(workspace: Workspace, dotted_names: bool, allow_propose: bool, as_json: bool) -> None:
     """Serve the workspace to an agent, over MCP on stdin and stdout.
 
     Unless the workspace is named or already has .anymo/, nothing is written into it and a
@@ -23,4 +24,4 @@ def mcp_serve(workspace: Workspace, dotted_names: bool, as_json: bool) -> None:
     """
     from anymo.integrations.mcp_server import serve  # The SDK takes most of a second to import.
 
-    serve(workspace, dotted_names=dotted_names)
+    serve(workspace, dotted_names=dotted_names, allow_propose=allow_propose)

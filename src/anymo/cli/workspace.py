@@ -1,11 +1,11 @@
-"""`init`, `status` and `index`."""
+"""`init`, `status`, `index` and `trust`."""
 
 import time
 from typing import Any
 
 import click
 
-from anymo.cli.options import in_workspace
+from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import counted, one_line, print_json, styled
 from anymo.workspace import Workspace
 
@@ -60,6 +60,29 @@ def index(workspace: Workspace, as_json: bool) -> None:
         click.echo(f"\nRebuilt in {time.monotonic() - started:.1f} s.")
 
 
+@click.command(short_help="Accept memory that came with a clone.")
+@yes_option
+@in_workspace
+def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
+    """Accept a .anymo/ that git tracks, with its memory and settings as they are now.
+
+    Until then its memory is not served, since anyone who can commit could have written it.
+    A pull that changes it withdraws the trust.
+
+    \b
+    Example:
+      anymo trust
+    """
+    is_trusted = workspace.memory.status()["trusted"]
+    if not is_trusted:
+        confirm("Give this .anymo/'s memory to your models, and follow its config.toml?", yes)
+        workspace.trust()
+    if as_json:
+        print_json({"trusted": True})
+    else:
+        click.echo("Nothing here needs trusting." if is_trusted else "Trusted.")
+
+
 def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None:
     if as_json:
         print_json(status)
@@ -71,6 +94,14 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
     _row("Indexed", counted(sum(documents.values()), "document"), *scopes)
     engine = "FTS5" if report["engine"] == "fts5" else "searched by a scan, without FTS5"
     _row("Index", counted(report["passages"], "passage"), f"{report['bytes'] / 1e6:.1f} MB", engine)
+    memory = status["memory"]
+    waiting = [f"{memory['pending']:,} waiting for `anymo memory review`"] * bool(memory["pending"])
+    if memory["trusted"]:
+        _row("Memory", counted(memory["items"], "item"), *waiting)
+    else:
+        _row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
+    for path, problem in memory["problems"].items():
+        _row("Warning", one_line(f"Cannot use .anymo/memory/{path}: {problem}"))
     _row("Log", counted(status["log"]["events"], "event"), counted(status["log"]["runs"], "run"))
     if status["log"]["cleanup_pending"]:
         _row(

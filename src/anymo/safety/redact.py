@@ -20,9 +20,8 @@ def redact_field(name: str, value: str) -> str:
     clean = redact(value)
     if clean == value and _is_telling(name[-64:]):
         label = f"{name[-64:]}: ".encode("utf-8", "replace")
-        if find_secrets(
-            label + json.dumps(value[:4000], ensure_ascii=False).encode("utf-8", "replace")
-        ):
+        quoted = json.dumps(value[:4000], ensure_ascii=False).encode("utf-8", "replace")
+        if any(start <= len(label + b'"Bearer ') for start, _ in find_secrets(label + quoted)):
             return MASK
     return clean
 

@@ -14,3 +14,9 @@ def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
     )["encoding"]
     text = data.decode(encoding, "replace") if encoding else None
     return None if text is None or "\0" in text else text
+
+
+def with_unix_newlines(text: str) -> str:
+    if "\r" not in text:
+        return text
+    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")

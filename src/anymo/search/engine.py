@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from anymo.config import SearchSettings
-from anymo.errors import DamagedError, InputError
+from anymo.errors import InputError
 from anymo.search.candidates import Finder, FullTextFinder, query_terms
 from anymo.search.documents import SCOPES, Progress, Source
 from anymo.search.hits import Hit
@@ -19,13 +20,13 @@ from anymo.search.planner import Plan, Subquery, plan
 from anymo.search.ranker import rank
 from anymo.search.report import IndexReport, report
 from anymo.search.terms import HAS_FTS5
+from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
     from anymo.search.seams import Seams
 
 MAX_RESULTS = 10_000
 _MOST_CONCEPTS = 32
-Result = TypeVar("Result")
 
 
 class Engine:
@@ -81,7 +82,7 @@ class Engine:
                 semantic=semantic,
             )
 
-        hits = _recovering(attempt, len(indexes))
+        hits = recovering(attempt, len(indexes))
         if _has_full_text(settings):
             return hits
         note = "; found by a scan, without FTS5"
@@ -89,7 +90,7 @@ class Engine:
 
     def rebuild(self) -> None:
         for index in self._indexes(self._settings()):
-            _recovering(lambda index=index: index.rebuild(self._progress), 1)  # type: ignore[misc]
+            recovering(partial(index.rebuild, self._progress))
 
     def scrub(self, source: Source) -> None:
         """Have a source's index, if it has one, apply the erasures that it has not seen."""
@@ -100,7 +101,7 @@ class Engine:
                 pass
 
         if index.path.exists():
-            _recovering(attempt, 1)
+            recovering(attempt)
 
     def report(self) -> IndexReport:
         settings = self._settings()
@@ -111,7 +112,7 @@ class Engine:
                 dbs = [views.enter_context(index.current(self._progress)) for index in indexes]
                 return report(dbs, "fts5" if _has_full_text(settings) else "scan")
 
-        return _recovering(attempt, len(indexes))
+        return recovering(attempt, len(indexes))
 
     def _indexes(self, settings: SearchSettings) -> list[Index]:
         folder = self._folder()
@@ -120,16 +121,6 @@ class Engine:
 
 def _has_full_text(settings: SearchSettings) -> bool:
     return HAS_FTS5 and settings.engine == "auto"
-
-
-def _recovering(attempt: Callable[[], Result], indexes: int) -> Result:
-    """An index that proves damaged has discarded itself, and the next attempt builds it."""
-    for _ in range(indexes + 1):
-        try:
-            return attempt()
-        except DamagedError:
-            continue
-    return attempt()
 
 
 def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:

@@ -12,8 +12,8 @@ from anymo.config import IndexSettings
 from anymo.safety.redact import mask_secrets
 from anymo.search.documents import Progress, Writer, document_key
 from anymo.search.reading import MAX_FILE_BYTES, Outcome, check_encodings, read_files
-from anymo.search.stamps import Snapshot, is_settled, stamp, stat_all
 from anymo.search.walk import outside_ignore_files, walk
+from anymo.storage.stamps import Snapshot, is_settled, stamp, stat_all
 
 _BATCH_BYTES = 512 << 10
 _PARALLEL_FROM_BYTES = 3 << 20  # Below this, starting processes costs more than it saves.

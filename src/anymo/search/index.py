@@ -1,14 +1,8 @@
-"""Keeps one source's index current. It is a cache: a damaged or outdated one is built again.
-
-The database uses a rollback journal, not WAL. A first build is then written once instead of twice,
-a current index can be read in a read-only folder, and no side file outlives a write. Every use
-opens its own connection, so threads need no lock and deleting the file is always safe.
-"""
+"""Keeps one source's index current."""
 
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from json import JSONDecodeError
 from pathlib import Path
 
 import apsw
@@ -18,6 +12,7 @@ from anymo.search.documents import Progress, Source
 from anymo.search.tables import APPLICATION_ID, VERSION, TableWriter, create_tables, scrub_if_needed
 from anymo.search.terms import HAS_FTS5
 from anymo.storage import sqlite
+from anymo.storage.cache import cache_connection, is_built
 
 
 class Index:
@@ -31,7 +26,7 @@ class Index:
     @contextmanager
     def current(self, progress: Progress) -> Iterator[apsw.Connection]:
         """Catch up with the source, then hold one consistent view for reading."""
-        with self._connected() as db:
+        with cache_connection(self.path) as db:
             cursor = self._cursor(db)
             if cursor is None or not self.source.is_current(cursor):
                 self._update(db, progress)
@@ -41,7 +36,7 @@ class Index:
 
     def rebuild(self, progress: Progress) -> None:
         """Build from nothing, aside, so that others keep the old index until this one is whole."""
-        with self._connected() as db:
+        with cache_connection(self.path) as db:
             if self._cursor(db) is None:
                 self._update(db, progress)
                 return
@@ -50,26 +45,11 @@ class Index:
                 with db.backup("main", aside, "main") as backup:
                     backup.step()
 
-    def discard(self) -> None:
-        with sqlite.translating_errors(self.path), closing(sqlite.connect(self.path)) as db:
-            sqlite.wipe(db)
-
-    @contextmanager
-    def _connected(self) -> Iterator[apsw.Connection]:
-        try:
-            with sqlite.translating_errors(self.path), closing(sqlite.connect(self.path)) as db:
-                yield db
-        except (DamagedError, TypeError, JSONDecodeError, KeyError) as error:
-            # SQLite does not notice every flipped bit; some arrive as values of the wrong shape.
-            self.discard()
-            raise DamagedError(f"{self.path} is damaged. Delete it to have it rebuilt.") from error
-
     def _cursor(self, db: apsw.Connection) -> bytes | None:
         """How far the source has been read, or None if the index is empty."""
-        version = sqlite.schema_version(db, APPLICATION_ID, VERSION)
-        if not sqlite.value(db, "SELECT count(*) FROM sqlite_schema"):
+        if not is_built(db, APPLICATION_ID, VERSION):
             return None
-        if version < VERSION or sqlite.value(db, "SELECT made_with FROM state") != self._made_with:
+        if sqlite.value(db, "SELECT made_with FROM state") != self._made_with:
             raise DamagedError(f"{self.path} is outdated.")
         return bytes(sqlite.value(db, "SELECT cursor FROM cursor"))
 

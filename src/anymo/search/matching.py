@@ -45,7 +45,8 @@ class Analysed:
 
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
-        self.counts = Counter(terms(candidate.text))
+        # A memory's key is part of what it says: `city` and `Lisbon` make the fact together.
+        self.counts = Counter(terms(f"{candidate.document.ref or ''} {candidate.text}"))
 
     @cached_property
     def folded(self) -> str:

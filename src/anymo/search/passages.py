@@ -6,12 +6,6 @@ PASSAGE_CHARACTERS = 750
 _BREAKS = ("\n\n", "\n", ". ", " ")
 
 
-def with_unix_newlines(text: str) -> str:
-    if "\r" not in text:
-        return text
-    return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
-
-
 def cut(text: str) -> Iterator[tuple[int, int, str]]:
     """Each passage's first line, last line and text, cut at the most natural break."""
     start, line = 0, 1

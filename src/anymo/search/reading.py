@@ -7,9 +7,8 @@ from anymo.config import PROJECT_FILE, IndexSettings
 from anymo.errors import AccessError, SettingsError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import hide_home, mask_secrets
-from anymo.safety.text import decode_text
+from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.search.documents import Document, Passage, content_hash, document_key, passages_of
-from anymo.search.passages import with_unix_newlines
 from anymo.search.paths import role_of, scope_of
 
 MAX_FILE_BYTES = 512 << 10

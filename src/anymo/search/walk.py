@@ -7,6 +7,7 @@ from pathlib import Path
 from anymo.config import PROJECT_FILE
 from anymo.errors import SettingsError
 from anymo.storage.atomic import TEMPORARY_PREFIX
+from anymo.storage.layout import folders_to_git_root
 
 DEFAULT_EXCLUDES = (
     *(".git", ".hg/", ".svn/", ".anymo", "*.anymo-worktrees/", TEMPORARY_PREFIX + "*"),
@@ -26,7 +27,7 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
         walks = (rignore.walk(root, max_depth=1, overrides=[p]) for p in (pattern, f"!{pattern}"))
         if all(str(root / PROJECT_FILE) in _entries(walker) for walker in walks):
             raise SettingsError(f"{PROJECT_FILE}: {pattern!r} in `index.exclude` is malformed.")
-    in_repository = bool(_folders_to_git_root(root))
+    in_repository = bool(folders_to_git_root(root))
     walker = rignore.walk(
         root,
         ignore_hidden=False,
@@ -50,7 +51,7 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
 
 def outside_ignore_files(root: Path) -> list[str]:
     """Files beyond the listing whose rules apply to it, as relative paths."""
-    folders = [os.path.relpath(folder, root) for folder in _folders_to_git_root(root)]
+    folders = [os.path.relpath(folder, root) for folder in folders_to_git_root(root)]
     files = [f"{folder}/.gitignore" for folder in folders[1:]]
     return files + [f"{folder}/.git/info/exclude" for folder in folders[-1:] or ["."]]
 
@@ -66,14 +67,6 @@ def _entries(walker: Iterator[Path | None]) -> Iterator[str | None]:
             yield None
         except OSError:
             continue  # An unreadable folder is listed itself, and reported from there.
-
-
-def _folders_to_git_root(root: Path) -> list[Path]:
-    folders = [root, *root.parents]
-    for depth, folder in enumerate(folders):
-        if os.path.exists(folder / ".git"):
-            return folders[: depth + 1]
-    return []
 
 
 def _undecodable_below(root: Path, folder: str) -> Iterator[str]:

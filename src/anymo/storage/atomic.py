@@ -9,7 +9,7 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 def write_atomically(
-    path: str | os.PathLike[str], data: bytes, *, dir_fd: int | None = None
+    path: str | os.PathLike[str], data: bytes, *, dir_fd: int | None = None, sync: bool = True
 ) -> None:
     """Replace the file, keeping its mode, and sync it and its folder."""
     folder = os.path.dirname(path) or "."
@@ -19,14 +19,16 @@ def write_atomically(
             with contextlib.suppress(FileNotFoundError):
                 os.chmod(staged, stat.S_IMODE(os.stat(path, dir_fd=dir_fd).st_mode), dir_fd=dir_fd)
             file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(staged, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(staged, dir_fd=dir_fd)
         raise
-    sync_folder(folder, dir_fd=dir_fd)
+    if sync:
+        sync_folder(folder, dir_fd=dir_fd)
 
 
 def sync_folder(folder: str | os.PathLike[str], *, dir_fd: int | None = None) -> None:

@@ -65,6 +65,15 @@ def _discover_root() -> Path:
     return here
 
 
+def folders_to_git_root(root: Path) -> list[Path]:
+    """The folder and those above it, up to its repository's top. Empty outside a repository."""
+    folders = [root, *root.parents]
+    for depth, folder in enumerate(folders):
+        if os.path.exists(f"{folder}/.git"):
+            return folders[: depth + 1]
+    return []
+
+
 class StateFolder:
     """A workspace's .anymo/. Where it may not be created, a temporary folder stands in."""
 
@@ -88,6 +97,15 @@ class StateFolder:
                 f"Cannot write to {folder}: {error.strerror}. Anymo keeps its data there."
             ) from error
         return folder
+
+    def require(self) -> Path:
+        """The real folder, for what must last."""
+        if not (self._create or self.path.is_dir()):
+            raise WorkspaceError(
+                f"{self.path.parent} is not a workspace, so nothing can be stored. "
+                "Run `anymo init` there, or name it with --workspace."
+            )
+        return self.ensure()
 
     def locked(self, name: str) -> AbstractContextManager[None]:
         return locked(self.ensure() / f"{name}.lock")

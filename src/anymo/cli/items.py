@@ -1,0 +1,43 @@
+"""What the memory commands share."""
+
+import click
+
+from anymo.cli.output import note, one_line, print_json
+from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
+
+_namespaces = click.Choice(NAMESPACES, case_sensitive=False)
+namespace_option = click.option(
+    "--namespace",
+    type=_namespaces,
+    default=DEFAULT_NAMESPACE,
+    metavar="NS",
+    help=f"One of: {', '.join(NAMESPACES)}. Default: {DEFAULT_NAMESPACE}.",
+)
+any_namespace_option = click.option(
+    "--namespace", type=_namespaces, metavar="NS", help="Only this namespace."
+)
+
+
+def report_item(item: Item, as_json: bool) -> None:
+    name = f"{one_line(item.key)} in {item.namespace}"
+    if as_json:
+        print_json(item.to_dict())
+    elif item.duplicate:
+        click.echo(f"Nothing added: {name} already says so ({item.status}).")
+    elif item.status == "proposed":
+        click.echo(f"Proposed {name} as {item.id}. It waits for `anymo memory review`.")
+    elif item.status == "approved" and item.value is None:
+        click.echo(f"Deleted {name}.")
+    elif item.status == "approved":
+        click.echo(f"Saved {name}: .anymo/memory/{item.path}")
+    else:
+        click.echo(f"{item.status.capitalize()} {name}.")
+    warn_if_base_changed(item)
+
+
+def warn_if_base_changed(item: Item) -> None:
+    if item.base_changed and item.status == "approved":
+        note(
+            f"The value of {one_line(item.key)} had changed since this was proposed, and this "
+            "replaced the newer one. `anymo memory undo` brings that back."
+        )

@@ -1,0 +1,1 @@
+"""Reviewed memory: its items, their history, and their markdown files."""

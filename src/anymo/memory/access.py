@@ -1,0 +1,137 @@
+"""Opens the ledger for reading or for writing, always caught up with the log."""
+
+import contextlib
+from collections.abc import Callable
+from typing import TypeVar
+
+import apsw
+
+from anymo.config import CONFIG_FILE, MemorySettings, load_local_settings
+from anymo.errors import AnymoError, RefusedError, StorageError
+from anymo.log.events import Log
+from anymo.log.views import Follower
+from anymo.memory.desk import Desk
+from anymo.memory.folder import PARTITIONS, Folder
+from anymo.memory.index_file import INDEX_FILE
+from anymo.memory.ledger import APPLICATION_ID, STREAM, TABLES, VERSION, Ledger
+from anymo.safety.actor import require_person
+from anymo.safety.trust import Trust
+from anymo.storage import sqlite
+from anymo.storage.cache import cache_connection, is_built, recovering
+from anymo.storage.layout import StateFolder
+
+Result = TypeVar("Result")
+
+
+class Access:
+    def __init__(self, state: StateFolder, log: Log) -> None:
+        self._state, self._log = state, log
+        self._path, self._folder = state.path / "memory.db", state.path / "memory"
+        self._trust = Trust(state.path.parent)
+        self.follower = Follower(log, STREAM)
+
+    @property
+    def settings(self) -> MemorySettings:
+        return load_local_settings(self._state.path).memory
+
+    @property
+    def exists(self) -> bool:
+        return self._path.exists() or self._folder.exists() or not self.follower.is_current(b"")
+
+    def read(self, work: Callable[[Ledger], Result], *, scan: bool = False) -> Result:
+        """`scan` first looks for outside edits in every file. A current ledger takes no lock."""
+        if not self.exists:
+            with contextlib.closing(apsw.Connection(":memory:")) as empty:
+                empty.execute(TABLES)
+                return work(Ledger(empty))
+        self._require_trust()
+
+        def attempt() -> Result:
+            if not (scan or self.settings.trust_file_edits):
+                with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
+                    if self._is_current(db):
+                        return work(Ledger(db))
+            return self.write(lambda desk, _: work(desk.ledger), scan=scan)
+
+        return recovering(attempt)
+
+    def write(self, work: Callable[[Desk, Folder], Result], *, scan: bool = False) -> Result:
+        """`work` may run again if the ledger proves damaged, and must then add nothing twice."""
+        self._state.require()
+
+        def attempt() -> Result:
+            with self._state.locked("memory"), cache_connection(self._path) as db:
+                is_tracked, trust_edits = self._require_trust(), self.settings.trust_file_edits
+                try:
+                    with sqlite.transaction(db):
+                        if is_new := not is_built(db, APPLICATION_ID, VERSION):
+                            db.execute(TABLES)
+                        desk = Desk(self._log, Ledger(db))
+                        folder = Folder(self._state, desk, trust_edits)
+                        desk.catch_up()
+                        folder.restore_missing_folders()
+                        folder.write_out()
+                        if scan or trust_edits or is_new:
+                            folder.scan()
+                        result = work(desk, folder)
+                        folder.write_out()
+                except OSError as error:
+                    raise StorageError(
+                        f"Cannot update {self._folder}: {error.strerror}."
+                    ) from error
+                finally:
+                    if is_tracked:
+                        self._trust.grant(self._content())  # Our own writes stay trusted.
+                if sqlite.value(db, "SELECT needs_scrub FROM state"):
+                    db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
+                return result
+
+        return recovering(attempt)
+
+    def repair(self) -> None:
+        """Finish what a kill left undone. What stands in the way is reported by the next use."""
+        with contextlib.suppress(AnymoError), sqlite.waiting_at_most(0.2):
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        if self.exists:
+            self.read(lambda _: None)
+
+    def scrub(self) -> None:
+        if self.exists and self.is_trusted():
+            self.write(lambda *_: None, scan=True)
+
+    def is_trusted(self) -> bool:
+        return not self._trust.is_needed() or self._trust.holds(self._content())
+
+    def trust(self) -> bool:
+        """Accept a tracked .anymo/ as it is now. False if git tracks none."""
+        require_person("trust a workspace")
+        if not self._trust.is_needed():
+            return False
+        with self._state.locked("memory"):
+            # Views may have come with the clone too, and need not agree with its log.
+            for view in (self._path, *self._state.ensure("query").iterdir()):
+                view.unlink(missing_ok=True)
+            self._trust.grant(self._content())
+        return True
+
+    def _require_trust(self) -> bool:
+        if not self.is_trusted():
+            raise RefusedError(
+                "git tracks this .anymo/, so its memory may be someone else's and is not served. "
+                "Read .anymo/memory/ and config.toml, then run `anymo trust`."
+            )
+        return self._trust.is_needed()
+
+    def _content(self) -> bytes:
+        head, config = self._log.store.last(STREAM), self._state.path / CONFIG_FILE
+        return (head.hash if head else b"") + (config.read_bytes() if config.is_file() else b"")
+
+    def _is_current(self, db: apsw.Connection) -> bool:
+        return (
+            is_built(db, APPLICATION_ID, VERSION)
+            and self.follower.is_current(sqlite.value(db, "SELECT cursor FROM state"))
+            and not sqlite.value(db, "SELECT needs_scrub FROM state")
+            and all((self._folder / name).exists() for name in (*PARTITIONS, INDEX_FILE))
+        )

@@ -1,0 +1,122 @@
+"""Every write to memory. The caller holds the memory lock and a transaction on the ledger."""
+
+import hashlib
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from anymo.log.events import Log
+from anymo.log.records import as_ranges
+from anymo.log.views import Follower
+from anymo.memory.items import Content, Item, Revision, Slot
+from anymo.memory.ledger import STREAM, Ledger
+from anymo.memory.likeness import fingerprint, is_statement
+from anymo.memory.markdown import file_names
+from anymo.storage.sqlite import value
+
+
+class Desk:
+    def __init__(self, log: Log, ledger: Ledger) -> None:
+        self._log, self.ledger, self._db = log, ledger, ledger.db
+        self._reserved: set[str] = set()  # Paths of revisions that are drafted but not appended.
+
+    def catch_up(self) -> None:
+        before = value(self._db, "SELECT cursor FROM state")
+        cursor = Follower(self._log, STREAM).catch_up(before, self.ledger)
+        if cursor != before:
+            last = self._log.store.at(int.from_bytes(cursor[:8]))
+            next_seq = last.seq + 1 if last else 0
+            self._db.execute("UPDATE state SET cursor = ?, next_seq = ?", (cursor, next_seq))
+
+    def append(self, events: Iterable[tuple[str, Any]]) -> None:
+        """Append on top of exactly the state that the decision was made on."""
+        if events := list(events):
+            self._log.append(STREAM, events, value(self._db, "SELECT next_seq FROM state"))
+            self.catch_up()
+
+    def completed(self, content: Content) -> Content:
+        """Content with what it leaves open taken from the item that it replaces."""
+        old = self.ledger.item(content.slot)
+        default_type = "user" if content.namespace == "user" else "project"
+        return msgspec.structs.replace(
+            content,
+            type=content.type or (old.type if old else default_type),
+            title=content.title or (old.title if old else content.key),
+        )
+
+    def draft(self, content: Content, *, approved: bool, **more: Any) -> tuple[str, dict[str, Any]]:
+        """The event that adds a revision."""
+        base = self.ledger.holding(content.slot)
+        fields = {name: getattr(content, name) for name in Content.__struct_fields__}
+        revision = Revision(
+            **fields,
+            id=os.urandom(10).hex(),
+            parents=(base.id,) if base else (),
+            path=base.path if base and base.type == content.type else self._free_path(content),
+            **more,
+        )
+        payload = msgspec.structs.asdict(revision)
+        payload = {name: field for name, field in payload.items() if field or name == "value"}
+        return "memory.saved" if approved else "memory.proposed", payload
+
+    def add(self, content: Content, *also: tuple[str, Any], approved: bool, **more: Any) -> Item:
+        event = self.draft(content, approved=approved, **more)
+        self.append([*also, event])
+        return self.reread(event[1]["id"])
+
+    def reread(self, id: str) -> Item:
+        item = self.ledger.revision(id)
+        assert item
+        return item
+
+    def already_known(self, content: Content) -> Item | None:
+        """The item that makes an agent's proposal pointless: it holds, waits or was rejected."""
+        same = self.ledger.where("WHERE fingerprint = ?", fingerprint(content.value or ""))
+        held = self.ledger.holding(content.slot)
+        may_be_renamed = not held and is_statement(content.value or "")
+        for item in list(same):
+            is_open = item.status in ("approved", "proposed")
+            if item.slot != content.slot:
+                if may_be_renamed and is_open and item.namespace == content.namespace:
+                    return item
+                continue
+            # A rejection stands until the value that it was weighed against changes.
+            is_refused = item.status == "rejected" and item.is_based_on(held)
+            if item.type == content.type and (is_open or is_refused):
+                return item
+        return None
+
+    def forget(self, slot: Slot) -> int:
+        rows: Any = self._db.execute(
+            "SELECT seq, id FROM revisions WHERE namespace = ? AND key = ?", slot
+        ).fetchall()
+        if rows:
+            self._log.erase(
+                STREAM,
+                as_ranges(seq for seq, _ in rows),
+                value(self._db, "SELECT next_seq FROM state"),
+                tombstone=self.tombstone(slot),
+                revisions=[id for _, id in rows],
+            )
+            self.catch_up()
+        return len(rows)
+
+    def tombstone(self, slot: Slot) -> str:
+        return hashlib.sha256(self._salt + "\0".join(slot).encode()).hexdigest()[:32]
+
+    @cached_property
+    def _salt(self) -> bytes:
+        """Different in every log, so that a tombstone cannot be looked up in a table."""
+        first = self._log.store.at(1)
+        return first.hash if first else b""
+
+    def _free_path(self, content: Content) -> str:
+        taken = "SELECT 1 FROM revisions WHERE path = ? AND (namespace, key) != (?, ?)"
+        for path in file_names(content):
+            if path not in self._reserved and not value(self._db, taken, path, *content.slot):
+                break
+        self._reserved.add(path)
+        return path

@@ -1,0 +1,214 @@
+"""memory.db: the view of the log's memory stream that says what holds now, and what held when."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import apsw
+import msgspec
+
+from anymo.errors import DamagedLogError
+from anymo.log.events import Event, undamaged
+from anymo.log.records import ERASURE
+from anymo.memory.index_file import index_line
+from anymo.memory.items import Item, Slot, Status
+from anymo.memory.likeness import fingerprint
+from anymo.storage.sqlite import value
+
+STREAM = "memory"
+APPLICATION_ID = int.from_bytes(b"AnyM")
+VERSION = 1
+
+TABLES = f"""
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {VERSION};
+CREATE TABLE state (cursor BLOB, next_seq INTEGER, needs_scrub INTEGER, index_stamp BLOB);
+INSERT INTO state VALUES (x'', 0, 0, NULL);
+CREATE TABLE revisions (
+    seq INTEGER PRIMARY KEY, id TEXT UNIQUE, namespace TEXT, key TEXT, path TEXT, edited_file TEXT,
+    fingerprint BLOB, status TEXT, decided TEXT, replaced TEXT, record BLOB
+);
+CREATE INDEX revisions_by_key ON revisions (namespace, key);
+CREATE INDEX revisions_by_path ON revisions (path);
+CREATE INDEX revisions_by_fingerprint ON revisions (fingerprint);
+CREATE INDEX revisions_by_edited_file ON revisions (edited_file) WHERE edited_file NOT NULL;
+CREATE INDEX revisions_waiting ON revisions (seq) WHERE status = 'proposed';
+-- What holds now. `since` orders MEMORY.md, and `changed` finds what is new to a run.
+CREATE TABLE current (since INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, line TEXT);
+CREATE INDEX current_by_change ON current (changed);
+CREATE TABLE timeline (
+    namespace TEXT, key TEXT, seq INTEGER, time INTEGER, id TEXT, PRIMARY KEY (namespace, key, seq)
+) WITHOUT ROWID;
+-- Forgotten keys, as salted hashes, and the ids of their revisions.
+CREATE TABLE tombstones (mark TEXT PRIMARY KEY) WITHOUT ROWID;
+-- Each file as it was last seen or written, and the files that the log has moved ahead of.
+CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
+CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
+"""
+_DECISIONS: dict[str, Status] = {"memory.rejected": "rejected", "memory.withdrawn": "withdrawn"}
+_FILE = re.compile(r"(?:user|agent)/[^/\\\0]+")
+_decode = msgspec.json.Decoder(Item).decode
+
+
+class Ledger:
+    def __init__(self, db: apsw.Connection) -> None:
+        self.db = db
+        # Pairs of an old and a new line of MEMORY.md. None when it must be written anew.
+        self.line_changes: list[tuple[str, str]] | None = []
+
+    def where(self, condition: str, *parameters: Any) -> Iterator[Item]:
+        sql = f"SELECT record, status, decided FROM revisions {condition}"
+        rows: Any = self.db.execute(sql, parameters)
+        for record, status, decided in rows:
+            moment = decided and datetime.fromisoformat(decided)
+            yield msgspec.structs.replace(_decode(record), status=status, decided=moment)
+
+    def first(self, condition: str, *parameters: Any) -> Item | None:
+        found = list(self.where(f"{condition} LIMIT 1", *parameters))
+        return found[0] if found else None
+
+    def revision(self, id: str | None) -> Item | None:
+        return self.first("WHERE id = ?", id)
+
+    def revisions(self, slot: Slot) -> list[Item]:
+        return list(self.where("WHERE namespace = ? AND key = ? ORDER BY seq", *slot))
+
+    def holding(self, slot: Slot, as_of: int = 1 << 62) -> Item | None:
+        """The approved revision of a key, which may be its deletion."""
+        latest = "SELECT id FROM timeline WHERE namespace = ? AND key = ? AND time <= ?"
+        return self.first(f"WHERE id = ({latest} ORDER BY seq DESC LIMIT 1)", *slot, as_of)
+
+    def item(self, slot: Slot, as_of: int = 1 << 62) -> Item | None:
+        found = self.holding(slot, as_of)
+        return found if found and found.value is not None else None
+
+    def items(self, as_of: int | None = None) -> Iterator[Item]:
+        if as_of is None:
+            return self.where("JOIN current USING (id) ORDER BY namespace, key")
+        then = "SELECT id, max(seq) FROM timeline WHERE time <= ? GROUP BY namespace, key"
+        found = self.where(f"JOIN ({then}) USING (id) ORDER BY namespace, key", as_of)
+        return (item for item in found if item.value is not None)
+
+    def item_in(self, path: str) -> Item | None:
+        return self.first("JOIN current USING (id) WHERE path = ?", path)
+
+    def waiting(self) -> list[Item]:
+        return list(self.where("WHERE status = 'proposed' ORDER BY seq"))
+
+    def open_revisions(self, slot: Slot) -> list[Item]:
+        """The key's revision that holds, then those that wait."""
+        waiting = self.where("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot)
+        return [*filter(None, [self.holding(slot)]), *waiting]
+
+    def current_ids(self) -> set[str]:
+        return {str(id) for (id,) in self.db.execute("SELECT id FROM current")}
+
+    def summary(self) -> dict[str, Any]:
+        problems: Any = self.db.execute("SELECT path, problem FROM files WHERE problem NOT NULL")
+        return {
+            "problems": dict(problems),
+            "items": value(self.db, "SELECT count(*) FROM current"),
+            "pending": value(self.db, "SELECT count(*) FROM revisions WHERE status = 'proposed'"),
+        }
+
+    def has_tombstone(self, mark: str) -> bool:
+        return bool(value(self.db, "SELECT 1 FROM tombstones WHERE mark = ?", mark))
+
+    def clear(self) -> None:
+        for table in ("revisions", "current", "timeline", "tombstones", "files", "behind"):
+            self.db.execute(f"DELETE FROM {table}")
+        self.db.execute("UPDATE state SET next_seq = 0, needs_scrub = 1")
+        self.line_changes = None
+
+    def apply(self, event: Event) -> None:
+        payload = undamaged(event).payload
+        if payload is None:
+            return
+        if event.type == ERASURE:
+            self._forget(payload)
+        elif event.type in ("memory.proposed", "memory.saved"):
+            item = self._add(event)
+            if event.type == "memory.saved":
+                self._approve(item, event)
+        elif decided := self.revision(payload.get("id")):
+            if event.type == "memory.approved":
+                self._approve(decided, event)
+            elif event.type == "memory.undone":
+                before = value(self.db, "SELECT replaced FROM revisions WHERE id = ?", decided.id)
+                self._set_status(decided, "undone", event)
+                self._hold(decided, self.revision(before), event)
+            elif event.type in _DECISIONS:
+                self._set_status(decided, _DECISIONS[event.type], event)
+
+    def _add(self, event: Event) -> Item:
+        try:
+            item = msgspec.convert({**event.payload, "created": event.time}, Item)
+        except msgspec.ValidationError as error:
+            raise DamagedLogError(f"Memory event {event.seq} is malformed: {error}") from None
+        edited_file = item.source if item.origin == "file" else None
+        if not all(_FILE.fullmatch(path) for path in (item.path, edited_file or item.path)):
+            raise DamagedLogError(f"Memory event {event.seq} names a file outside its folder.")
+        self.db.execute(
+            "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, 'proposed', NULL, NULL, ?)",
+            (
+                *(event.seq, item.id, *item.slot, item.path, edited_file),
+                *(fingerprint(item.value or ""), msgspec.json.encode(item)),
+            ),
+        )
+        return item
+
+    def _approve(self, item: Item, event: Event) -> None:
+        old = self.holding(item.slot)
+        self._set_status(item, "approved", event)
+        if old:
+            self.db.execute("UPDATE revisions SET replaced = ? WHERE id = ?", (old.id, item.id))
+            self.db.execute("UPDATE revisions SET status = 'superseded' WHERE id = ?", (old.id,))
+        self._hold(old, item, event)
+
+    def _set_status(self, item: Item, status: Status, event: Event) -> None:
+        self.db.execute(
+            "UPDATE revisions SET status = ?, decided = ? WHERE id = ?",
+            (status, event.time.isoformat(), item.id),
+        )
+        if item.origin == "file":
+            self._fall_behind(item.source)
+
+    def _hold(self, old: Item | None, new: Item | None, event: Event) -> None:
+        """Make `new` what holds for the key in place of `old`."""
+        either = old or new
+        assert either
+        self.db.execute(
+            "INSERT INTO timeline VALUES (?, ?, ?, ?, ?)",
+            (*either.slot, event.seq, event.microseconds, new.id if new else None),
+        )
+        since, old_line, new_line = event.seq, "", ""
+        if old and old.value is not None:
+            since = value(self.db, "DELETE FROM current WHERE id = ? RETURNING since", old.id)
+            old_line = index_line(old)
+            self._fall_behind(old.path)
+        if new and new.status == "superseded":
+            self.db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
+        if new and new.value is not None:
+            new_line = index_line(new)
+            self.db.execute(
+                "INSERT INTO current VALUES (?, ?, ?, ?)", (since, new.id, event.seq, new_line)
+            )
+            self._fall_behind(new.path)
+        if self.line_changes is not None and old_line != new_line:
+            self.line_changes.append((old_line, new_line))
+
+    def _forget(self, erasure: dict[str, Any]) -> None:
+        marks = [erasure.get("tombstone", ""), *erasure.get("revisions", ())]
+        self.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", zip(marks))
+        for item in filter(None, map(self.revision, marks)):
+            for path in {item.path, item.source if item.origin == "file" else item.path}:
+                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (path,))
+            self.db.execute("DELETE FROM timeline WHERE namespace = ? AND key = ?", item.slot)
+            for table in ("current", "revisions"):
+                self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
+        self.db.execute("UPDATE state SET needs_scrub = 1")
+        self.line_changes = None
+
+    def _fall_behind(self, path: str | None) -> None:
+        self.db.execute("INSERT OR IGNORE INTO behind VALUES (?, 0)", (path,))

@@ -1,0 +1,57 @@
+"""When two memories say the same thing, or nearly."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from anymo.memory.items import Item
+
+_MOST_COMPARED = 200
+_WORDS_COMPARED = 400
+# How Anymo itself wraps a memory when it hands one out: an index line, a packet, a file.
+_WRAPPING = re.compile(
+    r"\A(?:- \[.{1,200}?\]\((?:user|agent)/\S{1,200}\) - |.{1,400} \(memory[:,].{0,400}\)\n`{3,}\n"
+    r"|---\n(?:.*\n){1,12}?---\n)|\n`{3,}\Z"
+)
+
+
+def fingerprint(value: str) -> bytes:
+    """The same for texts that differ only in case, spacing, a full stop or our own wrapping."""
+    words = _WRAPPING.sub("", value.strip()).casefold().split()
+    return hashlib.blake2b(" ".join(words).rstrip(".").encode(), digest_size=12).digest()
+
+
+def is_statement(value: str) -> bool:
+    """Whether it means something without its key. Many keys may well hold `Lisbon` or `yes`."""
+    return len(value.split(maxsplit=2)) > 2
+
+
+class Neighbours:
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._with_word: dict[str, list[tuple[Item, frozenset[str]]]] = defaultdict(list)
+        for item in items:
+            for word in (words := _words(item)):
+                self._with_word[word].append((item, words))
+
+    def near_duplicate(self, item: Item) -> Item | None:
+        """The most similar other item that shares at least half of their words."""
+        words = _words(item)
+        # Such an item must have one of the rarer half of the words.
+        rarer = sorted(words, key=lambda word: (len(self._with_word[word]), word))
+        pool = [entry for w in rarer[: len(words) // 2 + 1] for entry in self._with_word[w][:50]]
+        likeness = {
+            other: len(words & theirs) / len(words | theirs)
+            for other, theirs in pool[:_MOST_COMPARED]
+            if other.slot != item.slot
+        }
+        best = max(likeness, key=likeness.__getitem__, default=None)
+        return best if best and likeness[best] >= 0.5 else None
+
+
+def _words(item: Item) -> frozenset[str]:
+    value = (item.value or "")[: _WORDS_COMPARED * 8]
+    text = value if is_statement(value) else f"{item.key.replace('_', ' ')} {value}"
+    # Five letters stand in for a stem. Chinese and Japanese count by character.
+    found = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
+    return frozenset(word[:5].removesuffix("s") for word in found) - {"a", "an", "the", "i", "we"}
