@@ -67,3 +67,17 @@ def large_tree(root, files=80):
             f"def handler_{n}_{line}(request): return topic{n} + {line}" for line in range(900)
         )
         write(root, {f"pkg/module{n}.py": "\n".join(lines)})
+
+
+def everything_served(ws, key):
+    """Each path by which a model could come to see a memory, with the text that it gives."""
+    files = (ws.root / ".anymo/memory").rglob("*.md")
+    return {
+        "get": repr(ws.memory.get(key)),
+        "list": repr(ws.memory.list()),
+        "history": repr(ws.memory.history(key)),
+        "query": repr(ws.query(f"{key} zebrabase")),
+        "pack": ws.context_pack(f"{key} zebrabase").text,
+        "prefix": ws.prefix(),
+        "files": "".join(path.read_text() for path in files),
+    }
