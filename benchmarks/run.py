@@ -6,7 +6,7 @@ from pathlib import Path
 
 from targets import show
 
-BENCHMARKS = ("ranking", "speed", "million", "size", "tokens", "log")
+BENCHMARKS = ("ranking", "speed", "million", "size", "tokens", "log", "memory")
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or BENCHMARKS:

@@ -51,7 +51,7 @@ class Workspace:
             progress,
         )
         self._eraser.cleaners += [
-            self._artifacts.remove_unused,
+            self._artifacts.remove_marked,
             access.scrub,
             lambda: self._engine.scrub(history),
             lambda: self._engine.scrub(memories),

@@ -145,6 +145,16 @@ def test_a_flipped_bit_is_detected_or_harmless(log):
     assert detected > 100
 
 
+@pytest.mark.parametrize("edit", ["type = 'run.failed'", "time = 1 << 61"])
+def test_a_changed_envelope_is_never_served(log, edit):
+    tamper(log, f"UPDATE events SET {edit} WHERE position = 4")
+    with Workspace.open(log.parents[1]) as ws:
+        run = ws.runs.list()[0]
+        assert run.status == "running"
+        with pytest.raises(DamagedLogError):
+            ws.runs.events(run.id)
+
+
 def test_a_changed_payload_is_never_served_and_can_be_forgotten(log):
     log.write_bytes(log.read_bytes().replace(b"gamma", b"gamme"))
     with Workspace.open(log.parents[1]) as ws:

@@ -104,3 +104,30 @@ def test_an_agent_cannot_forget(ws, monkeypatch):
     with pytest.raises(AnymoError, match="agent may not"):
         ws.runs.forget(run.id)
     assert ws.runs.events(run.id)[0].payload == {"task": "t"}
+
+
+def test_the_artifact_of_a_damaged_event_outlives_another_runs_erasure(ws, root):
+    artifact, other = ws.runs.start("t").add_artifact("zqxname", "x"), ws.runs.start("other")
+    ws.close()
+    log = root / ".anymo/events.db"
+    log.write_bytes(log.read_bytes().replace(b"zqxname", b"zqxnamf"))
+    assert ws.runs.forget(other.id).complete
+    assert ws.runs.read_artifact(artifact.sha256) == b"x"
+
+
+def test_a_bad_setting_does_not_hold_up_an_erasure(ws, root):
+    run = ws.runs.start("zqxtask")
+    ws.status()
+    (root / "anymo.project.toml").write_text("nonsense = 1")
+    assert ws.runs.forget(run.id).complete
+    assert b"zqx" not in stored_bytes(root)
+
+
+def test_forgetting_a_decision_does_not_reopen_its_request(ws):
+    run = ws.runs.start("t")
+    run.append("approval.requested", {"approval_id": "a"})
+    assert (
+        ws.runs.forget(run.id, [run.append("approval.denied", {"approval_id": "a"}).seq]).erased
+        == 2
+    )
+    assert ws.runs.replay(run.id).status == "running"

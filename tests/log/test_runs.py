@@ -219,3 +219,56 @@ def test_a_backup_made_while_others_write_is_a_whole_workspace(ws, tmp_path):
         assert ws.verify(result.checkpoint).ok
     with pytest.raises(AnymoError, match="already a workspace"):
         ws.backup(tmp_path / "copy0")
+
+
+SECRET = "Zq8vK2mXp4Lw9RtY7bNc"
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"password": 12345678},
+        {"password": {"value": SECRET}},
+        {"secrets": {"db": SECRET}},
+        {"api_key": f"{SECRET}.{KEY}"},
+        {"argv": ["mysql", "--password", SECRET]},
+        {"headers": [["X-Api-Key", SECRET]], "Authorization": SECRET, "cookie": f"id={SECRET}"},
+        {"name": "DB_PASSWORD", "value": SECRET},
+        ["-----BEGIN PRIVATE" + " KEY-----", SECRET * 3, "-----END PRIVATE" + " KEY-----"],
+    ],
+)
+def test_a_secret_is_known_by_its_place_in_the_payload(ws, payload):
+    stored = repr(ws.runs.start("t").append("note", payload).payload)
+    assert SECRET not in stored
+    assert "12345678" not in stored
+
+
+def test_coloured_output_is_redacted_as_an_artifact(ws):
+    made = ws.runs.start("t").add_artifact("log", b"\x1b[31mred\x1b[0m\b\b " * 9 + KEY.encode())
+    assert ws.runs.read_artifact(made.sha256).endswith(b"\b [REDACTED]")
+
+
+def test_nested_keys_are_found_and_corrected_proposals_are_not(ws):
+    run = ws.runs.start("t")
+    run.append("note", {"files": {"src/quokka.py": {"n": 1}}})
+    run.correct(run.append("memory.proposed").seq, {"text": "unreviewed giraffe"})
+    assert (len(ws.query("quokka")), ws.query("giraffe")) == (1, [])
+
+
+def test_an_open_workspace_follows_a_restored_backup(ws, root, tmp_path):
+    run = ws.runs.start("t")
+    ws.backup(tmp_path / "copy")
+    run.append("note", "lost with the restore")
+    shutil.rmtree(root / ".anymo")
+    shutil.move(tmp_path / "copy/.anymo", root)
+    with Workspace.open(root) as other:
+        assert other.runs.get(run.id).append("note").seq == 1
+        assert run.append("note").seq == 2
+        assert len(other.runs.events(run.id)) == 3
+    assert ws.query("lost") == []
+
+
+def test_no_backup_is_made_without_an_artifact(ws, root, tmp_path):
+    (root / ".anymo/artifacts" / ws.runs.start("t").add_artifact("a", "x").sha256).unlink()
+    with pytest.raises(AnymoError, match="artifact"):
+        ws.backup(tmp_path / "copy")

@@ -159,6 +159,7 @@ def test_forget_leaves_no_byte(ws, root):
 def test_secrets_are_masked(ws, root):
     assert ws.memory.save("api", f"Use {KEY}").value == "Use [REDACTED]"
     assert ws.memory.save("db_password", "swordfish").value == "[REDACTED]"
+    assert ws.memory.save("api_key", "Ask the platform team").value == "Ask the platform team"
     ws.memory.save(KEY, "v", title=KEY, description=KEY)
     assert ws.memory.get(KEY).value == "v"
     assert KEY[-12:].lower().encode() not in stored_bytes(root).lower()

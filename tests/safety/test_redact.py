@@ -48,6 +48,25 @@ def test_a_token_is_masked_whole_wherever_it_stands(token, form):
         ("https://host/a?api_key={}&page=2", RANDOM),
         ("postgres://admin:{}@db.internal:5432/app", "p@ss/w.o-rd"),
         ("redis://:{}@cache", "swordfish"),
+        ("postgres://me@server:{}@host", "S3cr3tPw9"),
+        *(("DB_PASSWORD={}\n", v) for v in ("Xk9m<P2vL8q", "ab3d&Fg=h7Kq9z", "Xk9(mP2$vL8qR")),
+        *(('PASSWORD = "{}"', v) for v in ("%sK9q2mZ8vL4", "{x9}Kq2mZ8vL4")),
+        *((f'{name} = "{{}}"', RANDOM) for name in ("KEY", "PASS", "dbPass", "authKey")),
+        ("DB_PASSWORD_PROD={}", "Summer2024!"),
+        ("DD_APP_KEY={}", "9fceb02d0ae598e95dc970b74767f19372d61af8"),
+        ("define('DB_PASSWORD', '{}');", RANDOM),
+        ('os.getenv("API_KEY", "{}")', RANDOM),
+        ('var password string = "{}"', "swordfish"),
+        ('char password[] = "{}";', "swordfish"),
+        ("mysql --password {} db", "hunter22"),
+        ("curl -s -u admin:{} host", "swordfish"),
+        ("ENV DB_PASSWORD {}", RANDOM),
+        ("CREATE USER a WITH PASSWORD '{}';", "hunter22"),
+        ("The staging password is {}.", "hunter22"),
+        ("- name: DB_PASSWORD\n  value: {}\n", "swordfish"),
+        ("password: >-\n  {}\n", RANDOM),
+        ("password: {}\n", "SwordFish"),
+        ("login(password={})", "12345678"),
         ("curl -H 'Authorization: Bearer {}'", RANDOM),
         ("Authorization: Basic {}", "dXNlcjpwYXNzd29yZA=="),
         ("https://hooks.slack.com/services/{}", "T000/B000/" + RANDOM),
@@ -65,7 +84,10 @@ def test_a_value_is_masked_by_its_context(form, secret):
         f"{BEGIN}\\n{BASE64}\\nAbC=\\n{END}",
         f'{BEGIN}\\n" +\n    "{BASE64}\\n" +\n    "{END}',
         f"{BEGIN}\n{BASE64}\n{BASE64}",
-        f"{BEGIN}\nAbC\n{END}",
+        f"{BEGIN}\nAbCdEf1\n{END}",
+        f"{BEGIN}\n     2\t{BASE64}\n     3\tAbC=\n     4\t{END}",
+        f"{BEGIN}\nk.txt:{BASE64}\nk.txt:{BASE64}",
+        f"{BEGIN}\\n{BASE64[:30]}\\/{BASE64[30:]}\\n{END}",
     ],
 )
 def test_a_pem_block_is_masked_and_lines_keep_their_numbers(block):
@@ -87,6 +109,10 @@ def test_a_pem_block_is_masked_and_lines_keep_their_numbers(block):
         'API_KEY = os.environ["API_KEY"]',
         'password: "${DB_PASSWORD}"',
         "DB_PASSWORD=$PASSWORD",
+        "login(password=pw1); password = self.password1; api_key = cfg.openai_v1",
+        "private_key: Ed25519PrivateKey\n$password = $row->pw;\nsecret_key: *const u8",
+        'get("?api_key="+key+"&q=") docker://node:18@sha256:abc',
+        'fields = ("password", "password1")\n--- PASS: case12',
         'token_type = "bearer"; max_tokens = 4096; tokenizer = "porter"',
         'PASSWORD_FIELD = "password"',
         'if password == "": getpass("Password: ") or fail("no")',
@@ -97,6 +123,10 @@ def test_a_pem_block_is_masked_and_lines_keep_their_numbers(block):
 )
 def test_ordinary_text_is_unchanged(text):
     assert redact(text) == text
+
+
+def test_adjacent_string_literals_are_one_secret():
+    assert redact('SECRET_KEY = (\n  "abc"\n  "def"\n)') == f'SECRET_KEY = (\n  "{MASK}\n"\n)'
 
 
 def test_the_home_folder_becomes_a_tilde(home):
@@ -117,7 +147,20 @@ def test_any_text_keeps_its_lines_and_loses_its_key(pieces):
 
 @pytest.mark.parametrize(
     "unit",
-    ["a", "eyJ", "sk-", "password=", 'secret="', "://a:", "key ", "token:", BEGIN, "bearer "],
+    [
+        "a",
+        "eyJ",
+        "sk-",
+        "password=",
+        'secret="',
+        "://a:",
+        "key ",
+        "token:",
+        BEGIN,
+        f"Comment: {BEGIN}\n",
+        "curl ",
+        "bearer ",
+    ],
 )
 def test_half_a_megabyte_of_near_misses_finishes(unit):
     # Quadratic matching would take minutes here.

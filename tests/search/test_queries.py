@@ -40,6 +40,7 @@ def test_any_text_is_a_valid_query(ws, root):
             assert hit.score == pytest.approx(sum(hit.score_parts.values()))
 
     check()
+    assert ws.query("parse \udce9")[0].path == "a.py"
     assert ws.query("") == ws.query("  \n") == []
 
 

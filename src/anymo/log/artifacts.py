@@ -1,20 +1,20 @@
 """What runs produce, stored once by content hash. An event holds each one's name and type."""
 
-import contextlib
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from anymo.errors import DamagedLogError, InputError, NotFoundError, StorageError
 from anymo.log import kinds
-from anymo.log.events import Log
+from anymo.log.events import Event, Log
 from anymo.safety.redact import redact
 from anymo.safety.text import decode_text
-from anymo.storage.atomic import write_atomically
+from anymo.storage.atomic import TEMPORARY_PREFIX, write_atomically
 from anymo.storage.layout import StateFolder
 
 MAX_BYTES = 100 << 20
 ARTIFACT = "artifact.created"
+_MARK = ".forgotten"
 
 
 class Artifacts:
@@ -70,22 +70,40 @@ class Artifacts:
 
     def in_use(self, log: Log | None = None) -> Iterator[Path]:
         """The files that events still name."""
-        for event in (log or self._log).read(types=[ARTIFACT]):
-            artifact = kinds.typed(ARTIFACT, event.payload)
-            if isinstance(artifact, kinds.ArtifactCreated) and artifact.sha256:
-                yield self.folder / artifact.sha256
+        return map(self.folder.joinpath, _hashes((log or self._log).read(types=[ARTIFACT])))
 
-    def remove_unused(self) -> None:
-        if self.folder.is_dir():
-            for file in set(self._state.ensure("artifacts").iterdir()).difference(self.in_use()):
-                with contextlib.suppress(FileNotFoundError):
-                    file.unlink()
+    def mark_for_removal(self, events: Iterable[Event]) -> None:
+        """Before these events are erased, note their files, since nothing will name them after."""
+        for sha256 in set(_hashes(events)):
+            write_atomically(self._state.ensure("artifacts") / f"{sha256}{_MARK}", b"")
+
+    def remove_marked(self) -> None:
+        """Only marked files go: one that no event names may belong to a damaged event."""
+        if not self.folder.is_dir():
+            return
+        marks = list(self._state.ensure("artifacts").glob(f"*{_MARK}"))
+        used = set(self.in_use()) if marks else set()
+        for file in {mark.with_suffix("") for mark in marks} - used:
+            file.unlink(missing_ok=True)
+        for leftover in (*marks, *self.folder.glob(f"{TEMPORARY_PREFIX}*")):
+            leftover.unlink()
+
+
+def _hashes(events: Iterable[Event]) -> Iterator[str]:
+    for event in events:
+        artifact = kinds.typed(ARTIFACT, event.payload) if event.type == ARTIFACT else None
+        if isinstance(artifact, kinds.ArtifactCreated) and artifact.sha256:
+            yield artifact.sha256
 
 
 def _redacted(content: str | bytes) -> tuple[bytes, bool]:
     """The bytes to store, and whether they are text. They change only if they hold a secret."""
     text = content if isinstance(content, str) else decode_text(content)
-    clean = text and redact(text)
+    if isinstance(content, bytes) and text is None:
+        # Coloured terminal output passes for binary. Real binary formats have a NUL.
+        raw = "" if b"\0" in content else content.decode("latin-1")
+        return redact(raw).encode("latin-1") if raw else content, False
+    clean = redact(text or "")
     if isinstance(content, bytes) and clean == text:
-        return content, text is not None
-    return (clean or "").encode("utf-8", "replace"), True
+        return content, True
+    return clean.encode("utf-8", "replace"), True

@@ -35,10 +35,9 @@ def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Pa
                 if not verification.ok:
                     raise DamagedLogError(f"No backup was made. {verification.problem}")
                 for file in set(artifacts.in_use(Log(copy))):
-                    if file.exists():
-                        write_atomically(
-                            staged.ensure("artifacts") / file.name, artifacts.read(file.name)
-                        )
+                    write_atomically(
+                        staged.ensure("artifacts") / file.name, artifacts.read(file.name)
+                    )
             if verification.events:
                 with open(staged.path / LOG_FILE, "rb+") as written:
                     os.fsync(written.fileno())

@@ -19,7 +19,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Event(msgspec.Struct, frozen=True):
-    """The payload is None if it was erased, or if it is damaged."""
+    """An erased event has no payload. A damaged one has no payload, type or time to trust."""
 
     stream: str
     seq: int
@@ -72,12 +72,12 @@ class Log:
 
 
 def as_event(record: Record) -> Event:
-    whole = record.has_its_payload()
     erased = record.body is None and record.erased_by is not None
-    payload = json.loads(record.body) if whole and record.body else None
+    if not (record.has_its_envelope() and (erased or record.has_its_payload())):
+        return Event(record.stream, record.seq, "damaged", None, record.position, 0, damaged=True)
+    payload = json.loads(record.body) if record.body else None
     return Event(
-        *(record.stream, record.seq, record.type, payload, record.position, record.time),
-        *(erased, not (whole or erased)),
+        record.stream, record.seq, record.type, payload, record.position, record.time, erased
     )
 
 

@@ -2,10 +2,13 @@
 
 import json
 import math
+import re
+from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from anymo.errors import InputError
-from anymo.safety.redact import redact, redact_field
+from anymo.safety.redact import MASK, is_telling, redact, redact_field
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100
@@ -43,15 +46,36 @@ class _Cleaner:
             if depth > MAX_DEPTH:
                 raise InputError(f"The payload nests deeper than {MAX_DEPTH} levels.")
             if isinstance(value, dict):
-                return self._clean_object(value, depth + 1)
-            return [self.clean(item, depth + 1, name) for item in value]
+                return self._clean_object(value, depth + 1, name)
+            return self._clean_list(value, depth + 1, name)
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError(f"The payload holds {value}, which JSON cannot. Use null or text.")
+        if type(value) is int and value > 999 and is_telling(name):
+            return MASK if redact_field(name, str(value)) == MASK else value
         if value is None or isinstance(value, int | float):
             return value
         raise InputError(f"The payload is not JSON: it holds a {type(value).__name__}.")
 
-    def _clean_object(self, fields: dict[Any, Any], depth: int) -> dict[str, Any]:
+    def _clean_list(self, items: Sequence[Any], depth: int, name: str) -> list[Any]:
+        cleaned, label = [], name
+        for item in items:
+            cleaned.append(self.clean(item, depth, label))
+            # As in ["--password", "..."] and ["X-Api-Key", "..."].
+            names_next = (
+                isinstance(item, str) and "-" in item[:20] and re.fullmatch(r"[A-Za-z-]+", item)
+            )
+            label = item if names_next else name
+        if all(isinstance(item, str) for item in cleaned) and any(
+            "-----BEGIN " in i for i in cleaned
+        ):
+            # A key that is split into lines. Masking keeps line breaks, so the items stay apart.
+            lines = iter(redact("\n".join(cleaned)).split("\n"))
+            cleaned = ["\n".join(islice(lines, item.count("\n") + 1)) for item in cleaned]
+        return cleaned
+
+    def _clean_object(self, fields: dict[Any, Any], depth: int, parent: str) -> dict[str, Any]:
+        if isinstance(fields.get("name"), str) and "value" in fields:
+            parent = fields["name"]
         cleaned: dict[str, Any] = {}
         for name, value in fields.items():
             if not isinstance(name, str):
@@ -60,5 +84,7 @@ class _Cleaner:
             shown = name if len(name) < 16 and name.isidentifier() else redact(name)
             while shown in cleaned:  # Two keys that were both secrets.
                 shown += f"#{len(cleaned)}"
-            cleaned[shown] = self.clean(value, depth, name)
+            inherits = name == "value" or parent.lower().endswith(("secrets", "passwords"))
+            label = f"{parent[-30:]}_{name}" if inherits and is_telling(parent) else name
+            cleaned[shown] = self.clean(value, depth, label)
         return cleaned

@@ -32,6 +32,10 @@ class Record(msgspec.Struct):
     salt: bytes | None
     body: bytes | None
     erased_by: int | None = None
+    previous: bytes | None = None  # The hash of the event one position earlier.
+
+    def has_its_envelope(self) -> bool:
+        return bool(self.digest) and self.chained_hash(self.previous or GENESIS) == self.hash
 
     def chained_hash(self, previous: bytes) -> bytes:
         envelope = (
@@ -55,10 +59,8 @@ def seal(
         # The salt goes with the payload, so an erased one cannot be guessed from its digest.
         salt = os.urandom(16)
         digest = sha256(salt + draft.body).digest()
-        record = Record(
-            *(position + offset + 1, stream, seq + offset, draft.type, now, EVENT_VERSION),
-            *(operator, digest, b"", salt, draft.body),
-        )
+        envelope = (position + offset + 1, stream, seq + offset, draft.type, now, EVENT_VERSION)
+        record = Record(*envelope, operator, digest, b"", salt, draft.body, previous=previous)
         previous = record.hash = record.chained_hash(previous)
         records.append(record)
     return records

@@ -12,7 +12,7 @@ import msgspec
 
 from anymo.errors import InputError, NotFoundError
 from anymo.log import kinds
-from anymo.log.artifacts import Artifacts
+from anymo.log.artifacts import ARTIFACT, Artifacts
 from anymo.log.erasing import Eraser, Forgotten
 from anymo.log.events import Event, Log, as_event, undamaged
 from anymo.log.records import ERASURE, as_ranges
@@ -141,13 +141,14 @@ class Runs:
     def forget(self, run_id: str, seqs: Iterable[int] | None = None) -> Forgotten:
         """Erase the content of these events, or of the whole run. It cannot be undone."""
         id = self._resolve(run_id)
-        if seqs is None:
-            chosen: Iterable[Event] = self._log.read(id)
-        else:
-            chosen = [_event_at(self._log, id, seq) for seq in set(seqs)]
+        chosen = None if seqs is None else {_event_at(self._log, id, seq).seq for seq in seqs}
         with self._eraser.erasing() as outcome:
-            left = [event.seq for event in chosen if not event.erased and event.type != ERASURE]
+            records = (r for r in self._log.store.read(id) if chosen is None or r.seq in chosen)
+            left = {r.seq for r in records if r.erased_by is None and r.type != ERASURE}
+            left |= _requests_settled_by(left, self._log.read(id, types=STATUS_TYPES))
             if left:
+                artifacts = self._log.read(id, types=[ARTIFACT])
+                self._artifacts.mark_for_removal(e for e in artifacts if e.seq in left)
                 self._log.erase(id, as_ranges(left))
             outcome.erased = len(left)
         return outcome
@@ -161,6 +162,19 @@ class Runs:
         if len(found) > 1:
             raise InputError(f"{len(found)} runs start with {prefix}. Give more of the id.")
         return found[0]
+
+
+def _requests_settled_by(seqs: set[int], events: Iterable[Event]) -> set[int]:
+    """Approval requests that would wait again if these decisions were erased without them."""
+    requests: dict[str, int] = {}
+    settled = set()
+    for event in events:
+        match kinds.typed(event.type, event.payload):
+            case kinds.ApprovalRequested(id) if not event.erased:
+                requests[id] = event.seq
+            case kinds.ApprovalDecided(id) if event.seq in seqs and id in requests:
+                settled.add(requests[id])
+    return settled
 
 
 def _event_at(log: Log, run_id: str, seq: int) -> Event:

@@ -24,7 +24,8 @@ LOG_FILE = "events.db"
 _PAGE_SIZE, _WAL_PAGES = 2048, 250
 _READ_ROWS, _READ_BYTES = 500, 4 << 20
 _SELECT = """SELECT position, stream, seq, type, time, version, operator,
-    CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by
+    CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by,
+    (SELECT CAST(hash AS BLOB) FROM events AS earlier WHERE position = events.position - 1)
     FROM events LEFT JOIN payloads USING (position)"""
 _BEGIN = """BEGIN IMMEDIATE;
     SELECT position, hash, (SELECT max(seq) + 1 FROM events WHERE stream = ?)
@@ -44,6 +45,7 @@ class SqliteStore:
         self._ensure_folder = ensure_folder
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
+        self._file: tuple[int, int] | None = None
         self._operator = ""
 
     def append(
@@ -52,7 +54,7 @@ class SqliteStore:
         # The hot path: written out, since context managers would cost a tenth of it.
         with self._lock:
             try:
-                db = self._db or self._open()
+                db = self._connection() or self._open()
                 try:
                     head: Any = db.execute(_BEGIN, (stream,)).fetchall()
                     position, previous, seq = head[0] if head else (0, GENESIS, 0)
@@ -132,8 +134,8 @@ class SqliteStore:
 
     def close(self) -> None:
         with self._lock:
-            if self._db:
-                self._db.close()
+            if db := self._connection():
+                db.close()
                 self._db = None
 
     def _select(self, sql: str, *parameters: Any) -> list[Record]:
@@ -152,9 +154,18 @@ class SqliteStore:
     def _existing(self) -> Iterator[apsw.Connection | None]:
         with self._lock:
             try:
-                yield self._db or (self._open() if os.path.lexists(self.path) else None)
+                yield self._connection() or (self._open() if os.path.lexists(self.path) else None)
             except (apsw.Error, UnicodeDecodeError) as error:
                 raise self._translated(error) from error
+
+    def _connection(self) -> apsw.Connection | None:
+        """The open connection, unless its file was replaced: writes to that one would be lost."""
+        if self._db and self._file != _identity(self.path):
+            # A checkpoint at close would delete the new file's WAL, which has the same name.
+            self._db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+            self._db.close()
+            self._db = None
+        return self._db
 
     def _open(self) -> apsw.Connection:
         self._ensure_folder()
@@ -164,6 +175,7 @@ class SqliteStore:
         if not self.path.is_symlink() and self.path.stat().st_size == 0:
             raise self._damaged("the file is empty")
         had_wal = self._wal_size() > 0
+        self._file = _identity(self.path)
         db = sqlite.connect(self.path)
         try:
             db.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").fetchall()
@@ -218,3 +230,11 @@ class SqliteStore:
             f"{self.path} is damaged ({how}) and was left as it is. Restore it from a backup, "
             "or move it away to start an empty log."
         )
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino

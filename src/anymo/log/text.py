@@ -14,6 +14,8 @@ def payload_text(payload: Any) -> str:
 def _lines(name: str, value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         for key, item in value.items():
+            if isinstance(item, dict) and key:
+                yield f"{key}:"
             yield from _lines(key, item)
     elif isinstance(value, list):
         for item in value:

@@ -104,10 +104,10 @@ def checked(content: Content) -> Content:
     return Content(
         namespace=namespace,
         key=key,
-        value=redact_field(key, value),
+        value=redact(value) if " " in value.strip() else redact_field(key, value),
         type=content.type and checked_choice("type", content.type, MEMORY_TYPES),
-        title=title,
-        description=description,
+        title=title.strip(),
+        description=description.strip(),
         frontmatter=frontmatter,
     )
 

@@ -5,9 +5,11 @@ import os
 import re
 from functools import cache, lru_cache
 
-from anymo.safety.secrets import KEYWORDS, find_secrets
+from anymo.safety.assignments import KEYWORDS
+from anymo.safety.secrets import find_secrets
 
 MASK = "[REDACTED]"
+_HEADERS = ("authorization", "cookie")
 
 
 def redact(text: str) -> str:
@@ -16,19 +18,27 @@ def redact(text: str) -> str:
 
 
 def redact_field(name: str, value: str) -> str:
-    """Redact a JSON field's value, which its name alone may show to be a secret."""
-    clean = redact(value)
-    if clean == value and _is_telling(name[-64:]):
-        label = f"{name[-64:]}: ".encode("utf-8", "replace")
-        quoted = json.dumps(value[:4000], ensure_ascii=False).encode("utf-8", "replace")
-        if any(start <= len(label + b'"Bearer ') for start, _ in find_secrets(label + quoted)):
+    """Redact a field's value, which its name alone may show to be a secret."""
+    if is_telling(name) and value != MASK:
+        label = re.sub(r"[^\w-]", "_", name[-60:], flags=re.ASCII)
+        probe = value[:4000]
+        if label.lower().endswith(_HEADERS):
+            label, probe = "token", probe.replace(" ", "")
+        quoted = json.dumps(probe)
+        whole = (len(label) + 3, len(label) + len(quoted) + 1)
+        if whole in find_secrets(f"{label}: {quoted}".encode()):
             return MASK
-    return clean
+    return redact(value)
+
+
+def is_telling(name: str) -> bool:
+    """Whether a field's name could say anything about its value."""
+    return _is_telling(name[-60:])
 
 
 @lru_cache(maxsize=1024)
 def _is_telling(name: str) -> bool:
-    return any(word.decode() in name.lower() for word in (*KEYWORDS, b"authorization"))
+    return any(word in name.lower() for word in (*map(bytes.decode, KEYWORDS), *_HEADERS))
 
 
 def mask_secrets(text: str) -> str:

@@ -108,10 +108,11 @@ def find_threat(text: str) -> str | None:
     # Letters set apart, as in "i g n o r e", become one word.
     joined = _regex(r"(?<!\S)(?:\S ){3,}+\S?").sub(lambda run: run[0].replace(" ", ""), spaced)
     for name, (triggers, _) in _PATTERNS.items():
-        if any(trigger in squeezed for trigger in triggers):
-            search = _compiled(name).search
-            if search(spaced) or (joined != spaced and search(joined)):
-                return name
+        if any(trigger in squeezed for trigger in triggers) and (
+            _compiled(name, r"\b").search(spaced)
+            or (joined != spaced and _compiled(name, "").search(joined))
+        ):
+            return name
     return None
 
 
@@ -125,8 +126,8 @@ def refuse_threats(text: str) -> None:
 
 
 @cache
-def _compiled(name: str) -> re.Pattern[str]:
-    return re.compile(_PATTERNS[name][1].replace(" ", " ?"))
+def _compiled(name: str, word_edge: str) -> re.Pattern[str]:
+    return re.compile(_PATTERNS[name][1].replace(" ", " ?").replace(r"\b", word_edge))
 
 
 def _has_invisible(text: str) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from anymo.config import SearchSettings
-from anymo.errors import InputError
+from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
 from anymo.search.candidates import Finder, FullTextFinder, query_terms
 from anymo.search.documents import SCOPES, Progress, Source
 from anymo.search.hits import Hit
@@ -20,7 +20,7 @@ from anymo.search.planner import Plan, Subquery, plan
 from anymo.search.ranker import rank
 from anymo.search.report import IndexReport, report
 from anymo.search.terms import HAS_FTS5
-from anymo.storage.cache import recovering
+from anymo.storage.cache import discard, recovering
 
 if TYPE_CHECKING:
     from anymo.search.seams import Seams
@@ -94,14 +94,15 @@ class Engine:
 
     def scrub(self, source: Source) -> None:
         """Have a source's index, if it has one, apply the erasures that it has not seen."""
-        index = Index(source, self._folder(), full_text=_has_full_text(self._settings()))
-
-        def attempt() -> None:
+        path = self._folder() / f"{source.name}.db"
+        if not path.exists():
+            return
+        try:
+            index = Index(source, path.parent, full_text=_has_full_text(self._settings()))
             with index.current(self._progress):
                 pass
-
-        if index.path.exists():
-            recovering(attempt)
+        except (SettingsError, DamagedError, DamagedLogError):
+            discard(path)  # It cannot catch up, and erasure must not wait for that.
 
     def report(self) -> IndexReport:
         settings = self._settings()

@@ -29,24 +29,26 @@ class HistorySource:
     scopes = ("events", "artifacts")
 
     def __init__(self, log: Log, artifacts: Artifacts) -> None:
-        self._follower, self._artifacts = Follower(log), artifacts
+        self._follower, self._log, self._artifacts = Follower(log), log, artifacts
 
     def is_current(self, cursor: bytes) -> bool:
         return self._follower.is_current(cursor)
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
-        return self._follower.catch_up(cursor, _HistoryView(writer, self._artifacts), progress)
+        return self._follower.catch_up(
+            cursor, _HistoryView(writer, self._log, self._artifacts), progress
+        )
 
 
 class _HistoryView:
-    def __init__(self, writer: Writer, artifacts: Artifacts) -> None:
-        self._writer, self._artifacts = writer, artifacts
+    def __init__(self, writer: Writer, log: Log, artifacts: Artifacts) -> None:
+        self._writer, self._log, self._artifacts = writer, log, artifacts
 
     def clear(self) -> None:
         self._writer.clear()
 
     def apply(self, event: Event) -> None:
-        if event.payload is None or event.type.startswith(_UNREVIEWED):
+        if event.payload is None or self._is_unreviewed(event):
             return
         if event.type == ERASURE:
             for first, last in event.payload["seqs"]:
@@ -71,6 +73,12 @@ class _HistoryView:
             seq=event.seq,
         )
         self._writer.put(document, passages_of(document, text))
+
+    def _is_unreviewed(self, event: Event) -> bool:
+        fix = kinds.typed(event.type, event.payload)
+        if isinstance(fix, kinds.Correction) and fix.seq is not None and 0 <= fix.seq < event.seq:
+            event = next(self._log.read(event.stream, fix.seq), event)
+        return event.type.startswith(_UNREVIEWED)
 
     def _content(self, sha256: str, size: int) -> str:
         with contextlib.suppress(AnymoError):  # Its name is still worth finding.

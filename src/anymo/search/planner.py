@@ -64,6 +64,7 @@ def plan(text: str, mode: str, project_synonyms: Mapping[str, Sequence[str]]) ->
         raise InputError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
     if len(text) > MAX_QUERY_CHARACTERS:
         raise InputError(f"A query may have up to {MAX_QUERY_CHARACTERS:,} characters.")
+    text = text.encode("utf-8", "replace").decode()  # A terminal can send bytes that are not text.
     whole = " ".join(text.split())
     subqueries = [_subquery(whole)]
     if mode == "deep":

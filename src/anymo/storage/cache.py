@@ -28,9 +28,13 @@ def cache_connection(path: Path) -> Iterator[apsw.Connection]:
     except (DamagedError, TypeError, ValueError, KeyError, msgspec.DecodeError) as error:
         if isinstance(error, AnymoError) and not isinstance(error, DamagedError):
             raise
-        with sqlite.translating_errors(path), closing(sqlite.connect(path)) as db:
-            sqlite.wipe(db)
+        discard(path)
         raise DamagedError(f"{path} is damaged. Delete it to have it rebuilt.") from error
+
+
+def discard(path: Path) -> None:
+    with sqlite.translating_errors(path), closing(sqlite.connect(path)) as db:
+        sqlite.wipe(db)
 
 
 def is_built(db: apsw.Connection, application_id: int, version: int) -> bool:
