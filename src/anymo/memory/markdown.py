@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import threading
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +11,7 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.memory.items import Content, Revision, partition_of
+from anymo.safety.redact import redact
 from anymo.safety.text import decode_text, with_unix_newlines
 
 # A file's name starts with its type's prefix. These keys have a file of their own instead.
@@ -30,7 +30,7 @@ OWN_FILES = {"identity": "agent-identity", "profile": "agent-identity", "persona
 _MAX_FRONTMATTER = 64 << 10
 _OUR_FIELDS = re.compile(r"(?i)[\"']?(?:name|title|description|type|metadata)[\"']?\s*:")
 _OUR_METADATA = re.compile(r"(?i)\s+(?:type|namespace|key|revision)\s*:")
-_parsers = threading.local()
+_PLAIN_FIELD = re.compile(r"(\w[\w -]*): +([^\s\"'\[{|>#][^\n]*)")
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -93,33 +93,46 @@ def parse(data: bytes) -> Note:
 
 
 def _fields(head: str) -> dict[str, str]:
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    # People write `title: Plan: two`, which YAML forbids and which can only mean one thing.
-    plain_with_colon = r"(?m)^([ ]*[\w-]+:[ ]+)(?![\"'\[{|>&*!#])(?=[^\n]*:(?: |$))([^\n]+)"
-    head = re.sub(plain_with_colon, lambda m: m[1] + json.dumps(m[2].strip()), head)
-    # The base loader keeps every scalar as text, so `no`, `1.10` and `12:30` stay as written.
-    parser = _parsers.__dict__.pop("yaml", None) or YAML(typ="base")
-    try:
-        loaded: Any = parser.load(head) or {}
-    except (YAMLError, RecursionError, ValueError, TypeError) as error:
-        line = getattr(getattr(error, "problem_mark", None), "line", 0) + 2
-        raise InputError(f"its frontmatter is not valid YAML (line {line})") from None
-    _parsers.yaml = parser  # Slow to make, but not to be trusted after an error.
-    if not isinstance(loaded, dict):
-        raise InputError("its frontmatter is not a set of `name: value` lines")
-    top = {str(name).lower(): value for name, value in loaded.items()}
+    top: dict[str, Any] = {}
+    for block in _blocks(head):
+        top |= {str(name).lower(): value for name, value in _load(block).items()}
     nested = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
     fields = {name: top.get(name) for name in ("name", "title", "description", "type")}
     fields |= {n.lower(): v for n, v in nested.items() if _OUR_METADATA.match(f" {n}:")}
     return {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
 
 
+def _blocks(head: str) -> list[str]:
+    """Each top-level field or comment, with the lines that belong to it."""
+    return re.split(r"\n(?=[^\s\]}-])", head.strip("\n"))
+
+
+def _load(block: str) -> dict[Any, Any]:
+    # People write `title: Plan: two` and `name: Issue #4`, and mean the whole line.
+    if plain := _PLAIN_FIELD.fullmatch(block.rstrip()):
+        return {plain[1]: plain[2].partition(" # ")[0]}
+    name, *lines = block.rstrip().split("\n")
+    inner = [plain for line in lines if (plain := _PLAIN_FIELD.fullmatch(line.removeprefix("  ")))]
+    if name == "metadata:" and len(inner) == len(lines):
+        return {"metadata": {plain[1]: plain[2].partition(" # ")[0] for plain in inner}}
+
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    try:
+        # The base loader keeps every scalar as text, so `no`, `1.10` and `12:30` stay as written.
+        loaded = YAML(typ="base").load(block) or {}
+    except (YAMLError, RecursionError, ValueError, TypeError):
+        loaded = None
+    if not isinstance(loaded, dict):
+        raise InputError(f"its frontmatter is not valid YAML at {redact(name)[:40]!r}")
+    return loaded
+
+
 def _other_lines(head: str) -> str:
     """The frontmatter without our fields. Other metadata comes first, to follow ours."""
     metadata, others = [], []
-    for block in re.split(r"\n(?=[^\s-])", head.strip("\n")):
+    for block in _blocks(head):
         if not _OUR_FIELDS.match(block):
             others.append(block)
         elif block.lower().startswith("metadata"):
