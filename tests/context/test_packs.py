@@ -46,6 +46,13 @@ def test_trimming_keeps_the_match_and_true_line_numbers(ws, root):
     assert only.snippet.split("\n") == lines[29 : only.lines[1]]
 
 
+def test_a_trimmed_packet_is_never_just_indentation():
+    line = "the walrus_with_a_very_long_name_that_does_not_fit sleeps"
+    for budget in range(10, 60):
+        pack = build_pack([packet(f"one\n{' ' * 36}{line}\n" + "more\n" * 50, focus=line)], budget)
+        assert all("the" in kept.snippet for kept in pack.packets)
+
+
 def test_priority_comes_before_order_and_size():
     summaries = [packet(f"summary {n}", priority=2) for n in range(9)]
     pack = build_pack([*summaries, packet("Never push to main. " * 8, priority=0)], 70)

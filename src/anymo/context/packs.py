@@ -125,14 +125,15 @@ def _trim(packet: Packet, room: int) -> Packet | None:
     def shortened(length: int) -> Packet:
         kept = text[start : start + length]
         if start + length < len(text) and text[start + length] != "\n":
-            kept = kept.rpartition("\n")[0] or kept.rpartition(" ")[0] or kept
+            kept = kept.rpartition("\n")[0].rstrip() or kept.rpartition(" ")[0].rstrip() or kept
         lines = packet.lines
         if lines:
             first = lines[0] + text.count("\n", 0, start)
             lines = (first, first + kept.count("\n"))
         return msgspec.structs.replace(packet, snippet=kept, lines=lines, trimmed=True)
 
-    best, low, high = None, _SHORTEST_TRIM, max(min(len(text) - start, room * 4), _SHORTEST_TRIM)
+    low = _SHORTEST_TRIM + max(text.find(packet.focus) - start, 0)  # Indentation says nothing.
+    best, high = None, max(min(len(text) - start, room * 4), low)
     while low <= high:
         middle = (low + high) // 2
         if _cost(attempt := shortened(middle)) <= room:

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 import msgspec
 
@@ -20,6 +21,7 @@ LITERAL = 0.5
 ONLY_LITERAL = 1.2  # The query is nothing but such text, as `2.4.10` is.
 OWN_PATH = 2.0
 PHRASE = 0.3
+ADJACENT = 0.5  # Words that follow each other in the query do so in the passage.
 DEFINITION = 1.0
 NAME = 1.0
 FURTHER_PASSAGE, FURTHER_DECAY = 0.25, 0.5
@@ -46,7 +48,8 @@ class Analysed:
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
         # A memory's key is part of what it says: `city` and `Lisbon` make the fact together.
-        self.counts = Counter(terms(f"{candidate.document.ref or ''} {candidate.text}"))
+        self.terms = terms(f"{candidate.document.ref or ''} {candidate.text}")
+        self.counts = Counter(self.terms)
 
     @cached_property
     def folded(self) -> str:
@@ -83,16 +86,21 @@ def match_documents(query: Subquery, passages: Sequence[Analysed], corpus: Corpu
     }
     scored = [_bm25(query, passage, corpus) for passage in passages]
     best = max((match.score for match in scored), default=0) or 1
+    best = max(best, 0.2 * sum(rarity.values()))  # The best of poor matches is still a poor one.
+    pairs = set(pairwise(concept.term for concept in query.concepts))
     by_document: dict[str, list[PassageMatch]] = {}
     for match, passage in zip(scored, passages, strict=True):
         match.score /= best
         _add_exact_matches(match, query, passage)
+        if len(match.found) > 1 and pairs:
+            match.score += ADJACENT * len(pairs.intersection(pairwise(passage.terms))) / len(pairs)
         by_document.setdefault(match.candidate.document.key, []).append(match)
     matches = []
     for group in by_document.values():
         group.sort(key=lambda match: (-match.score, match.candidate.ordinal))
         name_score, named = _name_match(query, group[0].candidate.document, rarity)
         further = sum(min(m.score, 1) * FURTHER_DECAY**n for n, m in enumerate(group[1:6]))
+        name_score *= (1 + min(group[0].score, 1)) / 2  # A name counts half without the content.
         if score := group[0].score + FURTHER_PASSAGE * further + NAME * name_score:
             group[1:] = [match for match in group[1:] if match.score]
             matches.append(Match(group, score, named, query.part))
