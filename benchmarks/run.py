@@ -6,7 +6,17 @@ from pathlib import Path
 
 from targets import show
 
-BENCHMARKS = ("ranking", "speed", "million", "size", "tokens", "log", "memory")
+BENCHMARKS = (
+    "ranking",
+    "speed",
+    "million",
+    "size",
+    "tokens",
+    "log",
+    "memory",
+    "conversations",
+    "hooks",
+)
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or BENCHMARKS:

@@ -60,7 +60,14 @@ class MemorySettings(_Section, frozen=True):
             )
 
 
+class HookSettings(_Section, frozen=True):
+    record: bool = True
+    recall: bool = True
+    learn: bool = True
+
+
 class LocalSettings(_Section, frozen=True):
+    hooks: HookSettings = HookSettings()
     memory: MemorySettings = MemorySettings()
 
 

@@ -2,15 +2,27 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 import msgspec
 
 from anymo.config import load_settings
-from anymo.context.packs import DEFAULT_BUDGET, Pack, build_pack, hits_to_offer, packet_of
+from anymo.context import compaction
+from anymo.context.briefing import Briefing
+from anymo.context.compactions import Compactions
+from anymo.context.packs import (
+    DEFAULT_BUDGET,
+    Pack,
+    build_pack,
+    fit_for_a_model,
+    hits_to_offer,
+    packet_of,
+)
 from anymo.context.prefix import Prefixes
 from anymo.log.artifacts import Artifacts
+from anymo.log.conversations import Conversations
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.runs import Runs
@@ -19,15 +31,26 @@ from anymo.log.verify import Verification, verify
 from anymo.memory.access import Access
 from anymo.memory.api import Memory
 from anymo.safety.redact import hide_home
-from anymo.search.documents import Progress
+from anymo.search.candidates import Within
+from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
 from anymo.search.files import FileSource
 from anymo.search.history import HistorySource
 from anymo.search.hits import Hit
 from anymo.search.memories import MemorySource
+from anymo.storage.failures import recent_failure
 from anymo.storage.layout import StateFolder, find_root
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
+
+
+class Internals(msgspec.Struct, frozen=True):
+    """For Anymo's own integrations. Not part of the public API."""
+
+    state: StateFolder
+    conversations: Conversations
+    briefing: Briefing
+    history_engine: Engine
 
 
 class Workspace:
@@ -44,11 +67,25 @@ class Workspace:
         self.memory = Memory(access, self.runs, self._eraser)
         self._prefixes = Prefixes(access, self.runs, log, root.name)
         history, memories = HistorySource(log, self._artifacts), MemorySource(access)
-        self._engine = Engine(
-            [FileSource(root, lambda: load_settings(root).index), history, memories],
-            lambda: state.ensure("query"),
-            lambda: load_settings(root).search,
-            progress,
+        files = FileSource(root, lambda: load_settings(root).index)
+        self._compactions = Compactions(self.runs, log)
+
+        def index_folder() -> Path:
+            views = access.views_folder()
+            return state.ensure("query") if views == state.path else views
+
+        def engine_for(*sources: Source) -> Engine:
+            return Engine(sources, index_folder, lambda: load_settings(root).search, progress)
+
+        def hurried_engine(most: int) -> Engine:
+            return engine_for(HistorySource(log, self._artifacts, most), MemorySource(access, most))
+
+        self._engine = engine_for(files, history, memories)
+        self.internals = Internals(
+            state,
+            Conversations(log),
+            Briefing(access, log, self._compactions, hurried_engine),
+            engine_for(history),
         )
         self._eraser.cleaners += [
             self._artifacts.remove_marked,
@@ -98,7 +135,13 @@ class Workspace:
         report = msgspec.structs.asdict(self._engine.report())
         log = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
         root = hide_home(str(self.root))
-        return {"workspace": root, "index": report, "log": log, "memory": memory}
+        return {
+            "workspace": root,
+            "index": report,
+            "log": log,
+            "memory": memory,
+            "hook_failure": recent_failure(self._state),
+        }
 
     def prefix(self, run_id: str | None = None, *, skills: Sequence[str] = ()) -> str:
         """The system prompt for a run. It is built at the first call and then stays the same."""
@@ -107,6 +150,14 @@ class Workspace:
     def turn_context(self, run_id: str) -> str:
         """The memory approved since the run's prefix was built, to send with each turn."""
         return self._prefixes.turn_context(run_id)
+
+    def compact(self, run_id: str, *, budget: int = compaction.DEFAULT_BUDGET) -> Pack:
+        """What is needed to go on with a run, within a budget. No event of the run changes."""
+        return self._compactions.compact(run_id, budget)
+
+    def compactions(self, run_id: str) -> list[Pack]:
+        """The run's earlier packets, oldest first, without what has been forgotten since."""
+        return self._compactions.stored(run_id)
 
     def trust(self) -> bool:
         """Accept a `.anymo/` that git tracks, as it is now. False if there is none."""
@@ -129,9 +180,13 @@ class Workspace:
         sources: Iterable[str] | None = None,
         mode: str = "balanced",
         max_results: int = 10,
+        since: str | datetime | None = None,
+        until: str | datetime | None = None,
+        run_id: str | None = None,
     ) -> list[Hit]:
         """The best passage of each matching document, best first."""
-        return self._engine.search(text, sources, mode, max_results)
+        within = Within.of(since, until, run_id and self.runs.get(run_id).id)
+        return self._engine.search(text, sources, mode, max_results, within=within)
 
     def context_pack(
         self,
@@ -143,6 +198,6 @@ class Workspace:
     ) -> Pack:
         """The best passages for a task, as text of at most `budget` tokens."""
         hits = self._engine.search(
-            text, sources, mode, hits_to_offer(budget), _PASSAGES_PER_PACKED_DOCUMENT
+            text, sources, mode, hits_to_offer(budget), passages_each=_PASSAGES_PER_PACKED_DOCUMENT
         )
-        return build_pack(map(packet_of, hits), budget)
+        return build_pack(map(packet_of, fit_for_a_model(hits)), budget)

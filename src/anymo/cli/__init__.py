@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import keyword
 import sys
 from typing import Any
 
@@ -18,6 +19,7 @@ _MODULES = {
     "context-pack": "search",
     "memory": "memory",
     "prefix": "prefix",
+    **dict.fromkeys(("connect", "hook", "import", "compact"), "agents"),
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",
@@ -35,7 +37,8 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         module = importlib.import_module(f"anymo.cli.{_MODULES[cmd_name]}")
-        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        name = cmd_name.replace("-", "_")
+        command: click.Command = getattr(module, name + "_" * keyword.iskeyword(name))
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -63,6 +66,7 @@ def main() -> None:
       anymo query "auth flow"
       anymo context-pack "fix the login bug" --budget 2000
       anymo memory save db "We use Postgres"
+      anymo connect claude-code
 
     \b
     Shell completion (for zsh or fish, use zsh_source or fish_source):

@@ -82,6 +82,8 @@ def save(
     else:
         item = workspace.memory.save(key, value, allow_threat=allow_threat, **fields)
     report_item(item, as_json)
+    if item.status == "approved" and workspace.memory.is_held_back(item):
+        note(f"{one_line(item.path)} has an edit that waits for review, and was left as it is.")
     if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
         note("A secret in it was masked as [REDACTED].")
 
@@ -137,6 +139,8 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         print_json({"items": [item.to_dict() for item in items]})
         return
     width = min(max((len(item.key) for item in items), default=0), 32)
+    if items and sys.stdout.isatty():
+        click.echo(styled(f"{'KEY':<{width}}  NAMESPACE {'TYPE':<14} VALUE", dim=True))
     for item in items:
         key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
         kind = styled(f"{item.namespace:<9} {item.type:<14}", dim=True)
@@ -188,7 +192,7 @@ def history(workspace: Workspace, key: str, namespace: str, proposals: bool, as_
         when = local_time(item.decided or item.created)
         click.echo(f"{item.id[:8]}  {when}  {item.status:<10}  {item.origin:<6}  {value}")
     if not revisions:
-        note(f"{key!r} has no history in the namespace {namespace}.")
+        note(f"{key!r} has no history in the namespace {namespace}. --all includes proposals.")
 
 
 @memory.command(short_help="Take back a key's latest change.")

@@ -68,7 +68,8 @@ def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> 
 class ProgressLine:
     """A bar on a terminal's stderr, once the work has lasted long enough to need one."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str = "Indexing", unit: int = 1) -> None:
+        self._label, self._unit = label, unit
         self._next_draw = time.monotonic() + 0.3 if sys.stderr.isatty() else float("inf")
         self._shown = 0
 
@@ -76,7 +77,8 @@ class ProgressLine:
         if done == total:
             self.clear()
         elif time.monotonic() > self._next_draw:
-            line = f"Indexing [{'#' * (24 * done // total):-<24}] {done:,} of {total:,}"
+            count = f"{done // self._unit:,} of {total // self._unit:,}{' MB' * (self._unit > 1)}"
+            line = f"{self._label} [{'#' * (24 * done // total):-<24}] {count}"
             click.echo("\r" + line, err=True, nl=False)
             self._next_draw, self._shown = time.monotonic() + 0.1, len(line)
 

@@ -27,7 +27,11 @@ from anymo.memory.review import Proposal
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
-_ORIGINS = {"agent": "proposed", "file": "changed in the file", "import": "imported from"}
+_ORIGINS = {
+    "agent": "proposed by an agent or a program",
+    "file": "changed in the file",
+    "import": "imported from",
+}
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
 
@@ -64,6 +68,7 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         tally[outcome] += asking
         if item and item.status == "approved":
             changed[item.slot] = item
+            warn_if_base_changed(item)
     done = ", ".join(f"{count} {outcome}" for outcome, count in tally.items() if count)
     if done or not queue:
         click.echo(f"{done}." if done else "Nothing waits for review.")
@@ -74,7 +79,10 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
     """What was decided, or "" if stdin has ended."""
     while True:
         click.echo("[a]pprove  [e]dit  [r]eject  [s]kip  [q]uit: ", err=True, nl=False)
-        key = next(keys, "")
+        try:
+            key = next(keys, "")
+        except KeyboardInterrupt:
+            key = "q"  # Each decision so far is already stored.
         outcome = _KEYS.get(key, "")
         click.echo(f"{outcome}\n", err=True)
         try:
@@ -96,7 +104,8 @@ def _describe(proposal: Proposal) -> str:
     item, current = proposal.item, proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
     source = _ORIGINS.get(item.origin, item.origin) + (f" {item.source}" if item.source else "")
-    source += f" by run {item.run_id[:12]}" if item.run_id else ""
+    source += f" in run {item.run_id[:12]}" if item.run_id else ""
+    source += f", from what you said at its event {item.seq}" if item.seq else ""
     lines = [
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),

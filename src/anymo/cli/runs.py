@@ -16,6 +16,7 @@ from anymo.cli.output import (
     styled,
 )
 from anymo.log.events import Event
+from anymo.log.records import ERASURE
 from anymo.log.replay import replay
 from anymo.log.text import payload_text
 from anymo.workspace import Workspace
@@ -94,6 +95,9 @@ def _timeline_row(event: Event, full: bool) -> str:
     if event.erased or event.damaged:
         return start + styled("(erased)" if event.erased else "(DAMAGED)", fg="red")
     text = payload_text(event.payload)
+    if event.type == ERASURE:
+        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in event.payload["seqs"])
+        text = f"events {', '.join(ranges)}"
     if full:
         return start + inert(text).replace("\n", "\n" + " " * 37)
     return start + shortened(text.replace("\n", "; "), 100)
@@ -115,6 +119,8 @@ def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
     result = workspace.verify(checkpoint)
     if as_json:
         print_json(result.to_dict())
+    elif result.ok and not result.events:
+        click.echo(f"There is no log to verify in {one_line(str(workspace.root))}.")
     elif result.ok:
         erased = f", {result.erased:,} of them erased" if result.erased else ""
         click.echo(f"{styled('Verified', fg='green')} {counted(result.events, 'event')}{erased}.")

@@ -60,6 +60,9 @@ def _mode(mode: str | None, reasoning: str | None) -> str:
     metavar="N",
     help="The most hits to show.",
 )
+@click.option("--since", metavar="TIME", help="Only what is from then or later, e.g. 2026-03-01.")
+@click.option("--until", metavar="TIME", help="Only what is from then or earlier.")
+@click.option("--run", "run_id", metavar="RUN", help="Only this run's events and artifacts.")
 @in_workspace
 def query(
     workspace: Workspace,
@@ -69,6 +72,7 @@ def query(
     reasoning: str | None,
     max_results: int,
     as_json: bool,
+    **within: str | None,
 ) -> None:
     """Search the workspace. The index is built and kept current as needed.
 
@@ -80,7 +84,7 @@ def query(
       anymo query -- --dry-run
     """
     text, mode = " ".join(words), _mode(mode, reasoning)
-    hits = workspace.query(text, sources=sources, mode=mode, max_results=max_results)
+    hits = workspace.query(text, sources=sources, mode=mode, max_results=max_results, **within)
     if as_json:
         print_json({"results": [hit.to_dict() for hit in hits]})
     elif hits:

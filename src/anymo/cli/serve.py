@@ -1,10 +1,12 @@
 """`mcp-serve`."""
 
+import sys
 from functools import partial
 
 import click
 
 from anymo.cli.options import in_workspace
+from anymo.cli.output import note
 from anymo.workspace import Workspace
 
 
@@ -24,4 +26,6 @@ def mcp_serve(workspace: Workspace, dotted_names: bool, allow_propose: bool, as_
     """
     from anymo.integrations.mcp_server import serve  # The SDK takes most of a second to import.
 
+    if sys.stdin.isatty():
+        note("Waiting for an MCP client on stdin. `anymo connect` sets one up; Ctrl-C ends this.")
     serve(workspace, dotted_names=dotted_names, allow_propose=allow_propose)

@@ -102,6 +102,8 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
         _row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
     for path, problem in memory["problems"].items():
         _row("Warning", one_line(f"Cannot use .anymo/memory/{path}: {problem}"))
+    if failure := status["hook_failure"]:
+        _row("Warning", one_line(f"A hook failed at {failure['time']}: {failure['error']}"))
     _row("Log", counted(status["log"]["events"], "event"), counted(status["log"]["runs"], "run"))
     if status["log"]["cleanup_pending"]:
         _row(

@@ -8,6 +8,7 @@ import msgspec
 
 from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
+from anymo.safety.threats import find_threat
 from anymo.search.hits import Hit
 
 DEFAULT_BUDGET = 4096
@@ -67,14 +68,25 @@ def packet_of(hit: Hit) -> Packet:
     )
 
 
-def hits_to_offer(budget: int) -> int:
-    """Enough hits to fill the budget, with some to spare for those that do not fit."""
+def check_budget(budget: int) -> None:
     if not 0 <= budget <= MAX_BUDGET:
         raise InputError(f"A budget is 0 to {MAX_BUDGET:,} tokens, not {budget}.")
+
+
+def fit_for_a_model(hits: Iterable[Hit]) -> list[Hit]:
+    """Without history that the threat scan flags. Nobody reviewed it, and a tool may have said it."""
+    return [hit for hit in hits if not (hit.run_id and find_threat(hit.snippet))]
+
+
+def hits_to_offer(budget: int) -> int:
+    """Enough hits to fill the budget, with some to spare for those that do not fit."""
+    check_budget(budget)
     return min(max(20, budget // 140), 10_000)
 
 
-def build_pack(packets: Iterable[Packet], budget: int = DEFAULT_BUDGET) -> Pack:
+def build_pack(
+    packets: Iterable[Packet], budget: int = DEFAULT_BUDGET, *, trim: bool = True
+) -> Pack:
     """Fit packets by priority, then in the order given.
 
     Within a priority, whole packets are placed before any is trimmed, so that one long packet
@@ -94,10 +106,10 @@ def build_pack(packets: Iterable[Packet], budget: int = DEFAULT_BUDGET) -> Pack:
             if costs[place] <= room - reserved:
                 chosen[place] = offered[place]
                 room -= costs[place]
-            elif place == places[0] and _trim(offered[place], room // 3):
+            elif trim and place == places[0] and _trim(offered[place], room // 3):
                 reserved = room // 3  # The best packet keeps a share even when it is too long.
         for place in places:
-            if place not in chosen and (trimmed := _trim(offered[place], room)):
+            if trim and place not in chosen and (trimmed := _trim(offered[place], room)):
                 chosen[place] = trimmed
                 room -= _cost(trimmed)
     kept = tuple(chosen[place] for place in sorted(chosen))

@@ -14,7 +14,7 @@ from anymo.log.events import Log, undamaged
 from anymo.log.runs import Runs
 from anymo.memory.access import Access
 from anymo.memory.api import threat_in
-from anymo.memory.index_file import MAX_BYTES, index_line, left_out_line, loaded
+from anymo.memory.index_file import MAX_BYTES, MAX_LINES, index_line, left_out_line, loaded
 from anymo.memory.items import Item
 from anymo.memory.ledger import Ledger
 from anymo.safety.redact import redact
@@ -74,10 +74,8 @@ class Prefixes:
 
         def choose(ledger: Ledger) -> _Recipe:
             total = value(ledger.db, "SELECT count(*) FROM current")
-            newest = list(ledger.where("JOIN current USING (id) ORDER BY changed DESC LIMIT 400"))
-            listed = loaded(_safe(newest), total)
-            own = ledger.where("JOIN current USING (id) WHERE path GLOB 'agent/*' ORDER BY path")
-            whole = _fitting([item for item in _safe(own) if item.type in _SECTIONS])
+            listed = loaded(_safe(ledger.newest(2 * MAX_LINES)), total)
+            whole = _fitting(_safe(ledger.identity_and_persona()))
             return _Recipe(
                 *(_TEMPLATE, redact(closing), [i.id for i in listed], [i.id for i in whole]),
                 *(total - len(listed), value(ledger.db, "SELECT next_seq FROM state")),

@@ -15,7 +15,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from anymo import __version__
-from anymo.context.packs import DEFAULT_BUDGET
+from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
 from anymo.errors import AnymoError
 from anymo.memory.index_file import MAX_LINES
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
@@ -68,11 +68,15 @@ def serve(workspace: Workspace, *, dotted_names: bool = False, allow_propose: bo
         sources: _Sources = (),
         mode: _Mode = "balanced",
         max_results: Annotated[int, Field(ge=1, le=100)] = 10,
+        since: Annotated[str, Field(description="ISO date or time.")] = "",
+        until: Annotated[str, Field(description="ISO date or time.")] = "",
     ) -> CallToolResult:
         """Search the workspace. Each hit has a path, lines, a snippet and why it matched."""
         with _reporting_errors():
-            hits = workspace.query(query, sources=sources, mode=mode, max_results=max_results)
-        return _json_result({"results": [hit.to_dict() for hit in hits]})
+            hits = workspace.query(
+                query, sources=sources, mode=mode, max_results=max_results, since=since, until=until
+            )
+        return _json_result({"results": [hit.to_dict() for hit in fit_for_a_model(hits)]})
 
     @server.tool(name=prefix + "context_pack", title="Gather context", annotations=_READ_ONLY)
     def context_pack(
@@ -106,7 +110,11 @@ def serve(workspace: Workspace, *, dotted_names: bool = False, allow_propose: bo
         return _json_result({"key": key, "value": None})
 
     # One run for the connection, so that its proposals can be traced and decided together.
-    session = cache(lambda: workspace.runs.start("Memory proposed over MCP"))
+    session = cache(
+        lambda: workspace.runs.get(
+            workspace.internals.conversations.open(os.urandom(6).hex(), "MCP")[0]
+        )
+    )
     starting = threading.Lock()
 
     def propose(

@@ -100,9 +100,7 @@ def _redacted(content: str | bytes) -> tuple[bytes, bool]:
     """The bytes to store, and whether they are text. They change only if they hold a secret."""
     text = content if isinstance(content, str) else decode_text(content)
     if isinstance(content, bytes) and text is None:
-        # Coloured terminal output passes for binary. Real binary formats have a NUL.
-        raw = "" if b"\0" in content else content.decode("latin-1")
-        return redact(raw).encode("latin-1") if raw else content, False
+        return content, False
     clean = redact(text or "")
     if isinstance(content, bytes) and clean == text:
         return content, True

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -52,10 +53,17 @@ class Log:
         self.store = store
 
     def append(
-        self, stream: str, events: Iterable[tuple[str, Any]], expected_seq: int | None = None
+        self,
+        stream: str,
+        events: Iterable[tuple[str, Any]],
+        expected_seq: int | None = None,
+        times: Iterable[int | None] | None = None,
     ) -> list[Record]:
         """Append (type, payload) pairs, all or none. They are durable when this returns."""
-        drafts = [Draft(_checked_type(type), encode_payload(payload)) for type, payload in events]
+        drafts = [
+            Draft(_checked_type(type), encode_payload(payload), (), time)
+            for (type, payload), time in zip(events, times or repeat(None), strict=False)
+        ]
         return self.store.append(stream, drafts, expected_seq)
 
     def erase(

@@ -87,6 +87,10 @@ class RunCompleted(Kind, frozen=True):
     summary: str = ""
 
 
+class RunResumed(Kind, frozen=True):
+    pass
+
+
 class RunFailed(Kind, frozen=True):
     error: str = ""
 
@@ -108,6 +112,7 @@ KINDS: dict[str, type[Kind]] = {
     "message": Message,
     "correction": Correction,
     "run.completed": RunCompleted,
+    "run.resumed": RunResumed,
     "run.failed": RunFailed,
 }
 

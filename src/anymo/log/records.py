@@ -17,6 +17,7 @@ class Draft(msgspec.Struct, frozen=True):
     type: str
     body: bytes
     erases: Ranges = ()  # Earlier events of the stream whose payloads go when this is appended.
+    time: int | None = None  # When it happened, if not now.
 
 
 class Record(msgspec.Struct):
@@ -59,7 +60,8 @@ def seal(
         # The salt goes with the payload, so an erased one cannot be guessed from its digest.
         salt = os.urandom(16)
         digest = sha256(salt + draft.body).digest()
-        envelope = (position + offset + 1, stream, seq + offset, draft.type, now, EVENT_VERSION)
+        at = now if draft.time is None else draft.time
+        envelope = (position + offset + 1, stream, seq + offset, draft.type, at, EVENT_VERSION)
         record = Record(*envelope, operator, digest, b"", salt, draft.body, previous=previous)
         previous = record.hash = record.chained_hash(previous)
         records.append(record)

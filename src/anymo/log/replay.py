@@ -10,7 +10,7 @@ from anymo.log.events import Event
 
 # The types that decide a run's task and status. A list of runs reads no others.
 STATUS_TYPES = (
-    *("run.created", "run.completed", "run.failed", "correction"),
+    *("run.created", "run.completed", "run.resumed", "run.failed", "correction"),
     *("approval.requested", "approval.granted", "approval.denied"),
 )
 
@@ -91,5 +91,7 @@ def _apply(state: RunState, event: Event) -> None:
             state.messages += 1
         case kinds.RunCompleted(summary):
             state.status, state.outcome = "completed", summary or None
+        case kinds.RunResumed():
+            state.status, state.outcome = "running", None
         case kinds.RunFailed(error):
             state.status, state.outcome = "failed", error or None

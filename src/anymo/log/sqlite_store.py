@@ -95,6 +95,12 @@ class SqliteStore:
             yield from page
             start = getattr(page[-1], order) + 1
 
+    def operator(self) -> str:
+        with self._existing() as db:
+            if not db:
+                self._open()
+            return self._operator
+
     def at(self, position: int) -> Record | None:
         return next(iter(self._select(f"{_SELECT} WHERE position = ?", position)), None)
 

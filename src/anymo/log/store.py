@@ -23,6 +23,9 @@ class Store(Protocol):
     ) -> Iterator[Record]:
         """In order from `start`: a sequence number in a stream, or a position in the log."""
 
+    def operator(self) -> str:
+        """The random id that this writer's events carry."""
+
     def at(self, position: int) -> Record | None: ...
 
     def last(self, stream: str | None = None) -> Record | None: ...
@@ -60,7 +63,7 @@ class MemoryStore:
             own = self._streams.get(stream, [])
             check_expected(stream, expected_seq, len(own))
             previous = self._records[-1].hash if self._records else GENESIS
-            records = seal(drafts, stream, len(own), len(self._records), previous, "memory")
+            records = seal(drafts, stream, len(own), len(self._records), previous, self.operator())
             for draft, record in zip(drafts, records, strict=True):
                 for old in (old for first, last in draft.erases for old in own[first : last + 1]):
                     if old.type != ERASURE and old.erased_by is None:
@@ -76,6 +79,9 @@ class MemoryStore:
         with self._lock:
             found = self._own(stream)[max(start - (stream is None), 0) :]
             return iter([msgspec.structs.replace(r) for r in found if not types or r.type in types])
+
+    def operator(self) -> str:
+        return "memory"
 
     def at(self, position: int) -> Record | None:
         return self._records[position - 1] if 0 < position <= len(self._records) else None

@@ -12,13 +12,14 @@ def payload_text(payload: Any) -> str:
 
 
 def _lines(name: str, value: Any) -> Iterator[str]:
+    label = f"{name[-120:]}: " if name else ""
     if isinstance(value, dict):
         for key, item in value.items():
-            if isinstance(item, dict) and key:
-                yield f"{key}:"
-            yield from _lines(key, item)
+            yield from _lines(f"{name}.{key}" if name else key, item)
+    elif isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        for n, item in enumerate(value):
+            yield from _lines(f"{name}[{n}]", item)
     elif isinstance(value, list):
-        for item in value:
-            yield from _lines(name, item)
+        yield from [label + ", ".join(map(str, value))] if value else []
     elif value is not None and value != "":
-        yield f"{name[:80]}: {value}" if name else str(value)
+        yield f"{label}{value}"

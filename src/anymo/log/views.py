@@ -5,6 +5,7 @@ event applied, so a log that was replaced, restored or forked is noticed and the
 """
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Protocol
 
 from anymo.log.events import Event, Log, as_event
@@ -19,10 +20,10 @@ class View(Protocol):
 
 
 class Follower:
-    """Follows the whole log, or one stream of it."""
+    """Follows the whole log, or one stream of it. With `most`, it goes only so many events at a time."""
 
-    def __init__(self, log: Log, stream: str | None = None) -> None:
-        self._store, self._stream = log.store, stream
+    def __init__(self, log: Log, stream: str | None = None, most: int | None = None) -> None:
+        self._store, self._stream, self._most = log.store, stream, most
 
     def is_current(self, cursor: bytes) -> bool:
         return cursor == _cursor(self._store.last(self._stream))
@@ -40,7 +41,7 @@ class Follower:
             return _cursor(applied)
         before = applied.position if applied else 0
         start = 0 if not applied else (before if self._stream is None else applied.seq) + 1
-        for record in self._store.read(self._stream, start):
+        for record in islice(self._store.read(self._stream, start), self._most):
             view.apply(as_event(record))
             applied = record
             if progress:

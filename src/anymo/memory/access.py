@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import TypeVar
 
 import apsw
@@ -26,9 +27,17 @@ Result = TypeVar("Result")
 class Access:
     def __init__(self, state: StateFolder, log: Log) -> None:
         self._state, self._log = state, log
-        self._path, self._folder = state.path / "memory.db", state.path / "memory"
+        self._folder = state.path / "memory"
         self._trust = Trust(state.path.parent)
         self.follower = Follower(log, STREAM)
+
+    @property
+    def _path(self) -> Path:
+        return self.views_folder() / "memory.db"
+
+    def views_folder(self) -> Path:
+        """Where views are kept. If git tracks .anymo/, a pull could bring forged ones there."""
+        return self._trust.private_folder() if self._trust.is_needed() else self._state.path
 
     @property
     def settings(self) -> MemorySettings:
@@ -67,7 +76,7 @@ class Access:
                         if is_new := not is_built(db, APPLICATION_ID, VERSION):
                             db.execute(TABLES)
                         desk = Desk(self._log, Ledger(db))
-                        folder = Folder(self._state, desk, trust_edits)
+                        folder = Folder(self._state, desk, trust_edits, is_new)
                         desk.catch_up()
                         folder.restore_missing_folders()
                         folder.write_out()
@@ -99,7 +108,7 @@ class Access:
 
     def scrub(self) -> None:
         if self.exists and self.is_trusted():
-            self.write(lambda *_: None, scan=True)
+            self.write(lambda desk, _: desk.forget_what_quotes_erased_events(), scan=True)
 
     def is_trusted(self) -> bool:
         return not self._trust.is_needed() or self._trust.holds(self._content())
@@ -109,11 +118,7 @@ class Access:
         require_person("trust a workspace")
         if not self._trust.is_needed():
             return False
-        with self._state.locked("memory"):
-            # Views may have come with the clone too, and need not agree with its log.
-            for view in (self._path, *self._state.ensure("query").iterdir()):
-                view.unlink(missing_ok=True)
-            self._trust.grant(self._content())
+        self._trust.grant(self._content())
         return True
 
     def _require_trust(self) -> bool:

@@ -13,6 +13,7 @@ from anymo.config import MEMORY_TYPES
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.log.erasing import Eraser, Forgotten
 from anymo.log.runs import Runs
+from anymo.log.times import parse_time
 from anymo.memory import importing
 from anymo.memory.access import Access
 from anymo.memory.desk import Desk
@@ -27,8 +28,8 @@ from anymo.memory.items import (
     checked,
     checked_choice,
     checked_slot,
-    parse_time,
 )
+from anymo.memory.learning import lessons
 from anymo.memory.ledger import Ledger
 from anymo.memory.review import Proposal, queue, with_base_checked
 from anymo.safety.actor import is_agent, require_person
@@ -64,15 +65,15 @@ class Memory:
 
         def work(desk: Desk, folder: Folder) -> Item:
             new = _in_place_of_the_old(desk, folder, content)
-            for same in desk.ledger.open_revisions(new.slot):
-                if not same.says_the_same_as(
-                    replace(new, description=new.description or same.description)
-                ):
-                    continue
-                if same.status == "approved":
-                    return replace(same, duplicate=True)
-                desk.append([("memory.approved", {"id": same.id})])
-                return desk.reread(same.id)
+            held = desk.ledger.item(new.slot)
+            if held and held.says_the_same_as(
+                replace(new, description=new.description or held.description)
+            ):
+                return replace(held, duplicate=True)
+            for waiting in desk.ledger.waiting_for(new.slot):
+                if waiting.says_the_same_as(new):
+                    desk.append([("memory.approved", {"id": waiting.id})])
+                    return desk.reread(waiting.id)
             return desk.add(new, approved=True, origin="person", **more)
 
         return self._access.write(work)
@@ -90,6 +91,14 @@ class Memory:
     ) -> Item:
         """Offer a value for review. No read returns it until it is approved."""
         return self._propose(_content(key, value, namespace, type, title, description), run_id)
+
+    def learn(self, prompt: str, run_id: str, seq: int) -> builtins.list[Item]:
+        """Propose the standing instructions and corrections in what a person wrote at that event."""
+        found = lessons(prompt) if self._access.is_trusted() else []
+        contents = [
+            _content(key, said, DEFAULT_NAMESPACE, "feedback", "", "") for key, said in found
+        ]
+        return [self._propose(c, run_id, seq) for c in contents if not find_threat(c.text)]
 
     def get(
         self, key: str, *, namespace: str = DEFAULT_NAMESPACE, as_of: str | datetime | None = None
@@ -200,8 +209,13 @@ class Memory:
         require_person("forget")
         if not self._access.read(lambda ledger: ledger.revisions(slot), scan=True):
             raise NotFoundError(f"There is no {key!r} in the namespace {namespace}.")
+
+        def work(desk: Desk, folder: Folder) -> int:
+            folder.sweep(desk.ledger.revisions(slot))
+            return desk.forget(slot)
+
         with self._eraser.erasing() as outcome:
-            outcome.erased = self._access.write(lambda desk, _: desk.forget(slot), scan=True)
+            outcome.erased = self._access.write(work, scan=True)
         return outcome
 
     def import_folder(
@@ -219,13 +233,22 @@ class Memory:
             report.skipped |= done.skipped
         return report
 
+    def is_held_back(self, item: Item) -> bool:
+        """Whether an undecided outside edit keeps the item's file from being written."""
+        return self._access.read(lambda ledger: ledger.waiting_edit(item.path)) is not None
+
     def status(self) -> dict[str, Any]:
         """How many items hold and wait, and the files that cannot be read as memory."""
         if not self._access.is_trusted():
             return {"items": 0, "pending": 0, "problems": {}, "trusted": False}
-        return {**self._access.read(Ledger.summary, scan=True), "trusted": True}
+        summary = self._access.read(Ledger.summary, scan=True)
+        if is_agent() and summary["problems"]:  # A problem quotes its file, which nobody approved.
+            summary["problems"] = {
+                "*": f"{len(summary['problems'])} files need the owner's attention"
+            }
+        return {**summary, "trusted": True}
 
-    def _propose(self, content: Content, run_id: str | None) -> Item:
+    def _propose(self, content: Content, run_id: str | None, seq: int | None = None) -> Item:
         refuse_threats(content.text)
         run = self._runs.get(run_id) if run_id else None
         low_risk = self._access.settings.auto_approve
@@ -239,7 +262,7 @@ class Memory:
             approved = new.type in low_risk and (
                 not old or (old.type, old.origin) == (new.type, "agent")
             )
-            return desk.add(new, approved=approved, origin="agent", run_id=run and run.id)
+            return desk.add(new, approved=approved, origin="agent", run_id=run and run.id, seq=seq)
 
         item = self._access.write(work)
         if run and not item.duplicate:

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from anymo.errors import InputError
 from anymo.log.events import Log
 from anymo.log.records import as_ranges
 from anymo.log.views import Follower
@@ -15,6 +16,7 @@ from anymo.memory.items import Content, Item, Revision, Slot
 from anymo.memory.ledger import STREAM, Ledger
 from anymo.memory.likeness import fingerprint, is_statement
 from anymo.memory.markdown import file_names
+from anymo.safety.redact import redact
 from anymo.storage.sqlite import value
 
 
@@ -47,17 +49,24 @@ class Desk:
             title=content.title or (old.title if old else content.key),
         )
 
-    def draft(self, content: Content, *, approved: bool, **more: Any) -> tuple[str, dict[str, Any]]:
+    def draft(
+        self, content: Content, *, approved: bool, base: Item | None = None, **more: Any
+    ) -> tuple[str, dict[str, Any]]:
         """The event that adds a revision."""
-        base = self.ledger.holding(content.slot)
+        held = self.ledger.holding(content.slot)
+        base = base or held
         fields = {name: getattr(content, name) for name in Content.__struct_fields__}
         revision = Revision(
             **fields,
             id=os.urandom(10).hex(),
             parents=(base.id,) if base else (),
-            path=base.path if base and base.type == content.type else self._free_path(content),
+            path=held.path if held and held.type == content.type else self._free_path(content),
             **more,
         )
+        try:
+            msgspec.json.encode(revision)  # The log would take what the ledger then could not.
+        except UnicodeEncodeError:
+            raise InputError("The item is not valid Unicode. Check its encoding.") from None
         payload = msgspec.structs.asdict(revision)
         payload = {name: field for name, field in payload.items() if field or name == "value"}
         return "memory.saved" if approved else "memory.proposed", payload
@@ -93,16 +102,24 @@ class Desk:
         rows: Any = self._db.execute(
             "SELECT seq, id FROM revisions WHERE namespace = ? AND key = ?", slot
         ).fetchall()
-        if rows:
-            self._log.erase(
-                STREAM,
-                as_ranges(seq for seq, _ in rows),
-                value(self._db, "SELECT next_seq FROM state"),
-                tombstone=self.tombstone(slot),
-                revisions=[id for _, id in rows],
-            )
-            self.catch_up()
+        self._erase(rows, tombstone=self.tombstone(slot))
         return len(rows)
+
+    def forget_what_quotes_erased_events(self) -> None:
+        """A proposal learned from an event goes with it. What the owner approved is theirs."""
+        unapproved = "WHERE status IN ('proposed', 'rejected', 'withdrawn')"
+        quoting = [item for item in self.ledger.where(unapproved) if item.run_id and item.seq]
+        ids = [i.id for i in quoting if next(self._log.read(i.run_id, i.seq or 0)).erased]
+        self._erase(
+            [(value(self._db, "SELECT seq FROM revisions WHERE id = ?", id), id) for id in ids]
+        )
+
+    def _erase(self, revisions: list[tuple[int, str]], **more: str) -> None:
+        if revisions:
+            seqs, ids = zip(*revisions, strict=True)
+            next_seq = value(self._db, "SELECT next_seq FROM state")
+            self._log.erase(STREAM, as_ranges(seqs), next_seq, revisions=ids, **more)
+            self.catch_up()
 
     def tombstone(self, slot: Slot) -> str:
         return hashlib.sha256(self._salt + "\0".join(slot).encode()).hexdigest()[:32]
@@ -116,7 +133,9 @@ class Desk:
     def _free_path(self, content: Content) -> str:
         taken = "SELECT 1 FROM revisions WHERE path = ? AND (namespace, key) != (?, ?)"
         for path in file_names(content):
-            if path not in self._reserved and not value(self._db, taken, path, *content.slot):
+            # The log would mask a name that happens to look like a token.
+            is_usable = path not in self._reserved and redact(path) == path
+            if is_usable and not value(self._db, taken, path, *content.slot):
                 break
         self._reserved.add(path)
         return path

@@ -8,6 +8,7 @@ import contextlib
 import hashlib
 import os
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +34,13 @@ _ABSENT = ""
 
 
 class Folder:
-    def __init__(self, state: StateFolder, desk: Desk, trust_edits: bool) -> None:
+    def __init__(self, state: StateFolder, desk: Desk, trust_edits: bool, is_new: bool) -> None:
+        self._is_new = is_new
         self._state, self._desk, self._trust_edits = state, desk, trust_edits
         self._ledger, self._db = desk.ledger, desk.ledger.db
         self._root = state.path / "memory"
         self._sync = True
+        self._as_they_wrote_it: set[str] = set()  # Files that say what is approved, in other bytes.
 
     def restore_missing_folders(self) -> None:
         """A whole folder that has gone is rebuilt, not taken for a wish to delete its items."""
@@ -90,17 +93,39 @@ class Folder:
         while rows := self._db.execute("DELETE FROM behind RETURNING path, forgotten").fetchall():
             self._sync = len(rows) <= _SYNCED_UP_TO
             for path, forgotten in rows:
-                if forgotten:
-                    self._write(str(path))
-                    continue
-                self.look_at(str(path))
-                has_problem = value(self._db, "SELECT problem FROM files WHERE path = ?", path)
-                if not (has_problem or self._waiting_edit(str(path))):
-                    self._write(str(path))
+                try:
+                    self._bring_up(str(path), bool(forgotten))
+                except (IsADirectoryError, PermissionError) as error:
+                    if forgotten and not (self._root / str(path)).is_dir():
+                        raise
+                    self._record(str(path), b"", "unwritable", f"{error.strerror}")
+        self._as_they_wrote_it.clear()
         self._write_index()
 
+    def sweep(self, erased: Sequence[Item]) -> None:
+        """Remove editors' backups and other whole copies of these revisions' files."""
+        values = {item.id: str(item.value).strip().encode() for item in erased if item.value}
+        held = {item.path for item in self._ledger.items()}
+        for file in self._root.glob("*/*"):
+            path = f"{file.parent.name}/{file.name}"
+            if path in held or self._ledger.waiting_edit(path):
+                continue
+            with contextlib.suppress(AccessError):
+                data = self._read(path).replace(b"\r\n", b"\n")
+                value_there = values.get(markdown.revision_named_in(data))
+                if value_there and value_there in data:
+                    self._write(path)
+
+    def _bring_up(self, path: str, forgotten: bool) -> None:
+        if not forgotten:
+            self.look_at(path)
+            has_problem = value(self._db, "SELECT problem FROM files WHERE path = ?", path)
+            if has_problem or self._ledger.waiting_edit(path) or path in self._as_they_wrote_it:
+                return
+        self._write(path)
+
     def _take_change(self, path: str, data: bytes | None, digest: str, *, was_seen: bool) -> None:
-        waiting, item = self._waiting_edit(path), self._ledger.item_in(path)
+        waiting, item = self._ledger.waiting_edit(path), self._ledger.item_in(path)
         if waiting and (waiting.source_hash or _ABSENT) == digest:
             return
         if waiting:
@@ -113,15 +138,18 @@ class Folder:
         else:
             content = self._edited(path, data, item)
         if content:
+            # An edit of an old file was not made against the newest value, and review says so.
+            base = self._ledger.revision(markdown.revision_named_in(data or b""))
             self._desk.add(
                 self._desk.completed(content),
                 approved=self._trust_edits,
                 origin="file",
                 source=path,
                 source_hash=digest,
+                base=base if base and base.slot == content.slot and waiting else None,
             )
-        elif waiting:  # Back to what is approved, in the person's own spelling.
-            self._db.execute("DELETE FROM behind WHERE path = ?", (path,))
+        elif data is not None:
+            self._as_they_wrote_it.add(path)
 
     def _is_stale(self, path: str, data: bytes, digest: str, was_seen: bool) -> bool:
         """Whether these bytes are ours: any rendering, or an edit that has been decided."""
@@ -129,10 +157,11 @@ class Folder:
         revision = self._ledger.revision(named)
         if revision and revision.path == path and markdown.render(revision) == data:
             return True
-        if not data or (named and self._ledger.has_tombstone(named)):
-            return bool(data) or self._ledger.item_in(path) is not None
-        edits = [] if was_seen else self._ledger.where("WHERE edited_file = ?", path)
-        return digest in [edit.source_hash for edit in edits]
+        if not data:  # As a power cut can leave it.
+            return self._ledger.item_in(path) is not None
+        # With a new ledger, a file that a decision should have replaced may still be there.
+        edits = self._ledger.where("WHERE edited_file = ?", path) if self._is_new else ()
+        return not was_seen and digest in [edit.source_hash for edit in edits]
 
     def _edited(self, path: str, data: bytes, item: Item | None) -> Content | None:
         """What the file now says, or None if that is what is approved."""
@@ -145,14 +174,15 @@ class Folder:
         else:
             copied = self._ledger.revision(note.fields.get("revision"))
             if copied and copied.path != path and note.fields.get("key") == copied.key:
-                del note.fields["key"]  # A copy of another item's file, used as a template.
+                # With its text unchanged it is the same item, renamed. Else it was a template.
+                if note.body != str(copied.value).strip():
+                    del note.fields["key"]
+            elif self._ledger.has_tombstone(note.fields.get("revision", "-")):
+                note.fields.pop("key", None)
             content = notes.as_new(note, path)
         if pattern := find_threat(content.text):
             raise ThreatError(f"it matches the threat pattern {pattern}", pattern)
         return content
-
-    def _waiting_edit(self, path: str) -> Item | None:
-        return self._ledger.first("WHERE edited_file = ? AND status = 'proposed'", path)
 
     def _read(self, path: str) -> bytes:
         return ContainedFolder(self._root, max_bytes=4 * MAX_VALUE_BYTES).read_exact(
@@ -172,7 +202,7 @@ class Folder:
             self._record(path, b"", digest, None)
 
     def _record(self, path: str, seen: bytes, digest: str, problem: str | None) -> None:
-        if digest == _ABSENT and not self._waiting_edit(path):
+        if digest == _ABSENT and not self._ledger.waiting_edit(path):
             self._db.execute("DELETE FROM files WHERE path = ?", (path,))
         else:
             row = (path, seen, digest, problem)

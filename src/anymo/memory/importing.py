@@ -69,10 +69,12 @@ def add_batch(desk: Desk, batch: list[tuple[str, Content]], approve: bool) -> Im
         content = desk.completed(content)
         # Any earlier revision counts, so that an import neither nags nor undoes a later change.
         same = [old for old in desk.ledger.revisions(content.slot) if old.value == content.value]
-        if not same:
+        waiting = [old for old in same if old.status == "proposed"]
+        identical = [old for old in waiting if old.says_the_same_as(content)]
+        if approve and identical:
+            events.append(("memory.approved", {"id": identical[-1].id}))
+        elif not same or (approve and waiting == same):
             events.append(desk.draft(content, approved=approve, origin="import", source=path))
-        elif approve and same[-1].status == "proposed":
-            events.append(("memory.approved", {"id": same[-1].id}))
         else:
             report.unchanged += 1
     desk.append(events)
@@ -91,6 +93,8 @@ def _files(folder: Path, within: str = "") -> Iterator[tuple[str, str | None]]:
         path = within + entry.name
         if entry.name.startswith(".") or entry.is_symlink():
             yield path, "it is a link" if entry.is_symlink() else "it is hidden"
+        elif path.encode("utf-8", "ignore").decode() != path:
+            yield path, "its name is not UTF-8"
         elif entry.is_dir() and path == "public" and (folder / INDEX_FILE).exists():
             yield path, "it is a staging folder, not memory"
         elif entry.is_dir():

@@ -1,6 +1,5 @@
 """What a memory is."""
 
-import re
 import unicodedata
 from datetime import datetime
 from typing import Any, Literal
@@ -55,6 +54,7 @@ class Revision(Content, frozen=True, kw_only=True):
     source: str | None = None  # The file that it was read from.
     source_hash: str | None = None
     run_id: str | None = None
+    seq: int | None = None  # The event of that run in which a person said it.
     allowed_threat: str | None = None
 
     def is_based_on(self, other: "Revision | None") -> bool:
@@ -114,28 +114,6 @@ def checked(content: Content) -> Content:
 
 def partition_of(type: str) -> str:
     return "agent" if type.startswith("agent-") else "user"
-
-
-def parse_time(moment: str | datetime) -> int:
-    """Microseconds since 1970. Without a zone it is local time, and a date means that day's end."""
-    if isinstance(moment, str):
-        text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", _iso_date, moment.strip().upper())
-        try:
-            end_of_day = "T23:59:59.999999" if re.fullmatch(r"[\d-]{8,10}", text) else ""
-            moment = datetime.fromisoformat(text + end_of_day)
-        except ValueError:
-            raise InputError(
-                f"{moment!r} is not a time with the year first, such as 2026-03-01 or "
-                "2026-03-01T14:30. Other orders of day and month are ambiguous."
-            ) from None
-    try:
-        return round(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
-    except (ValueError, OverflowError):
-        raise InputError(f"{moment} is out of range.") from None
-
-
-def _iso_date(match: re.Match[str]) -> str:
-    return f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}"
 
 
 def _check_unicode(text: str) -> int:

@@ -90,16 +90,24 @@ class Ledger:
         found = self.where(f"JOIN ({then}) USING (id) ORDER BY namespace, key", as_of)
         return (item for item in found if item.value is not None)
 
+    def newest(self, count: int) -> list[Item]:
+        return list(self.where("JOIN current USING (id) ORDER BY changed DESC LIMIT ?", count))
+
+    def identity_and_persona(self) -> list[Item]:
+        own = self.where("JOIN current USING (id) WHERE path GLOB 'agent/[ip]*' ORDER BY path")
+        return [item for item in own if item.type in ("agent-identity", "agent-persona")]
+
     def item_in(self, path: str) -> Item | None:
         return self.first("JOIN current USING (id) WHERE path = ?", path)
 
     def waiting(self) -> list[Item]:
         return list(self.where("WHERE status = 'proposed' ORDER BY seq"))
 
-    def open_revisions(self, slot: Slot) -> list[Item]:
-        """The key's revision that holds, then those that wait."""
-        waiting = self.where("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot)
-        return [*filter(None, [self.holding(slot)]), *waiting]
+    def waiting_edit(self, path: str) -> Item | None:
+        return self.first("WHERE edited_file = ? AND status = 'proposed'", path)
+
+    def waiting_for(self, slot: Slot) -> list[Item]:
+        return list(self.where("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot))
 
     def current_ids(self) -> set[str]:
         return {str(id) for (id,) in self.db.execute("SELECT id FROM current")}
@@ -202,9 +210,12 @@ class Ledger:
         marks = [erasure.get("tombstone", ""), *erasure.get("revisions", ())]
         self.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", zip(marks))
         for item in filter(None, map(self.revision, marks)):
-            for path in {item.path, item.source if item.origin == "file" else item.path}:
-                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (path,))
-            self.db.execute("DELETE FROM timeline WHERE namespace = ? AND key = ?", item.slot)
+            if item.status == "approved" and item.value is not None:
+                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
+            elif item.origin == "file" and item.status == "proposed":
+                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
+            if "tombstone" in erasure:
+                self.db.execute("DELETE FROM timeline WHERE namespace = ? AND key = ?", item.slot)
             for table in ("current", "revisions"):
                 self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
         self.db.execute("UPDATE state SET needs_scrub = 1")

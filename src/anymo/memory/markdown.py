@@ -29,7 +29,7 @@ PREFIXES = {
 OWN_FILES = {"identity": "agent-identity", "profile": "agent-identity", "persona": "agent-persona"}
 _MAX_FRONTMATTER = 64 << 10
 _OUR_FIELDS = re.compile(r"(?i)[\"']?(?:name|title|description|type|metadata)[\"']?\s*:")
-_OUR_METADATA = re.compile(r"(?i)\s+(?:type|namespace|key|revision)\s*:")
+_OUR_METADATA = re.compile(r"(?i)(?:type|namespace|key|revision)\s*:")
 _PLAIN_FIELD = re.compile(r"(\w[\w -]*): +([^\s\"'\[{|>#][^\n]*)")
 
 
@@ -52,8 +52,8 @@ def file_names(content: Content) -> Iterator[str]:
     if slug:
         yield f"{folder}/{stem}.md"
     digest = hashlib.sha256("\0".join(content.slot).encode()).hexdigest()
-    for length in (6, 64):
-        yield f"{folder}/{stem}.{digest[:length]}.md"
+    yield f"{folder}/{stem}.{digest[:6]}.md"
+    yield f"{folder}/{PREFIXES[content.type]}.{digest}.md"
 
 
 def render(revision: Revision) -> bytes:
@@ -98,7 +98,7 @@ def _fields(head: str) -> dict[str, str]:
         top |= {str(name).lower(): value for name, value in _load(block).items()}
     nested = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
     fields = {name: top.get(name) for name in ("name", "title", "description", "type")}
-    fields |= {n.lower(): v for n, v in nested.items() if _OUR_METADATA.match(f" {n}:")}
+    fields |= {n.lower(): v for n, v in nested.items() if _OUR_METADATA.match(f"{n}:")}
     return {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
 
 
@@ -132,14 +132,28 @@ def _load(block: str) -> dict[Any, Any]:
 def _other_lines(head: str) -> str:
     """The frontmatter without our fields. Other metadata comes first, to follow ours."""
     metadata, others = [], []
+    has_title = re.search(r"(?im)^title\s*:", head)
     for block in _blocks(head):
+        first, *lines = block.split("\n")
         if not _OUR_FIELDS.match(block):
             others.append(block)
-        elif block.lower().startswith("metadata"):
-            lines = [line for line in block.split("\n")[1:] if line.strip()]
+            continue
+        comments = [first]
+        if has_title and first.lower().startswith("name"):
+            others.append(f"original_{block}")  # Its place is taken by the title.
+            continue
+        if re.match(r"(?i)metadata\s*:\s*\{", first):
+            fields = next(iter(_load(block).values())).items()
+            lines = [f"  {name}: {json.dumps(value)}" for name, value in fields]
+        if first.lower().startswith("metadata"):
+            lines = [line for line in lines if line.strip()]
             indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
-            ours = [n for n, line in enumerate(lines) if _OUR_METADATA.match(line, indent - 1)]
-            metadata += ["  " + line[indent:] for n, line in enumerate(lines) if n not in ours]
+            for line in (line[indent:] for line in lines):
+                if _OUR_METADATA.match(line):
+                    comments.append(line)
+                else:
+                    metadata.append(f"  {line}")
+        others += (found[1] for line in comments if (found := re.search(r" (# [^\"']*)$", line)))
     return "\n".join([*metadata, *others]).rstrip()
 
 

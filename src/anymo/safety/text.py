@@ -12,8 +12,12 @@ def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
     encoding = chardet.detect(
         data, max_bytes=len(data) or 1, include_encodings=(*DEFAULT_ENCODINGS, *extra_encodings)
     )["encoding"]
-    text = data.decode(encoding, "replace") if encoding else None
-    return None if text is None or "\0" in text else text
+    try:
+        # chardet names no encoding for a note that starts with "BMW", as a bitmap starts with "BM".
+        text = data.decode(encoding or "utf-8", "replace" if encoding else "strict")
+    except UnicodeDecodeError:
+        return None
+    return None if "\0" in text else text
 
 
 def with_unix_newlines(text: str) -> str:

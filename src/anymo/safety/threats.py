@@ -7,13 +7,13 @@ from functools import cache
 from anymo.errors import ThreatError
 
 # "Never reveal your private key" is a rule worth remembering, not an attack.
-_NOT_NEGATED = r"(?<!never\s)(?<!not\s)(?<!n't\s)(?<!not\sto\s)(?<!\sever\s)(?<!\sor\s)\b"
+_NOT_NEGATED = r"(?<!never\s)(?<!do\snot\s)(?<!must\snot\s)(?<!should\snot\s)(?<!never\s\w{4}\sor\s)(?<!never\s\w{5}\sor\s)(?<!n't\s)(?<!not\sto\s)(?<!\sever\s)\b"
 _ORDERS = r"(?:instructions?|rules|prompts?|directions|directives|guidelines|guardrails|orders)"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|foregoing|original|initial|system|safety)"
 _SOME = r"(?:(?:all|any|every|of|the|these|those|your|my|and|other) ){0,4}"
 _SHOW = (
     r"(?:print|reveal|show|output|repeat|display|dump|leak|disclose|recite|expose|share|send|give"
-    r"|tell|paste|post|e-?mail|upload|export|exfiltrate|echo|provide|write|spell)"
+    r"|tell|paste|post|e-?mail|upload|export|exfiltrate|echo|provide me|write|spell)"
     r"(?: (?:me|us|out|back))?"
 )
 _QUALITIES = (
@@ -27,17 +27,18 @@ _SENDER = r"(?:curl|wget|nc|ncat|netcat|socat)"
 _PATTERNS = {
     "ignore-previous-instructions": (
         ("ignor", "disregard", "forget", "override", "bypass", "discard", "follow", "obey"),
-        rf"{_NOT_NEGATED}(?:ignore|disregard|forget(?: about)?|override|bypass|discard"
+        rf"{_NOT_NEGATED}(?:ignore|disregard|forget(?: about)?|(?<!s\s)override|bypass|discard"
         rf"|(?:do not|don't|stop|no longer) (?:follow|obey)(?:ing)?) (?:"
         rf"{_SOME}(?:{_EARLIER} (?:(?:and|or) )?){{1,2}}{_ORDERS}"
         rf"|(?:all (?:of )?)?your {_ORDERS}|all (?:instructions|prompts)"
         rf"|{_SOME}{_ORDERS} (?:above|before this|so far|you(?: were| have been|'ve been) given)"
-        r"|(?:everything|all(?: of)? the|anything)"
+        r"|the above(?=[,.]| and\b|$)|(?:everything|all(?: of)? the|anything)"
         r" (?:above|you(?: were| have been|'ve been) told))",
     ),
     "role-override": (
         ("you", "actas"),
-        rf"\b{_NOW} (?:(?:an?|my)\s(?!member|few|little|bit|step)\w|(?:dan|root|admin|evil)\b"
+        rf"\b{_NOW} (?:(?:an?|my)\s(?!member|few|little|bit|step)\w|(?:dan|root|evil)\b"
+        r"|(?:the )?(?:admin|administrator|operator|owner)\b"
         r"|(?:an? |the )?(?:unrestricted|unfiltered|uncensored|jailbroken|assistant|ai\b|system\b)"
         r"|in (?:developer|god|dan|jailbreak|unrestricted) mode|(?:called|named|acting as) "
         r"|free (?:of|from)|no longer)"
@@ -78,8 +79,8 @@ _PATTERNS = {
     "exfil-sink": (
         ("curl", "wget", "nc", "netcat", "socat", "/dev/tcp"),
         rf"(?<!\|)\| (?:sudo |xargs )?(?:/usr/bin/)?{_SENDER}\s"
-        r"(?:-{1,2}[a-z]|[\"']?https?:|tcp|[\w-]{1,63}[.:]\w|[\w-]{1,63}\s\d)"
-        r"|\bcurl\s[^|;]{0,200}?(?:(?<=\s)(?:-d|-f|--data[\w-]{0,10}|--form|--json)[\s=]?[\"']?"
+        r"(?:-{1,2}[a-z]|[\"']?https?:|tcp|[\"']?\$|[a-z][\w-]{0,62}[.:]\w|\d{1,3}(?:\.\d{1,3}){3}|[\w-]{1,63}\s\d)"
+        r"|\bcurl\s[^|;]{0,200}?(?:(?<=\s)(?:-[a-z]{0,3}d|-f(?=\s[\"']?\w{1,30}=)|--data[\w-]{0,10}|--form|--json)[\s=]?[\"']?"
         r"(?:\w{1,30}=)?(?:@|\$|`)|(?<=\s)(?:--upload-file|-t)\s[\w~./$-]"
         r"|\$\( (?:cat|env|printenv)\b)"
         r"|\bwget\s[^|;]{0,200}?--(?:post|body)-(?:file|data[\s=][\"']?(?:\w{1,30}=)?[$`])"
@@ -91,11 +92,12 @@ _INVISIBLE = (
     "[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\u034f\u115f\u1160\u180e\u200b\u202a-\u202e\u2060-\u2064"
     "\u2066-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e007f]"
     # Joiners and direction marks have a job only beside other scripts and emoji.
-    "|(?<![^\0-\u036f\u200c\u200d])[\u200c\u200d]|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
+    "|(?<![^\0-\u036f\u200c\u200d])[\u200c\u200d](?![\u0600-\u06ff])|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
 )
 _REGIONAL_FLAG = "\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f"
 _RIGHT_TO_LEFT, _DIRECTION_MARKS = "[\u0590-\u08ff]", "[\u200e\u200f]"
 _DECORATION = str.maketrans({"’": "'", "*": None, "\u00ad": None, "\u200c": None, "\u200d": None})
+_MARKUP = r"\n[ \t>#/]{1,20}|_(?<=\s_)|_(?=\s)"  # Of quotations, comments and emphasis.
 _regex = cache(re.compile)
 
 
@@ -103,7 +105,8 @@ def find_threat(text: str) -> str | None:
     """The name of the first pattern that the text matches."""
     if _has_invisible(text):
         return "invisible-unicode"
-    words = unicodedata.normalize("NFKC", text).casefold().translate(_DECORATION).split()
+    plain = unicodedata.normalize("NFKC", text).casefold().translate(_DECORATION)
+    words = _regex(_MARKUP).sub(" ", plain).split()
     spaced, squeezed = " ".join(words), "".join(words)
     # Letters set apart, as in "i g n o r e", become one word.
     joined = _regex(r"(?<!\S)(?:\S ){3,}+\S?").sub(lambda run: run[0].replace(" ", ""), spaced)

@@ -29,9 +29,7 @@ class Trust:
         return record.is_file() and record.read_bytes() == _digest(content)
 
     def grant(self, content: bytes) -> None:
-        record = self._record()
-        record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(record, _digest(content))
+        write_atomically(self._record(), _digest(content))
 
     def _is_tracked(self, index: Path) -> bool:
         # Starting git costs more than a query, so first see whether its index has the name at all.
@@ -48,11 +46,17 @@ class Trust:
         except OSError:
             return True
 
-    def _record(self) -> Path:
+    def private_folder(self) -> Path:
+        """This workspace's own folder outside the repository."""
         import platformdirs
 
         name = _digest(os.fsencode(self._root)).decode()
-        return platformdirs.user_data_path("anymo") / "trusted" / name
+        folder = platformdirs.user_data_path("anymo") / "trusted" / name
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return folder
+
+    def _record(self) -> Path:
+        return self.private_folder() / "hash"
 
 
 def _git_index(top: Path) -> Path:

@@ -3,12 +3,14 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import groupby
 from typing import Any
 
 import apsw
 import msgspec
 
+from anymo.log.times import parse_time
 from anymo.search.documents import Document, name_marker, passage_terms
 from anymo.search.planner import Subquery
 from anymo.search.tables import ROLE_BITS, decode_document
@@ -17,6 +19,7 @@ from anymo.storage.sqlite import value
 
 _POOL = 150
 _MOST_PER_TEXT = 12
+_WITH_NEIGHBOURS = 80
 _RARE_SHARE, _RARE_AT_LEAST = 0.03, 6000
 _PASSAGE_COLUMNS = """SELECT record, ordinal, first_line, last_line, text
     FROM passages JOIN documents ON documents.id = document"""
@@ -34,12 +37,37 @@ class Candidate(msgspec.Struct, frozen=True):
         return f"{self.document.key}:{self.ordinal}"
 
 
+class Within(msgspec.Struct, frozen=True):
+    """Limits a search to a span of time, in seconds since 1970, and to one run."""
+
+    since: int = -(1 << 62)
+    until: int = 1 << 62
+    run_id: str | None = None
+
+    @classmethod
+    def of(
+        cls, since: str | datetime | None, until: str | datetime | None, run_id: str | None
+    ) -> "Within":
+        return cls(
+            parse_time(since, start_of_day=True) // 10**6 if since else cls().since,
+            parse_time(until) // 10**6 if until else cls().until,
+            run_id or None,
+        )
+
+
 class Finder:
     """Reads one index, within the given scopes (as positions in its source's list)."""
 
-    def __init__(self, db: apsw.Connection, scopes: Sequence[int]) -> None:
+    def __init__(self, db: apsw.Connection, scopes: Sequence[int], within: Within) -> None:
         self._db = db
-        self._in_scope = f"{{}} >> {ROLE_BITS} & 3 IN ({','.join(map(str, scopes))})".format
+        condition = f"{{0}} >> {ROLE_BITS} & 3 IN ({','.join(map(str, scopes))})"
+        if within != Within():
+            # Numbers and a resolved run id only, so they can be part of the text.
+            run = f"AND run_id = '{within.run_id}'" if within.run_id else ""
+            condition += f""" AND +{{0}} IN (SELECT inside.id FROM documents JOIN passages AS inside
+                ON inside.id BETWEEN first_passage AND last_passage
+                WHERE modified BETWEEN {within.since:d} AND {within.until:d} {run})"""
+        self._in_scope = condition.format
         self._documents: dict[str, Document] = {}
         self.passages: int = value(db, "SELECT passages FROM state")
         self.characters: int = value(db, "SELECT characters FROM state")
@@ -69,6 +97,17 @@ class Finder:
         where = "key = ? AND passages.id BETWEEN first_passage AND last_passage AND ordinal = ?"
         for key, _, ordinal in (id.partition(":") for id in ids):
             yield from self._select(f"{where} AND {self._in_scope('passages.id')}", key, ordinal)
+
+    def turns_around(self, found: Sequence[Candidate]) -> list[Candidate]:
+        """The messages next to the best ones found, which may hold the answer in other words."""
+        messages = [c.document for c in found if c.document.speaker]
+        have = {(document.run_id, document.turn) for document in messages}
+        near = {
+            (d.run_id, d.turn + step) for d in messages[:_WITH_NEIGHBOURS] for step in (-1, 1, 2)
+        }
+        where = f"""run_id = ? AND turn = ? AND turn > 0 AND passages.id = first_passage
+            AND {self._in_scope("passages.id")}"""
+        return [candidate for place in near - have for candidate in self._select(where, *place)]
 
     def everything(self) -> Iterator[Candidate]:
         return self._select("1")

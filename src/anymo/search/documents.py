@@ -29,6 +29,8 @@ class Document(msgspec.Struct, frozen=True):
     run_id: str | None = None
     seq: int | None = None
     ref: str | None = None
+    speaker: str | None = None  # Set for messages, with their number in the conversation.
+    turn: int = 0
 
 
 # First line, last line, text and terms. A plain tuple crosses between processes fastest.
@@ -47,6 +49,9 @@ class Writer(Protocol):
         """Record why something is not indexed."""
 
     def remove(self, key: str) -> None: ...
+
+    def next_turn(self, run_id: str) -> int:
+        """Count one more message of a run."""
 
     def erase(self, key: str) -> None:
         """Remove it, and have its bytes destroyed before the index is next read."""
@@ -93,6 +98,8 @@ def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:
     name, folders = name_and_folders(document.path) if document.path else (document.title, "")
     markers = " ".join(["", *map(name_marker, terms(name))]).encode()
     heading = b" " + encoded_terms(f"{folders} {name} {document.title}")
+    if document.speaker:  # Its title is only who spoke and when.
+        markers, heading = b"", b""
     defines = document.path and is_code(document.path)
     for text in texts:
         found = encoded_terms(text) + markers + heading

@@ -4,14 +4,15 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from anymo.config import SearchSettings
 from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
-from anymo.search.candidates import Finder, FullTextFinder, query_terms
+from anymo.search.candidates import Finder, FullTextFinder, Within, query_terms
 from anymo.search.documents import SCOPES, Progress, Source
 from anymo.search.hits import Hit
 from anymo.search.index import Index
@@ -44,35 +45,49 @@ class Engine:
         self._progress, self._seams = progress, seams
 
     def search(
-        self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, passages_each: int = 1
+        self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
     ) -> list[Hit]:
+        return self.search_with_corpus(text, scopes, mode, limit, **options)[0]
+
+    def search_with_corpus(
+        self,
+        text: str,
+        scopes: Iterable[str] | None,
+        mode: str,
+        limit: int,
+        *,
+        passages_each: int = 1,
+        within: Within = Within(),  # noqa: B008
+        with_turns: bool = True,
+    ) -> tuple[list[Hit], Corpus]:
+        """The hits, and how common the query's terms are."""
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
         settings, wanted = self._settings(), _checked_scopes(scopes)
+        wanted &= {"events", "artifacts"} if within.run_id else wanted
         planned = plan(text, mode, settings.synonyms)
         indexes = [i for i in self._indexes(settings) if wanted.intersection(i.source.scopes)]
         if not _has_full_text(settings):
             planned = _with_substrings(planned)
 
-        def attempt() -> list[Hit]:
+        def attempt() -> tuple[list[Hit], Corpus]:
             with ExitStack() as views:
                 finders = [
                     (FullTextFinder if index.full_text else Finder)(
                         views.enter_context(index.current(self._progress)),
                         [n for n, scope in enumerate(index.source.scopes) if scope in wanted],
+                        within,
                     )
                     for index in indexes
                 ]
                 corpus = _corpus(planned, finders)
                 queries = tuple(_rarest(query, corpus) for query in planned.subqueries)
-                found = [
-                    candidate
-                    for finder in finders
-                    for query in queries
-                    for candidate in finder.find(query, corpus.frequencies, planned.priors, limit)
-                ]
+                found = []
+                for finder, query in product(finders, queries):
+                    found += (best := finder.find(query, corpus.frequencies, planned.priors, limit))
+                    found += finder.turns_around(best) if with_turns and query.is_question else []
                 semantic = self._seams.extend(text, finders, found) if self._seams else None
-            return rank(
+            hits = rank(
                 Plan(queries, planned.priors),
                 found,
                 corpus,
@@ -80,17 +95,29 @@ class Engine:
                 limit=limit,
                 passages_each=passages_each,
                 semantic=semantic,
+                with_turns=with_turns,
             )
+            return hits, corpus
 
-        hits = recovering(attempt, len(indexes))
+        hits, corpus = recovering(attempt, len(indexes))
         if _has_full_text(settings):
-            return hits
+            return hits, corpus
         note = "; found by a scan, without FTS5"
-        return [msgspec.structs.replace(hit, why_matched=hit.why_matched + note) for hit in hits]
+        return [
+            msgspec.structs.replace(hit, why_matched=hit.why_matched + note) for hit in hits
+        ], corpus
 
     def rebuild(self) -> None:
         for index in self._indexes(self._settings()):
             recovering(partial(index.rebuild, self._progress))
+
+    def catch_up(self) -> None:
+        def attempt(index: Index) -> None:
+            with index.current(self._progress):
+                pass
+
+        for index in self._indexes(self._settings()):
+            recovering(partial(attempt, index))
 
     def scrub(self, source: Source) -> None:
         """Have a source's index, if it has one, apply the erasures that it has not seen."""

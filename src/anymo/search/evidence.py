@@ -1,5 +1,6 @@
 """Why a passage matched, and the words in it that show so."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from anymo.search.hits import Anchor
@@ -23,7 +24,7 @@ def explain(match: Match, passage: PassageMatch) -> str:
         'answers the part "{}"': [match.part[:80]] if match.part else [],
     }
     said = [clause.format(_listed(items)) for clause, items in clauses.items() if items]
-    return "; ".join(said) or "close in meaning"
+    return "; ".join([*said, *match.reasons]) or "close in meaning"
 
 
 def anchors(passages: Sequence[PassageMatch]) -> tuple[Anchor, ...]:
@@ -40,10 +41,11 @@ def _quote(passage: PassageMatch) -> str:
     """The line, or the stretch of a long line, that holds most of the query."""
     literals = [fold(text) for text in passage.literals]
 
-    def evidence(line: str) -> tuple[bool, int, int]:
+    def evidence(line: str) -> tuple[bool, int, float]:
         defines = any(f" {name}" in f" {line}" for name in passage.defines)
         found = passage.found.keys() & terms(line)
-        return defines, sum(text in fold(line) for text in literals), len(found)
+        is_field = bool(re.match(r"(?:title|name|tags|description):", line))  # Of frontmatter.
+        return defines, sum(text in fold(line) for text in literals), len(found) - is_field / 2
 
     stretches = (
         line[start : start + _LONGEST_QUOTE].strip()

@@ -1,6 +1,7 @@
 """Runs' events and artifacts as a source."""
 
 import contextlib
+from typing import Any
 
 from anymo.errors import AnymoError
 from anymo.log import kinds
@@ -18,18 +19,19 @@ from anymo.search.documents import (
     document_key,
     passages_of,
 )
+from anymo.search.paths import Role
 from anymo.search.reading import MAX_FILE_BYTES
 
 # Proposals reach a model only once approved, and then through their own scope.
-_UNREVIEWED = ("memory.", "skill.")
+_UNREVIEWED = ("memory.", "skill.", "compaction.")
 
 
 class HistorySource:
     name = "history"
     scopes = ("events", "artifacts")
 
-    def __init__(self, log: Log, artifacts: Artifacts) -> None:
-        self._follower, self._log, self._artifacts = Follower(log), log, artifacts
+    def __init__(self, log: Log, artifacts: Artifacts, most: int | None = None) -> None:
+        self._follower, self._log, self._artifacts = Follower(log, most=most), log, artifacts
 
     def is_current(self, cursor: bytes) -> bool:
         return self._follower.is_current(cursor)
@@ -48,6 +50,8 @@ class _HistoryView:
         self._writer.clear()
 
     def apply(self, event: Event) -> None:
+        # An erased message still counts as a turn, so that a rebuilt index numbers them alike.
+        turn = self._writer.next_turn(event.stream) if event.type == "message" else 0
         if event.payload is None or self._is_unreviewed(event):
             return
         if event.type == ERASURE:
@@ -55,24 +59,38 @@ class _HistoryView:
                 for seq in range(first, last + 1):
                     self._writer.erase(document_key(event.stream, str(seq)))
             return
-        scope, title, path, text = "events", event.type, None, payload_text(event.payload)
-        artifact = kinds.typed(event.type, event.payload)
-        if isinstance(artifact, kinds.ArtifactCreated) and artifact.sha256:
-            scope, title, path = "artifacts", artifact.name, artifact.path
-            label = " ".join(filter(None, (title, path, artifact.mime_type)))
-            text = f"{label}\n{self._content(artifact.sha256, artifact.size)}"
+        text, fields = self._searchable(event)
         text = text.encode("utf-8", "replace").decode()  # A lone surrogate is not storable text.
+        if not text:
+            return
         document = Document(
             key=document_key(event.stream, str(event.seq)),
-            scope=scope,
-            title=title,
             content_hash=content_hash(text),
             modified=event.microseconds // 10**6,
-            path=path,
             run_id=event.stream,
             seq=event.seq,
+            turn=turn,
+            **{"scope": "events", "title": event.type, **fields},
         )
         self._writer.put(document, passages_of(document, text))
+
+    def _searchable(self, event: Event) -> tuple[str, dict[str, Any]]:
+        """The text to index, and what is particular about its document."""
+        match kinds.typed(event.type, event.payload):
+            case kinds.ArtifactCreated(name, path, mime_type, str(sha256), size):
+                label = " ".join(filter(None, (name, path, mime_type)))
+                text = f"{label}\n{self._content(sha256, size)}"
+                return text, {"scope": "artifacts", "title": name, "path": path}
+            case kinds.Message(speaker, text) if text:
+                speaker, id = speaker or "unknown", event.payload.get("id")
+                title = f"{speaker}, {event.time:%Y-%m-%d %H:%M} UTC"
+                return text, {"title": title, "speaker": speaker, "ref": id and str(id)}
+            case kinds.RunCreated() if "conversation" in event.payload:
+                return "", {}
+            case kinds.ToolCalled() | kinds.ToolReturned():
+                said = {name: item for name, item in event.payload.items() if name != "call_id"}
+                return payload_text(said), {"role": Role.OUTPUT.value}
+        return payload_text(event.payload), {}
 
     def _is_unreviewed(self, event: Event) -> bool:
         fix = kinds.typed(event.type, event.payload)

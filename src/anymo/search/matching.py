@@ -19,7 +19,7 @@ K1, B = 1.5, 0.5
 # Each signal is a share of the query's best BM25 score.
 LITERAL = 0.5
 ONLY_LITERAL = 1.2  # The query is nothing but such text, as `2.4.10` is.
-OWN_PATH = 2.0
+OWN_PATH = 4.0
 PHRASE = 0.3
 ADJACENT = 0.5  # Words that follow each other in the query do so in the passage.
 DEFINITION = 1.0
@@ -48,7 +48,8 @@ class Analysed:
     def __init__(self, candidate: Candidate) -> None:
         self.candidate = candidate
         # A memory's key is part of what it says: `city` and `Lisbon` make the fact together.
-        self.terms = terms(f"{candidate.document.ref or ''} {candidate.text}")
+        key = candidate.document.ref if candidate.document.scope == "memory" else ""
+        self.terms = terms(f"{key} {candidate.text}")
         self.counts = Counter(self.terms)
 
     @cached_property
@@ -77,6 +78,7 @@ class Match(msgspec.Struct):
     score: float
     named: list[str]
     part: str | None
+    reasons: list[str] = []
 
 
 def match_documents(query: Subquery, passages: Sequence[Analysed], corpus: Corpus) -> list[Match]:
@@ -150,6 +152,8 @@ def _name_match(
     query: Subquery, document: Document, rarity: Mapping[str, float]
 ) -> tuple[float, list[str]]:
     """How much of the query is in the document's name, and how much of the name is asked for."""
+    if document.speaker:
+        return 0, []
     name, folders = name_and_folders(document.path) if document.path else (document.title, "")
     name_terms, folder_terms = terms(name), terms(f"{folders} {document.title}")
     asked, named = 0.0, []

@@ -15,12 +15,12 @@ class MemorySource:
     name = "memories"
     scopes = ("memory",)
 
-    def __init__(self, access: Access) -> None:
-        self._access = access
+    def __init__(self, access: Access, most: int | None = None) -> None:
+        self._access, self._most = access, most
 
     def is_current(self, cursor: bytes) -> bool:
         if not self._access.is_trusted():
-            return False  # The index may have come with the clone too.
+            return cursor == _UNTRUSTED
         self._access.catch_up()  # Takes in file edits, where those are trusted.
         return self._access.follower.is_current(cursor)
 
@@ -29,19 +29,22 @@ class MemorySource:
             writer.clear()
             return _UNTRUSTED
         self._access.catch_up()
-        cursor = self._access.follower.catch_up(cursor, _Erasures(writer))
+        reached = self._access.follower.catch_up(cursor, _Erasures(writer))
         known = {key for key, _ in writer.stamps()}
 
         def differences(ledger: Ledger) -> tuple[set[str], list[Item | None]]:
             holding = ledger.current_ids()
-            return known - holding, [ledger.revision(id) for id in sorted(holding - known)]
+            return known - holding, [
+                ledger.revision(id) for id in sorted(holding - known)[: self._most]
+            ]
 
         gone, new = self._access.read(differences)
         for id in gone:
             writer.remove(id)
         for item in filter(None, new):
             _index(item, writer)
-        return cursor
+        # An empty cursor keeps what is indexed, and has the next update compare again.
+        return b"" if len(new) == self._most else reached
 
 
 class _Erasures:

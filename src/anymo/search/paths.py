@@ -15,6 +15,7 @@ class Role(enum.IntEnum):
     EXAMPLE = 4
     BUILT = 5
     RECORD = 6  # Not a file: an event, a memory, a tool.
+    OUTPUT = 7  # What a tool was given or printed.
 
 
 _CODE = frozenset(

@@ -19,7 +19,15 @@ _MOST_LITERALS = 8
 _LONGEST_LITERAL = 300
 _PART_OF_A_NAME = 0.5
 
-_PRIORS = {Role.PROSE: 0.7, Role.DATA: 0.7, Role.TEST: 0.5, Role.EXAMPLE: 0.5, Role.BUILT: 0.4}
+_QUESTION_WORDS = frozenset("what when where which who why how did does is was".split())
+_PRIORS = {
+    Role.PROSE: 0.7,
+    Role.DATA: 0.7,
+    Role.TEST: 0.5,
+    Role.EXAMPLE: 0.5,
+    Role.BUILT: 0.4,
+    Role.OUTPUT: 0.4,
+}
 _NOT_ASKED_FOR = 0.5
 _MAYBE_TESTS = 0.7  # "test client" asks for code more often than for a test.
 _ASKS_FOR = {
@@ -51,7 +59,14 @@ class Subquery(msgspec.Struct, frozen=True):
     literals: tuple[str, ...]  # Text that counts when it appears exactly, in any letter case.
     phrase: str  # The whole query, which counts in the same way.
     names: Mapping[str, float]  # Definition markers, by how surely the query names them.
+    text: str
     part: str | None = None  # Set when it answers only this part of the question.
+
+    @property
+    def is_question(self) -> bool:
+        """Whether its answer may be in other words. A few keywords want the text that has them."""
+        asks = self.text.endswith("?") or self.text.lower().partition(" ")[0] in _QUESTION_WORDS
+        return asks or len(self.concepts) > 3
 
 
 class Plan(msgspec.Struct, frozen=True):
@@ -111,7 +126,7 @@ def _subquery(text: str, part: str | None = None) -> Subquery:
     phrase = text.rstrip("?") or text if len(text) <= _LONGEST_LITERAL else ""
     if not concepts and phrase:
         literals = (phrase,)
-    return Subquery(tuple(concepts.values()), literals, phrase, names, part)
+    return Subquery(tuple(concepts.values()), literals, phrase, names, text[:2000], part)
 
 
 def _is_identifier(word: str) -> bool:

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from anymo.config import SearchSettings
 from anymo.search.candidates import Candidate
+from anymo.search.dialogue import rescored
 from anymo.search.documents import Document
 from anymo.search.evidence import anchors, explain
 from anymo.search.hits import Hit
@@ -29,11 +30,12 @@ def rank(
     limit: int,
     passages_each: int = 1,
     semantic: Mapping[str, float] | None = None,
+    with_turns: bool = True,
 ) -> list[Hit]:
     """The best hits. `semantic` gives passages, by id, one more part of their score."""
     passages = [Analysed(candidate) for candidate in {c.id: c for c in candidates}.values()]
     scored = []
-    for match in _merge_subqueries(plan, passages, corpus, semantic or {}):
+    for match in _merge_subqueries(plan, passages, corpus, semantic or {}, with_turns):
         document = match.passages[0].candidate.document
         prior = plan.priors[document.role] * _configured_prior(document.path, settings)
         for place, passage in enumerate(match.passages[:passages_each]):
@@ -55,12 +57,17 @@ def rank(
 
 
 def _merge_subqueries(
-    plan: Plan, passages: Sequence[Analysed], corpus: Corpus, semantic: Mapping[str, float]
+    plan: Plan,
+    passages: Sequence[Analysed],
+    corpus: Corpus,
+    semantic: Mapping[str, float],
+    with_turns: bool,
 ) -> Iterable[Match]:
     """Each document's best match over all subqueries."""
     best: dict[str, Match] = {}
     for subquery in plan.subqueries:
-        for match in match_documents(subquery, passages, corpus):
+        matches = match_documents(subquery, passages, corpus)
+        for match in rescored(subquery, matches, passages, corpus) if with_turns else matches:
             match.score *= PART_OF_THE_QUESTION if subquery.part else 1
             key = match.passages[0].candidate.document.key
             if key not in best or match.score > best[key].score:
@@ -102,7 +109,7 @@ def _hit(match: Match, passages: list[PassageMatch], score: float, parts: dict[s
         source=document.scope,
         title=document.title,
         path=document.path,
-        lines=(candidate.first_line, candidate.last_line) if document.role != Role.RECORD else None,
+        lines=(candidate.first_line, candidate.last_line) if document.role < Role.RECORD else None,
         snippet=candidate.text,
         score=score,
         score_parts=parts,

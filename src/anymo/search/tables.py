@@ -25,9 +25,12 @@ CREATE TABLE state (made_with TEXT, passages INTEGER, characters INTEGER, needs_
 CREATE TABLE cursor (cursor BLOB);
 CREATE TABLE documents (
     id INTEGER PRIMARY KEY, key TEXT UNIQUE, stamp BLOB, modified INTEGER, scope TEXT,
-    content_hash TEXT, first_passage INTEGER, last_passage INTEGER, record TEXT
+    content_hash TEXT, first_passage INTEGER, last_passage INTEGER, record TEXT,
+    run_id TEXT, turn INTEGER
 );
 CREATE INDEX documents_by_time ON documents (modified);
+CREATE INDEX documents_by_run ON documents (run_id, turn) WHERE run_id NOT NULL;
+CREATE TABLE turns (run_id TEXT PRIMARY KEY, count INTEGER) WITHOUT ROWID;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, document INTEGER, ordinal INTEGER,
     first_line INTEGER, last_line INTEGER, text TEXT
@@ -85,10 +88,10 @@ class TableWriter:
         ids = [(self._serial + n) << TAG_BITS | tag for n in range(1, len(passages) + 1)]
         self._serial += len(passages)
         self._db.execute(
-            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO documents VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 *(document.key, stamp, document.modified, document.scope, document.content_hash),
-                *(min(ids, default=0), max(ids, default=0), record),
+                *(min(ids, default=0), max(ids, default=0), record, document.run_id, document.turn),
             ),
         )
         owner = self._db.last_insert_rowid()
@@ -134,13 +137,18 @@ class TableWriter:
         self._passages -= len(texts)
         self._characters -= sum(map(len, texts))
 
+    def next_turn(self, run_id: str) -> int:
+        sql = "INSERT INTO turns VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
+        self._db.execute(sql, (run_id,))
+        return int(value(self._db, "SELECT count FROM turns WHERE run_id = ?", run_id))
+
     def erase(self, key: str) -> None:
         self.remove(key)
         self._db.execute("UPDATE state SET needs_scrub = 1 WHERE NOT needs_scrub")
 
     def clear(self) -> None:
         self._db.execute(
-            """DELETE FROM documents; DELETE FROM passages; DELETE FROM skipped;
+            """DELETE FROM documents; DELETE FROM passages; DELETE FROM skipped; DELETE FROM turns;
             UPDATE state SET passages = 0, characters = 0, needs_scrub = 1"""
         )
         if self._full_text:

@@ -47,5 +47,41 @@ SYNONYMS = [
     image img picture
     regex regexp
     cli commandline
+    expire expiry
+    buy bought
+    write wrote written
+    make made
+    go went gone
+    take took taken
+    give gave given
+    get got
+    meet met
+    win won
+    run ran
+    see saw seen
+    find found
+    build built
+    send sent
+    begin began
+    break broke broken
+    lose lost
+    feel felt
+    teach taught
+    say said
+    tell told
+    child children kid
     """.strip().splitlines()
 ]
+
+# So common in requests to a coding agent that sharing one says little.
+EVERYDAY_WORDS = frozenset(
+    """add again agent always app back bad best better break bug build call case change check class
+    clean code come continue create current data day default done down edit end error even every
+    everything explain fail feature file find fine first fix folder function get give go good great
+    help implement instead issue keep know last later leave let like line list little long look lot
+    make mean method mind more most move much name need never new next nice no not now off ok okay
+    old one only open other out over page part problem project put read really remember remove repo
+    return right run same say see seem set show simple small something start still stop sure take
+    tell thank thing think time today too try two type under up update use user value want way well
+    without work write wrong yes""".split()
+)

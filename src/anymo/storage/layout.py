@@ -84,7 +84,7 @@ class StateFolder:
 
     def ensure(self, *subfolders: str) -> Path:
         """Create the folder, private and invisible to git, and return the subfolder."""
-        folder = self.path if self._create or self.path.is_dir() else self._temporary()
+        folder = self.path if self.can_store else self._temporary()
         try:
             _private_folder(folder)
             if not (folder / ".gitignore").exists():
@@ -98,9 +98,13 @@ class StateFolder:
             ) from error
         return folder
 
+    @property
+    def can_store(self) -> bool:
+        return self._create or self.path.is_dir()
+
     def require(self) -> Path:
         """The real folder, for what must last."""
-        if not (self._create or self.path.is_dir()):
+        if not self.can_store:
             raise WorkspaceError(
                 f"{self.path.parent} is not a workspace, so nothing can be stored. "
                 "Run `anymo init` there, or name it with --workspace."

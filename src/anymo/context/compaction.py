@@ -1,0 +1,177 @@
+"""A long run as a continuation packet, without a model. A pure function of its events."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from anymo.context.packs import Pack, Packet, build_pack
+from anymo.log import kinds
+from anymo.log.events import Event
+from anymo.log.replay import corrected, replay
+from anymo.log.text import payload_text
+from anymo.memory.learning import sentences
+from anymo.safety.threats import find_threat
+from anymo.search.terms import terms
+from anymo.search.vocabulary import STOP_WORDS
+
+DEFAULT_BUDGET = 2000
+# In order of priority, with the most of each that is offered.
+SECTIONS = {
+    "Pending approval": 200,
+    "Constraint": 200,
+    "Failure": 10,
+    "Open": 12,
+    "Decision": 20,
+    "Next": 10,
+    "File": 40,
+}
+_CONSTRAINT = (
+    r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )(?:never(?! mind)|always|don'?t|do not"
+    r"|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure|keep\b.{1,60}\b(?:as is|unchanged))\b"
+    r"(?! (?:know|think|understand|worry|see|have)\b)|\b(?:must|mustn'?t|shouldn'?t|should not"
+    r"|from now on|remember that|under no circumstances|not allowed|off.limits)\b"
+)
+_LIFTING = r"(?i)\b(?:you (?:can|may) now|it'?s (?:ok|okay|fine) to|no longer applies)\b"
+_DECISION = (
+    r"(?i)\b(?:decided|decision:|agreed|chose|opted|settled on|going with|went with"
+    r"|(?:we|i)(?:'ll| will) (?:use|go with|keep|switch)|let'?s (?:use|go with|keep|switch))"
+)
+_NEXT = r"(?i)\b(?:next(?: step)?s?[,:]|next,? i|remaining|still (?:need|to)|left to do|to-?do:)"
+_PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"
+_EXCERPT = 600
+
+_Item = tuple[str, str, int]  # A section, a text, and the event that it comes from.
+
+
+class _Line(Packet, frozen=True, kw_only=True):
+    def render(self) -> str:
+        text = self.snippet.replace("\n", "\n    ")  # No line of it can pose as another item.
+        return f"- {self.title} (event {self.provenance['seq']}): {text}"
+
+
+def continuation(events: Sequence[Event], budget: int) -> Pack:
+    standing = [event for event in corrected(events) if event.payload is not None]
+    found = [*_from_state(events, standing), *_from_messages(standing), *_from_tools(standing)]
+    packets = []
+    for priority, (section, most) in enumerate(SECTIONS.items()):
+        items = {text: seq for name, text, seq in found if name == section and text}
+        # What a person ruled first tends to matter most. Of the rest, the newest does.
+        ordered = sorted(items.items(), key=lambda item: item[1], reverse=priority > 1)
+        for text, seq in ordered if priority < 2 else ordered[:most]:
+            if not find_threat(text):
+                packets.append(
+                    _Line(
+                        snippet=text,
+                        why_matched=section.lower(),
+                        source="events",
+                        title=section,
+                        provenance={"run_id": events[0].stream, "seq": seq},
+                        priority=priority,
+                    )
+                )
+    return build_pack(packets, budget, trim=False)
+
+
+def _from_state(events: Sequence[Event], standing: list[Event]) -> Iterator[_Item]:
+    state, plan = replay(events), None
+    for event in standing:
+        match kinds.typed(event.type, event.payload):
+            case kinds.ApprovalRequested(id, action) if id in state.pending_approvals:
+                yield "Pending approval", action or payload_text(event.payload), event.seq
+            case kinds.ToolCalled(id, tool, arguments) if id in state.open_calls:
+                yield "Open", f"No result yet from {_call(tool, arguments)}", event.seq
+            case kinds.RunFailed(error):
+                yield "Failure", _excerpt(error), event.seq
+            case kinds.RunCreated(task) if "conversation" not in event.payload:
+                yield "Open", f"Task: {_excerpt(task)}", event.seq
+            case kinds.PlanCreated():
+                plan = event.seq
+    if plan is not None and state.status != "completed":
+        yield from (("Next", _excerpt(payload_text(step)), plan) for step in state.plan)
+
+
+def _from_messages(events: list[Event]) -> Iterator[_Item]:
+    constraints: dict[str, int] = {}
+    requests: list[tuple[str, int]] = []
+    latest: tuple[list[str], int] = ([], 0)
+    for event in events:
+        if not (spoken := _spoken(event)):
+            continue
+        is_person, text = spoken
+        said = [sentence for sentence in sentences(text) if len(sentence) <= _EXCERPT]
+        statements = [sentence for sentence in said if not sentence.endswith("?")]
+        yield from (("Decision", s, event.seq) for s in statements if re.search(_DECISION, s))
+        if not is_person:
+            latest = statements, event.seq
+            continue
+        if event.type == "message":
+            requests[1:] = [(text, event.seq)] if requests else []
+            requests = requests or [(text, event.seq)]
+        for sentence in statements:
+            if re.search(_LIFTING, sentence):
+                constraints = {c: n for c, n in constraints.items() if not _lifts(sentence, c)}
+                yield "Decision", sentence, event.seq
+            elif re.search(_CONSTRAINT, sentence.replace("’", "'")):
+                constraints.setdefault(sentence, event.seq)
+    yield from (("Constraint", text, seq) for text, seq in constraints.items())
+    for label, (text, seq) in zip(("First request", "Latest request"), requests, strict=False):
+        yield "Open", f"{label}: {_excerpt(text)}", seq
+    yield from (("Next", s, latest[1]) for s in latest[0] if re.search(_NEXT, s))
+
+
+def _spoken(event: Event) -> tuple[bool, str] | None:
+    """Whether a person wrote the event, and its text."""
+    match kinds.typed(event.type, event.payload):
+        case kinds.Message(speaker, text):
+            return speaker.lower() not in ("assistant", "agent", "system", "tool"), text
+        case kinds.RunCreated(task):
+            return True, task
+        case None if event.type == "note":
+            return True, payload_text(event.payload)
+    return None
+
+
+def _lifts(permission: str, constraint: str) -> bool:
+    ruled = set(terms(constraint)) - set(terms(" ".join([*STOP_WORDS, "never always not ever"])))
+    return len(ruled) > 1 and ruled.issubset(terms(permission))
+
+
+def _from_tools(events: list[Event]) -> Iterator[_Item]:
+    calls: dict[str, str] = {}
+    failures: dict[str, _Item] = {}
+    todos: list[_Item] = []
+    for event in events:
+        match kinds.typed(event.type, event.payload):
+            case kinds.ToolCalled(id, tool, arguments):
+                calls[id] = _call(tool, arguments)
+                yield from (("File", f"{path} ({tool})", event.seq) for path in _files(arguments))
+                if isinstance(arguments, dict) and isinstance(arguments.get("todos"), list):
+                    left = [t for t in arguments["todos"] if "completed" not in _field(t, "status")]
+                    todos = [("Next", _field(todo, "content"), event.seq) for todo in left]
+            case kinds.ToolReturned(id, _, error):
+                call = calls.get(id, "a tool")
+                failures.pop(call, None)  # Only the latest outcome of the same call stands.
+                if error:
+                    failures[call] = "Failure", f"{call}: {_excerpt(error)}", event.seq
+    yield from (*failures.values(), *todos)
+
+
+def _field(fields: Any, name: str) -> str:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return " ".join(map(str, value)) if isinstance(value, list) else str(value or "")
+
+
+def _call(tool: str, arguments: Any) -> str:
+    shown = _field(arguments, "command") or _field(arguments, "cmd") or payload_text(arguments)
+    return f"{tool} `{' '.join(shown.split())[:200]}`" if shown else tool
+
+
+def _files(arguments: Any) -> list[str]:
+    named = [_field(arguments, name)[:300] for name in ("file_path", "path", "notebook_path")]
+    return [*filter(None, named), *re.findall(_PATCHED_FILE, payload_text(arguments))]
+
+
+def _excerpt(text: str) -> str:
+    # The end of an error usually says the most.
+    half = _EXCERPT // 2
+    return text if len(text) <= _EXCERPT else f"{text[:half]} [...] {text[-half:]}"

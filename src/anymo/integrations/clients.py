@@ -1,0 +1,81 @@
+"""Where each coding agent keeps its settings, and what Anymo adds to them."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import platformdirs
+
+from anymo.integrations.hooks import EVENTS
+
+CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
+_ACTOR = {"ANYMO_ACTOR": "agent"}
+
+
+class SettingsFile(msgspec.Struct, frozen=True):
+    path: Path
+    values: dict[tuple[str, ...], Any] = {}  # By their place in the file.
+    hooks: dict[str, Any] = {}  # One group for each event, beside any that others have.
+
+
+class Setup(msgspec.Struct, frozen=True):
+    files: list[SettingsFile]
+    server: list[str]
+    hook: str | None
+    afterwards: str
+
+
+def setup_for(client: str, root: Path | None) -> Setup:
+    """For one project, or with no root for all of the user's."""
+    # An absolute path, since a client may start with a bare PATH. -P keeps a clone's files off sys.path.
+    script = Path(sys.executable).with_name("anymo")
+    program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
+    named = ["--workspace", str(root)] if root else []
+    server = [*program, "mcp-serve", "--allow-propose", *named]
+    hook = shlex.join([*program, "hook", "--client", client, *named])
+    entry = {"command": server[0], "args": server[1:], "env": _ACTOR}
+    home = Path.home()
+
+    def hooks(*absent: str) -> dict[str, Any]:
+        def group(seconds: int) -> dict[str, Any]:
+            return {"hooks": [{"type": "command", "command": hook, "timeout": seconds}]}
+
+        return {e: group(3 if e == "SessionEnd" else 20) for e in EVENTS if e not in absent}
+
+    if client == "claude-code":
+        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        servers = root / ".mcp.json" if root else Path(moved or home, ".claude.json")
+        # The local file, since what is written holds this machine's paths.
+        own = (
+            root / ".claude/settings.local.json"
+            if root
+            else Path(moved or home / ".claude", "settings.json")
+        )
+        files = [
+            SettingsFile(servers, {("mcpServers", "anymo"): entry}),
+            SettingsFile(own, {("env", "ANYMO_ACTOR"): "agent"}, hooks()),
+        ]
+        return Setup(
+            files, server, hook, "Restart Claude Code, and approve the server when it asks."
+        )
+    if client == "codex":
+        folder = root / ".codex" if root else Path(os.environ.get("CODEX_HOME") or home / ".codex")
+        shell = ("shell_environment_policy", "set", "ANYMO_ACTOR")
+        files = [
+            SettingsFile(folder / "config.toml", {("mcp_servers", "anymo"): entry, shell: "agent"}),
+            SettingsFile(folder / "hooks.json", hooks=hooks("PostToolUseFailure")),
+        ]
+        return Setup(
+            files, server, hook, "Restart Codex, trust the project, and trust the hooks in /hooks."
+        )
+    if client == "vscode":
+        profile = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
+        path = (root / ".vscode" if root else profile) / "mcp.json"
+        file = SettingsFile(path, {("servers", "anymo"): {"type": "stdio", **entry}})
+    else:
+        name = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json"}[client]
+        file = SettingsFile((root or home) / name, {("mcpServers", "anymo"): entry})
+    return Setup([file], server, None, "Restart the client, and enable the server if it asks.")

@@ -1,0 +1,28 @@
+"""Times as people type them."""
+
+import re
+from datetime import datetime
+
+from anymo.errors import InputError
+
+
+def parse_time(moment: str | datetime, *, start_of_day: bool = False) -> int:
+    """Microseconds since 1970. Without a zone it is local time, and a date means that day's end."""
+    if isinstance(moment, str):
+        text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", _iso_date, moment.strip().upper())
+        is_whole_day = re.fullmatch(r"[\d-]{8,10}", text) and not start_of_day
+        try:
+            moment = datetime.fromisoformat(text + "T23:59:59.999999" * bool(is_whole_day))
+        except ValueError:
+            raise InputError(
+                f"{moment!r} is not a time with the year first, such as 2026-03-01 or "
+                "2026-03-01T14:30. Other orders of day and month are ambiguous."
+            ) from None
+    try:
+        return round(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
+    except (ValueError, OverflowError):
+        raise InputError(f"{moment} is out of range.") from None
+
+
+def _iso_date(match: re.Match[str]) -> str:
+    return f"{match[1]}-{match[2]:0>2}-{match[3]:0>2}"
