@@ -65,7 +65,7 @@ def test_one_key_decides_each_proposal(ws, root, tmp_path):
     os.close(terminal)
     os.close(keyboard)
     assert "    same line\n  - old line\n  + new line\n" in shown
-    assert f"by run {started.id[:12]}" in shown
+    assert f"in run {started.id[:12]}" in shown
     assert [item.value for item in ws.memory.list()] == ["same line\nnew line", "reworded"]
     assert [proposal.item.key for proposal in ws.memory.pending()] == ["d", "e"]
 

@@ -248,6 +248,69 @@ def test_memory_that_came_with_a_clone_is_not_served_until_trusted(ws, folder, t
                 use()
         assert clone.trust()
         clone.memory.save("k", "our own write keeps the trust")
-        assert clone.query("postgres")[0].ref == "db"
+        replace_in(clone.root / ".anymo/memory.db", "Postgres", "Poisoned")
+        assert (
+            clone.query("postgres")[0].snippet == clone.memory.get("db").value == "We use Postgres"
+        )
         write(clone.root, {".anymo/config.toml": "[memory]\ntrust_file_edits = true"})
         assert clone.query("postgres") == []
+
+
+def test_frontmatter_of_any_shape_is_kept_with_an_approval(ws, folder):
+    heads = {
+        "a": "metadata:\n  jira:\n    key: ABC-1\n    type: bug",
+        "b": "metadata: {type: project, owner: sam}",
+        "c": "name: short\ntitle: Long # why",
+    }
+    write(folder, {f"user/{key}.md": f"---\n{head}\n---\ntext" for key, head in heads.items()})
+    items = ws.memory.decide([p.item.id for p in ws.memory.pending()], approve=True)
+    assert [item.frontmatter for item in items] == [
+        "  jira:\n    key: ABC-1\n    type: bug",
+        '  owner: "sam"',
+        "original_name: short\n# why",
+    ]
+
+
+def test_a_file_that_says_what_is_approved_keeps_its_bytes_through_a_rebuild(ws, folder):
+    written = replace_in(folder / FILE, "\n", "\r\n")
+    assert waiting(ws) == []
+    (folder.parent / "memory.db").unlink()
+    assert (waiting(ws), (folder / FILE).read_bytes()) == ([], written)
+    ws.memory.save("db", "newer")
+    assert (folder / FILE).read_text().endswith("newer\n")
+
+
+def test_forget_takes_renamed_files_and_backups_but_no_other_note(ws, folder):
+    original = (folder / FILE).read_text()
+    write(folder, {"user/inbox.md": "---\nmetadata:\n  key: db\n---\nWe use Postgres 16"})
+    ws.memory.approve(ws.memory.pending()[0].item.id)
+    kept = {
+        "user/inbox.md": "---\nbroken: [\n---\nmine",
+        "user/b.md": original.replace("Postgres", "Go"),
+    }
+    write(folder, {**kept, f"{FILE}~": original})
+    (folder / FILE).rename(folder / "user/better.md")
+    assert ws.memory.forget("db").complete
+    assert b"Postgres" not in stored_bytes(ws.root)
+    replace_in(folder / "user/b.md", "Go", "Go and more")
+    assert waiting(ws) == [("b", "We use Go and more")]
+    assert (folder / "user/inbox.md").read_text() == kept["user/inbox.md"]
+
+
+def test_a_folder_in_a_files_place_stops_nothing(ws, folder):
+    (folder / FILE).unlink()
+    (folder / FILE).mkdir()
+    assert ws.memory.forget("db").complete
+    assert ws.memory.save("k", "v").status == "approved"
+
+
+def test_a_key_whose_file_name_would_look_like_a_token(ws, folder):
+    keys = [f"glpat rotation schedule for 2026 q{n} team" for n in (1, 2)]
+    assert len({ws.memory.save(key, "v").path for key in keys}) == 2
+    assert len(list(folder.glob("user/*.md"))) == 3
+
+
+def test_an_agent_is_not_shown_what_a_bad_file_says(ws, folder, monkeypatch):
+    write(folder, {"user/x.md": "---\ntype: zebrabase\n---\ntext"})
+    monkeypatch.setenv("ANYMO_ACTOR", "agent")
+    assert "zebrabase" not in repr(ws.status())

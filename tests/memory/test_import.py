@@ -94,3 +94,18 @@ def test_our_own_folder_imports_as_it_was(ws, tmp_path):
     with Workspace.open(tmp_path) as other:
         other.memory.import_folder(ws.root / ".anymo/memory", approve=True)
         assert other.memory.list()[0].says_the_same_as(ws.memory.list()[0])
+
+
+def test_a_name_that_is_not_utf8_is_passed_over(ws, notes):
+    write(notes, {"caf\udce9.md": "---\nmetadata:\n  key: k\n---\ntext"})
+    assert list(ws.memory.import_folder(notes).skipped.values()) == ["its name is not UTF-8"]
+
+
+def test_neither_a_save_nor_an_import_approves_words_that_nobody_saw(ws, notes):
+    for key in ("saved", "imported"):
+        ws.memory.propose(key, "Postgres", description="zebrabase")
+    write(notes, {"imported.md": "Postgres"})
+    ws.memory.save("saved", "Postgres")
+    ws.memory.import_folder(notes, approve=True)
+    assert ws.prefix().count("Postgres") == 2
+    assert "zebrabase" not in ws.prefix()

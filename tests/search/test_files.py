@@ -89,6 +89,12 @@ def test_a_file_reads_the_same_however_it_was_saved(ws, root, encoding, newline)
     assert (root / "note.md").read_bytes() == saved
 
 
+@pytest.mark.parametrize("text", ["BMW walrus", "ID3 walrus", "\x1b[31m walrus \x1b[0m"])
+def test_text_that_starts_like_a_binary_format_is_text(ws, root, text):
+    write(root, {"a.md": text})
+    assert found(ws) == ["a.md"]
+
+
 def test_more_encodings_can_be_set(ws, root):
     write(root, {"ru.txt": "Мы решили перенести базу данных на новый сервер".encode("cp1251")})
     assert found(ws, "сервер") == []
