@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+from anymo.integrations.hooks import handle
+
 ANYMO = [sys.executable, "-m", "anymo"]
 # In pieces, so that secret scanners pass over this file.
 KEY = "sk-ant-" + "api03-Zq7Lm2Xv9Rt4Kp1Wn8Bc.Hj5-Yd3Fs6Ga0Ue"
@@ -81,3 +83,17 @@ def everything_served(ws, key):
         "prefix": ws.prefix(),
         "files": "".join(path.read_text() for path in files),
     }
+
+
+def hook(ws, name, session, **fields):
+    """Send one event, and return the context that comes back."""
+    reply = handle(ws, {"hook_event_name": name, "session_id": session, **fields}, "Claude Code")
+    return reply["hookSpecificOutput"]["additionalContext"] if reply else ""
+
+
+def import_lines(ws, lines, *options, name="t.jsonl"):
+    path = ws.root.parent / name
+    path.write_bytes(
+        lines if isinstance(lines, bytes) else "\n".join(map(json.dumps, lines)).encode()
+    )
+    return run_json("import", path, *options, cwd=ws.root)["files"][str(path)]

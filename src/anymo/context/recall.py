@@ -6,7 +6,7 @@ own: enough of its words, and of the prompt's, are shared.
 
 import math
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from functools import cache
 
 import msgspec
@@ -23,13 +23,16 @@ from anymo.search.terms import terms
 from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS
 
 MOST_MEMORIES, MOST_FINDINGS = 3, 2
-MEMORY_LIKENESS, FINDING_LIKENESS = 0.25, 0.45
+MEMORY_LIKENESS, FINDING_LIKENESS = 0.2, 0.35
 # Among more items, more words are shared by chance.
-PER_TENFOLD_ITEMS = 0.05
+PER_TENFOLD_ITEMS = 0.06
 EVERYDAY = 0.25
 _PROMPT_CHARACTERS = 2000
 # A long prompt or memory is about several things, and may match in just one of them.
 _PROMPT_WORDS, _HIT_WORDS = 6, 8
+_FEW_WORDS = 4
+# A capital inside a sentence, as in "we use Redis", or no vowel, as in "pnpm".
+_NAME = r"(?<=[a-z,] )[A-Z][a-z]{2,}\b|\b[b-df-hj-np-tv-xz]{3,}\b"
 
 
 class Recalled(msgspec.Struct, frozen=True):
@@ -44,20 +47,20 @@ def recall(engine: Engine, log: Log, prompt: str, run_id: str, given: Collection
     if not telling:
         return Recalled([], [])
 
-    def passing(scope: str, text: str, likeness: float, least_shared: int) -> list[Hit]:
+    def passing(scope: str, text: str, likeness: float) -> list[Hit]:
         hits, corpus = engine.search_with_corpus(text, [scope], "balanced", 20, with_turns=False)
         needed = likeness + PER_TENFOLD_ITEMS * max(math.log10(corpus.passages or 1) - 2, 0)
         asked = _asked(text, corpus)
-        scored = [(_likeness(asked, hit, least_shared), hit) for hit in hits]
+        scored = [(_likeness(asked, hit), hit) for hit in hits if hit.run_id != run_id]
+        scored = [(n, hit) for n, hit in scored if n and (not hit.run_id or _is_finding(hit, log))]
         # Beside a clear match, a marginal one is noise.
         needed = max(needed, 0.6 * max((score for score, _ in scored), default=0))
         kept = sorted((pair for pair in scored if pair[0] >= needed), key=lambda pair: -pair[0])
         return [hit for _, hit in kept if document_of(hit) not in given]
 
-    memories = passing("memory", " ".join(words), MEMORY_LIKENESS, 1)
-    findings = passing("events", " ".join(telling), FINDING_LIKENESS, 2) if len(telling) > 1 else []
-    earlier = [hit for hit in findings if hit.run_id != run_id and _is_finding(hit, log)]
-    return Recalled(memories[:MOST_MEMORIES], earlier[:MOST_FINDINGS])
+    memories = passing("memory", " ".join(words), MEMORY_LIKENESS)
+    findings = passing("events", " ".join(telling), FINDING_LIKENESS) if len(telling) > 1 else []
+    return Recalled(memories[:MOST_MEMORIES], findings[:MOST_FINDINGS])
 
 
 def document_of(hit: Hit) -> str:
@@ -79,26 +82,50 @@ def _everyday_terms() -> frozenset[str]:
     return frozenset(terms(" ".join([*EVERYDAY_WORDS, *STOP_WORDS])))
 
 
-def _asked(text: str, corpus: Corpus) -> Mapping[frozenset[str], float]:
-    """Each word of the prompt, with its synonyms, and how telling it is from 0 to 1."""
-    asked = {}
-    for concept in plan(text, "balanced", {}).subqueries[0].concepts:
-        # In a small store every word is rare, so the list of everyday words decides there.
-        share = corpus.frequencies[concept.term] / max(corpus.passages, 100)
-        weight = min(EVERYDAY if _is_everyday(concept.word) else 1, math.log(share or 1e-9, 0.02))
-        asked[frozenset([concept.term, *(phrase[0] for phrase in concept.synonyms)])] = weight
-    return asked
+class _Word(msgspec.Struct, frozen=True):
+    terms: frozenset[str]  # With its synonyms.
+    weight: float
+    rarity: float  # From 1, if few items have it, down to 0.
 
 
-def _likeness(asked: Mapping[frozenset[str], float], hit: Hit, least_shared: int) -> float:
+def _asked(text: str, corpus: Corpus) -> list[_Word]:
+    # In a small store every word is rare, so the list of everyday words decides there.
+    size = max(corpus.passages, 100)
+    return [
+        _Word(
+            frozenset([concept.term, *(phrase[0] for phrase in concept.synonyms)]),
+            EVERYDAY if _is_everyday(concept.word) else 1,
+            (math.log(size / max(corpus.frequencies[concept.term], 3)) / math.log(size / 3)) ** 2,
+        )
+        for concept in plan(text, "balanced", {}).subqueries[0].concepts
+        if concept.weight == 1  # The parts of an identifier would count it twice.
+    ]
+
+
+def _likeness(asked: list[_Word], hit: Hit) -> float:
     """The cosine of the two sets of words. Words of a memory's key count for more."""
     key = set(terms(hit.title)) if hit.source == "memory" else set()
     own = key.union(terms(hit.snippet))
-    shared = {names: weight for names, weight in asked.items() if names & own}
-    if sum(weight > EVERYDAY for weight in shared.values()) < least_shared:
-        return 0
-    overlap = sum(weight * (1.5 if names & key else 1) for names, weight in shared.items())
-    sizes = (sum(asked.values()), _PROMPT_WORDS), (len(own - _everyday_terms()), _HIT_WORDS)
+    shared = [word for word in asked if word.terms & own]
+    telling = [word.terms for word in shared if word.weight == 1]
+    own_words = len(own - _everyday_terms())
+    if len(telling) < 2:
+        # One word is usually chance: a "cursor" on the screen, and one in a database. It is enough
+        # if it is a name, or if the memory or the prompt is about little else.
+        is_all_that_is_asked = sum(word.weight == 1 for word in asked) == 1
+        is_enough = (
+            key
+            and telling
+            and (
+                own_words <= _FEW_WORDS
+                or telling[0].intersection(terms(" ".join(re.findall(_NAME, hit.snippet))))
+                or (is_all_that_is_asked and telling[0] & key)
+            )
+        )
+        if not is_enough:
+            return 0
+    overlap = sum(w.weight * w.rarity * (1.5 if w.terms & key else 1) for w in shared)
+    sizes = (sum(word.weight for word in asked), _PROMPT_WORDS), (own_words, _HIT_WORDS)
     return overlap / math.sqrt(
         math.prod(max(min(n, most + (n - most) / 4), 1) for n, most in sizes)
     )

@@ -18,8 +18,8 @@ _STANDING = "|".join(
         r"\b(?:should|must) (?:always|never)\b|\b(?:don'?t|do not) ever\b",
         rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|(?:house |new |standing )?rule[,:])",
         r"\b(?:from now on|from here on|going forward|for future reference|for the future"
-        r"|as a (?:general )?rule|in (?:the )?future,|in (?:all )?future (?:sessions|work))",
-        rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer\b",
+        r"|as a (?:general )?rule|general rule|in future\b|in the future,|next time\b|i'?ve told you|in (?:all )?future (?:sessions|work))",
+        rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
         rf"{_LEAD}(?:whenever|every time|any ?time) you\b|{_LEAD}stop (?:using|adding|writing|putting)\b",
         r"\bwe (?:use|don'?t use|do not use|call)\b.{1,80}\b(?:not|instead of|here|in this (?:repo|project))\b",
         r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"

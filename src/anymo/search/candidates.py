@@ -11,6 +11,7 @@ import apsw
 import msgspec
 
 from anymo.log.times import parse_time
+from anymo.search.dates import Period
 from anymo.search.documents import Document, name_marker, passage_terms
 from anymo.search.planner import Subquery
 from anymo.search.tables import ROLE_BITS, decode_document
@@ -98,8 +99,8 @@ class Finder:
         for key, _, ordinal in (id.partition(":") for id in ids):
             yield from self._select(f"{where} AND {self._in_scope('passages.id')}", key, ordinal)
 
-    def turns_around(self, found: Sequence[Candidate]) -> list[Candidate]:
-        """The messages next to the best ones found, which may hold the answer in other words."""
+    def turns_around(self, found: Sequence[Candidate], period: Period | None) -> list[Candidate]:
+        """Messages that may hold the answer in other words: beside the best, or of the date."""
         messages = [c.document for c in found if c.document.speaker]
         have = {(document.run_id, document.turn) for document in messages}
         near = {
@@ -107,7 +108,12 @@ class Finder:
         }
         where = f"""run_id = ? AND turn = ? AND turn > 0 AND passages.id = first_passage
             AND {self._in_scope("passages.id")}"""
-        return [candidate for place in near - have for candidate in self._select(where, *place)]
+        turns = [candidate for place in near - have for candidate in self._select(where, *place)]
+        if period and (span := period.span(self.newest)):
+            where = f"""modified BETWEEN ? AND ? AND turn > 0 AND passages.id = first_passage
+                AND {self._in_scope("passages.id")} ORDER BY modified, key LIMIT {_POOL}"""
+            turns += self._select(where, *span)
+        return turns
 
     def everything(self) -> Iterator[Candidate]:
         return self._select("1")

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+_DAY_SECONDS = 86_400
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -29,17 +30,21 @@ class Period(msgspec.Struct, frozen=True):
     month: int | None
     day: int | None
 
+    def span(self, around: int) -> tuple[float, float] | None:
+        """In seconds since 1970. If no year was given, it is the year of `around`."""
+        year = self.year or (datetime(1970, 1, 1) + timedelta(seconds=around)).year
+        try:
+            start = datetime(year, self.month or 1, self.day or 1, tzinfo=UTC).timestamp()
+        except ValueError:
+            return None
+        return start, start + _DAY_SECONDS * (1 if self.day else 31 if self.month else 365)
+
     def closeness(self, seconds: int) -> float:
         """1 inside the period. It falls slowly afterwards, since people tell of what has been."""
-        moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
-        try:
-            start = datetime(self.year or moment.year, self.month or 1, self.day or 1, tzinfo=UTC)
-        except ValueError:
+        if not (span := self.span(seconds)):
             return 0
-        length = 1 if self.day else 31 if self.month else 365
-        days = (moment - start) / timedelta(days=1)
-        nearness: float = 0.5 ** max(-days / 2, (days - length) / 7, 0)
-        return nearness * (1 if self.month else 0.4)
+        halvings = max((span[0] - seconds) / 2, (seconds - span[1]) / 7, 0) / _DAY_SECONDS
+        return float(0.5**halvings) * (1 if self.month else 0.4)
 
 
 def period_in(text: str) -> Period | None:

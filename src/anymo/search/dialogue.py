@@ -14,11 +14,13 @@ from anymo.search.matching import SYNONYM, Analysed, Corpus, Match, PassageMatch
 from anymo.search.planner import Concept, Subquery
 from anymo.search.terms import terms
 
-K1, B = 0.8, 0.4
+K1, B = 0.8, 0.6
 # By distance from the turn: what a word counts in a statement, and in a question.
 NEARBY = {0: (1.0, 0.5), -1: (0.2, 1.4), -2: (0.3, 0.3), 1: (0.1, 0.1), 2: (0.1, 0.1)}
 WINDOW_TURNS = 4
-TURN, WINDOW, CONVERSATION, SPEAKER, DATE, WHEN, LENGTH = 4.9, 2.4, 1.5, 2.6, 5.9, 2.5, 0.7
+TURN, WINDOW, CONVERSATION, SPEAKER, DATE, WHEN, LENGTH = 4.9, 2.6, 1.35, 2.6, 5.9, 2.5, 0.5
+# These frame a question about a conversation, and are not what it is about.
+_FRAMING = "kind type sort many often likely mention say tell talk discuss describe ever"
 _ASKS_WHEN = r"(?i)^\s*(?:when|how long|(?:in )?(?:what|which) (?:year|month|day|date))\b"
 _TELLS_WHEN = (
     r"(?i)\b(?:yesterday|today|tonight|tomorrow|ago|recently|since|(?:19|20)\d\d|weekend"
@@ -34,14 +36,18 @@ def rescored(
 ) -> list[Match]:
     """The matches with their messages ranked anew. The best message keeps the best one's score."""
     plain = {_place(m.passages[0]): m for m in matches if m.passages[0].candidate.document.speaker}
-    if not (plain and query.is_question):
+    if not query.is_question:
         return matches
     turns: dict[Place, list[Analysed]] = defaultdict(list)
     for passage in sorted(passages, key=lambda passage: passage.candidate.ordinal):
         if passage.candidate.document.speaker:
             turns[_place(passage)].append(passage)
+    if not turns:
+        return matches
     scores, reasons = _scores(query, turns, corpus)
-    scale = max(match.score for match in plain.values()) / max(scores.values(), default=1)
+    scale = max((match.score for match in plain.values()), default=0.5) / max(
+        scores.values(), default=1
+    )
     kept = [match for match in matches if not match.passages[0].candidate.document.speaker]
     for place, score in scores.items():
         alone = [PassageMatch(turns[place][0].candidate, 0, {})]
@@ -62,6 +68,7 @@ def _scores(
     speakers = {str(passages[0].candidate.document.speaker) for passages in turns.values()}
     named = {name for name in speakers if asked.intersection(terms(name)[:1])}
     not_topics = set(terms(" ".join([*named, period.words if period else ""])))
+    not_topics.update(terms(_FRAMING))
     concepts = [c for c in query.concepts if c.term not in not_topics] or list(query.concepts)
     said = {place: _counts(concepts, passages) for place, passages in turns.items()}
     rarity = {concept.term: concept.weight * corpus.rarity(concept.term) for concept in concepts}

@@ -13,6 +13,7 @@ import msgspec
 from anymo.config import SearchSettings
 from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
 from anymo.search.candidates import Finder, FullTextFinder, Within, query_terms
+from anymo.search.dates import period_in
 from anymo.search.documents import SCOPES, Progress, Source
 from anymo.search.hits import Hit
 from anymo.search.index import Index
@@ -85,7 +86,11 @@ class Engine:
                 found = []
                 for finder, query in product(finders, queries):
                     found += (best := finder.find(query, corpus.frequencies, planned.priors, limit))
-                    found += finder.turns_around(best) if with_turns and query.is_question else []
+                    found += (
+                        finder.turns_around(best, period_in(query.text))
+                        if with_turns and query.is_question
+                        else []
+                    )
                 semantic = self._seams.extend(text, finders, found) if self._seams else None
             hits = rank(
                 Plan(queries, planned.priors),

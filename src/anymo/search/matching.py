@@ -19,7 +19,7 @@ K1, B = 1.5, 0.5
 # Each signal is a share of the query's best BM25 score.
 LITERAL = 0.5
 ONLY_LITERAL = 1.2  # The query is nothing but such text, as `2.4.10` is.
-OWN_PATH = 4.0
+OWN_PATH = 3.0
 PHRASE = 0.3
 ADJACENT = 0.5  # Words that follow each other in the query do so in the passage.
 DEFINITION = 1.0
@@ -103,6 +103,7 @@ def match_documents(query: Subquery, passages: Sequence[Analysed], corpus: Corpu
         name_score, named = _name_match(query, group[0].candidate.document, rarity)
         further = sum(min(m.score, 1) * FURTHER_DECAY**n for n, m in enumerate(group[1:6]))
         name_score *= (1 + min(group[0].score, 1)) / 2  # A name counts half without the content.
+        name_score += OWN_PATH * _is_own_path(query, group[0].candidate.document)
         if score := group[0].score + FURTHER_PASSAGE * further + NAME * name_score:
             group[1:] = [match for match in group[1:] if match.score]
             matches.append(Match(group, score, named, query.part))
@@ -175,9 +176,12 @@ def _name_match(
         sum(covered.get(term, 0) for term in parts) / (len(parts) or 1),
     )
     score = (asked / sum(rarity.values()) + share_of_name) / 2
-    if any(fold(f"/{document.path}").endswith(fold(f"/{text}")) for text in query.literals):
-        score += OWN_PATH
     return score, named
+
+
+def _is_own_path(query: Subquery, document: Document) -> bool:
+    path = fold(f"/{document.path}")
+    return bool(document.path) and any(path.endswith(fold(f"/{text}")) for text in query.literals)
 
 
 def _parts(name_terms: Sequence[str]) -> Sequence[str]:

@@ -75,7 +75,7 @@ SYNONYMS = [
 
 # So common in requests to a coding agent that sharing one says little.
 EVERYDAY_WORDS = frozenset(
-    """add again agent always app back bad best better break bug build call case change check class
+    """add again ever hold wait many agent always app back bad best better break bug build call case change check class
     clean code come continue create current data day default done down edit end error even every
     everything explain fail feature file find fine first fix folder function get give go good great
     help implement instead issue keep know last later leave let like line list little long look lot
