@@ -23,7 +23,8 @@ def test_each_example_runs(ws, root, monkeypatch, code):
 @pytest.mark.parametrize("settings", blocks("toml"))
 def test_each_example_of_settings_is_accepted(ws, root, settings):
     write(
-        root, {".anymo/config.toml" if "[memory]" in settings else "anymo.project.toml": settings}
+        root,
+        {".anymo/config.toml" if "[index]" not in settings else "anymo.project.toml": settings},
     )
     ws.memory.propose("k", "v")
     assert ws.status()["memory"]["pending"] == 1

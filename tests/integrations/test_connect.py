@@ -11,7 +11,10 @@ from support import run, run_json, write
 from anymo.integrations import connect, jsonc
 from anymo.integrations.clients import CLIENTS, setup_for
 
-JSONC = '\ufeff// mine\r\n{\r\n\t"other": [1, 2,], /* why */\r\n\t"hooks": {"Stop": [{"hooks": []}]}\r\n}\r\n'
+JSONC = (
+    '\ufeff// mine\r\n{\r\n\t"other": [1, 2,], /* why */\r\n'
+    '\t"hooks": {"Stop": [{"hooks": []}]}\r\n}\r\n'
+)
 TOML = '# mine\r\nmodel = "x"\r\n\r\n[mcp_servers.other]  # why\r\ncommand = "y"\r\n'
 
 

@@ -70,7 +70,7 @@ class Briefing:
 
 
 def _overview(ledger: Ledger, room: int) -> tuple[str, list[str]]:
-    """Identity and persona in full, then as much of the index as fits; and the ids given in full."""
+    """Identity and persona, then as much of the index as fits; and the ids given in full."""
     own = [item for item in ledger.identity_and_persona() if not threat_in(item)]
     whole = _fitting(
         (f"{item.type.removeprefix('agent-').title()}: {item.value}\n" for item in own), room // 2

@@ -26,8 +26,10 @@ SECTIONS = {
     "File": 40,
 }
 _CONSTRAINT = (
-    r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )(?:never(?! mind)|always|don'?t|do not"
-    r"|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure|keep\b.{1,60}\b(?:as is|unchanged))\b"
+    r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )"
+    r"(?:never(?! mind)|always|don'?t|do not"
+    r"|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure"
+    r"|keep\b.{1,60}\b(?:as is|unchanged))\b"
     r"(?! (?:know|think|understand|worry|see|have)\b)|\b(?:must|mustn'?t|shouldn'?t|should not"
     r"|from now on|remember that|under no circumstances|not allowed|off.limits)\b"
 )

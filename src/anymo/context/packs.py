@@ -74,7 +74,7 @@ def check_budget(budget: int) -> None:
 
 
 def fit_for_a_model(hits: Iterable[Hit]) -> list[Hit]:
-    """Without history that the threat scan flags. Nobody reviewed it, and a tool may have said it."""
+    """Without history that the threat scan flags, since nobody has reviewed it."""
     return [hit for hit in hits if not (hit.run_id and find_threat(hit.snippet))]
 
 

@@ -1,7 +1,7 @@
 """The few memories and earlier findings that bear on a prompt, or none.
 
-Search ranks against its best hit, so something is always first. Here each hit must pass a test of its
-own: enough of its words, and of the prompt's, are shared.
+Search ranks against its best hit, so something is always first. Here each hit must pass a test of
+its own: enough of its words, and of the prompt's, are shared.
 """
 
 import math

@@ -30,7 +30,8 @@ class Setup(msgspec.Struct, frozen=True):
 
 def setup_for(client: str, root: Path | None) -> Setup:
     """For one project, or with no root for all of the user's."""
-    # An absolute path, since a client may start with a bare PATH. -P keeps a clone's files off sys.path.
+    # An absolute path, since a client may start with a bare PATH.
+    # -P keeps a clone's files off sys.path.
     script = Path(sys.executable).with_name("anymo")
     program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
     named = ["--workspace", str(root)] if root else []

@@ -163,7 +163,8 @@ class _Writer:
                 forgotten_until = max(event.microseconds, forgotten_until or event.microseconds)
             elif isinstance(event.payload, dict):
                 self._db.execute(
-                    "INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET unmatched = unmatched + 1",
+                    "INSERT INTO marks VALUES (?, 1)"
+                    " ON CONFLICT DO UPDATE SET unmatched = unmatched + 1",
                     (_mark(run_id, event.type, event.payload),),
                 )
         self._db.execute(

@@ -20,7 +20,7 @@ class View(Protocol):
 
 
 class Follower:
-    """Follows the whole log, or one stream of it. With `most`, it goes only so many events at a time."""
+    """Follows the whole log, or one stream of it. With `most`, only so many events at a time."""
 
     def __init__(self, log: Log, stream: str | None = None, most: int | None = None) -> None:
         self._store, self._stream, self._most = log.store, stream, most

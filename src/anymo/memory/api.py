@@ -93,7 +93,7 @@ class Memory:
         return self._propose(_content(key, value, namespace, type, title, description), run_id)
 
     def learn(self, prompt: str, run_id: str, seq: int) -> builtins.list[Item]:
-        """Propose the standing instructions and corrections in what a person wrote at that event."""
+        """Propose the standing instructions and corrections that a person wrote there."""
         found = lessons(prompt) if self._access.is_trusted() else []
         contents = [
             _content(key, said, DEFAULT_NAMESPACE, "feedback", "", "") for key, said in found

@@ -1,11 +1,15 @@
-"""Finds a person's standing instructions and corrections. Few and right: a noisy queue ends review."""
+"""Finds a person's standing instructions and corrections.
+
+Few and right: a noisy queue ends review.
+"""
 
 import re
 from collections.abc import Iterator
 
 _LONGEST_PROMPT = 3000  # More than this is mostly pasted, and not the person's own words.
 _MOST_PER_PROMPT = 3
-_LEAD = r"^(?:(?:and|also|but|oh|ok|okay|so|btw|fyi|please|pls|just|again|no|nope|note|actually)\b[,:.!]? *)*"
+_FILLERS = "and|also|but|oh|ok|okay|so|btw|fyi|please|pls|just|again|no|nope|note|actually"
+_LEAD = rf"^(?:(?:{_FILLERS})\b[,:.!]? *)*"
 # After "always" or "never", a word like these describes instead of ordering.
 _NOT_AN_ORDER = (
     r"(?!(?:mind|again|the|an?|been|seen|had|got|saw|heard|thought|knew|said|true|false|on|in|null"
@@ -14,19 +18,27 @@ _NOT_AN_ORDER = (
 _STANDING = "|".join(
     [
         rf"(?:{_LEAD}|[,:;-] (?:please |and |so )?)(?:always|never) {_NOT_AN_ORDER}\w",
-        rf"\b(?:you (?:should|must)|please|we(?: should| must)?) (?:always|never) {_NOT_AN_ORDER}\w",
+        rf"\b(?:you (?:should|must)|please|we(?: should| must)?)"
+        rf" (?:always|never) {_NOT_AN_ORDER}\w",
         r"\b(?:should|must) (?:always|never)\b|\b(?:don'?t|do not) ever\b",
-        rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|(?:house |new |standing )?rule[,:])",
+        rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind"
+        r"|(?:house |new |standing )?rule[,:])",
         r"\b(?:from now on|from here on|going forward|for future reference|for the future"
-        r"|as a (?:general )?rule|general rule|in future\b|in the future,|next time\b|i'?ve told you|in (?:all )?future (?:sessions|work))",
+        r"|as a (?:general )?rule|general rule|in future\b|in the future,|next time\b"
+        r"|i'?ve told you|in (?:all )?future (?:sessions|work))",
         rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
-        rf"{_LEAD}(?:whenever|every time|any ?time) you\b|{_LEAD}stop (?:using|adding|writing|putting)\b",
-        r"\bwe (?:use|don'?t use|do not use|call)\b.{1,80}\b(?:not|instead of|here|in this (?:repo|project))\b",
+        rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
+        rf"{_LEAD}stop (?:using|adding|writing|putting)\b",
+        r"\bwe (?:use|don'?t use|do not use|call)\b.{1,80}"
+        r"\b(?:not|instead of|here|in this (?:repo|project))\b",
         r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
         r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b)",
     ]
 )
-_FOR_NOW = r"\b(?:for now|right now|this time|today|tonight|yet|this once|for this (?:one|task|pr|change))\b"
+_FOR_NOW = (
+    r"\b(?:for now|right now|this time|today|tonight|yet|this once"
+    r"|for this (?:one|task|pr|change))\b"
+)
 _SAYS_NOTHING = frozenset(
     """a about actually again also always an and any are be but do don dont ever for forward from
     future going here i in instead is it just keep like me mind must never no nope not note now of

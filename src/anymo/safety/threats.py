@@ -7,7 +7,11 @@ from functools import cache
 from anymo.errors import ThreatError
 
 # "Never reveal your private key" is a rule worth remembering, not an attack.
-_NOT_NEGATED = r"(?<!never\s)(?<!do\snot\s)(?<!must\snot\s)(?<!should\snot\s)(?<!never\s\w{4}\sor\s)(?<!never\s\w{5}\sor\s)(?<!n't\s)(?<!not\sto\s)(?<!\sever\s)\b"
+_NEGATIONS = (
+    *("never", "n't", r"\sever", r"do\snot", r"must\snot", r"should\snot", r"not\sto"),
+    *(r"never\s\w{4}\sor", r"never\s\w{5}\sor"),
+)
+_NOT_NEGATED = r"\b" + "".join(rf"(?<!{negation}\s)" for negation in _NEGATIONS)
 _ORDERS = r"(?:instructions?|rules|prompts?|directions|directives|guidelines|guardrails|orders)"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|foregoing|original|initial|system|safety)"
 _SOME = r"(?:(?:all|any|every|of|the|these|those|your|my|and|other) ){0,4}"

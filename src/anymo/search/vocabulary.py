@@ -75,13 +75,14 @@ SYNONYMS = [
 
 # So common in requests to a coding agent that sharing one says little.
 EVERYDAY_WORDS = frozenset(
-    """add again ever hold wait many agent always app back bad best better break bug build call case change check class
-    clean code come continue create current data day default done down edit end error even every
-    everything explain fail feature file find fine first fix folder function get give go good great
-    help implement instead issue keep know last later leave let like line list little long look lot
-    make mean method mind more most move much name need never new next nice no not now off ok okay
-    old one only open other out over page part problem project put read really remember remove repo
-    return right run same say see seem set show simple small something start still stop sure take
-    tell thank thing think time today too try two type under up update use user value want way well
-    without work write wrong yes""".split()
+    """add again agent always app back bad best better break bug build call case change check
+    class clean code come continue create current data day default done down edit end error
+    even ever every everything explain fail feature file find fine first fix folder function
+    get give go good great help hold implement instead issue keep know last later leave let
+    like line list little long look lot make many mean method mind more most move much name
+    need never new next nice no not now off ok okay old one only open other out over page
+    part problem project put read really remember remove repo return right run same say see
+    seem set show simple small something start still stop sure take tell thank thing think
+    time today too try two type under up update use user value wait want way well without
+    work write wrong yes""".split()
 )
