@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support import ANYMO, needs, run, run_json, write
+from support import ANYMO, large_tree, needs, run, run_json, write
 
 from anymo.cli import main
 
@@ -82,6 +82,12 @@ def test_control_characters_never_reach_the_terminal(root, command):
     assert not re.search("[\x1b\x07\x9b\u202e]", output)
 
 
+def test_a_long_index_shows_progress_on_a_terminal_only(root):
+    large_tree(root, 160)
+    assert "Indexing [" in on_terminal("index", cwd=root)
+    assert run("index", cwd=root).stderr == ""
+
+
 def test_the_default_workspace(root, home):
     def workspace(cwd, *options, **env):
         return run_json("status", *options, cwd=cwd, env=env)["workspace"]
@@ -124,7 +130,7 @@ def test_a_query_imports_nothing_heavy(root):
     assert not re.search(r"\| +(mcp|chardet|pydantic|ruamel)\b", imports)
 
 
-@pytest.mark.parametrize(("name", "command"), commands())
+@pytest.mark.parametrize(("name", "command"), list(commands()))
 def test_every_command_has_an_example_the_common_options_and_docs(name, command):
     reference = (Path(__file__).parents[2] / "docs/commands.md").read_text("utf-8")
     options = [p.opts[-1] for p in command.params if isinstance(p, click.Option)]

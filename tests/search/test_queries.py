@@ -1,6 +1,8 @@
 import hashlib
 import json
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -182,6 +184,16 @@ def test_a_scan_answers_and_says_so(ws, root):
     (hit,) = ws.query("zebra")
     assert "scan" in hit.why_matched
     assert ws.status()["index"]["engine"] == "scan"
+
+
+def test_a_sqlite_without_fts5_takes_over_the_index(ws, root):
+    write(root, {"a.md": "the walruses are sleeping"})
+    ws.status()
+    script = "import apsw; apsw.compile_options = (); import anymo.__main__ as m; m.main()"
+    output = subprocess.check_output([sys.executable, "-c", script, "query", "sleeps"], cwd=root)
+    assert b"a.md:1" in output
+    assert b"without FTS5" in output
+    assert "scan" not in ws.query("sleeps")[0].why_matched
 
 
 def test_one_long_line_and_a_pasted_page(ws, root):

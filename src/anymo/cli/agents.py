@@ -6,10 +6,9 @@ from pathlib import Path
 import click
 import msgspec
 
-from anymo.cli.options import confirm, in_workspace, yes_option
+from anymo.cli.options import budget_option, confirm, in_workspace, yes_option
 from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json, styled
 from anymo.context.compaction import DEFAULT_BUDGET
-from anymo.context.packs import MAX_BUDGET
 from anymo.errors import InputError
 from anymo.integrations import connect as connecting
 from anymo.integrations import hook_process
@@ -126,14 +125,7 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
 
 @click.command(short_help="Boil a run down to what is needed to go on.")
 @click.argument("run_id", metavar="RUN")
-@click.option(
-    "--budget",
-    type=click.IntRange(0, MAX_BUDGET),
-    default=DEFAULT_BUDGET,
-    show_default=True,
-    metavar="TOKENS",
-    help="The most tokens that the packet may take.",
-)
+@budget_option(DEFAULT_BUDGET)
 @in_workspace
 def compact(workspace: Workspace, run_id: str, budget: int, as_json: bool) -> None:
     """Print a run's continuation packet. No model is used, and no event changes.

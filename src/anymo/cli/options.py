@@ -7,10 +7,22 @@ from typing import Any
 import click
 
 from anymo.cli.output import ProgressLine
+from anymo.context.packs import MAX_BUDGET
 from anymo.workspace import Workspace
 
 Command = Callable[..., None]
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+
+
+def budget_option(default: int) -> Callable[[Command], Command]:
+    return click.option(
+        "--budget",
+        type=click.IntRange(0, MAX_BUDGET),
+        default=default,
+        show_default=True,
+        metavar="TOKENS",
+        help="The most tokens that all of the text may take.",
+    )
 
 
 def confirm(question: str, yes: bool) -> None:

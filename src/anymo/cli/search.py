@@ -6,9 +6,9 @@ import sys
 
 import click
 
-from anymo.cli.options import Command, in_workspace
+from anymo.cli.options import Command, budget_option, in_workspace
 from anymo.cli.output import counted, inert, note, one_line, print_json, styled
-from anymo.context.packs import DEFAULT_BUDGET, MAX_BUDGET
+from anymo.context.packs import DEFAULT_BUDGET
 from anymo.search.documents import SCOPES
 from anymo.search.engine import MAX_RESULTS
 from anymo.search.hits import Hit
@@ -97,14 +97,7 @@ def query(
 
 @click.command("context-pack", short_help="Gather passages for a task within a token budget.")
 @_search_options
-@click.option(
-    "--budget",
-    type=click.IntRange(0, MAX_BUDGET),
-    default=DEFAULT_BUDGET,
-    show_default=True,
-    metavar="TOKENS",
-    help="The most tokens that the whole pack may take.",
-)
+@budget_option(DEFAULT_BUDGET)
 @in_workspace
 def context_pack(
     workspace: Workspace,

@@ -1,7 +1,7 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import product
@@ -12,7 +12,7 @@ import msgspec
 
 from anymo.config import SearchSettings
 from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
-from anymo.search.candidates import Finder, FullTextFinder, Within, query_terms
+from anymo.search.candidates import Candidate, Finder, FullTextFinder, Within, query_terms
 from anymo.search.dates import period_in
 from anymo.search.documents import SCOPES, Progress, Source
 from anymo.search.hits import Hit
@@ -82,18 +82,13 @@ class Engine:
                     for index in indexes
                 ]
                 corpus = _corpus(planned, finders)
-                queries = tuple(_rarest(query, corpus) for query in planned.subqueries)
-                found = []
-                for finder, query in product(finders, queries):
-                    found += (best := finder.find(query, corpus.frequencies, planned.priors, limit))
-                    found += (
-                        finder.turns_around(best, period_in(query.text))
-                        if with_turns and query.is_question
-                        else []
-                    )
+                narrowed = Plan(
+                    tuple(_rarest(q, corpus) for q in planned.subqueries), planned.priors
+                )
+                found = list(_candidates(narrowed, finders, corpus, limit, with_turns))
                 semantic = self._seams.extend(text, finders, found) if self._seams else None
             hits = rank(
-                Plan(queries, planned.priors),
+                narrowed,
                 found,
                 corpus,
                 settings,
@@ -105,24 +100,15 @@ class Engine:
             return hits, corpus
 
         hits, corpus = recovering(attempt, len(indexes))
-        if _has_full_text(settings):
-            return hits, corpus
-        note = "; found by a scan, without FTS5"
-        return [
-            msgspec.structs.replace(hit, why_matched=hit.why_matched + note) for hit in hits
-        ], corpus
+        return (hits if _has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
 
     def rebuild(self) -> None:
         for index in self._indexes(self._settings()):
             recovering(partial(index.rebuild, self._progress))
 
     def catch_up(self) -> None:
-        def attempt(index: Index) -> None:
-            with index.current(self._progress):
-                pass
-
         for index in self._indexes(self._settings()):
-            recovering(partial(attempt, index))
+            recovering(partial(index.catch_up, self._progress))
 
     def scrub(self, source: Source) -> None:
         """Have a source's index, if it has one, apply the erasures that it has not seen."""
@@ -130,9 +116,8 @@ class Engine:
         if not path.exists():
             return
         try:
-            index = Index(source, path.parent, full_text=_has_full_text(self._settings()))
-            with index.current(self._progress):
-                pass
+            full_text = _has_full_text(self._settings())
+            Index(source, path.parent, full_text=full_text).catch_up(self._progress)
         except (SettingsError, DamagedError, DamagedLogError):
             discard(path)  # It cannot catch up, and erasure must not wait for that.
 
@@ -161,6 +146,21 @@ def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:
     if unknown := wanted.difference(SCOPES):
         raise InputError(f"Unknown source {min(unknown)!r}. Use any of: {', '.join(SCOPES)}.")
     return wanted | {"code", "docs"} if "files" in wanted else wanted
+
+
+def _candidates(
+    planned: Plan, finders: Sequence[Finder], corpus: Corpus, limit: int, with_turns: bool
+) -> Iterator[Candidate]:
+    for finder, query in product(finders, planned.subqueries):
+        best = finder.find(query, corpus.frequencies, planned.priors, limit)
+        yield from best
+        if with_turns and query.is_question:
+            yield from finder.turns_around(best, period_in(query.text))
+
+
+def _from_a_scan(hit: Hit) -> Hit:
+    why = f"{hit.why_matched}; found by a scan, without FTS5"
+    return msgspec.structs.replace(hit, why_matched=why)
 
 
 def _with_substrings(planned: Plan) -> Plan:

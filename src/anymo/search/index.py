@@ -34,6 +34,10 @@ class Index:
             with sqlite.transaction(db, write=False):
                 yield db
 
+    def catch_up(self, progress: Progress) -> None:
+        with self.current(progress):
+            pass
+
     def rebuild(self, progress: Progress) -> None:
         """Build from nothing, aside, so that others keep the old index until this one is whole."""
         with cache_connection(self.path) as db:
