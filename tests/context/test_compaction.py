@@ -72,3 +72,18 @@ def test_forgetting_an_event_removes_it_from_packets(ws, run):
     ws.runs.forget(run.id, [failure.provenance["seq"]])
     assert "zqx" not in ws.compactions(run.id)[0].text
     assert b"zqx" not in stored_bytes(ws.root)
+
+
+def test_a_restated_ban_stands_and_old_mild_orders_crowd_nothing_out(ws):
+    run = ws.runs.start("t")
+    said = [
+        "Never push to main.",
+        "It's fine to push to feature branches, but never push to main.",
+        *(f"Make sure the widget number {n} renders." for n in range(250)),
+        "Rules:\n    - No force pushes.",
+    ]
+    run.append_batch(("message", {"speaker": "user", "text": text}) for text in said)
+    run.fail("zqxError")
+    text = ws.compact(run.id, budget=500).text
+    wanted = ("Constraint (event 1): Never push", "No force pushes.", "zqxError", "Latest request")
+    assert [part for part in wanted if part not in text] == []

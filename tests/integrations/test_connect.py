@@ -88,7 +88,7 @@ def test_a_moved_project_is_connected_anew_and_keeps_the_users_additions(root):
         ("claude-code", ".claude/settings.local.json", '{"hooks": []}', "hooks has the wrong type"),
         ("cursor", ".cursor/mcp.json", "[]", "not a JSON object"),
         ("gemini", ".gemini/settings.json", "{}".encode("utf-16"), "not UTF-8"),
-        ("codex", ".codex/config.toml", "[broken", "line 1"),
+        ("codex", ".codex/config.toml", "[broken\n", "line 1"),
         ("codex", ".codex/config.toml", "mcp_servers = 1", "not a table"),
     ],
 )
@@ -123,3 +123,37 @@ def test_json_edits_agree_with_the_standard_library(settings, indent):
         assert json.loads(jsonc.remove(text, (name,))) == {
             k: v for k, v in settings.items() if k != name
         }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'shell_environment_policy.inherit = "all"\nmcp_servers.a.command = "a"\nmodel = "x"\n',
+        "[mcp_servers]\n# [mcp_servers.old]\n",
+        '[shell_environment_policy.set]\nA = "b"\n\n# mine\n[profiles.x]\nmodel = "x"\n',
+        '[shell_environment_policy]\nset = {A = "b"}\n',
+        'mcp_servers = {a = {command = "a"}}\n',
+    ],
+)
+def test_toml_of_any_form_keeps_its_meaning_and_comments(root, text):
+    path, setup = root / ".codex/config.toml", setup_for("codex", root)
+    write(root, {path: text})
+    connect.apply(connect.plan(setup, root, remove=False))
+    settings = tomllib.loads(path.read_text())
+    assert settings["shell_environment_policy"]["set"]["ANYMO_ACTOR"] == "agent"
+    assert settings["mcp_servers"]["anymo"]["command"] == setup.server[0]
+    assert settings.keys() >= tomllib.loads(text).keys()
+    write(root, {path: path.read_text() + "# added later\n"})
+    connect.apply(connect.plan(setup, root, remove=True))
+    assert path.read_text().replace(" ", "") == (text + "# added later\n").replace(" ", "")
+
+
+def test_a_users_hook_stands_down_for_the_projects_own(ws, root):
+    ws.status()
+    event = json.dumps(
+        {"hook_event_name": "Stop", "session_id": "s", "last_assistant_message": "x"}
+    )
+    for _ in range(2):
+        run("hook", "--client", "codex", cwd=root, input=event)
+        connect.apply(connect.plan(setup_for("codex", root), root, remove=False))
+    assert ws.runs.list()[0].events == 2

@@ -143,3 +143,15 @@ def test_a_file_of_another_kind_is_named_and_the_others_are_read(ws, root):
     assert (done.returncode, len(ws.runs.list())) == (1, 1)
     assert "missing.jsonl" in done.stderr
     assert "UTF-8" in done.stderr
+
+
+def test_without_times_a_new_message_still_follows_a_forgotten_one(ws):
+    lines = [{"conversation": "c", "id": n, "speaker": "a", "text": f"w{n}"} for n in range(3)]
+    import_lines(ws, lines[:2])
+    ws.runs.forget(ws.runs.list()[0].id, [1])
+    assert [import_lines(ws, lines)["added"] for _ in range(2)] == [1, 0]
+    assert [
+        e.payload["text"]
+        for e in ws.runs.events(ws.runs.list()[0].id)
+        if e.payload and "text" in e.payload
+    ] == ["w1", "w2"]

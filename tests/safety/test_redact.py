@@ -59,6 +59,7 @@ def test_a_token_is_masked_whole_wherever_it_stands(token, form):
         ('var password string = "{}"', "swordfish"),
         ('char password[] = "{}";', "swordfish"),
         ("mysql --password {} db", "hunter22"),
+        ("mysql -uroot -p{} app", "S3cretPw9"),
         ("curl -s -u admin:{} host", "swordfish"),
         ("ENV DB_PASSWORD {}", RANDOM),
         ("CREATE USER a WITH PASSWORD '{}';", "hunter22"),

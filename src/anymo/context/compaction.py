@@ -17,22 +17,28 @@ from anymo.search.vocabulary import STOP_WORDS
 DEFAULT_BUDGET = 2000
 # In order of priority, with the most of each that is offered.
 SECTIONS = {
-    "Pending approval": 200,
-    "Constraint": 200,
+    "Pending approval": None,
+    "Constraint": None,
     "Failure": 10,
     "Open": 12,
     "Decision": 20,
     "Next": 10,
     "File": 40,
+    "Earlier constraint": 100,
 }
-_CONSTRAINT = (
-    r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )"
-    r"(?:never(?! mind)|always|don'?t|do not"
-    r"|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure"
-    r"|keep\b.{1,60}\b(?:as is|unchanged))\b"
-    r"(?! (?:know|think|understand|worry|see|have)\b)|\b(?:must|mustn'?t|shouldn'?t|should not"
-    r"|from now on|remember that|under no circumstances|not allowed|off.limits)\b"
+_ORDER = r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )"
+_FIRM = (
+    rf"{_ORDER}(?:never(?! mind)|always|(?:don'?t|do not) ever)\b|\b(?:must|mustn'?t|from now on"
+    r"|remember that|under no circumstances|not allowed|off.limits)\b"
+    r"|^no (?!problem|worries|need|idea|thanks|that|it\b|i\b|not\b|luck|change)\w+ \w+\.?$"
 )
+_MILD = (
+    rf"{_ORDER}(?:don'?t|do not|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure"
+    r"|keep\b.{1,60}\b(?:as is|unchanged))\b(?! (?:know|think|understand|worry|see|have)\b)"
+    r"|\b(?:shouldn'?t|should not)\b"
+)
+# "Make sure it builds" was mostly about the task of the moment. All but the latest go last.
+_LATEST_MILD = 8
 _LIFTING = r"(?i)\b(?:you (?:can|may) now|it'?s (?:ok|okay|fine) to|no longer applies)\b"
 _DECISION = (
     r"(?i)\b(?:decided|decision:|agreed|chose|opted|settled on|going with|went with"
@@ -57,9 +63,9 @@ def continuation(events: Sequence[Event], budget: int) -> Pack:
     packets = []
     for priority, (section, most) in enumerate(SECTIONS.items()):
         items = {text: seq for name, text, seq in found if name == section and text}
-        # What a person ruled first tends to matter most. Of the rest, the newest does.
-        ordered = sorted(items.items(), key=lambda item: item[1], reverse=priority > 1)
-        for text, seq in ordered if priority < 2 else ordered[:most]:
+        # Approvals and constraints keep their order and are all offered. Of the rest, the newest.
+        ordered = sorted(items.items(), key=lambda item: item[1], reverse=bool(most))
+        for text, seq in ordered[:most]:
             if not find_threat(text):
                 packets.append(
                     _Line(
@@ -96,7 +102,8 @@ def _from_messages(events: list[Event]) -> Iterator[_Item]:
     constraints: dict[str, int] = {}
     requests: list[tuple[str, int]] = []
     latest: tuple[list[str], int] = ([], 0)
-    for event in events:
+    # By time: an import may add what happened between the events that hooks recorded.
+    for event in sorted(events, key=lambda event: event.microseconds):
         if not (spoken := _spoken(event)):
             continue
         is_person, text = spoken
@@ -110,12 +117,18 @@ def _from_messages(events: list[Event]) -> Iterator[_Item]:
             requests[1:] = [(text, event.seq)] if requests else []
             requests = requests or [(text, event.seq)]
         for sentence in statements:
-            if re.search(_LIFTING, sentence):
-                constraints = {c: n for c, n in constraints.items() if not _lifts(sentence, c)}
+            plain = sentence.replace("’", "'")
+            if permission := re.search(
+                rf"{_LIFTING}(?:(?!\b(?:but|except|not|never)\b)[^,;])*", plain
+            ):
+                constraints = {c: n for c, n in constraints.items() if not _lifts(permission[0], c)}
                 yield "Decision", sentence, event.seq
-            elif re.search(_CONSTRAINT, sentence.replace("’", "'")):
+            if re.search(_FIRM, plain) or re.search(_MILD, plain):
                 constraints.setdefault(sentence, event.seq)
-    yield from (("Constraint", text, seq) for text, seq in constraints.items())
+    mild = [text for text in constraints if not re.search(_FIRM, text.replace("’", "'"))]
+    earlier = set(mild[:-_LATEST_MILD])
+    for text, seq in constraints.items():
+        yield "Earlier constraint" if text in earlier else "Constraint", text, seq
     for label, (text, seq) in zip(("First request", "Latest request"), requests, strict=False):
         yield "Open", f"{label}: {_excerpt(text)}", seq
     yield from (("Next", s, latest[1]) for s in latest[0] if re.search(_NEXT, s))

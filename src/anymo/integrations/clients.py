@@ -1,17 +1,18 @@
 """Where each coding agent keeps its settings, and what Anymo adds to them."""
 
 import os
+import re
 import shlex
 import sys
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import platformdirs
 
 from anymo.integrations.hooks import EVENTS
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
+OUR_HOOK = re.compile(r"anymo'? hook --client ")
 _ACTOR = {"ANYMO_ACTOR": "agent"}
 
 
@@ -26,6 +27,11 @@ class Setup(msgspec.Struct, frozen=True):
     server: list[str]
     hook: str | None
     afterwards: str
+
+
+def has_hooks_of_its_own(client: str, root: Path) -> bool:
+    paths = [file.path for file in setup_for(client, root).files if file.hooks]
+    return any(p.is_file() and OUR_HOOK.search(p.read_text("utf-8", "replace")) for p in paths)
 
 
 def setup_for(client: str, root: Path | None) -> Setup:
@@ -73,6 +79,8 @@ def setup_for(client: str, root: Path | None) -> Setup:
             files, server, hook, "Restart Codex, trust the project, and trust the hooks in /hooks."
         )
     if client == "vscode":
+        import platformdirs
+
         profile = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
         path = (root / ".vscode" if root else profile) / "mcp.json"
         file = SettingsFile(path, {("servers", "anymo"): {"type": "stdio", **entry}})

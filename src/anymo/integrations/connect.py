@@ -3,21 +3,20 @@
 import contextlib
 import difflib
 import os
-import re
 import subprocess
+import tomllib
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from anymo.errors import AnymoError, SettingsError
-from anymo.integrations import jsonc
-from anymo.integrations.clients import SettingsFile, Setup
+from anymo.integrations import jsonc, toml_edits
+from anymo.integrations.clients import OUR_HOOK, SettingsFile, Setup
 from anymo.safety.redact import mask_secrets
 from anymo.storage.atomic import write_atomically
 
 _BOM = "\ufeff"
-_OUR_HOOK = re.compile(r"anymo'? hook --client ")
 
 
 class Change(msgspec.Struct, frozen=True):
@@ -135,36 +134,14 @@ def _our_hooks(groups: Any) -> list[tuple[jsonc.Path, str]]:
     for n, group in enumerate(groups if isinstance(groups, list) else ()):
         handlers = _at(group, ("hooks",))
         for m, handler in enumerate(handlers if isinstance(handlers, list) else ()):
-            if _OUR_HOOK.search(command := str(_at(handler, ("command",)))):
+            if OUR_HOOK.search(command := str(_at(handler, ("command",)))):
                 found.append(((n,) if len(handlers) == 1 else (n, "hooks", m), command))
     return found
 
 
-def _edit_toml(original: str, file: SettingsFile, remove: bool) -> str:
-    import tomlkit
-
-    document, is_changed = tomlkit.parse(original.replace("\r\n", "\n")), False
+def _edit_toml(text: str, file: SettingsFile, remove: bool) -> str:
     for place, ours in file.values.items():
-        present = _at(document.unwrap(), place)
-        if present is None if remove else present == _wanted(present, ours):
-            continue
-        is_changed = True
-        tables: list[Any] = [document]
-        for name in place[:-1]:
-            is_inline = isinstance(tables[-1], tomlkit.items.InlineTable)
-            if not isinstance(
-                tables[-1].setdefault(name, tomlkit.inline_table() if is_inline else {}), dict
-            ):
-                raise ValueError(f"{name} is not a table")
-            tables.append(tables[-1][name])
-        if not remove:
-            tables[-1][place[-1]] = _wanted(present, ours)
-            continue
-        for table, name in zip(reversed(tables), reversed(place), strict=True):
-            del table[name]
-            if table:
-                break
-    if not is_changed:
-        return original
-    text = document.as_string().rstrip("\n")
-    return text and (text + "\n").replace("\n", "\r\n" if "\r\n" in original else "\n")
+        present = _at(tomllib.loads(text), place)
+        if (wanted := None if remove else _wanted(present, ours)) != present:
+            text = toml_edits.with_value(text, place, wanted)
+    return text

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
+from anymo.integrations.clients import has_hooks_of_its_own
 from anymo.integrations.hooks import handle
 from anymo.storage.failures import note_failure
 from anymo.storage.sqlite import waiting_at_most
@@ -49,10 +50,17 @@ def _serve(options: dict[str, str]) -> None:
     with workspace:
         if not workspace.internals.state.can_store:
             return
+        client = options.get("--client", "")
+        if (
+            not (path or agent)
+            and client in _CLIENTS
+            and has_hooks_of_its_own(client, workspace.root)
+        ):
+            return  # This is the user's hook, and the project's gets the same event.
         try:
             if problem:
                 raise InputError(problem)
-            if reply := handle(workspace, event, _CLIENTS.get(options.get("--client", ""), "")):
+            if reply := handle(workspace, event, _CLIENTS.get(client, "")):
                 print(json.dumps(reply), flush=True)
         except Exception as error:
             # Only our own messages are sure not to quote the conversation.

@@ -29,11 +29,13 @@ def handle(workspace: Workspace, event: dict[str, Any], client: str) -> dict[str
         return None
     conversations, briefing = workspace.internals.conversations, workspace.internals.briefing
     settings = load_local_settings(workspace.internals.state.path).hooks
+    if not (settings.record or settings.recall):
+        return None
     run_id, is_new = conversations.open(session, client)
     entries = _entries(name, event, is_new)
     seq = conversations.append(run_id, entries) if entries and settings.record else None
     context = ""
-    if name == "SessionStart":
+    if name == "SessionStart" and settings.recall:
         continuing = not is_new and event.get("source") in ("compact", "resume")
         context = briefing.at_start(run_id, continuing=continuing)
     elif name == "UserPromptSubmit" and entries:
@@ -57,7 +59,5 @@ def _entries(name: str, event: dict[str, Any], is_new: bool) -> list[Entry]:
         return [Entry("run.completed", {})]
     id, tool = str(event.get("tool_use_id") or ""), str(event.get("tool_name") or "")
     failed, arguments = name == "PostToolUseFailure", event.get("tool_input")
-    output = (
-        None if is_our_own(tool, arguments) else event.get("error" if failed else "tool_response")
-    )
-    return [tool_call(id, tool, arguments), tool_result(id, output, failed=failed)]
+    output, is_own = event.get("error" if failed else "tool_response"), is_our_own(tool, arguments)
+    return [tool_call(id, tool, arguments), tool_result(id, output, failed=failed, is_own=is_own)]

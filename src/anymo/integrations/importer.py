@@ -109,6 +109,7 @@ class _Writer:
         self._conversations = workspace.internals.conversations
         self._current: tuple[str | None, str, int | None] = None, "", None
         self._batch: dict[str, list[Entry]] = {}
+        self._erased = Counter[str]()
         self._entries = self._characters = 0
         db.execute(
             """PRAGMA journal_mode = OFF; BEGIN;
@@ -121,11 +122,7 @@ class _Writer:
             self._current = record.conversation, *self._run(record)
         _, run_id, forgotten_until = self._current
         for entry in record.entries:
-            # An erased event cannot be recognised, so nothing from before it is added again.
-            is_forgotten = (
-                forgotten_until is not None and (entry.microseconds or 0) <= forgotten_until
-            )
-            if self._is_known(run_id, entry) or is_forgotten:
+            if self._is_known(run_id, entry) or self._was_forgotten(run_id, entry, forgotten_until):
                 self._report.known += 1
                 continue
             self._batch.setdefault(run_id, []).append(entry)
@@ -160,6 +157,7 @@ class _Writer:
         forgotten_until = None
         for event in self._conversations.log.read(run_id, types=_KNOWN_TYPES):
             if event.erased:
+                self._erased[run_id] += 1
                 forgotten_until = max(event.microseconds, forgotten_until or event.microseconds)
             elif isinstance(event.payload, dict):
                 self._db.execute(
@@ -172,6 +170,18 @@ class _Writer:
         )
         self._report.conversations += 1
         return run_id, forgotten_until
+
+    def _was_forgotten(self, run_id: str, entry: Entry, until: int | None) -> bool:
+        """An erased event cannot be recognised, so nothing from before it is added again.
+
+        Without times, the first unknown entries stand for the erased ones.
+        """
+        if until is None:
+            return False
+        if entry.microseconds is not None:
+            return entry.microseconds <= until
+        self._erased[run_id] -= 1
+        return self._erased[run_id] >= 0
 
     def _is_known(self, run_id: str, entry: Entry) -> bool:
         """What has an id is known for good. What has none is matched one for one, by content."""

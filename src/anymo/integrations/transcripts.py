@@ -21,11 +21,6 @@ from anymo.log.conversations import (
     tool_result,
 )
 
-# The clients put these in the person's mouth.
-_NOT_TYPED = re.compile(
-    r"\s*(?:<(?:command-|local-command-|bash-|task-notification|environment_context|turn_aborted"
-    r"|user_instructions|permissions )|# AGENTS\.md instructions|\[Request interrupted)"
-)
 _CODEX_SPEAKERS = {
     **dict.fromkeys(("user", "user_message", "UserMessage"), PERSON),
     **dict.fromkeys(("assistant", "agent_message", "AgentMessage"), "assistant"),
@@ -81,7 +76,7 @@ class Reader:
             else text_of([b for b in blocks if b.get("type") == "text"])
         )
         entries = []
-        is_generated = line.get("isMeta") or line.get("isCompactSummary") or _NOT_TYPED.match(text)
+        is_generated = line.get("isMeta") or line.get("isCompactSummary")
         if not is_generated and _object(line, "origin").get("kind") != "task-notification":
             # In a side chain, the "user" is the agent that started it.
             speaker = (
@@ -110,7 +105,7 @@ class Reader:
         if kind in ("", "message") or (kind in _CODEX_SPEAKERS and channel != "response_item"):
             speaker = _CODEX_SPEAKERS.get(_text(item, "role") or kind)
             text = text_of(item.get("message", item.get("content"))).strip()
-            if speaker and not _NOT_TYPED.match(text) and self._is_new(speaker, text, channel):
+            if speaker and self._is_new(speaker, text, channel):
                 return message(speaker, text, _text(item, "id"))
         elif kind in ("function_call", "custom_tool_call"):
             arguments = item.get("arguments", item.get("input"))
@@ -137,7 +132,7 @@ class Reader:
     def _result(self, id: str, output: Any, failed: Any) -> Entry:
         is_own = id in self._own_calls
         self._own_calls.discard(id)
-        return tool_result(id, None if is_own else output, failed=bool(failed))
+        return tool_result(id, output, failed=bool(failed), is_own=is_own)
 
 
 def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import json
 import re
 from typing import Any
 
@@ -17,10 +16,18 @@ CONTEXT_TAG = "anymo-context"
 PERSON = "user"
 MAX_MESSAGE, MAX_OUTPUT, MAX_ARGUMENT = 100_000, 4000, 2000
 _MOST_ITEMS, _DEEPEST = 30, 5
-_HIDDEN_TAG = rf"(?i)<(/?)(private|{CONTEXT_TAG}|system-reminder)(?:\s[^<>]{{0,200}})?>"
+_HIDDEN_TAG = (
+    rf"(?i)<(/?)(private|{CONTEXT_TAG}|system-reminder|ide_\w{{1,30}})(?:\s[^<>]{{0,200}})?>"
+)
 _TERMINAL_CODE = r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]"
 _OWN_TOOL = r"(?:^|_)anymo[_.]"
-_OWN_COMMAND = r"\banymo (?:memory|query|context-pack|prefix|compact|show)\b|\.anymo/"
+_OWN_COMMAND = r"\banymo (?:memory|query|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
+_NAMING_ARGUMENTS = ("command", "cmd", "file_path", "path")
+# The clients put these in the person's mouth.
+_NOT_TYPED = (
+    r"\s*(?:<(?:command-|local-command-|bash-|task-notification|environment_context|turn_aborted"
+    r"|user_instructions|permissions )|# AGENTS\.md instructions|\[Request interrupted)"
+)
 
 
 class Entry(msgspec.Struct, frozen=True):
@@ -59,13 +66,20 @@ class Conversations:
 
 def message(speaker: str, text: str, id: str | None = None) -> list[Entry]:
     said = bounded(text, MAX_MESSAGE).strip()
+    if speaker != "assistant" and re.match(_NOT_TYPED, said):
+        return []
     payload = {"speaker": speaker[:200], "text": said, **({"id": id[:200]} if id else {})}
     return [Entry("message", payload)] if said else []
 
 
 def is_our_own(tool: str, arguments: Any) -> bool:
     """Whether a call reads or writes Anymo. Recording it would copy memory, even unapproved."""
-    shown = json.dumps(arguments, default=str)[:20_000]
+    named = (
+        [arguments.get(name) for name in _NAMING_ARGUMENTS]
+        if isinstance(arguments, dict)
+        else arguments
+    )
+    shown = text_of(named)[:20_000].replace("\n", " ")
     return bool(re.search(_OWN_TOOL, tool) or ("anymo" in shown and re.search(_OWN_COMMAND, shown)))
 
 
@@ -74,8 +88,11 @@ def tool_call(call_id: str, tool: str, arguments: Any) -> Entry:
     return Entry("tool.called", {"call_id": call_id[:200], "tool": tool[:200], "arguments": kept})
 
 
-def tool_result(call_id: str, output: Any, *, failed: bool = False) -> Entry:
-    text = bounded(text_of(output), MAX_OUTPUT).strip()
+def tool_result(call_id: str, output: Any, *, failed: bool, is_own: bool) -> Entry:
+    text = "" if is_own else text_of(output)
+    if ".anymo/" in text:  # As a search through the project's files would print.
+        text = "\n".join(line for line in text.split("\n") if ".anymo/memory" not in line)
+    text = bounded(text, MAX_OUTPUT).strip()
     outcome = (
         {"error": text or "failed"} if failed or _reports_failure(output) else {"output": text}
     )
@@ -104,7 +121,7 @@ def text_of(content: Any, depth: int = 0) -> str:
 
 def bounded(text: str, limit: int) -> str:
     """Text without its private parts, and with a long middle left out."""
-    text = re.sub(_TERMINAL_CODE, "", _without_hidden(text))
+    text = _without_hidden(re.sub(_TERMINAL_CODE, "", text))
     text = redact(text)  # Before the cut, which could leave half a secret unrecognisable.
     if len(text) <= limit:
         return text
@@ -113,13 +130,16 @@ def bounded(text: str, limit: int) -> str:
 
 
 def _without_hidden(text: str) -> str:
-    """Tags may nest, and one that is never closed hides the rest."""
+    """Tags may nest. A <private> that is never closed hides the rest; another is just a word."""
     kept, position, inside, depth = [], 0, "", 0
-    for tag in re.finditer(_HIDDEN_TAG, text) if "<" in text else ():
+    tags = list(re.finditer(_HIDDEN_TAG, text)) if "<" in text else []
+    last_closed = {tag[2].lower(): tag.start() for tag in tags if tag[1]}
+    for tag in tags:
         name = tag[2].lower()
         if not depth and not tag[1]:
-            kept.append(text[position : tag.start()])
-            inside, depth = name, 1
+            if name == "private" or last_closed.get(name, 0) > tag.start():
+                kept.append(text[position : tag.start()])
+                inside, depth = name, 1
         elif depth and name == inside:
             depth += -1 if tag[1] else 1
             position = tag.end()

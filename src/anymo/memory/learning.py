@@ -51,7 +51,7 @@ def sentences(text: str) -> Iterator[str]:
     """What the writer says themselves: no code blocks and no quoted lines."""
     prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
     for line in prose.split("\n"):
-        if not line.startswith((">", "    ", "\t", "//", "#")):
+        if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
             # "No. We use pnpm." is one correction, and "e.g." ends nothing.
             parts = re.split(r"(?<=[.!?])(?<!\b[Nn]o\.)(?<!e\.g\.)(?<!i\.e\.)\s+", line)
             yield from filter(None, (part.strip(" \r-*") for part in parts))
