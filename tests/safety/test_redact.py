@@ -59,6 +59,8 @@ def test_a_token_is_masked_whole_wherever_it_stands(token, form):
         ('var password string = "{}"', "swordfish"),
         ('char password[] = "{}";', "swordfish"),
         ("mysql --password {} db", "hunter22"),
+        ("refresh with 1//{}", "0" + RANDOM),
+        ("bot 123456789:{}", "AA" + RANDOM),
         ("mysql -uroot -p{} app", "S3cretPw9"),
         ("curl -s -u admin:{} host", "swordfish"),
         ("ENV DB_PASSWORD {}", RANDOM),

@@ -83,7 +83,13 @@ def as_event(record: Record) -> Event:
     erased = record.body is None and record.erased_by is not None
     if not (record.has_its_envelope() and (erased or record.has_its_payload())):
         return Event(record.stream, record.seq, "damaged", None, record.position, 0, damaged=True)
-    payload = json.loads(record.body) if record.body else None
+    return just_written(record)
+
+
+def just_written(record: Record) -> Event:
+    """The event of a record that needs no check against its hashes."""
+    payload = json.loads(record.body.decode()) if record.body else None
+    erased = record.body is None
     return Event(
         record.stream, record.seq, record.type, payload, record.position, record.time, erased
     )

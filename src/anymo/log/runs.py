@@ -14,7 +14,7 @@ from anymo.errors import InputError, NotFoundError
 from anymo.log import kinds
 from anymo.log.artifacts import ARTIFACT, Artifacts
 from anymo.log.erasing import Eraser, Forgotten
-from anymo.log.events import Event, Log, as_event, undamaged
+from anymo.log.events import Event, Log, as_event, just_written, undamaged
 from anymo.log.records import ERASURE, as_ranges
 from anymo.log.replay import STATUS_TYPES, RunState, replay
 
@@ -54,7 +54,7 @@ class Run:
         events = list(events)
         for type, payload in events:
             kinds.check_fields(type, payload)
-        return [as_event(record) for record in self._log.append(self.id, events, expected_seq)]
+        return [just_written(record) for record in self._log.append(self.id, events, expected_seq)]
 
     def correct(self, seq: int, payload: Any = None, *, reason: str = "") -> Event:
         """Replace an earlier event's payload in replay, or withdraw the event. History stays."""

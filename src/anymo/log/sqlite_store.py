@@ -21,7 +21,7 @@ from anymo.storage.migrations import migrate
 LOG_FILE = "events.db"
 # An append dirties three pages, so small ones sync faster. A short WAL is soon overwritten in
 # place, which syncs faster than growing it.
-_PAGE_SIZE, _WAL_PAGES = 2048, 250
+_PAGE_SIZE, _WAL_PAGES = 2048, 100
 _READ_ROWS, _READ_BYTES = 500, 4 << 20
 _SELECT = """SELECT position, stream, seq, type, time, version, operator,
     CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by,
@@ -42,6 +42,7 @@ class SqliteStore:
 
     def __init__(self, folder: Path, ensure_folder: Callable[[], object] = lambda: None) -> None:
         self.path = folder / LOG_FILE
+        self._name = str(self.path)
         self._ensure_folder = ensure_folder
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
@@ -166,7 +167,7 @@ class SqliteStore:
 
     def _connection(self) -> apsw.Connection | None:
         """The open connection, unless its file was replaced: writes to that one would be lost."""
-        if self._db and self._file != _identity(self.path):
+        if self._db and self._file != _identity(self._name):
             # A checkpoint at close would delete the new file's WAL, which has the same name.
             self._db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             self._db.close()
@@ -181,7 +182,7 @@ class SqliteStore:
         if not self.path.is_symlink() and self.path.stat().st_size == 0:
             raise self._damaged("the file is empty")
         had_wal = self._wal_size() > 0
-        self._file = _identity(self.path)
+        self._file = _identity(self._name)
         db = sqlite.connect(self.path)
         try:
             db.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").fetchall()
@@ -238,7 +239,7 @@ class SqliteStore:
         )
 
 
-def _identity(path: Path) -> tuple[int, int] | None:
+def _identity(path: str) -> tuple[int, int] | None:
     try:
         found = os.stat(path)
     except OSError:

@@ -16,7 +16,7 @@ _START = rb"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2})|(?<=[0-9\[]m)|(?<
 _ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
     [
         rb"(?:A[KSB]IA|ACCA)[A-Z0-9]{16}(?![A-Za-z0-9])",  # AWS
-        rb"(?:AIza|GOCSPX-|ya29\.|1//0)[\w-]{20}" + _TAIL,  # Google
+        rb"(?:AIza|GOCSPX-|ya29\.|(?<=1//)0)[\w-]{20}" + _TAIL,  # Google
         rb"(?:gh[pousr]_|github_pat_|gl(?:pat|ptt|rt|dt)-)[\w-]{16}" + _TAIL,
         rb"(?:xox[a-z]|xapp)-[0-9][\w-]{9}" + _TAIL,  # Slack
         rb"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{10}" + _TAIL,  # Stripe
@@ -24,7 +24,7 @@ _ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
         rb"(?:pypi-AgE|AGE-SECRET-KEY-1|dckr_pat_|lin_api_|sntry[su]_|hv[sb]\.|tskey-)[\w-]{16}"
         + _TAIL,
         rb"SG\.[\w-]{16}" + _TAIL,  # SendGrid
-        rb"[0-9]{8,10}:AA[\w-]{30}" + _TAIL,  # Telegram
+        rb"(?<=[0-9]{8}:)AA[\w-]{30}" + _TAIL,  # Telegram
         rb"eyJ[\w-]{8,2000}+\.[\w-]{2,}+\.[\w-]*+(?:\.[\w-]++)*+",  # JWT and JWE
         # These prefixes also start ordinary names, so the rest must look generated.
         rb"(?P<generic>(?:sk-|xai-|pplx-|nvapi-|tvly-)[\w.-]{20}%b" % _TAIL
@@ -32,9 +32,11 @@ _ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
         + rb"[A-Za-z0-9]{20}%b)" % _TAIL,
     ]
 )
-_TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/"
+_TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _SHORTEST_TOKEN = b"x" * 18
+_SHAPE = bytes.maketrans(_TOKEN_BYTES, b"x" * 52 + b"0" * 10 + b"---")
+_LONG_WORD = b"x" * 16
 
 _PEM_BEGIN = b"-----BEGIN "
 _PEM_LABEL = rb"[A-Z0-9 ]{1,40}+-----"
@@ -79,6 +81,11 @@ def _issued_tokens(data: bytes) -> Iterator[Span]:
     end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:
         end = mask.find(b" ", start)
+        run = data[start:end]
+        shape = run.translate(_SHAPE)
+        # Short words joined by separators are an identifier. Most long runs end here.
+        if b"0" not in shape and _LONG_WORD not in shape and b"k-" not in run:
+            continue
         for match in regex(_ISSUED_TOKEN).finditer(data, start, end):
             if not match["generic"] or looks_generated(match["generic"]):
                 yield match.span()
