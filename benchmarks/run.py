@@ -16,6 +16,8 @@ BENCHMARKS = (
     "memory",
     "conversations",
     "hooks",
+    "tools",
+    "loop",
 )
 
 if __name__ == "__main__":

@@ -1,9 +1,12 @@
 import os
 
 import pytest
+from agent_support import add_provider
 from hypothesis import HealthCheck, settings
+from scripted import Provider
 
 from anymo import Workspace
+from anymo.safety import known_keys
 
 settings.register_profile(
     "seeded",
@@ -38,3 +41,18 @@ def root(tmp_path):
 def ws(root):
     with Workspace.open(root) as workspace:
         yield workspace
+
+
+@pytest.fixture(autouse=True)
+def no_known_keys(monkeypatch):
+    """A process never unlearns a key, and tests share processes."""
+    monkeypatch.setattr(known_keys, "_forms", ())
+    monkeypatch.setattr(known_keys, "_pattern", None)
+
+
+@pytest.fixture
+def model(request, ws):
+    """A scripted provider, added to the workspace."""
+    with Provider(getattr(request, "param", "openai")) as server:
+        add_provider(ws, server)
+        yield server

@@ -1,7 +1,7 @@
 """Settings: what a project shares in anymo.project.toml, and its owner's .anymo/config.toml."""
 
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
 
@@ -14,17 +14,18 @@ MEMORY_TYPES = (
     *("user", "user-convos", "user-private", "feedback", "project", "reference"),
 )
 MAX_SETTINGS_BYTES = 1 << 20
+DEFAULT_WINDOW = 32_000
 DEFAULT_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
-class _Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     pass
 
 
-_Loaded = TypeVar("_Loaded", bound=_Section)
+_Loaded = TypeVar("_Loaded", bound=Section)
 
 
-class IndexSettings(_Section, frozen=True):
+class IndexSettings(Section, frozen=True):
     exclude: tuple[str, ...] = ()
     encodings: tuple[str, ...] = ()
     on_secret: Literal["redact", "skip"] = "redact"
@@ -35,19 +36,19 @@ class IndexSettings(_Section, frozen=True):
                 raise ValueError(f"`exclude` takes patterns to leave out, not {pattern!r}")
 
 
-class SearchSettings(_Section, frozen=True):
+class SearchSettings(Section, frozen=True):
     synonyms: dict[str, tuple[str, ...]] = {}
     prefer: tuple[str, ...] = ()
     demote: tuple[str, ...] = ()
     engine: Literal["auto", "scan"] = "auto"
 
 
-class Settings(_Section, frozen=True):
+class Settings(Section, frozen=True):
     index: IndexSettings = IndexSettings()
     search: SearchSettings = SearchSettings()
 
 
-class MemorySettings(_Section, frozen=True):
+class MemorySettings(Section, frozen=True):
     auto_approve: tuple[str, ...] = ()
     trust_file_edits: bool = False
 
@@ -60,26 +61,39 @@ class MemorySettings(_Section, frozen=True):
             )
 
 
-class HookSettings(_Section, frozen=True):
+class HookSettings(Section, frozen=True):
     record: bool = True
     recall: bool = True
     learn: bool = True
 
 
-class LocalSettings(_Section, frozen=True):
+class Provider(Section, frozen=True, omit_defaults=True):
+    """A model's endpoint. It says where the key is, and never holds one."""
+
+    kind: Literal["openai", "anthropic"]
+    base_url: str
+    model: Annotated[str, msgspec.Meta(min_length=1)]
+    key_env: str | None = None
+    keychain: str | None = None
+    fallback: str | None = None
+    context_window: Annotated[int, msgspec.Meta(ge=1000)] = DEFAULT_WINDOW
+
+
+class LocalSettings(Section, frozen=True):
+    providers: dict[str, Provider] = {}
     hooks: HookSettings = HookSettings()
     memory: MemorySettings = MemorySettings()
 
 
 def load_settings(root: Path) -> Settings:
-    return _load(root / PROJECT_FILE, PROJECT_FILE, Settings)
+    return load_toml(root / PROJECT_FILE, PROJECT_FILE, Settings)
 
 
 def load_local_settings(state: Path) -> LocalSettings:
-    return _load(state / CONFIG_FILE, f"{state.name}/{CONFIG_FILE}", LocalSettings)
+    return load_toml(state / CONFIG_FILE, f"{state.name}/{CONFIG_FILE}", LocalSettings)
 
 
-def _load(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
+def load_toml(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
     if not path.is_file():
         return kind()
     try:

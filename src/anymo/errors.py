@@ -49,6 +49,36 @@ class RefusedError(AnymoError):
     """Only the person who owns the workspace may do this."""
 
 
+class KeychainError(AnymoError):
+    """The system has no usable keychain."""
+
+
+class ProviderError(AnymoError):
+    """A model's provider failed, or could not be reached."""
+
+
+class LimitError(AnymoError):
+    """A run reached a limit that was set for it."""
+
+
+class ServerError(AnymoError):
+    """An MCP server did not start, hung or died."""
+
+
+class ToolError(AnymoError):
+    """A tool ran and failed."""
+
+
+class MissingExtraError(AnymoError):
+    """An optional part of Anymo is not installed."""
+
+    def __init__(self, extra: str) -> None:
+        super().__init__(
+            f"This needs the `{extra}` extra. Install it from Anymo's source folder: "
+            f"pip install '.[{extra}]' (the requirement is anymo[{extra}])."
+        )
+
+
 class ThreatError(AnymoError):
     """Text matches a pattern of prompt injection or exfiltration, named in `pattern`."""
 

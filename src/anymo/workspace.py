@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 
@@ -25,32 +26,47 @@ from anymo.log.artifacts import Artifacts
 from anymo.log.conversations import Conversations
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
+from anymo.log.pending import Pending
 from anymo.log.runs import Runs
 from anymo.log.sqlite_store import SqliteStore
 from anymo.log.verify import Verification, verify
 from anymo.memory.access import Access
 from anymo.memory.api import Memory
 from anymo.safety.redact import hide_home
+from anymo.safety.trust import Trust
 from anymo.search.candidates import Within
+from anymo.search.catalogue import SkillSource, ToolSource
 from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
 from anymo.search.files import FileSource
 from anymo.search.history import HistorySource
 from anymo.search.hits import Hit
 from anymo.search.memories import MemorySource
+from anymo.skills.library import Skills
 from anymo.storage.failures import recent_failure
 from anymo.storage.layout import StateFolder, find_root
+from anymo.tools.registry import Registry
+
+if TYPE_CHECKING:
+    from anymo.search.tool_search import ToolSearch
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
 
 
 class Internals(msgspec.Struct, frozen=True):
-    """For Anymo's own integrations. Not part of the public API."""
+    """For Anymo's own fronts. Not part of the public API."""
 
     state: StateFolder
     conversations: Conversations
     briefing: Briefing
     history_engine: Engine
+    engine: Engine
+    log: Log
+    memory: Access
+    pending: Pending
+    registry: Registry
+    skills: Skills
+    trust: Trust
 
 
 class Workspace:
@@ -63,7 +79,10 @@ class Workspace:
         log, self._eraser = Log(self._store), Eraser(state)
         self._artifacts = Artifacts(state, log)
         self.runs = Runs(log, self._artifacts, self._eraser)
-        self._memory_access = access = Access(state, log)
+        trust = Trust(root)
+        access, pending = Access(state, log, trust), Pending(state, log)
+        registry, skills = Registry(root, trust), Skills(state, log, trust)
+        trust.sources += [access.subjects, registry.subjects, skills.subjects]
         self.memory = Memory(access, self.runs, self._eraser)
         self._prefixes = Prefixes(access, self.runs, log, root.name)
         history, memories = HistorySource(log, self._artifacts), MemorySource(access)
@@ -81,14 +100,18 @@ class Workspace:
             return engine_for(HistorySource(log, self._artifacts, most), MemorySource(access, most))
 
         self._engine = engine_for(files, history, memories)
+        self._engine.occasional += [SkillSource(skills), ToolSource(registry)]
         self.internals = Internals(
             state,
             Conversations(log),
             Briefing(access, log, self._compactions, hurried_engine),
             engine_for(history),
+            *(self._engine, log, access, pending, registry, skills, trust),
         )
         self._eraser.cleaners += [
             self._artifacts.remove_marked,
+            pending.remove_forgotten,
+            skills.remove_forgotten,
             access.scrub,
             lambda: self._engine.scrub(history),
             lambda: self._engine.scrub(memories),
@@ -134,12 +157,15 @@ class Workspace:
         memory = self.memory.status()
         report = msgspec.structs.asdict(self._engine.report())
         log = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
-        root = hide_home(str(self.root))
+        root, skills = hide_home(str(self.root)), self.internals.skills.approved()
         return {
             "workspace": root,
             "index": report,
             "log": log,
             "memory": memory,
+            "skills": len(skills.skills),
+            "untrusted": [subject.name for subject in self.internals.trust.waiting()],
+            "problems": [*skills.problems, *self.internals.registry.extensions().problems],
             "hook_failure": recent_failure(self._state),
         }
 
@@ -160,15 +186,17 @@ class Workspace:
         return self._compactions.stored(run_id)
 
     def trust(self) -> bool:
-        """Accept a `.anymo/` that git tracks, as it is now. False if there is none."""
-        return self._memory_access.trust()
+        """Accept all that waits for trust, as it is now. False if nothing does."""
+        waiting = self.internals.trust.waiting()
+        self.internals.trust.grant_all(waiting)
+        return bool(waiting)
 
     def verify(self, checkpoint: str | None = None) -> Verification:
         """Check the log's hash chain, and that it still holds the history of a checkpoint."""
         return verify(self._store, checkpoint, self._artifacts.check)
 
     def backup(self, folder: str | os.PathLike[str]) -> Verification:
-        """Copy the log and artifacts into a folder that then opens as a workspace."""
+        """Copy what cannot be rebuilt into a folder that then opens as a workspace."""
         from anymo.log.backup import back_up
 
         return back_up(self._state, self._store, self._artifacts, Path(folder).expanduser())
@@ -187,6 +215,17 @@ class Workspace:
         """The best passage of each matching document, best first."""
         within = Within.of(since, until, run_id and self.runs.get(run_id).id)
         return self._engine.search(text, sources, mode, max_results, within=within)
+
+    def tool_search(self, text: str, *, tools: Any = None, max_results: int = 5) -> list[Hit]:
+        """The tools that best fit a task: of the registry, or of specs as in MCP's tools/list."""
+        specs = self.internals.registry.specs() if tools is None else tools
+        return self._tool_search.search(text, specs, max_results)
+
+    @cached_property
+    def _tool_search(self) -> "ToolSearch":
+        from anymo.search.tool_search import ToolSearch
+
+        return ToolSearch()
 
     def context_pack(
         self,

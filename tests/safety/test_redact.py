@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import KEY
 
-from anymo.safety.redact import MASK, redact
+from anymo.safety.known_keys import MASK
+from anymo.safety.redact import redact
 
 RANDOM = "Zq7Lm2Xv9Rt4Kp1Wn8BcHj5Yd3Fs6Ga0UeT1"
 BASE64 = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cKj"

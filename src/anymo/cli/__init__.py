@@ -12,14 +12,19 @@ import click
 from anymo import __version__
 from anymo.cli.output import inert
 from anymo.errors import AnymoError
+from anymo.safety.known_keys import mask_known_keys
 
 # Each command's module is imported only when it runs, which keeps start-up short.
 _MODULES = {
     "query": "search",
     "context-pack": "search",
+    "tool-search": "tools",
     "memory": "memory",
     "prefix": "prefix",
     **dict.fromkeys(("connect", "hook", "import", "compact"), "agents"),
+    **dict.fromkeys(("run", "resume"), "run"),
+    "provider": "provider",
+    "skill": "skill",
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",
@@ -53,7 +58,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone.
         except (AnymoError, OSError) as error:
-            raise click.ClickException(inert(" ".join(str(error).split("\n")))) from error
+            raise click.ClickException(
+                inert(" ".join(mask_known_keys(str(error)).split("\n")))
+            ) from error
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

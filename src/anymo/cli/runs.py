@@ -46,7 +46,7 @@ def runs(workspace: Workspace, limit: int, as_json: bool) -> None:
         events = counted(run.events, "event")
         click.echo(f"{run.id[:12]}  {local_time(run.started)}  {status} {events:>12}  {task}")
     if not found:
-        note("No runs yet. A program records one with ws.runs.start(task).")
+        note("No runs yet. `anymo run`, `anymo connect` and ws.runs.start(task) record them.")
     elif len(found) > limit:
         note("There are older runs. Raise --limit to see them.")
 

@@ -6,7 +6,8 @@ from typing import Any
 import click
 
 from anymo.cli.options import confirm, in_workspace, yes_option
-from anymo.cli.output import counted, one_line, print_json, styled
+from anymo.cli.output import counted, note, one_line, print_json, styled
+from anymo.safety.actor import require_person
 from anymo.workspace import Workspace
 
 _EXAMPLES_SHOWN = 3
@@ -60,27 +61,33 @@ def index(workspace: Workspace, as_json: bool) -> None:
         click.echo(f"\nRebuilt in {time.monotonic() - started:.1f} s.")
 
 
-@click.command(short_help="Accept memory that came with a clone.")
+@click.command(short_help="Accept plugins, servers and whatever else came with a clone.")
 @yes_option
 @in_workspace
 def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
-    """Accept a .anymo/ that git tracks, with its memory and settings as they are now.
+    """Show what waits for your trust, and accept it as it is now. Any change withdraws that.
 
-    Until then its memory is not served, since anyone who can commit could have written it.
-    A pull that changes it withdraws the trust.
+    This covers plugins/, .anymo/mcp.toml, providers that `provider add` did not write here, and
+    the memory and skills of a .anymo/ that git tracks. Until then none of it is used.
 
     \b
     Example:
       anymo trust
     """
-    is_trusted = workspace.memory.status()["trusted"]
-    if not is_trusted:
-        confirm("Give this .anymo/'s memory to your models, and follow its config.toml?", yes)
-        workspace.trust()
+    parts = workspace.internals
+    require_person("trust")
+    waiting = parts.trust.waiting()
+    for subject in waiting:
+        note("\n  ".join(map(one_line, (subject.name, *subject.does))))
+    if waiting:
+        confirm("Trust all of this?", yes)
+        parts.trust.grant_all(waiting)
+    for notice in parts.registry.discover():
+        note(notice)
     if as_json:
-        print_json({"trusted": True})
+        print_json({"trusted": True, "accepted": [subject.name for subject in waiting]})
     else:
-        click.echo("Nothing here needs trusting." if is_trusted else "Trusted.")
+        click.echo("Trusted." if waiting else "Nothing here needs trusting.")
 
 
 def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None:
@@ -102,6 +109,12 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
         _row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
     for path, problem in memory["problems"].items():
         _row("Warning", one_line(f"Cannot use .anymo/memory/{path}: {problem}"))
+    if status["skills"]:
+        _row("Skills", f"{status['skills']:,}")
+    for name in status["untrusted"]:
+        _row("Untrusted", one_line(name), "see `anymo trust`")
+    for problem in status["problems"]:
+        _row("Warning", one_line(problem))
     if failure := status["hook_failure"]:
         _row("Warning", one_line(f"A hook failed at {failure['time']}: {failure['error']}"))
     _row("Log", counted(status["log"]["events"], "event"), counted(status["log"]["runs"], "run"))

@@ -11,9 +11,10 @@ from typing import Any
 import msgspec
 
 from anymo.errors import AnymoError, SettingsError
-from anymo.integrations import jsonc, toml_edits
+from anymo.integrations import jsonc
 from anymo.integrations.clients import OUR_HOOK, SettingsFile, Setup
 from anymo.safety.redact import mask_secrets
+from anymo.storage import toml_edits
 from anymo.storage.atomic import write_atomically
 
 _BOM = "\ufeff"

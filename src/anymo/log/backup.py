@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 
 from anymo.errors import DamagedLogError, StorageError, WorkspaceError
@@ -13,6 +14,8 @@ from anymo.log.sqlite_store import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
+
+_WRITTEN_BY_PEOPLE = ("*.toml", "skills/**/*")
 
 
 def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Path) -> Verification:
@@ -38,6 +41,9 @@ def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Pa
                     write_atomically(
                         staged.ensure("artifacts") / file.name, artifacts.read(file.name)
                     )
+            for file in filter(Path.is_file, chain(*map(state.path.glob, _WRITTEN_BY_PEOPLE))):
+                *folders, name = file.relative_to(state.path).parts
+                write_atomically(staged.ensure(*folders) / name, file.read_bytes())
             if verification.events:
                 with open(staged.path / LOG_FILE, "rb+") as written:
                     os.fsync(written.fileno())

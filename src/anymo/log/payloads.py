@@ -8,7 +8,8 @@ from itertools import islice
 from typing import Any
 
 from anymo.errors import InputError
-from anymo.safety.redact import MASK, is_telling, redact, redact_field
+from anymo.safety.known_keys import MASK
+from anymo.safety.redact import is_telling, redact, redact_field
 
 MAX_BYTES = 16 << 20
 MAX_DEPTH = 100

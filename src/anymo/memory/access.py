@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import apsw
+import msgspec
 
 from anymo.config import CONFIG_FILE, MemorySettings, load_local_settings
 from anymo.errors import AnymoError, RefusedError, StorageError
@@ -15,8 +16,7 @@ from anymo.memory.desk import Desk
 from anymo.memory.folder import PARTITIONS, Folder
 from anymo.memory.index_file import INDEX_FILE
 from anymo.memory.ledger import APPLICATION_ID, STREAM, TABLES, VERSION, Ledger
-from anymo.safety.actor import require_person
-from anymo.safety.trust import Trust
+from anymo.safety.trust import Subject, Trust
 from anymo.storage import sqlite
 from anymo.storage.cache import cache_connection, is_built, recovering
 from anymo.storage.layout import StateFolder
@@ -25,10 +25,10 @@ Result = TypeVar("Result")
 
 
 class Access:
-    def __init__(self, state: StateFolder, log: Log) -> None:
+    def __init__(self, state: StateFolder, log: Log, trust: Trust) -> None:
         self._state, self._log = state, log
         self._folder = state.path / "memory"
-        self._trust = Trust(state.path.parent)
+        self._trust = trust
         self.follower = Follower(log, STREAM)
 
     @property
@@ -90,7 +90,7 @@ class Access:
                     ) from error
                 finally:
                     if is_tracked:
-                        self._trust.grant(self._content())  # Our own writes stay trusted.
+                        self._trust.grant(self.subject())  # Our own writes stay trusted.
                 if sqlite.value(db, "SELECT needs_scrub FROM state"):
                     db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
                 return result
@@ -111,15 +111,7 @@ class Access:
             self.write(lambda desk, _: desk.forget_what_quotes_erased_events(), scan=True)
 
     def is_trusted(self) -> bool:
-        return not self._trust.is_needed() or self._trust.holds(self._content())
-
-    def trust(self) -> bool:
-        """Accept a tracked .anymo/ as it is now. False if git tracks none."""
-        require_person("trust a workspace")
-        if not self._trust.is_needed():
-            return False
-        self._trust.grant(self._content())
-        return True
+        return not self._trust.is_needed() or self._trust.accepts(self.subject())
 
     def _require_trust(self) -> bool:
         if not self.is_trusted():
@@ -129,9 +121,15 @@ class Access:
             )
         return self._trust.is_needed()
 
-    def _content(self) -> bytes:
-        head, config = self._log.store.last(STREAM), self._state.path / CONFIG_FILE
-        return (head.hash if head else b"") + (config.read_bytes() if config.is_file() else b"")
+    def subjects(self) -> list[Subject]:
+        return [self.subject()] if self._trust.is_needed() else []
+
+    def subject(self) -> Subject:
+        head = self._log.store.last(STREAM)
+        settings = load_local_settings(self._state.path)
+        content = msgspec.json.encode([head and head.hash, settings.memory])
+        does = f"gives its memory to your models, and follows [memory] in {CONFIG_FILE}"
+        return Subject("The .anymo/ that git tracks", content, (does,))
 
     def _is_current(self, db: apsw.Connection) -> bool:
         return (

@@ -58,6 +58,13 @@ class ContainedFolder:
         with self._parent(parts, create=True) as (dir_fd, name):
             write_atomically(name, data, dir_fd=dir_fd)
 
+    def names_in(self, path: str) -> list[str]:
+        """What a folder holds. A folder's name ends in a slash."""
+        parts = () if path in ("", ".", "./") else self.resolve(path)
+        with self._parent((*parts, "")) as (dir_fd, name), os.scandir(dir_fd or name) as entries:
+            shown = (entry for entry in entries if entry.name.lower() not in CLOSED_FOLDERS)
+            return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in shown)
+
     def resolve(self, path: str) -> tuple[str, ...]:
         """The real parts of a path under the root, or AccessError."""
         written = PureWindowsPath(path)  # Both separators count, on every system.

@@ -6,9 +6,9 @@ import re
 from functools import cache, lru_cache
 
 from anymo.safety.assignments import KEYWORDS
+from anymo.safety.known_keys import MASK, mask_known_keys
 from anymo.safety.secrets import find_secrets
 
-MASK = "[REDACTED]"
 _HEADERS = ("authorization", "cookie")
 
 
@@ -42,6 +42,7 @@ def _is_telling(name: str) -> bool:
 
 
 def mask_secrets(text: str) -> str:
+    text = mask_known_keys(text)
     data = text.encode("utf-8", "surrogatepass")
     spans = find_secrets(data)
     if not spans:

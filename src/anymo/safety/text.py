@@ -7,6 +7,12 @@ from anymo.config import DEFAULT_ENCODINGS
 
 def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
     """The text in a file's bytes, or None if they are binary."""
+    return decode_with_encoding(data, extra_encodings)[0]
+
+
+def decode_with_encoding(
+    data: bytes, extra_encodings: Sequence[str] = ()
+) -> tuple[str | None, str]:
     import chardet  # Slow to import, and a query on a current index reads no file.
 
     encoding = chardet.detect(
@@ -16,8 +22,8 @@ def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
         # chardet names no encoding for a note that starts with "BMW", as a bitmap starts with "BM".
         text = data.decode(encoding or "utf-8", "replace" if encoding else "strict")
     except UnicodeDecodeError:
-        return None
-    return None if "\0" in text else text
+        return None, ""
+    return None if "\0" in text else text, encoding or "utf-8"
 
 
 def with_unix_newlines(text: str) -> str:

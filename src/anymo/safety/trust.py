@@ -1,19 +1,33 @@
-"""A .anymo/ that git tracks came with a clone. It counts only once its content is trusted."""
+"""What may have come with a clone counts only once its hash is recorded outside the workspace."""
 
 import hashlib
 import os
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import msgspec
+
+from anymo.safety.actor import require_person
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import STATE_FOLDER, folders_to_git_root
+
+
+class Subject(msgspec.Struct, frozen=True):
+    """One thing to trust, as it is now."""
+
+    name: str
+    content: bytes
+    does: tuple[str, ...]  # What trusting it allows, for the person who decides.
 
 
 class Trust:
     def __init__(self, root: Path) -> None:
         self._root = root
+        self.sources: list[Callable[[], Iterable[Subject]]] = []
         self._checked: tuple[object, bool] = (None, False)
 
     def is_needed(self) -> bool:
+        """Whether git tracks .anymo/. If so, even its memory and skills need trust."""
         folders = folders_to_git_root(self._root)
         index = _git_index(folders[-1]) if folders else None
         if index is None or not index.is_file():
@@ -24,12 +38,21 @@ class Trust:
             self._checked = stamp, self._is_tracked(index)
         return self._checked[1]
 
-    def holds(self, content: bytes) -> bool:
-        record = self._record()
-        return record.is_file() and record.read_bytes() == _digest(content)
+    def accepts(self, subject: Subject) -> bool:
+        record = self._record(subject)
+        return record.is_file() and record.read_bytes() == _digest(subject.content)
 
-    def grant(self, content: bytes) -> None:
-        write_atomically(self._record(), _digest(content))
+    def grant(self, subject: Subject) -> None:
+        write_atomically(self._record(subject), _digest(subject.content))
+
+    def waiting(self) -> list[Subject]:
+        return [subject for find in self.sources for subject in find() if not self.accepts(subject)]
+
+    def grant_all(self, shown: list[Subject]) -> None:
+        """Trust them as they were shown. One that has changed since stays untrusted."""
+        require_person("trust")
+        for subject in shown:
+            self.grant(subject)
 
     def _is_tracked(self, index: Path) -> bool:
         # Starting git costs more than a query, so first see whether its index has the name at all.
@@ -55,8 +78,8 @@ class Trust:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
-    def _record(self) -> Path:
-        return self.private_folder() / "hash"
+    def _record(self, subject: Subject) -> Path:
+        return self.private_folder() / _digest(os.fsencode(subject.name)).decode()
 
 
 def _git_index(top: Path) -> Path:

@@ -77,6 +77,11 @@ class Source(Protocol):
         """Write what changed since the cursor (empty at first) and return the next one."""
 
 
+class OccasionalSource(Source, Protocol):
+    def is_worth_searching(self) -> bool:
+        """If not, only a search that names its scope opens its index."""
+
+
 def document_key(*identity: str) -> str:
     """A stable id that reveals nothing of what it names."""
     joined = "\0".join(identity).encode("utf-8", "surrogatepass")

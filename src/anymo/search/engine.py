@@ -1,7 +1,7 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import product
@@ -14,7 +14,7 @@ from anymo.config import SearchSettings
 from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
 from anymo.search.candidates import Candidate, Finder, FullTextFinder, Within, query_terms
 from anymo.search.dates import period_in
-from anymo.search.documents import SCOPES, Progress, Source
+from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
 from anymo.search.hits import Hit
 from anymo.search.index import Index
 from anymo.search.matching import Corpus
@@ -44,6 +44,7 @@ class Engine:
     ) -> None:
         self._sources, self._folder, self._settings = sources, folder, settings
         self._progress, self._seams = progress, seams
+        self.occasional: list[OccasionalSource] = []
 
     def search(
         self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
@@ -67,7 +68,7 @@ class Engine:
         settings, wanted = self._settings(), _checked_scopes(scopes)
         wanted &= {"events", "artifacts"} if within.run_id else wanted
         planned = plan(text, mode, settings.synonyms)
-        indexes = [i for i in self._indexes(settings) if wanted.intersection(i.source.scopes)]
+        indexes = self._indexes(settings, wanted)
         if not _has_full_text(settings):
             planned = _with_substrings(planned)
 
@@ -102,6 +103,19 @@ class Engine:
         hits, corpus = recovering(attempt, len(indexes))
         return (hits if _has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
 
+    def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
+        """The passages of earlier hits in memory and history, if they are still there."""
+        indexes = self._indexes(self._settings(), ("memory", "events"))
+
+        def attempt() -> dict[str, Candidate]:
+            found: dict[str, Candidate] = {}
+            for index in indexes:
+                with index.current(self._progress) as db:
+                    found |= {c.id: c for c in Finder(db, (0, 1), Within()).by_ids(ids)}
+            return found
+
+        return recovering(attempt, len(indexes))
+
     def rebuild(self) -> None:
         for index in self._indexes(self._settings()):
             recovering(partial(index.rebuild, self._progress))
@@ -132,9 +146,17 @@ class Engine:
 
         return recovering(attempt, len(indexes))
 
-    def _indexes(self, settings: SearchSettings) -> list[Index]:
-        folder = self._folder()
-        return [Index(s, folder, full_text=_has_full_text(settings)) for s in self._sources]
+    def _indexes(self, settings: SearchSettings, wanted: Collection[str] = SCOPES) -> list[Index]:
+        folder, is_named = self._folder(), len(wanted) < len(SCOPES)
+
+        def is_wanted(source: Source) -> bool:
+            return any(scope in wanted for scope in source.scopes)
+
+        sources = [
+            *filter(is_wanted, self._sources),
+            *(s for s in self.occasional if is_wanted(s) and (is_named or s.is_worth_searching())),
+        ]
+        return [Index(source, folder, full_text=_has_full_text(settings)) for source in sources]
 
 
 def _has_full_text(settings: SearchSettings) -> bool:

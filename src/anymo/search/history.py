@@ -24,6 +24,7 @@ from anymo.search.reading import MAX_FILE_BYTES
 
 # Proposals reach a model only once approved, and then through their own scope.
 _UNREVIEWED = ("memory.", "skill.", "compaction.")
+_IDS = ("call_id", "pending", "hits", "revision")
 
 
 class HistorySource:
@@ -87,8 +88,10 @@ class _HistoryView:
                 return text, {"title": title, "speaker": speaker, "ref": id and str(id)}
             case kinds.RunCreated() if "conversation" in event.payload:
                 return "", {}
+            case None if event.type == "tool.started":
+                return "", {}
             case kinds.ToolCalled() | kinds.ToolReturned():
-                said = {name: item for name, item in event.payload.items() if name != "call_id"}
+                said = {name: item for name, item in event.payload.items() if name not in _IDS}
                 return payload_text(said), {"role": Role.OUTPUT.value}
         return payload_text(event.payload), {}
 

@@ -28,6 +28,10 @@ _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
 )$"""
 
 
+def is_credential_file(path: str) -> bool:
+    return bool(re.search(_CREDENTIAL_FILE, path))
+
+
 def check_encodings(encodings: tuple[str, ...]) -> None:
     try:
         if encodings:
@@ -43,7 +47,7 @@ def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]
 
 
 def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified: int) -> Outcome:
-    if re.search(_CREDENTIAL_FILE, path):
+    if is_credential_file(path):
         return "credential file"
     if path.rpartition(".")[2].lower() in _NEVER_TEXT:
         return "binary"

@@ -1,0 +1,67 @@
+"""What a step of the agent's loop costs, early and late in one long run."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from pathlib import Path
+from statistics import mean, median
+from unittest.mock import patch
+
+from targets import Row
+
+from anymo import Workspace
+from anymo.agent.messages import Reply, Request
+from anymo.agent.owner import Options
+from anymo.agent.runner import Runner
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from agent_support import Owner, add_provider
+from scripted import Provider, call
+
+STEPS = 1010
+
+
+class Instant:
+    """A model that takes no time, so that only the loop is measured."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        self.times.append(time.monotonic())
+        usage = {"input_tokens": 1, "output_tokens": 1}
+        return Reply("", [("", "read_file", '{"path": "a.txt"}')], usage)
+
+    def close(self) -> None:
+        pass
+
+
+def row(label: str, times: list[float]) -> Row:
+    steps = [later - earlier for earlier, later in pairwise(times)]
+    early, late = median(steps[5:15]), median(steps[995:1005])
+    worst = max(median(steps[n : n + 10]) for n in range(10, 1000, 10))
+    detail = (
+        f"{late * 1e3:.1f} / {early * 1e3:.1f} ms; mean {mean(steps[5:]) * 1e3:.1f}, "
+        f"slowest stretch {worst * 1e3:.1f}"
+    )
+    return Row(f"Step 1,000 / step 10, {label}", late / early, at_most=2, detail=detail)
+
+
+def measure(data: Path) -> Iterator[Row]:
+    for kind in (None, "openai", "anthropic"):
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            patch.dict(os.environ, XDG_DATA_HOME=scratch),
+            Workspace.open(scratch) as workspace,
+            Provider(kind or "openai") as server,
+        ):
+            Path(scratch, "a.txt").write_text("A line of an ordinary file.\n" * 10)
+            add_provider(workspace, server)
+            server.script = [call("read_file", path="a.txt")] * STEPS
+            instant = Instant()
+            connect = None if kind else lambda _, instant=instant: instant
+            Runner(workspace, Owner(), Options(max_steps=STEPS), connect).run_task("Read it")
+            yield row(f"over HTTP, {kind}" if kind else "the loop", server.times or instant.times)

@@ -1,0 +1,1 @@
+"""The built-in agent: its providers, its tools and its loop."""

@@ -1,0 +1,13 @@
+"""A call that is ready: checked, and not yet done."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+
+class Action(msgspec.Struct, frozen=True):
+    perform: Callable[[], dict[str, Any]]  # Gives the fields of `tool.returned`.
+    details: str = ""  # What the owner is shown.
+    exact: bytes = b""  # Differs whenever the effect would.
+    is_risky: bool = False

@@ -1,0 +1,72 @@
+"""`tool-search`."""
+
+import json
+from typing import IO, Any
+
+import click
+
+from anymo.cli.options import in_workspace
+from anymo.cli.output import note, one_line, print_json, shortened, styled
+from anymo.errors import InputError
+from anymo.safety.text import decode_text
+from anymo.workspace import Workspace
+
+_MAX_BYTES = 100 << 20
+
+
+@click.command("tool-search", short_help="Find the tools that fit a task.")
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option(
+    "--tools",
+    type=click.File("rb"),
+    metavar="FILE",
+    help="Rank these specs instead: JSON as MCP's tools/list gives it. - is stdin.",
+)
+@click.option(
+    "-n",
+    "--max-results",
+    type=click.IntRange(1),
+    default=5,
+    show_default=True,
+    metavar="N",
+    help="The most tools to show.",
+)
+@in_workspace
+def tool_search(
+    workspace: Workspace,
+    words: tuple[str, ...],
+    tools: IO[bytes] | None,
+    max_results: int,
+    as_json: bool,
+) -> None:
+    """Rank Anymo's own tools and those of trusted MCP servers, or the specs in a file.
+
+    \b
+    Examples:
+      anymo tool-search "read a file"
+      anymo tool-search "open a pull request" --tools tools.json
+    """
+    for notice in () if tools else workspace.internals.registry.discover():
+        note(notice)
+    specs = _load(tools) if tools else None
+    hits = workspace.tool_search(" ".join(words), tools=specs, max_results=max_results)
+    if as_json:
+        print_json({"results": [hit.to_dict() for hit in hits]})
+        return
+    for hit in hits:
+        name, score = styled(one_line(hit.title), fg="cyan", bold=True), f"{hit.score:.2f}"
+        click.echo(
+            f"{name}  {styled(score, fg='green')}  {styled(one_line(hit.why_matched), dim=True)}"
+        )
+        click.echo(f"    {shortened(hit.anchors[0].quote, 200)}")
+    if not hits:
+        note("No tool matches.")
+
+
+def _load(file: IO[bytes]) -> Any:
+    if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+        raise InputError(f"{file.name} is over the limit of 100 MiB.")
+    try:
+        return json.loads(decode_text(data) or "") or []
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{file.name} is not JSON: {error}.") from None

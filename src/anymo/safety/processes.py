@@ -1,0 +1,104 @@
+"""Child processes with a timeout and bounded output, which never outlive their caller."""
+
+import contextlib
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from anymo.errors import InputError
+from anymo.safety.known_keys import child_environment
+from anymo.safety.redact import redact
+
+MAX_OUTPUT = 30_000  # Characters.
+# More is read than is kept, so that a secret at the cut is still whole when it is redacted.
+_KEPT_BYTES = 8 * MAX_OUTPUT
+
+
+class Finished(msgspec.Struct, frozen=True):
+    status: int | None  # None after a timeout.
+    output: str  # Both streams, redacted and bounded.
+
+    @property
+    def problem(self) -> str | None:
+        if self.status is None:
+            return "It timed out and was ended."
+        return f"Exit status {self.status}." if self.status else None
+
+
+def run_process(
+    command: Sequence[str],
+    folder: Path,
+    timeout: float,
+    *,
+    stdin: bytes = b"",
+    env: Mapping[str, str] = {},
+) -> Finished:
+    """When the command ends or times out, whatever it started is ended too."""
+    output = bytearray()
+    status = None
+    with tempfile.TemporaryFile() as given, tethered(command) as wrapped:
+        given.write(stdin)
+        given.seek(0)
+        try:
+            child = subprocess.Popen(
+                wrapped,
+                cwd=folder,
+                env={**child_environment(), **env},
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                bufsize=0,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot start {command[0]}: {reason}.") from error
+        reader = threading.Thread(target=_keep_both_ends, args=(child.stdout, output), daemon=True)
+        try:
+            reader.start()
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                status = child.wait(timeout)
+        finally:
+            child.kill()
+            child.wait()
+    reader.join(2)  # A daemon that left the group may keep the pipe open.
+    return Finished(status, shortened(redact(output.decode("utf-8", "replace")), MAX_OUTPUT))
+
+
+def shortened(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}\n[The middle is left out.]\n{text[-limit // 2 :]}"
+
+
+@contextlib.contextmanager
+def tethered(command: Sequence[str]) -> Iterator[list[str]]:
+    """The command, to start in a session of its own. Its process group ends with this block.
+
+    A watchdog does that when its input closes, which also happens if we are killed outright.
+    """
+    descriptor, pid_file = tempfile.mkstemp(prefix="anymo-")
+    os.close(descriptor)
+    watch = 'read -r _; read -r group <"$0" && kill -9 -"$group"; command -p rm -f "$0"'
+    with subprocess.Popen(
+        ["/bin/sh", "-c", watch, pid_file],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={},
+        start_new_session=True,
+    ):
+        yield ["/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', pid_file, *command]
+
+
+def _keep_both_ends(stream: IO[bytes], kept: bytearray) -> None:
+    with stream:
+        while chunk := stream.read(1 << 16):
+            kept += chunk
+            del kept[_KEPT_BYTES:-_KEPT_BYTES]

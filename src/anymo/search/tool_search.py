@@ -1,0 +1,156 @@
+"""Ranks tool specs in memory, by BM25. The index is kept while the specs stay the same."""
+
+import copy
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+from typing import Any
+
+from anymo.errors import InputError
+from anymo.safety.redact import redact
+from anymo.search.documents import content_hash, document_key
+from anymo.search.hits import Anchor, Hit
+from anymo.search.planner import MAX_QUERY_CHARACTERS
+from anymo.search.ranker import AUTHORITY
+from anymo.search.terms import fold, terms
+from anymo.search.vocabulary import STOP_WORDS, SYNONYMS
+from anymo.tools.specs import ToolSpec, specs_from
+
+FEWEST, NO_MATCH = 3, "no match; listed to make three"
+_NAME, _DESCRIPTION, _DETAILS = 2.0, 1.0, 0.3
+_K1, _B = 1.2, 0.5
+# "finance" and "financial" have different stems, but the same start.
+_START, _START_WEIGHT, _SYNONYM_WEIGHT = 4, 0.5, 0.4
+
+
+class ToolSearch:
+    def __init__(self) -> None:
+        self._kept: tuple[Any, _Index] | None = None
+
+    def search(self, text: str, tools: Any, limit: int) -> list[Hit]:
+        if limit < 1 or len(text) > MAX_QUERY_CHARACTERS:
+            raise InputError(
+                f"Ask for 1 result or more, in up to {MAX_QUERY_CHARACTERS:,} characters."
+            )
+        if isinstance(tools, Iterable) and not isinstance(tools, list | Mapping | str | bytes):
+            tools = getattr(tools, "tools", None) or list(tools)
+        kept = self._kept
+        # Against a copy, since a caller may change its list in place.
+        if kept is None or kept[0] != tools:
+            index = _Index(specs_from(tools))
+            kept = self._kept = copy.deepcopy(tools), index
+        return kept[1].search(text, limit)
+
+
+class _Index:
+    def __init__(self, specs: list[ToolSpec]) -> None:
+        self._specs = sorted(specs, key=lambda spec: spec.name)
+        self._shown: dict[int, tuple[str, str, Anchor]] = {}
+        counts = [_weighted_terms(spec) for spec in self._specs]
+        average = sum(count.total() for count in counts) / max(len(counts), 1) or 1
+        self._postings: dict[str, dict[int, float]] = {}
+        for place, count in enumerate(counts):
+            norm = _K1 * (1 - _B + _B * count.total() / average)
+            for term, times in count.items():
+                self._postings.setdefault(term, {})[place] = times / (times + norm)
+        for found in self._postings.values():
+            rarity = math.log(1 + (len(counts) - len(found) + 0.5) / (len(found) + 0.5))
+            for place in found:
+                found[place] *= rarity
+
+    def search(self, text: str, limit: int) -> list[Hit]:
+        words = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
+        words = [word for word in words if word.lower() not in STOP_WORDS] or words
+        asked: dict[str, tuple[str, float]] = {}
+        for word in dict.fromkeys(words):
+            for term, weight in _asked(word):
+                if term not in asked or weight > asked[term][1]:
+                    asked[term] = word, weight
+        scores: dict[int, float] = {}
+        for term, (_, weight) in asked.items():
+            for place, score in self._postings.get(term, {}).items():
+                scores[place] = scores.get(place, 0) + score * weight
+        best = heapq.nsmallest(limit, [(-score, place) for place, score in scores.items()])
+        hits = [self._hit(n, score / best[0][0], self._why(n, asked)) for score, n in best]
+        if len(hits) < min(FEWEST, limit):
+            near = self._spelled_alike(words[:32], scores)[: min(FEWEST, limit) - len(hits)]
+            hits += (self._hit(place, 0, "has a similar spelling") for place in near)
+        # With a match in hand, the others are alternatives. With none, they would only mislead.
+        others = (n for n, spec in enumerate(self._specs) if spec.name not in {h.ref for h in hits})
+        while 0 < len(hits) < min(FEWEST, limit, len(self._specs)):
+            hits.append(self._hit(next(others), 0, NO_MATCH))
+        return hits
+
+    def _spelled_alike(self, words: list[str], taken: Mapping[int, float]) -> list[int]:
+        """The fallback, for a typing error or a word inside a longer one."""
+        pieces = [{w[n : n + 3] for n in range(len(w) - 2)} for w in map(fold, words)]
+        found = []
+        for place, spec in enumerate(self._specs):
+            text = fold(f"{spec.name} {spec.description}")
+            shares = (sum(piece in text for piece in word) / len(word) for word in pieces if word)
+            if (score := sum(share for share in shares if share >= 0.6)) and place not in taken:
+                found.append((-score, place))
+        return [place for _, place in sorted(found)]
+
+    def _why(self, place: int, asked: Mapping[str, tuple[str, float]]) -> str:
+        found = [entry for term, entry in asked.items() if place in self._postings.get(term, ())]
+        exact = [word for word, weight in found if weight == 1]
+        words = list(dict.fromkeys(exact or [word for word, _ in found]))
+        return f"{'matches' if exact else 'has a word like'} {', '.join(words[:8])}"
+
+    def _hit(self, place: int, lexical: float, why: str) -> Hit:
+        name = self._specs[place].name
+        if place not in self._shown:
+            text = redact(self._specs[place].text)
+            anchor = Anchor(text.partition("\n")[0][:200], None, content_hash(f"{name}\n{text}"))
+            self._shown[place] = f"{document_key('tools', name)}:0", text, anchor
+        id, text, anchor = self._shown[place]
+        parts = {"lexical": round(abs(lexical), 4), "authority": AUTHORITY["tools"]}
+        return Hit(
+            id=id,
+            source="tools",
+            title=name,
+            path=None,
+            lines=None,
+            snippet=text,
+            score=round(sum(parts.values()), 4),
+            score_parts=parts,
+            why_matched=why,
+            verified=False,
+            anchors=(anchor,),
+            run_id=None,
+            seq=None,
+            ref=name,
+        )
+
+
+def _weighted_terms(spec: ToolSpec) -> Counter[str]:
+    counts: Any = Counter()
+    fields = (spec.name, _NAME), (spec.description, _DESCRIPTION), (spec.details, _DETAILS)
+    for text, weight in fields:
+        for term in terms(text):
+            counts[term] += weight
+            if len(term) >= _START:
+                counts[f"/{term[:_START]}"] += weight
+    return Counter(counts)
+
+
+def _asked(word: str) -> Iterator[tuple[str, float]]:
+    for term in terms(word):
+        yield from ((other, _SYNONYM_WEIGHT) for other in _synonyms().get(term, ()))
+        yield term, 1
+        if len(term) >= _START:
+            yield f"/{term[:_START]}", _START_WEIGHT
+
+
+@cache
+def _synonyms() -> dict[str, list[str]]:
+    table: dict[str, list[str]] = {}
+    for group in SYNONYMS:
+        single = {found[0] for found in map(terms, group) if len(found) == 1}
+        for term in single:
+            table.setdefault(term, []).extend(sorted(single - {term}))
+    return table

@@ -1,0 +1,1 @@
+"""Saved skills: their files, their templates, and how they come and go."""

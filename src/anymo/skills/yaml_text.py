@@ -1,0 +1,79 @@
+"""Skills as YAML that people read and edit."""
+
+import io
+import warnings
+from typing import Any
+
+import msgspec
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from anymo.errors import InputError
+from anymo.safety.text import decode_text
+from anymo.skills.skill import Skill, checked_skill
+from anymo.skills.templates import each_text
+
+_MAX_DEPTH = 50
+
+
+def parse_skill(data: bytes, name: str) -> Skill:
+    """`name` is the file's, and stands in for a missing one."""
+    text = decode_text(data)
+    if text is None:
+        raise InputError("it is not text")
+    fields = {str(key).lower(): value for key, value in load_fields(text).items()}
+    skill = checked_skill({"name": name} | {k: v for k, v in fields.items() if v is not None})
+    if skill.name != name:
+        raise InputError(f"its `name` is {skill.name}, so its file must be {skill.name}.yaml")
+    return skill
+
+
+def render_skill(skill: Skill) -> bytes:
+    return dump_fields(msgspec.to_builtins(skill)).encode()
+
+
+def load_fields(text: str, kind: str = "safe") -> dict[Any, Any]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            fields = YAML(typ=kind, pure=True).load(text)
+    except (YAMLError, RecursionError, ValueError, TypeError) as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or "it cannot be read"
+        hint = ". Put a value that starts with {{ in quotes" * ("unhashable" in str(error))
+        place = f" at line {mark.line + 1}" if mark else ""
+        raise InputError(f"it is not valid YAML{place}: {problem}{hint}") from None
+    if not isinstance(fields, dict):
+        raise InputError("it is not a YAML mapping with a `name` and a `description`")
+    _check_size(fields, 10 * len(text) + 100_000)
+    return fields
+
+
+def dump_fields(fields: dict[str, Any]) -> str:
+    def dumped(style: Any) -> str:
+        yaml, text = YAML(), io.StringIO()
+        yaml.width = 1 << 30
+        yaml.indent(mapping=2, sequence=4, offset=2)
+        yaml.dump(each_text(fields, style), text)
+        return text.getvalue()
+
+    readable = dumped(lambda text: LiteralScalarString(text) if "\n" in text else text)
+    try:
+        if load_fields(readable) == fields:
+            return readable
+    except InputError:
+        pass
+    return dumped(DoubleQuotedScalarString)  # A block cannot hold every text, such as CRLF.
+
+
+def _check_size(fields: Any, room: int) -> None:
+    """YAML's aliases can make a small file expand without end."""
+    waiting = [(fields, 0)]
+    while waiting:
+        value, depth = waiting.pop()
+        room -= 1 + (len(value) if isinstance(value, str | dict | list) else 0)
+        if room < 0 or depth > _MAX_DEPTH:
+            raise InputError(f"it nests over {_MAX_DEPTH} levels, or its aliases repeat too much")
+        if isinstance(value, dict | list):
+            inner = value.values() if isinstance(value, dict) else value
+            waiting += ((item, depth + 1) for item in inner)

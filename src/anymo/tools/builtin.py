@@ -1,0 +1,137 @@
+"""Anymo's own tools. Each class is one tool's arguments, and its docstring the description."""
+
+from functools import cache
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from anymo.errors import InputError
+from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec
+
+_Path = Annotated[str, Meta(description="Relative to the workspace.")]
+_Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
+
+
+class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class ReadFile(Arguments, frozen=True):
+    """Read a text file. Secrets in it are masked as [REDACTED]."""
+
+    path: _Path
+    start_line: Annotated[int, Meta(ge=1)] = 1
+
+
+class WriteFile(Arguments, frozen=True):
+    """Create a file, or replace all of its content."""
+
+    path: _Path
+    content: str
+
+
+class EditFile(Arguments, frozen=True):
+    """Change part of a file: replace text that occurs exactly once in it."""
+
+    path: _Path
+    old_text: Annotated[str, Meta(min_length=1)]
+    new_text: str
+
+
+class ListFiles(Arguments, frozen=True):
+    """List the files and folders in a directory."""
+
+    path: _Path = "."
+
+
+class Search(Arguments, frozen=True):
+    """Search the workspace's code, documents, memory and earlier runs to find something."""
+
+    query: str
+
+
+class ReadMemory(Arguments, frozen=True):
+    """Recall a memory that the owner has approved, by its key."""
+
+    key: str
+    namespace: _Namespace | None = None
+
+
+class ProposeMemory(Arguments, frozen=True):
+    """Propose a lasting fact to remember. It counts once the owner approves it."""
+
+    key: Annotated[str, Meta(description="A short name. Reuse a key to update its fact.")]
+    value: str
+    namespace: _Namespace = "project"
+    type: Annotated[str, Meta(description="user, feedback, project or reference.")] = ""
+
+
+class Shell(Arguments, frozen=True):
+    """Run a shell command in the workspace, such as a build, the tests or git."""
+
+    command: Annotated[str, Meta(min_length=1, max_length=100_000)]
+    timeout: Annotated[float, Meta(gt=0, le=3600, description="Seconds.")] = 120
+
+
+class UpdatePlan(Arguments, frozen=True):
+    """Write down the steps that remain, for a task that has several."""
+
+    steps: list[str]
+
+
+class FindTools(Arguments, frozen=True):
+    """Find more tools by what they do. Those found can be called from then on."""
+
+    query: str
+
+
+class ReadSkill(Arguments, frozen=True):
+    """Read a saved skill's instructions and steps, or one of its files."""
+
+    name: str
+    file: str = ""
+
+
+BUILT_IN: dict[str, tuple[type[Arguments], tuple[str, ...], Risk]] = {
+    "read_file": (ReadFile, ("files.read",), "low"),
+    "write_file": (WriteFile, ("files.write",), "medium"),
+    "edit_file": (EditFile, ("files.read", "files.write"), "medium"),
+    "list_files": (ListFiles, ("files.read",), "low"),
+    "search": (Search, ("files.read", "memory.read"), "low"),
+    "read_memory": (ReadMemory, ("memory.read",), "low"),
+    "propose_memory": (ProposeMemory, ("memory.propose",), "low"),
+    "shell": (Shell, ("shell",), "high"),
+    "update_plan": (UpdatePlan, (), "low"),
+    "find_tools": (FindTools, (), "low"),
+    "read_skill": (ReadSkill, (), "low"),
+}
+# Their arguments are memory's text, which is stored once, and never in a run.
+UNRECORDED = frozenset({"read_memory", "propose_memory"})
+
+
+@cache
+def built_in_specs() -> tuple[ToolSpec, ...]:
+    specs = []
+    for name, (arguments, permissions, risk) in BUILT_IN.items():
+        schema = msgspec.json.schema(arguments)["$defs"][arguments.__name__]
+        del schema["title"]
+        specs.append(ToolSpec(name, schema.pop("description"), schema, permissions, risk))
+    return tuple(specs)
+
+
+def permissions_of(tool: str) -> tuple[str, ...]:
+    if tool in BUILT_IN:
+        return BUILT_IN[tool][1]
+    server, separator, _ = tool.partition(SERVER_SEPARATOR)
+    if not separator:
+        raise InputError(f"There is no tool {tool!r}. Use {', '.join(BUILT_IN)} or SERVER__TOOL.")
+    return (f"mcp.{server}",)
+
+
+def checked_arguments(tool: str, given: Any) -> Arguments:
+    try:
+        # Not strict, since models write "10" for 10.
+        return msgspec.convert(given, BUILT_IN[tool][0], strict=False)
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise InputError(f"Bad arguments for {tool}: {error}".replace("`$.", "`")) from None

@@ -1,0 +1,106 @@
+"""One stdio MCP server, used from synchronous code."""
+
+import json
+import logging
+import tempfile
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+import anyio
+from anyio.abc import TaskStatus
+from anyio.from_thread import start_blocking_portal
+from mcp import Client, StdioServerParameters
+from mcp.client.stdio import stdio_client
+
+from anymo.errors import ServerError, ToolError
+from anymo.safety.known_keys import mask_known_keys
+from anymo.safety.processes import tethered
+from anymo.tools.extensions import Server
+from anymo.tools.specs import MAX_SPECS
+
+Result = TypeVar("Result")
+logging.getLogger("mcp").addHandler(logging.NullHandler())  # We report its failures ourselves.
+
+
+class Connection:
+    """The SDK gives the server a bare environment, so it gets no key."""
+
+    def __init__(self, name: str, server: Server, folder: Path) -> None:
+        self._name, self._server = name, server
+        self._closing = ExitStack()
+        self._stderr = self._closing.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
+        command, *arguments = self._closing.enter_context(tethered([server.command, *server.args]))
+        self._portal = self._closing.enter_context(start_blocking_portal())
+        own = {name: mask_known_keys(value) for name, value in server.env.items()}
+        parameters = StdioServerParameters(
+            command=command,
+            args=arguments,
+            env={**own, "ANYMO_ACTOR": "agent", "PYTHONDONTWRITEBYTECODE": "1"},
+            cwd=folder,
+        )
+        try:
+            self._client: Client = self._portal.start_task(self._serve, parameters)[1]
+        except BaseException as error:  # noqa: BLE001 - it is raised again.
+            failure = self._failure(error) if isinstance(error, Exception) else error
+            self.close()
+            raise failure from None
+
+    def list_tools(self) -> list[dict[str, Any]]:
+        async def pages() -> list[dict[str, Any]]:
+            tools: list[dict[str, Any]] = []
+            page = await self._client.list_tools()
+            while True:
+                tools += (tool.model_dump(mode="json", by_alias=True) for tool in page.tools)
+                if not page.next_cursor or len(tools) > MAX_SPECS:
+                    return tools
+                page = await self._client.list_tools(cursor=page.next_cursor)
+
+        return self._ask(pages)
+
+    def call(self, tool: str, arguments: dict[str, Any]) -> str:
+        result = self._ask(lambda: self._client.call_tool(tool, arguments))
+        parts = [getattr(part, "text", f"[{part.type} left out]") for part in result.content]
+        text = "\n".join(parts) or json.dumps(result.structured_content or "")
+        if result.is_error:
+            raise ToolError(text)
+        return text
+
+    def close(self) -> None:
+        with suppress(RuntimeError):
+            self._portal.call(self._portal.stop, True)
+        self._closing.close()
+
+    async def _serve(
+        self, parameters: StdioServerParameters, task_status: TaskStatus[Client]
+    ) -> None:
+        with anyio.fail_after(self._server.timeout) as starting:
+            async with Client(stdio_client(parameters, self._stderr)) as client:
+                starting.deadline = float("inf")
+                task_status.started(client)
+                await anyio.sleep_forever()
+
+    def _ask(self, request: Callable[[], Awaitable[Result]]) -> Result:
+        async def in_time() -> Result:
+            with anyio.fail_after(self._server.timeout):
+                return await request()
+
+        try:
+            return self._portal.call(in_time)
+        except Exception as error:  # noqa: BLE001 - a server can fail in any way.
+            # An error that the server itself sent is an answer. -32000 is a closed connection.
+            if getattr(error, "code", -32000) != -32000:
+                raise ToolError(str(error)) from None
+            raise self._failure(error) from None
+
+    def _failure(self, error: BaseException) -> ServerError:
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, TimeoutError):
+            return ServerError(
+                f"The MCP server {self._name} gave no answer in {self._server.timeout:g} s."
+            )
+        self._stderr.seek(0)
+        last_words = self._stderr.read(1 << 20).strip().rpartition("\n")[2][:2000]
+        return ServerError(f"The MCP server {self._name} failed: {error}. {last_words}".strip())
