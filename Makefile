@@ -4,9 +4,10 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c const
 READY := .venv/.installed
 DIR ?= .
 Q ?= how are secrets redacted
-export DIR Q DATA
+E2E ?= $(HOME)/.cache/anymo-e2e
+export DIR Q DATA E2E
 
-.PHONY: demo test lint bench soak
+.PHONY: demo test lint bench soak e2e
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -23,6 +24,12 @@ test: $(READY)
 
 soak: $(READY)
 	SOAK=1 $(BIN)/pytest -q -n auto tests/log/test_crashes.py
+
+e2e: $(READY)
+	$(PIP) -e ".[e2e]"
+	test -d "$$E2E/llama" || micromamba create -qy -p "$$E2E/llama" -c conda-forge llama.cpp
+	test -f "$$E2E/smol.gguf" || $(BIN)/python tests/e2e/local_model.py "$$E2E/smol.gguf"
+	$(BIN)/pytest -q -rP --show-capture=stdout tests/e2e/check_local_model.py
 
 lint: $(READY)
 	$(BIN)/ruff check .

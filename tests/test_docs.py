@@ -2,7 +2,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import write
+from support import run_json, write
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
@@ -16,18 +16,29 @@ def blocks(language):
 @pytest.mark.parametrize("code", blocks("python"))
 def test_each_example_runs(ws, root, monkeypatch, code):
     monkeypatch.chdir(root)
-    exec(code.replace("path/to/project", "."), {"ws": ws})
-    assert ws.verify().events > 0
+    exec(code.replace("path/to/project", "."), names := {"ws": ws})
+    assert ws.verify().events > 0 or names["best"] == "get_weather"
+
+
+SETTINGS_FILES = {
+    "[index]": "anymo.project.toml",
+    "[servers.": ".anymo/mcp.toml",
+    "[[hooks]]": "plugins/example/plugin.toml",
+    "": ".anymo/config.toml",
+}
 
 
 @pytest.mark.parametrize("settings", blocks("toml"))
 def test_each_example_of_settings_is_accepted(ws, root, settings):
-    write(
-        root,
-        {".anymo/config.toml" if "[index]" not in settings else "anymo.project.toml": settings},
-    )
+    write(root, {next(f for sign, f in SETTINGS_FILES.items() if sign in settings): settings})
     ws.memory.propose("k", "v")
-    assert ws.status()["memory"]["pending"] == 1
+    assert ws.status()["memory"]["pending"] == 1 and not ws.status()["problems"]
+
+
+def test_the_example_of_a_skill_runs(root):
+    write(root, {".anymo/skills/note.yaml": blocks("yaml")[-1]})
+    run_json("skill", "test", "note", "--input", "path=a.md", "--yes", cwd=root)
+    assert (root / "a.md").read_text() == "Nothing yet"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -109,7 +109,9 @@ class WireModel:
 
     def _failure(self, error: Exception) -> RequestFailed:
         if isinstance(error, exceptions.ModelHTTPError):
-            status, said = error.status_code, _excerpt(_message_in(error.body))
+            sent = getattr(error.__cause__, "status_code", 0)  # The library relabels a redirect.
+            status = sent if 300 <= sent < 400 else error.status_code
+            said = _excerpt(_message_in(error.body))
             hint = " Check its key." if status in (401, 403) else ""
             return RequestFailed(
                 f"{self._name} answered with status {status}: {said}.{hint}",
@@ -151,6 +153,7 @@ def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
         timeout=_TIMEOUT,
         http_client=http,
     )
+    _send_messages_as_they_are(client.chat.completions)
     profile: Any = {"openai_chat_streaming_requires_finish_reason": True}
     return OpenAIChatModel(
         endpoint.profile.model, provider=OpenAIProvider(openai_client=client), profile=profile
@@ -170,6 +173,7 @@ def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
         http_client=http,
         open_telemetry=False,
     )
+    _send_messages_as_they_are(client.beta.messages)
     settings = AnthropicModelSettings(
         anthropic_cache_instructions=True,
         max_tokens=min(endpoint.profile.context_window // 4, 16_000),
@@ -179,6 +183,16 @@ def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
         provider=AnthropicProvider(anthropic_client=client),
         settings=settings,
     )
+
+
+def _send_messages_as_they_are(resource: Any) -> None:
+    """An SDK walks all messages against its types at each request, but not an `extra_body`."""
+    create = resource.create
+
+    def quickly(*, messages: Any, extra_body: Any = None, **more: Any) -> Any:
+        return create(messages=[], extra_body={**(extra_body or {}), "messages": messages}, **more)
+
+    resource.create = quickly
 
 
 def _without_foreign_settings(build: Callable[[], models.Model]) -> models.Model:

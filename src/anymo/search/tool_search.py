@@ -16,14 +16,16 @@ from anymo.search.hits import Anchor, Hit
 from anymo.search.planner import MAX_QUERY_CHARACTERS
 from anymo.search.ranker import AUTHORITY
 from anymo.search.terms import fold, terms
-from anymo.search.vocabulary import STOP_WORDS, SYNONYMS
+from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS, SYNONYMS
 from anymo.tools.specs import ToolSpec, specs_from
 
 FEWEST, NO_MATCH = 3, "no match; listed to make three"
 _NAME, _DESCRIPTION, _DETAILS = 2.0, 1.0, 0.3
-_K1, _B = 1.2, 0.5
-# "finance" and "financial" have different stems, but the same start.
-_START, _START_WEIGHT, _SYNONYM_WEIGHT = 4, 0.5, 0.4
+_K1, _B = 1.2, 0.3
+# Pieces of words join "finance" to "financial", and "weather" to a tool named "getweather".
+_PIECE, _SYNONYM_WEIGHT = 4, 0.4
+# A registry is too small to show which words are common, so a list helps, and rarity counts more.
+_EVERYDAY_WEIGHT, _RARITY_POWER = 0.4, 1.5
 
 
 class ToolSearch:
@@ -59,11 +61,10 @@ class _Index:
         for found in self._postings.values():
             rarity = math.log(1 + (len(counts) - len(found) + 0.5) / (len(found) + 0.5))
             for place in found:
-                found[place] *= rarity
+                found[place] *= rarity**_RARITY_POWER
 
     def search(self, text: str, limit: int) -> list[Hit]:
-        words = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
-        words = [word for word in words if word.lower() not in STOP_WORDS] or words
+        words = _words(text)
         asked: dict[str, tuple[str, float]] = {}
         for word in dict.fromkeys(words):
             for term, weight in _asked(word):
@@ -97,7 +98,8 @@ class _Index:
 
     def _why(self, place: int, asked: Mapping[str, tuple[str, float]]) -> str:
         found = [entry for term, entry in asked.items() if place in self._postings.get(term, ())]
-        exact = [word for word, weight in found if weight == 1]
+        own = set(terms(f"{self._specs[place].text} {self._specs[place].details}"))
+        exact = [word for word, _ in found if not own.isdisjoint(terms(word))]
         words = list(dict.fromkeys(exact or [word for word, _ in found]))
         return f"{'matches' if exact else 'has a word like'} {', '.join(words[:8])}"
 
@@ -131,19 +133,29 @@ def _weighted_terms(spec: ToolSpec) -> Counter[str]:
     counts: Any = Counter()
     fields = (spec.name, _NAME), (spec.description, _DESCRIPTION), (spec.details, _DETAILS)
     for text, weight in fields:
-        for term in terms(text):
-            counts[term] += weight
-            if len(term) >= _START:
-                counts[f"/{term[:_START]}"] += weight
+        for term in terms(" ".join(_words(text))):
+            for feature in (term, *_pieces(term)):
+                counts[feature] += weight
     return Counter(counts)
 
 
+def _words(text: str) -> list[str]:
+    words = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
+    return [word for word in words if word.lower() not in STOP_WORDS] or words
+
+
 def _asked(word: str) -> Iterator[tuple[str, float]]:
+    weight = _EVERYDAY_WEIGHT if word.lower() in EVERYDAY_WORDS else 1
     for term in terms(word):
-        yield from ((other, _SYNONYM_WEIGHT) for other in _synonyms().get(term, ()))
-        yield term, 1
-        if len(term) >= _START:
-            yield f"/{term[:_START]}", _START_WEIGHT
+        yield from ((other, weight * _SYNONYM_WEIGHT) for other in _synonyms().get(term, ()))
+        yield term, weight
+        pieces = _pieces(term)
+        yield from ((piece, weight / math.sqrt(len(pieces))) for piece in pieces)
+
+
+def _pieces(term: str) -> list[str]:
+    marked = f"^{term}$"
+    return [f"/{marked[at : at + _PIECE]}" for at in range(len(marked) - _PIECE + 1)]
 
 
 @cache
