@@ -18,6 +18,7 @@ BENCHMARKS = (
     "hooks",
     "tools",
     "loop",
+    "merges",
 )
 
 if __name__ == "__main__":

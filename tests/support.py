@@ -97,3 +97,13 @@ def import_lines(ws, lines, *options, name="t.jsonl"):
         lines if isinstance(lines, bytes) else "\n".join(map(json.dumps, lines)).encode()
     )
     return run_json("import", path, *options, cwd=ws.root)["files"][str(path)]
+
+
+def tree(root):
+    """Each file's bytes and mode, and each folder, apart from .anymo/ and .git/."""
+    names = (path.relative_to(root) for path in root.rglob("*"))
+    paths = {str(name): root / name for name in names if name.parts[0] not in (".anymo", ".git")}
+    return {
+        name: None if path.is_dir() else (path.read_bytes(), path.stat().st_mode & 0o7777)
+        for name, path in paths.items()
+    }

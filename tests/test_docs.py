@@ -23,6 +23,7 @@ def test_each_example_runs(ws, root, monkeypatch, code):
 SETTINGS_FILES = {
     "[index]": "anymo.project.toml",
     "[servers.": ".anymo/mcp.toml",
+    "[runtimes.": ".anymo/runtimes.toml",
     "[[hooks]]": "plugins/example/plugin.toml",
     "": ".anymo/config.toml",
 }

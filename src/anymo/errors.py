@@ -69,6 +69,14 @@ class ToolError(AnymoError):
     """A tool ran and failed."""
 
 
+class MergeError(AnymoError):
+    """A merge failed, and every file was put back."""
+
+
+class GitError(AnymoError):
+    """Git is missing or failed, or the workspace is not in a repository with a commit."""
+
+
 class MissingExtraError(AnymoError):
     """An optional part of Anymo is not installed."""
 

@@ -22,6 +22,8 @@ from anymo.context.packs import (
     packet_of,
 )
 from anymo.context.prefix import Prefixes
+from anymo.isolation.merger import Merger
+from anymo.isolation.staging import Staging
 from anymo.log.artifacts import Artifacts
 from anymo.log.conversations import Conversations
 from anymo.log.erasing import Eraser
@@ -48,6 +50,7 @@ from anymo.storage.layout import StateFolder, find_root
 from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
+    from anymo.isolation.transaction import Transaction
     from anymo.search.tool_search import ToolSearch
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
@@ -67,6 +70,15 @@ class Internals(msgspec.Struct, frozen=True):
     registry: Registry
     skills: Skills
     trust: Trust
+    runs: Runs
+    merger: Merger
+
+    def open_staging(self, task: str, *, with_snapshot: bool = True) -> Staging:
+        staging = Staging(self.runs.start(task), self.log, self.pending, self.merger)
+        return staging.open(with_snapshot=with_snapshot)
+
+    def staging(self, run_id: str) -> Staging:
+        return Staging(self.runs.get(run_id), self.log, self.pending, self.merger).reopen()
 
 
 class Workspace:
@@ -106,7 +118,8 @@ class Workspace:
             Conversations(log),
             Briefing(access, log, self._compactions, hurried_engine),
             engine_for(history),
-            *(self._engine, log, access, pending, registry, skills, trust),
+            *(self._engine, log, access, pending, registry, skills, trust, self.runs),
+            Merger(state, log),
         )
         self._eraser.cleaners += [
             self._artifacts.remove_marked,
@@ -118,6 +131,7 @@ class Workspace:
             self._store.scrub,
         ]
         self._eraser.resume()
+        self.internals.merger.recover()
         access.repair()
 
     @classmethod
@@ -165,7 +179,7 @@ class Workspace:
             "memory": memory,
             "skills": len(skills.skills),
             "untrusted": [subject.name for subject in self.internals.trust.waiting()],
-            "problems": [*skills.problems, *self.internals.registry.extensions().problems],
+            "problems": [*skills.problems, *self.internals.registry.problems()],
             "hook_failure": recent_failure(self._state),
         }
 
@@ -184,6 +198,13 @@ class Workspace:
     def compactions(self, run_id: str) -> list[Pack]:
         """The run's earlier packets, oldest first, without what has been forgotten since."""
         return self._compactions.stored(run_id)
+
+    def transaction(self, id: str | None = None, *, task: str = "Staged changes") -> "Transaction":
+        """A new transaction on the files as they are now, or the earlier one with this id."""
+        from anymo.isolation.transaction import Transaction
+
+        parts = self.internals
+        return Transaction(parts.open_staging(task) if id is None else parts.staging(id))
 
     def trust(self) -> bool:
         """Accept all that waits for trust, as it is now. False if nothing does."""

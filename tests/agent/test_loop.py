@@ -100,7 +100,8 @@ def test_a_proposal_reaches_no_model_and_memory_is_stored_once(ws, model):
 
 def test_what_is_forgotten_during_a_run_leaves_its_next_request(ws, model):
     ws.memory.save("db", "We use zebrabase")
-    earlier = ws.runs.start("The store was okapibase")
+    earlier = ws.runs.start("Earlier")
+    earlier.append("note", {"text": "The store was okapibase"})
 
     def forget(_):
         ws.memory.forget("db")

@@ -53,7 +53,7 @@ def test_a_hook_blocks_a_call_even_after_the_agent_changes_its_plugin(ws, model)
         "Done.",
     ]
     runner(ws, yes=True).run_task("hi")
-    assert "Not that" in model.results()[0] and "changed during the run" in model.results()[2]
+    assert "Not that" in model.results()[0] and "it has changed" in model.results()[2]
     assert not (ws.root / "forbidden").exists()
 
 

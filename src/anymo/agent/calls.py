@@ -68,7 +68,8 @@ class Calls:
         if result.get("error"):
             self._owner.activity(f"  {result['error']}")
         if call.has_started:
-            self._hooks.fire("tool.after", call.tool, arguments=call.arguments, **result)
+            logged = self._journal.calls.get(call.call_id, call).returned or {}
+            self._hooks.fire("tool.after", call.tool, arguments=call.arguments, **logged)
         return result
 
     def _outcome(self, call: Call) -> dict[str, Any]:

@@ -64,6 +64,7 @@ class Journal:
         self.events: list[Event] = []
         self.task: str | None = None
         self.started: dict[str, Any] = {}
+        self.handoff: dict[str, Any] = {}
         self.turns: list[Turn] = []
         self.calls: dict[str, Call] = {}
         self.open_calls: dict[str, Call] = {}
@@ -78,6 +79,8 @@ class Journal:
                 self.task = fields.get("task")
             case "agent.started" if not self.started:
                 self.started = fields
+            case "handoff.created":
+                self.handoff = fields
             case "provider.responded":
                 self.turns.append(Turn(event.seq))
             case "message" if fields.get("speaker") == "assistant" and self.turns:

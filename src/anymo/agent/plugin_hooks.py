@@ -3,9 +3,12 @@
 import json
 from typing import Any
 
+import msgspec
+
 from anymo.agent.owner import Owner
 from anymo.errors import AnymoError
 from anymo.safety.processes import run_process
+from anymo.storage.atomic import write_atomically
 from anymo.tools.extensions import Extension
 from anymo.tools.plugins import Hook, HookEvent
 from anymo.workspace import Workspace
@@ -14,7 +17,13 @@ from anymo.workspace import Workspace
 class PluginHooks:
     def __init__(self, workspace: Workspace, run_id: str, owner: Owner) -> None:
         self._workspace, self._run_id, self._owner = workspace, run_id, owner
-        self._guards: dict[str, tuple[Hook, ...]] = {}
+        # A guard is remembered while its plugin exists, so that a change cannot lift it.
+        self._memo = workspace.internals.trust.private_folder() / "guards.json"
+        known = self._memo.read_bytes() if self._memo.exists() else b"{}"
+        hooks = msgspec.json.decode(known, type=dict[str, tuple[Hook, ...]])
+        self._guards = {
+            name: its for name, its in hooks.items() if (workspace.root / name).is_dir()
+        }
         self._told: set[str] = set()
 
     def fire(self, event: HookEvent, tool: str | None = None, **fields: Any) -> str | None:
@@ -25,7 +34,10 @@ class PluginHooks:
                 self._told.add(notice)
                 self._owner.notice(notice)
         trusted = {extension.subject.name: extension for extension in extensions.trusted}
-        self._guards |= {name: extension.hooks for name, extension in trusted.items()}
+        guards = self._guards | {name: extension.hooks for name, extension in trusted.items()}
+        if guards != self._guards:
+            write_atomically(self._memo, msgspec.json.encode(guards))
+            self._guards = guards
         message = json.dumps({"event": event, "run_id": self._run_id, "tool": tool, **fields})
         for name, hooks in self._guards.items():
             for hook in hooks:
@@ -51,4 +63,4 @@ class PluginHooks:
         return done.problem and f"{done.output.strip()} {done.problem}".strip()
 
 
-_CHANGED = "it changed during the run, so its hook cannot be asked."
+_CHANGED = "it has changed, so its hook cannot be asked until the owner runs `anymo trust`."

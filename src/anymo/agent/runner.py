@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -9,6 +10,7 @@ import msgspec
 from anymo.agent.approvals import Approvals
 from anymo.agent.calls import Calls
 from anymo.agent.failover import Connect, Failover, over_http
+from anymo.agent.handoff import handoff_event, handoff_pack
 from anymo.agent.journal import Journal
 from anymo.agent.loop import work_on_task
 from anymo.agent.owner import Options, Owner, Paused
@@ -18,7 +20,9 @@ from anymo.agent.servers import Servers
 from anymo.agent.skill_runs import announce_steps, work_through_steps
 from anymo.agent.toolbox import Toolbox
 from anymo.agent.window import Window
+from anymo.context.packs import DEFAULT_BUDGET
 from anymo.errors import AnymoError, ConflictError, InputError, KeychainError, StorageError
+from anymo.isolation.overlay import Overlay
 from anymo.log.replay import replay
 from anymo.log.runs import Run
 from anymo.safety.actor import require_person
@@ -26,11 +30,13 @@ from anymo.safety.processes import MAX_OUTPUT
 from anymo.skills.skill import Step
 from anymo.storage.lock import locked
 from anymo.storage.sqlite import waiting_at_most
-from anymo.tools.builtin import permissions_of
+from anymo.tools.builtin import BUILT_IN, permissions_of
 from anymo.tools.specs import SERVER_SEPARATOR
 from anymo.workspace import Workspace
 
 AGENT = "anymo"
+# A shell, or a server's tool, could write round the overlay.
+_WORKER_TOOLS = tuple(name for name in BUILT_IN if name not in ("shell", "find_tools"))
 
 
 class Outcome(msgspec.Struct, frozen=True):
@@ -59,16 +65,28 @@ class Runner:
         self._connect, self._providers = connect, Providers(workspace)
         self._providers.protect_keys()
 
-    def run_task(self, task: str) -> Outcome:
-        if not task.strip():
+    def check(self, tasks: Sequence[str]) -> Failover:
+        """Fails before there is a run, if none could succeed."""
+        if not all(task.strip() for task in tasks):
             raise InputError("The task is empty.")
         models = self._models(self._options.provider)
-        self._workspace.prefix()  # Fails now, before there is a run, if memory is not trusted.
-        started = {"role": "task", "provider": self._options.provider, "tools": self._options.tools}
-        plan = [f"Work on the task, in up to {self._options.max_steps:,} steps."]
+        self._workspace.prefix()  # Memory may not be trusted.
+        return models
+
+    def run_task(self, task: str) -> Outcome:
+        models = self.check([task])
         with self._driving(self._workspace.runs.start(task)) as journal:
-            journal.append(*_opening(started, plan))
+            journal.append(*self._task_opening(tools=self._options.tools))
             return self._drive(journal, models)
+
+    def add_worker(self, task: str, transaction: str, name: str) -> Run:
+        """A run that is only ever driven with its overlay."""
+        window = self._models(self._options.provider).context_window
+        pack = handoff_pack(self._workspace, task, min(window // 8, DEFAULT_BUDGET))
+        opening = self._task_opening(tools=_WORKER_TOOLS, transaction=transaction, worker=name)
+        run = self._workspace.runs.start(task)
+        run.append_batch([*opening, handoff_event(pack)])
+        return run
 
     def run_skill(self, name: str, inputs: Mapping[str, str], *, is_test: bool = False) -> Outcome:
         file = self._workspace.internals.skills.get(name)
@@ -86,12 +104,16 @@ class Runner:
             journal.append(*_opening(started, tools))
             return self._drive(journal, None, steps)
 
-    def resume(self, run_id: str) -> Outcome:
+    def resume(self, run_id: str, overlay: Overlay | None = None) -> Outcome:
         with self._driving(self._workspace.runs.get(run_id)) as journal:
             if journal.started.get("agent") != AGENT or journal.task is None:
                 raise InputError(
                     f"The run {journal.run.id[:12]} was forgotten, or was not started by "
                     "`anymo run` or `anymo skill run`, so it cannot be resumed."
+                )
+            if (swarm := journal.started.get("transaction")) and not overlay:
+                raise InputError(
+                    f"That is a swarm's worker. Use `anymo swarm resume {swarm[:12]}`."
                 )
             if replay(journal.events).status == "completed":
                 self._owner.text(_answer(journal) or "")
@@ -101,15 +123,24 @@ class Runner:
                 raise InputError("That skill's run has no step left. Run the skill again.")
             provider = self._options.provider or journal.started.get("provider")
             models = self._models(provider) if journal.started.get("role") == "task" else None
-            journal.append(("run.resumed", {}))
-            return self._drive(journal, models)
+            if journal.events[-1].type != "handoff.created":
+                journal.append(("run.resumed", {}))
+            return self._drive(journal, models, overlay=overlay)
+
+    def _task_opening(self, **fields: Any) -> list[tuple[str, Any]]:
+        plan = [f"Work on the task, in up to {self._options.max_steps:,} steps."]
+        return _opening({"role": "task", "provider": self._options.provider, **fields}, plan)
 
     def _drive(
-        self, journal: Journal, models: Failover | None, steps: Sequence[Step] = ()
+        self,
+        journal: Journal,
+        models: Failover | None,
+        steps: Sequence[Step] = (),
+        overlay: Overlay | None = None,
     ) -> Outcome:
         hooks, waiting_for = PluginHooks(self._workspace, journal.run.id, self._owner), None
         try:
-            self._work(journal, hooks, models, steps)
+            self._work(journal, hooks, models, steps, overlay)
             self._workspace.internals.pending.clear(journal.run.id)
         except Paused as pause:
             waiting_for = str(pause)
@@ -126,15 +157,22 @@ class Runner:
         return outcome
 
     def _work(
-        self, journal: Journal, hooks: PluginHooks, models: Failover | None, steps: Sequence[Step]
+        self,
+        journal: Journal,
+        hooks: PluginHooks,
+        models: Failover | None,
+        steps: Sequence[Step],
+        overlay: Overlay | None,
     ) -> None:
         workspace, owner, parts = self._workspace, self._owner, self._workspace.internals
         only = self._options.tools or journal.started.get("tools") or ()
+        only = _WORKER_TOOLS if overlay else only
         page = min(models.context_window * 3 // 4, MAX_OUTPUT) if models else MAX_OUTPUT
         with closing(Servers(parts.registry, owner)) as servers:
             hooks.fire("run.started", task=journal.task)
-            servers.start({tool.partition(SERVER_SEPARATOR)[0] for tool in only} or None)
-            toolbox = Toolbox(workspace, journal, servers, only, page)
+            if not overlay:
+                servers.start({tool.partition(SERVER_SEPARATOR)[0] for tool in only} or None)
+            toolbox = Toolbox(workspace, journal, servers, only, page, overlay)
             approvals = Approvals(
                 journal, parts.pending, owner, self._options, parts.trust.is_needed()
             )
@@ -162,17 +200,23 @@ class Runner:
 
     @contextmanager
     def _driving(self, run: Run) -> Iterator[Journal]:
-        path = self._workspace.internals.state.ensure("locks") / run.id
-        with ExitStack() as held:
-            try:
-                with waiting_at_most(0.2):
-                    held.enter_context(locked(path))
-            except StorageError:
-                raise ConflictError(f"Another process is driving the run {run.id[:12]}.") from None
+        with sole_driver(self._workspace, run.id) as lock:
             self._owner.activity(f"Run {run.id[:12]}")
             yield (journal := Journal(run, self._workspace.internals.log))
             if journal.events[-1].type == "run.completed":
-                path.unlink(missing_ok=True)
+                lock.unlink(missing_ok=True)
+
+
+@contextmanager
+def sole_driver(workspace: Workspace, run_id: str) -> Iterator[Path]:
+    path = workspace.internals.state.ensure("locks") / run_id
+    with ExitStack() as held:
+        try:
+            with waiting_at_most(0.2):
+                held.enter_context(locked(path))
+        except StorageError:
+            raise ConflictError(f"Another process is driving the run {run_id[:12]}.") from None
+        yield path
 
 
 def _opening(started: dict[str, Any], plan: list[str]) -> list[tuple[str, Any]]:

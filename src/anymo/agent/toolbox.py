@@ -12,15 +12,19 @@ from anymo.agent.journal import Journal
 from anymo.agent.servers import Servers
 from anymo.context.packs import fit_for_a_model, packet_of
 from anymo.errors import InputError, NotFoundError, ThreatError, ToolError
+from anymo.isolation.overlay import Overlay
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES
 from anymo.safety.contained import ContainedFolder
+from anymo.safety.known_keys import MASK
 from anymo.safety.processes import MAX_OUTPUT, run_process, shortened
 from anymo.search.tool_search import NO_MATCH
 from anymo.tools import builtin
 from anymo.tools.specs import SERVER_SEPARATOR, ToolSpec
 from anymo.workspace import Workspace
 
-_ALL_OFFERED_UP_TO, _HITS = 20, 6
+_ALL_OFFERED_UP_TO, _HITS, _OF_HISTORY = 20, 6, 2
+_FILES, _HISTORY = ("files", "code", "docs"), ("events", "artifacts")
+_ECHOES = ("run.created", "tool.called")  # They match a repeated task best, and answer nothing.
 
 
 class Toolbox:
@@ -31,12 +35,19 @@ class Toolbox:
         servers: Servers,
         only: Sequence[str],
         page: int,
+        overlay: Overlay | None = None,
     ) -> None:
         """`only` limits the tools, if given. `page` is the most characters that a read returns."""
         self._workspace, self._journal, self._servers = workspace, journal, servers
-        self._files = FileTools(ContainedFolder(workspace.root), journal.run, page)
+        self._overlay = overlay
+        self._files = FileTools(overlay or ContainedFolder(workspace.root), journal.run, page)
         specs = [*builtin.built_in_specs(), *(tool.spec for tool in servers.tools.values())]
         self._specs = {spec.name: spec for spec in specs if not only or spec.name in only}
+        unknown = {
+            tool for tool in only if tool.partition(SERVER_SEPARATOR)[0] not in servers.failures
+        }
+        if journal.started.get("role") == "task" and (unknown := unknown - self._specs.keys()):
+            raise InputError(f"There is no tool {min(unknown)!r}. See `anymo tool-search`.")
         self._served = [spec for spec in self._specs.values() if spec.name in servers.tools]
         self._first = self._first_offer() if not only else list(self._specs)
 
@@ -53,12 +64,16 @@ class Toolbox:
                 raise failure
             offered = ", ".join(spec.name for spec in self.offered())
             raise InputError(f"There is no tool {tool!r}. Use one of: {offered}.")
+        if (tool == "shell" or tool not in builtin.BUILT_IN) and MASK in str(arguments):
+            raise InputError(f"The call holds a key, or {MASK} in its place. Do without it.")
         if tool in builtin.BUILT_IN:
             ready = self._built_in(builtin.checked_arguments(tool, arguments))
         else:
             ready = self._servers.prepare(tool, arguments)
         action = ready if isinstance(ready, Action) else Action(ready)
-        return msgspec.structs.replace(action, is_risky=self._specs[tool].risk != "low")
+        # What is only staged is approved at the merge.
+        is_risky = self._specs[tool].risk != "low" and not self._overlay
+        return msgspec.structs.replace(action, is_risky=is_risky)
 
     def _first_offer(self) -> list[str]:
         unneeded = set() if self._workspace.internals.skills.files() else {"read_skill"}
@@ -102,11 +117,21 @@ class Toolbox:
         """Hits in memory and history are recorded by id alone, so that forgetting reaches them."""
         in_view = self._journal.compacted.get("kept_from", 0)
         found = fit_for_a_model(self._workspace.query(query, max_results=5 * _HITS))
-        hits = [
+        if overlay := self._overlay:  # The index follows the disk, and not the snapshot.
+            found = [h for h in found if h.source not in _HISTORY]
+            found = [
+                h
+                for h in found
+                if not (h.source in _FILES and overlay.differs_from_disk(str(h.path)))
+            ]
+        history = [
             hit
             for hit in found
-            if hit.run_id != self._journal.run.id or 0 < (hit.seq or 0) < in_view
-        ][:_HITS]
+            if hit.source in _HISTORY
+            and (hit.run_id != self._journal.run.id or 0 < (hit.seq or 0) < in_view)
+            and hit.title not in _ECHOES
+        ][:_OF_HISTORY]
+        hits = [hit for hit in found if hit.source not in _HISTORY or hit in history][:_HITS]
         quoted = [hit for hit in hits if hit.source != "memory" and not hit.run_id]
         return {
             "output": "\n".join(packet_of(hit).render() for hit in quoted) if hits else "No hits.",

@@ -90,6 +90,8 @@ class Window:
         self._prefix = self._workspace.prefix(run_id, skills=self._skills)
         self._turn_context = self._workspace.turn_context(run_id)
         text = journal.task or _GONE
+        if not journal.compacted and (handoff := result_text(self._workspace, journal.handoff)):
+            text += f"\n\n# Context\n{handoff}"
         if compacted := journal.compacted:
             packet = continuation(journal.events[: compacted["upto"]], compacted["budget"])
             text += f"\n\n# Earlier steps, compacted\n{packet.text}"
@@ -131,7 +133,7 @@ def result_text(workspace: Workspace, returned: dict[str, Any]) -> str:
                 snippet=passage.text, why_matched=why, source=document.scope, title=document.title
             )
             pieces.append(packet.render())
-    return "\n".join(filter(None, [*pieces, returned.get("output"), returned.get("error")]))
+    return "\n".join(filter(None, [returned.get("output"), *pieces, returned.get("error")]))
 
 
 def _value(ledger: Ledger, revision: str) -> str:

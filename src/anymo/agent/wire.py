@@ -4,7 +4,9 @@ import asyncio
 import json
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from pydantic_ai import direct, exceptions, models
@@ -13,6 +15,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from anymo.agent.messages import Exchange, Reply, Request, RequestFailed
 from anymo.agent.providers import Endpoint
+from anymo.safety.known_keys import ENVIRONMENT
 from anymo.safety.processes import shortened
 from anymo.safety.redact import redact
 
@@ -25,11 +28,19 @@ class WireModel:
     def __init__(self, endpoint: Endpoint) -> None:
         self._name, self._runner = endpoint.name, asyncio.Runner()
         # No redirects: the key goes to the URL that was trusted, and nowhere else.
-        self._http = httpx2.AsyncClient(timeout=_TIMEOUT, follow_redirects=False)
+        is_here = urlsplit(endpoint.profile.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        try:
+            direct_way = httpx2.AsyncHTTPTransport() if is_here else None  # Past any proxy.
+            self._http = httpx2.AsyncClient(
+                timeout=_TIMEOUT, follow_redirects=False, transport=direct_way
+            )
+        except (ImportError, ValueError) as error:
+            raise RequestFailed(
+                f"The proxy in the environment cannot be used: {_excerpt(str(error))}."
+            ) from None
         self._can_mark = endpoint.profile.kind == "anthropic"
-        self._model = _without_foreign_settings(
-            lambda: (_anthropic if self._can_mark else _openai)(endpoint, self._http)
-        )
+        with _without_foreign_settings():
+            self._model = (_anthropic if self._can_mark else _openai)(endpoint, self._http)
 
     def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         try:
@@ -112,7 +123,9 @@ class WireModel:
             sent = getattr(error.__cause__, "status_code", 0)  # The library relabels a redirect.
             status = sent if 300 <= sent < 400 else error.status_code
             said = _excerpt(_message_in(error.body))
-            hint = " Check its key." if status in (401, 403) else ""
+            hint = " Check its key." * (status in (401, 403))
+            hint += " Check its base URL and its model." * (status == 404)
+            hint += f" It asks for a wait of {error.retry_after:g} s." if error.retry_after else ""
             return RequestFailed(
                 f"{self._name} answered with status {status}: {said}.{hint}",
                 status,
@@ -195,14 +208,16 @@ def _send_messages_as_they_are(resource: Any) -> None:
     resource.create = quickly
 
 
-def _without_foreign_settings(build: Callable[[], models.Model]) -> models.Model:
+@contextmanager
+def _without_foreign_settings() -> Iterator[None]:
     """The SDKs read keys, ids and headers from the environment, and would send them anywhere."""
-    names = [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]
-    hidden = {name: os.environ.pop(name) for name in names}
-    try:
-        return build()
-    finally:
-        os.environ.update(hidden)
+    with ENVIRONMENT:
+        names = [name for name in os.environ if name.startswith(("OPENAI_", "ANTHROPIC_"))]
+        hidden = {name: os.environ.pop(name) for name in names}
+        try:
+            yield
+        finally:
+            os.environ.update(hidden)
 
 
 def _as_sent(arguments: str | dict[str, Any] | None) -> str:

@@ -25,6 +25,8 @@ _MODULES = {
     **dict.fromkeys(("run", "resume"), "run"),
     "provider": "provider",
     "skill": "skill",
+    "swarm": "swarm",
+    "runtime": "runtime",
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",

@@ -2,14 +2,17 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import IO, Any
 
 import click
 
 from anymo.cli.output import ProgressLine
 from anymo.context.packs import MAX_BUDGET
+from anymo.errors import InputError
+from anymo.safety.text import decode_text
 from anymo.workspace import Workspace
 
+_MAX_BYTES = 100 << 20
 Command = Callable[..., None]
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 
@@ -23,6 +26,14 @@ def budget_option(default: int) -> Callable[[Command], Command]:
         metavar="TOKENS",
         help="The most tokens that all of the text may take.",
     )
+
+
+def text_of(file: IO[bytes]) -> str:
+    if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+        raise InputError(f"{file.name} is over the limit of 100 MiB.")
+    if (text := decode_text(data)) is None:
+        raise InputError(f"{file.name} is binary, not text.")
+    return text
 
 
 def confirm(question: str, yes: bool) -> None:

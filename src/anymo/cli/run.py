@@ -10,10 +10,8 @@ from anymo.cli.terminal import allow_option, approve_all_option, drive
 from anymo.workspace import Workspace
 
 
-def _run_options(function: Command) -> Command:
+def model_options(function: Command) -> Command:
     for option in (
-        approve_all_option,
-        allow_option,
         click.option(
             "--max-tokens",
             type=click.IntRange(1),
@@ -37,7 +35,9 @@ def _run_options(function: Command) -> Command:
 @click.command(short_help="Have a model work on a task, with your memory and tools.")
 @click.argument("words", metavar="TASK", nargs=-1, required=True)
 @click.option("--tool", "tools", multiple=True, metavar="TOOL", help="Offer only these tools.")
-@_run_options
+@model_options
+@allow_option
+@approve_all_option
 @in_workspace
 def run(workspace: Workspace, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Have a model work on a task. Everything that happens is recorded.
@@ -55,12 +55,15 @@ def run(workspace: Workspace, words: tuple[str, ...], as_json: bool, **options: 
 
 @click.command(short_help="Go on with a run that paused, failed or was killed.")
 @click.argument("run_id", metavar="RUN")
-@click.option(
-    "--approve/--deny", "answer", default=None, help="Answer the question at which it paused."
-)
-@_run_options
+@click.option("--approve", is_flag=True, help="Allow the call at which it paused.")
+@click.option("--deny", is_flag=True, help="Refuse that call.")
+@model_options
+@allow_option
+@approve_all_option
 @in_workspace
-def resume(workspace: Workspace, run_id: str, as_json: bool, **options: Any) -> None:
+def resume(
+    workspace: Workspace, run_id: str, approve: bool, deny: bool, as_json: bool, **options: Any
+) -> None:
     """Go on with a run. A finished call is never repeated.
 
     If a call's outcome is unknown, you are asked whether to run it again, even with --yes.
@@ -71,4 +74,7 @@ def resume(workspace: Workspace, run_id: str, as_json: bool, **options: Any) -> 
       anymo resume 3f9a
       anymo resume 3f9a --approve
     """
+    if deny and approve:
+        raise click.UsageError("Give either --approve or --deny, not both.")
+    options["answer"] = approve if approve or deny else None
     drive(workspace, Options(**options), as_json, lambda runner: runner.resume(run_id))

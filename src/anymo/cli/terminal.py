@@ -37,7 +37,7 @@ class _Terminal:
             click.secho(shortened(mask_known_keys(line), 160), err=True, dim=True)
 
     def notice(self, line: str) -> None:
-        note(mask_known_keys(line))
+        tell(line)
 
     def decide(self, details: str, question: str) -> bool | None:
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
@@ -60,9 +60,7 @@ class _Terminal:
 def drive(
     workspace: Workspace, options: Options, as_json: bool, start: Callable[[Runner], Outcome]
 ) -> None:
-    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
-            signal.signal(number, _interrupt)
+    end_on_signals()
     terminal = _Terminal(as_json)
     outcome = start(Runner(workspace, terminal, options))
     run, waiting_for = outcome.run_id[:12], mask_known_keys(outcome.waiting_for or "")
@@ -80,6 +78,17 @@ def drive(
     tokens = f", {used:,} tokens ({outcome.cached_tokens:,} cached)" * bool(used)
     if not as_json:
         note(f"Run {run} completed: {counted(outcome.tool_calls, 'tool call')}{tokens}.")
+
+
+def tell(line: str) -> None:
+    note(mask_known_keys(line))
+
+
+def end_on_signals() -> None:
+    """As on Ctrl-C, so that the run is left in order."""
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(number, _interrupt)
 
 
 def _interrupt(*_: object) -> None:

@@ -5,13 +5,10 @@ from typing import IO, Any
 
 import click
 
-from anymo.cli.options import in_workspace
+from anymo.cli.options import in_workspace, text_of
 from anymo.cli.output import note, one_line, print_json, shortened, styled
 from anymo.errors import InputError
-from anymo.safety.text import decode_text
 from anymo.workspace import Workspace
-
-_MAX_BYTES = 100 << 20
 
 
 @click.command("tool-search", short_help="Find the tools that fit a task.")
@@ -64,9 +61,8 @@ def tool_search(
 
 
 def _load(file: IO[bytes]) -> Any:
-    if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-        raise InputError(f"{file.name} is over the limit of 100 MiB.")
+    text = text_of(file)
     try:
-        return json.loads(decode_text(data) or "") or []
+        return json.loads(text) or []
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.name} is not JSON: {error}.") from None

@@ -8,6 +8,7 @@ import click
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import counted, note, one_line, print_json, styled
 from anymo.safety.actor import require_person
+from anymo.tools.runtimes import write_example
 from anymo.workspace import Workspace
 
 _EXAMPLES_SHOWN = 3
@@ -23,6 +24,7 @@ def init(workspace: Workspace, as_json: bool) -> None:
       anymo init
       anymo init --workspace .   # this folder, not the git root above it
     """
+    write_example(workspace.internals.state)
     _show(workspace.status(), as_json)
     if not as_json:
         click.echo('\nReady. Try: anymo query "a few words"')
@@ -67,8 +69,8 @@ def index(workspace: Workspace, as_json: bool) -> None:
 def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
     """Show what waits for your trust, and accept it as it is now. Any change withdraws that.
 
-    This covers plugins/, .anymo/mcp.toml, providers that `provider add` did not write here, and
-    the memory and skills of a .anymo/ that git tracks. Until then none of it is used.
+    This covers plugins/, mcp.toml, runtimes.toml, providers that `provider add` did not write
+    here, and the memory and skills of a .anymo/ that git tracks. Until then none of it is used.
 
     \b
     Example:

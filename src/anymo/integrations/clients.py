@@ -3,13 +3,13 @@
 import os
 import re
 import shlex
-import sys
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from anymo.integrations.hooks import EVENTS
+from anymo.safety.processes import own_command
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
 OUR_HOOK = re.compile(r"anymo'? hook --client ")
@@ -36,10 +36,7 @@ def has_hooks_of_its_own(client: str, root: Path) -> bool:
 
 def setup_for(client: str, root: Path | None) -> Setup:
     """For one project, or with no root for all of the user's."""
-    # An absolute path, since a client may start with a bare PATH.
-    # -P keeps a clone's files off sys.path.
-    script = Path(sys.executable).with_name("anymo")
-    program = [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
+    program = own_command()
     named = ["--workspace", str(root)] if root else []
     server = [*program, "mcp-serve", "--allow-propose", *named]
     hook = shlex.join([*program, "hook", "--client", client, *named])

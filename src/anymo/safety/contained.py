@@ -30,13 +30,13 @@ class ContainedFolder:
 
     def read_exact(self, parts: Sequence[str]) -> bytes:
         """Read the file at these real path parts. A link among them is refused."""
-        with self._parent(parts) as (dir_fd, name):
+        with self.parent(parts) as (dir_fd, name):
             descriptor = os.open(name, _READ, dir_fd=dir_fd)
             try:
                 found = os.fstat(descriptor)
                 if not stat.S_ISREG(found.st_mode):
                     raise AccessError(f"{'/'.join(parts)} is not a regular file.")
-                self._check_size(parts, found.st_size)
+                self.check_size(parts, found.st_size)
                 with open(descriptor, "rb", closefd=False) as file:
                     return file.read(found.st_size)
             finally:
@@ -54,14 +54,14 @@ class ContainedFolder:
         except UnicodeEncodeError:
             raise AccessError(f"The text for {path} is not valid Unicode.") from None
         parts = self.resolve(path)
-        self._check_size(parts, len(data))
-        with self._parent(parts, create=True) as (dir_fd, name):
+        self.check_size(parts, len(data))
+        with self.parent(parts, create=True) as (dir_fd, name):
             write_atomically(name, data, dir_fd=dir_fd)
 
     def names_in(self, path: str) -> list[str]:
         """What a folder holds. A folder's name ends in a slash."""
         parts = () if path in ("", ".", "./") else self.resolve(path)
-        with self._parent((*parts, "")) as (dir_fd, name), os.scandir(dir_fd or name) as entries:
+        with self.parent((*parts, "")) as (dir_fd, name), os.scandir(dir_fd or name) as entries:
             shown = (entry for entry in entries if entry.name.lower() not in CLOSED_FOLDERS)
             return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in shown)
 
@@ -81,17 +81,25 @@ class ContainedFolder:
         parts = real.relative_to(self.root).parts
         if not parts:
             raise AccessError(f"{path!r} names the workspace itself, not a file in it.")
+        return self.checked(parts)
+
+    def checked(self, parts: Sequence[str]) -> tuple[str, ...]:
+        """The parts, if they name no closed folder and cannot climb out."""
         # Some file systems ignore case, and Windows also ignores trailing dots and spaces.
         if closed := CLOSED_FOLDERS & {part.lower().rstrip(". ") for part in parts}:
-            raise AccessError(f"{path} is refused: {min(closed)}/ is closed to file access.")
-        return parts
+            raise AccessError(
+                f"{'/'.join(parts)} is refused: {min(closed)}/ is closed to file access."
+            )
+        if ".." in parts or "" in parts:
+            raise AccessError(f"{'/'.join(parts)!r} is not a path inside the workspace.")
+        return tuple(parts)
 
-    def _check_size(self, parts: Sequence[str], size: int) -> None:
+    def check_size(self, parts: Sequence[str], size: int) -> None:
         if size > self.max_bytes:
             raise AccessError(f"{'/'.join(parts)} is over the limit of {self.max_bytes:,} bytes.")
 
     @contextlib.contextmanager
-    def _parent(
+    def parent(
         self, parts: Sequence[str], *, create: bool = False
     ) -> Iterator[tuple[int | None, str]]:
         """Descend without following links, so one swapped in after the check is refused."""

@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import threading
 from collections.abc import Callable
 
 MASK = "[REDACTED]"
 # A very short key would match inside ids and words, so it counts only where it stands alone.
 _SHORTEST, _ANYWHERE_FROM = 4, 8
+ENVIRONMENT = threading.RLock()  # Held while keys are hidden from it, and to read them.
 _forms: tuple[str, ...] = ()
 _pattern: re.Pattern[str] | None = None
 
@@ -37,7 +39,8 @@ def mask_known_keys(text: str) -> str:
 
 def child_environment() -> dict[str, str]:
     """For a process that acts for an agent: no key of ours, and no right to decide."""
-    kept = {name: value for name, value in os.environ.items() if mask_known_keys(value) == value}
+    with ENVIRONMENT:
+        kept = {name: text for name, text in os.environ.items() if mask_known_keys(text) == text}
     return kept | {"ANYMO_ACTOR": "agent"}
 
 

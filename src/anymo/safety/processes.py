@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,9 +38,12 @@ def run_process(
     timeout: float,
     *,
     stdin: bytes = b"",
-    env: Mapping[str, str] = {},
+    env: Mapping[str, str | None] = {},
 ) -> Finished:
-    """When the command ends or times out, whatever it started is ended too."""
+    """When the command ends or times out, whatever it started is ended too.
+
+    None in `env` unsets a variable.
+    """
     output = bytearray()
     status = None
     with tempfile.TemporaryFile() as given, tethered(command) as wrapped:
@@ -49,7 +53,7 @@ def run_process(
             child = subprocess.Popen(
                 wrapped,
                 cwd=folder,
-                env={**child_environment(), **env},
+                env={k: v for k, v in {**child_environment(), **env}.items() if v is not None},
                 stdin=given,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -71,6 +75,12 @@ def run_process(
     return Finished(status, shortened(redact(output.decode("utf-8", "replace")), MAX_OUTPUT))
 
 
+def own_command() -> list[str]:
+    """Starts Anymo even with a bare PATH. -P keeps a clone's files off sys.path."""
+    script = Path(sys.executable).with_name("anymo")
+    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
+
+
 def shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
@@ -79,13 +89,17 @@ def shortened(text: str, limit: int) -> str:
 
 @contextlib.contextmanager
 def tethered(command: Sequence[str]) -> Iterator[list[str]]:
-    """The command, to start in a session of its own. Its process group ends with this block.
+    """The command, to start in a session of its own. That session ends with this block.
 
     A watchdog does that when its input closes, which also happens if we are killed outright.
+    Without pkill, it reaches only the first process group.
     """
     descriptor, pid_file = tempfile.mkstemp(prefix="anymo-")
     os.close(descriptor)
-    watch = 'read -r _; read -r group <"$0" && kill -9 -"$group"; command -p rm -f "$0"'
+    watch = (
+        'read -r _; read -r id <"$0" && { kill -9 -"$id"; command -p pkill -9 -s "$id"; }; '
+        'command -p rm -f "$0"'
+    )
     with subprocess.Popen(
         ["/bin/sh", "-c", watch, pid_file],
         stdin=subprocess.PIPE,

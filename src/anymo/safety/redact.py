@@ -63,6 +63,12 @@ def hide_home(text: str) -> str:
     return _home_pattern(home).sub("~", text) if name and name in text else text
 
 
+def with_home_of(original: str, text: str) -> str:
+    """Undoes `hide_home` in an edit of a file, if `~` can mean nothing else there."""
+    was_hidden = "~/" not in original and hide_home(original) != original
+    return text.replace("~/", f"{_home(os.environ.get('HOME'))[0]}/") if was_hidden else text
+
+
 @cache
 def _home(_variable: str | None) -> tuple[str, str]:
     home = os.path.expanduser("~")

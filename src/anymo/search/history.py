@@ -22,8 +22,8 @@ from anymo.search.documents import (
 from anymo.search.paths import Role
 from anymo.search.reading import MAX_FILE_BYTES
 
-# Proposals reach a model only once approved, and then through their own scope.
-_UNREVIEWED = ("memory.", "skill.", "compaction.")
+# Proposals reach a model only once approved, through their own scope. The rest are copies and ids.
+_UNREVIEWED = ("memory.", "skill.", "compaction.", "handoff.", "transaction.", "worktree.")
 _IDS = ("call_id", "pending", "hits", "revision")
 
 

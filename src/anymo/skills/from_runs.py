@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -28,14 +29,21 @@ def skill_from(events: Sequence[Event], name: str | None, inputs: Mapping[str, s
     if not (calls := list(_successful_calls(events))):
         raise InputError(f"The run {run_id[:12]} has no successful call of Anymo's tools.")
     task = " ".join((state.task or "").split()) or "A saved run"
-    named = {name: redact(value) for name, value in inputs.items()} or _named_in(task, calls)
-    steps, used = _templated(calls, named)
-    if unused := inputs.keys() - used.keys():
-        raise InputError(f"No call of the run holds the value given for {min(unused)}.")
-    skill = Skill(checked_name(name or _name_for(task)), task[:1024], [], used, steps)
-    fields = {"permissions": skill.needed_permissions, "source_run": run_id}
-    try:
+    name = checked_name(name or _name_for(task))
+
+    def skill_with(named: Mapping[str, str]) -> Skill:
+        steps, used = _templated(calls, named)
+        if unused := inputs.keys() - used.keys():
+            raise InputError(f"no call holds the value given for {min(unused)}")
+        skill = Skill(name, task[:1024], [], used, steps)
+        fields = {"permissions": skill.needed_permissions, "source_run": run_id}
         return checked_skill(msgspec.to_builtins(skill) | fields)
+
+    if not inputs:
+        with suppress(InputError):  # A guess at the inputs may put one where it would be code.
+            return skill_with(_named_in(task, calls))
+    try:
+        return skill_with({name: redact(value) for name, value in inputs.items()})
     except InputError as error:
         raise InputError(f"The run cannot become a skill: {str(error).rstrip('.')}.") from None
 

@@ -11,6 +11,11 @@ INPUT_NAME = r"[A-Za-z_][A-Za-z0-9_]{0,63}"
 _PLACEHOLDER = rf"\{{\{{ *({INPUT_NAME}) *\}}\}}"
 _TOKEN = re.compile(rf"\{{{{4}}|{_PLACEHOLDER}")
 _SHELL_TOKEN = re.compile(rf"{_TOKEN.pattern}|\\[^{{]|\$\(\(|\$\(|<<<?|(?<!\S)#|['\"()`\n]")
+_IN_A_SCRIPT = r"""(?x) (?:
+    \b(?:(?:ba|z|da|k)?sh|python[\d.]*|node|perl|ruby) (?:\s+-\w+)*? \s+-\w*[ce]\s+
+    (?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'";|&])*+ (?:'[^']*|"(?:\\.|[^"\\])*)?
+  | (?:^|[;&|(\n])\s*eval\s[^;\n]*
+)\Z"""
 
 
 def escaped(text: str) -> str:
@@ -42,6 +47,8 @@ def filled_command(template: str, inputs: Mapping[str, str]) -> str:
         if name:
             if unsafe:
                 raise InputError(f"an input cannot follow {unsafe} in a command")
+            if re.search(_IN_A_SCRIPT, template[: found.start()]):
+                raise InputError("an input cannot be part of a script. Pass it as an argument")
             used[name] = _input(name, inputs)
             variable = f"${{input_{name}}}"
             return {'"': variable, "'": f"'\"{variable}\"'"}.get(inner, f'"{variable}"')

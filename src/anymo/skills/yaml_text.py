@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from anymo.errors import InputError
@@ -37,7 +36,7 @@ def load_fields(text: str, kind: str = "safe") -> dict[Any, Any]:
     try:
         with warnings.catch_warnings(action="ignore"):
             fields = YAML(typ=kind, pure=True).load(text)
-    except (YAMLError, RecursionError, ValueError, TypeError) as error:
+    except Exception as error:  # noqa: BLE001 - an odd tag can make the loader raise anything.
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it cannot be read"
         hint = ". Put a value that starts with {{ in quotes" * ("unhashable" in str(error))

@@ -9,15 +9,26 @@ _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 
 
 def write_atomically(
-    path: str | os.PathLike[str], data: bytes, *, dir_fd: int | None = None, sync: bool = True
+    path: str | os.PathLike[str],
+    data: bytes,
+    *,
+    dir_fd: int | None = None,
+    sync: bool = True,
+    alone: bool = True,
+    mode: int | None = None,
+    staged_as: str = "",
 ) -> None:
-    """Replace the file, keeping its mode, and sync it and its folder."""
+    """Replace the file, keeping its mode, and sync it and, if it is written `alone`, its folder."""
     folder = os.path.dirname(path) or "."
-    staged = os.path.join(folder, TEMPORARY_PREFIX + os.urandom(8).hex())
+    staged = os.path.join(folder, staged_as or TEMPORARY_PREFIX + os.urandom(8).hex())
     try:
+        if staged_as:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(staged, dir_fd=dir_fd)
         with open(os.open(staged, _CREATE, 0o666, dir_fd=dir_fd), "wb") as file:
             with contextlib.suppress(FileNotFoundError):
-                os.chmod(staged, stat.S_IMODE(os.stat(path, dir_fd=dir_fd).st_mode), dir_fd=dir_fd)
+                mode = os.stat(path, dir_fd=dir_fd).st_mode if mode is None else mode
+                os.chmod(staged, stat.S_IMODE(mode), dir_fd=dir_fd)
             file.write(data)
             if sync:
                 file.flush()
@@ -27,7 +38,7 @@ def write_atomically(
         with contextlib.suppress(OSError):
             os.unlink(staged, dir_fd=dir_fd)
         raise
-    if sync:
+    if sync and alone:
         sync_folder(folder, dir_fd=dir_fd)
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from anymo.errors import AnymoError, ServerError
+from anymo.errors import AnymoError, ServerError, SettingsError
 from anymo.safety.redact import redact
 from anymo.safety.threats import find_threat
 from anymo.safety.trust import Subject, Trust
@@ -38,7 +38,11 @@ class Registry:
         return load_extensions(self._root, self._trust)
 
     def subjects(self) -> list[Subject]:
-        return [*provider_subjects(self._root), *self.extensions().untrusted]
+        commands = self._runtimes()[0]
+        return [*provider_subjects(self._root), *self.extensions().untrusted, *commands]
+
+    def problems(self) -> list[str]:
+        return [*self.extensions().problems, *self._runtimes()[1]]
 
     def servers(self) -> dict[str, Extension]:
         """The extension that each trusted server belongs to. The first of a name wins."""
@@ -53,7 +57,7 @@ class Registry:
 
     def discover(self) -> list[str]:
         """Ask the servers whose tools are not known yet. Returns what the user should hear of."""
-        notices = self.extensions().notices
+        notices = [*self.extensions().notices, *self._runtimes()[1]]
         for name, owner in self.servers().items():
             if self._remembered(name, owner) is None:
                 try:
@@ -81,6 +85,14 @@ class Registry:
         write_atomically(self._memo(name, owner), msgspec.json.encode(tools), sync=False)
         return tools, notices
 
+    def _runtimes(self) -> tuple[list[Subject], list[str]]:
+        from anymo.tools.runtimes import load_runtimes, subjects_of
+
+        try:
+            return subjects_of(load_runtimes(self._root)), []
+        except SettingsError as error:
+            return [], [str(error)]
+
     def _remembered(self, name: str, owner: Extension) -> list[ServedTool] | None:
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode(self._memo(name, owner).read_bytes(), type=list[ServedTool])
@@ -89,6 +101,16 @@ class Registry:
     def _memo(self, name: str, owner: Extension) -> Path:
         # Beside the trust records, where no clone can bring a forged one.
         return self._trust.private_folder() / f"tools-{owner.version_of(name)[:32]}.json"
+
+
+def _mended(schema: Any) -> Any:
+    """Some servers write an empty object as [], for which a whole request would be refused."""
+    if not isinstance(schema, dict):
+        return [*map(_mended, schema)] if isinstance(schema, list) else schema
+    is_object = ("properties", "$defs", "definitions").__contains__
+    return {
+        k: {} if is_object(k) and not isinstance(v, dict) else _mended(v) for k, v in schema.items()
+    }
 
 
 def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> ServedTool:
@@ -103,5 +125,5 @@ def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> Se
     # A tool that reaches the outside can carry data away, even if it only reads.
     is_harmless = hints.get("readOnlyHint") and hints.get("openWorldHint") is False
     risk: Any = "low" if is_harmless or spec.name in allowed else "high"
-    shown = ToolSpec(name, redact(spec.description), spec.schema, (f"mcp.{server}",), risk)
+    shown = ToolSpec(name, redact(spec.description), _mended(spec.schema), (f"mcp.{server}",), risk)
     return ServedTool(shown, server, spec.name)

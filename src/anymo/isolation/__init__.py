@@ -1,0 +1,1 @@
+"""Workers that cannot spoil the workspace: overlays, merges and worktrees."""

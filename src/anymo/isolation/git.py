@@ -1,0 +1,51 @@
+"""Runs git for us: with no hooks, and blind to the repository that our caller may be in."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from anymo.errors import GitError
+from anymo.safety.known_keys import child_environment
+
+# Set inside a git hook. They would aim every command at the checkout.
+REPOSITORY_VARIABLES = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+)
+
+
+def git(folder: Path, *arguments: str) -> bytes:
+    env = {
+        name: value
+        for name, value in child_environment().items()
+        if name not in REPOSITORY_VARIABLES
+    }
+    quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "--no-optional-locks")
+    try:
+        done = subprocess.run(
+            ["git", *quiet, *arguments],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+        )
+    except OSError as error:
+        raise GitError(f"Cannot run git in {folder}: {error.strerror}. Is it installed?") from error
+    if done.returncode:
+        raise GitError(f"git failed: {done.stderr.decode('utf-8', 'replace').strip()}")
+    return done.stdout
+
+
+def three_way(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
+    """Both edits in one text. None if they overlap, or if there is no git."""
+    if base is None or ours is None or theirs is None:
+        return None
+    with tempfile.TemporaryDirectory(prefix="anymo-") as scratch:
+        versions = {"ours": ours, "base": base, "theirs": theirs}
+        for name, content in versions.items():
+            Path(scratch, name).write_bytes(content)
+        try:
+            return git(Path(scratch), "merge-file", "--stdout", *versions)
+        except GitError:
+            return None

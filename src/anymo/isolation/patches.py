@@ -1,0 +1,49 @@
+"""What a worker wants changed, and what the workspace holds in that place."""
+
+import os
+from typing import Self
+
+import msgspec
+
+
+class Patch(msgspec.Struct, frozen=True):
+    path: str
+    content: bytes | None  # None deletes the file.
+    base: bytes | None  # What the worker started from. None for a new file.
+    is_base_lost: bool = False  # The file changed before its old content was read.
+    is_binary: bool = False
+    is_artifact: bool = False  # The worker can read it back, but it is never merged.
+    is_executable: bool | None = None  # None leaves the mode alone.
+
+    def encode(self) -> bytes:
+        path, *rest = msgspec.structs.astuple(self)
+        return msgspec.msgpack.encode([os.fsencode(path), *rest])  # A name need not be UTF-8.
+
+    @classmethod
+    def decode(cls, data: bytes) -> Self:
+        path, *rest = msgspec.msgpack.decode(data)
+        return cls(os.fsdecode(path), *rest)
+
+    @property
+    def action(self) -> str:
+        if self.content is None:
+            return "delete"
+        return "create" if self.base is None and not self.is_base_lost else "overwrite"
+
+
+class Found(msgspec.Struct, frozen=True):
+    content: bytes | None = None
+    mode: int | None = None
+    refusal: str = ""  # Why nothing can be written there.
+    file_above: str = ""  # A file where the path needs a folder.
+    twin: str = ""  # A name on the way that differs only in case.
+
+
+class Change(msgspec.Struct, frozen=True):
+    """One write of a merge. None stands for no file."""
+
+    path: str
+    before: bytes | None
+    after: bytes | None
+    old_mode: int | None = None
+    is_executable: bool | None = None

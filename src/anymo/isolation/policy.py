@@ -1,0 +1,49 @@
+"""Which patches may merge with nobody looking: small new text files that nothing will run."""
+
+import re
+from collections.abc import Sequence
+
+from anymo.isolation.patches import Patch
+
+MOST_FILES, MOST_BYTES, MOST_FILE_BYTES = 100, 1 << 20, 100 << 10
+# Every hidden name counts, since each new tool brings its own.
+_RUN_BY_SOMETHING = re.compile(
+    r"""(?ix) (?:^|/) (?:
+        \.(?!(?:git)?keep$)
+      | (?:plugins|(?:git-?)?hooks|ci|node_modules|site-packages|__pycache__|venv)/
+      | (?: (?:agents?|claude|gemini|qwen|skill)(?:\.\w+)?\.md
+          | (?:mcp|opencode|hooks)\.(?:jsonc?|toml)
+          | anymo\.project\.toml | (?:gnu)?makefile | cmakelists\.txt | lefthook[^/]*
+          | (?:just|task|rake|gem|vagrant|proc|brew|gulp|grunt|jenkins|docker|container)file[^/]*
+          | (?:docker-)?compose[^/]*\.ya?ml | [^/]*pipelines?\.ya?ml
+          | (?:appveyor|buildspec|cloudbuild|codemagic)\.ya?ml
+          | (?:conftest|setup|noxfile|sitecustomize|usercustomize)\.py | (?:tox|pytest)\.ini
+          | setup\.cfg | (?:pyproject|cargo|mise|uv)\.toml | requirements[^/]*\.txt
+          | (?:package|package-lock|composer|deno)\.json | build\.rs | pom\.xml
+          | [^/]*\.(?:config\.[cm]?[jt]s|gradle(?:\.kts)?|code-workspace)
+          | [^/]*\.(?:pth|mk|sh|bash|zsh|ps1|bat|cmd|desktop|service)
+        ) [. ]*$
+    )"""
+)
+
+
+def risks(patches: Sequence[Patch]) -> dict[str, str]:
+    """Why each of one worker's patches needs approval, by path."""
+    size = sum(len(patch.content or b"") for patch in patches)
+    is_large = len(patches) > MOST_FILES or size > MOST_BYTES
+    found = (
+        (patch.path, _risk(patch) or "is part of a large change" * is_large) for patch in patches
+    )
+    return {path: risk for path, risk in found if risk}
+
+
+def _risk(patch: Patch) -> str:
+    if patch.content is None:
+        return "deletes a file"
+    if patch.action == "overwrite":
+        return "overwrites a file"
+    if patch.is_executable or patch.content[:2] == b"#!" or _RUN_BY_SOMETHING.search(patch.path):
+        return "may be run or obeyed by a tool"
+    if patch.is_binary:
+        return "is binary"
+    return "is large" * (len(patch.content) > MOST_FILE_BYTES)

@@ -1,0 +1,56 @@
+"""Changes to a file's text that keep its encoding and line endings, and diffs of them."""
+
+import difflib
+import re
+
+from anymo.errors import AccessError, InputError
+from anymo.safety.known_keys import MASK
+from anymo.safety.text import decode_with_encoding
+
+
+def decoded(path: str, data: bytes) -> tuple[str, str]:
+    """The text and its encoding."""
+    text, encoding = decode_with_encoding(data)
+    if text is None:
+        raise AccessError(f"{path} is binary, not text.")
+    return text, encoding
+
+
+def rewritten(path: str, before: bytes | None, content: str) -> bytes:
+    text, encoding = decoded(path, before) if before else ("", "utf-8")
+    return _encoded(path, _with_newlines_of(text, content), encoding)
+
+
+def edited(path: str, before: bytes, old: str, new: str) -> bytes:
+    text, encoding = decoded(path, before)
+    if "\ufffd" in text and text.encode(encoding, "replace") != before:
+        raise AccessError(f"{path} is not valid {encoding}, and an edit would damage it.")
+    found = [*re.finditer(r"\r?\n".join(map(re.escape, re.split(r"\r?\n", old))), text)]
+    if len(found) != 1:
+        hint = f" Leave out the parts that show as {MASK}." * (MASK in old)
+        raise InputError(f"old_text occurs {len(found)} times in {path}, not once.{hint}")
+    start, end = found[0].span()
+    return _encoded(path, text[:start] + _with_newlines_of(text, new) + text[end:], encoding)
+
+
+def lines_of(text: str) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def diff(old: str, new: str) -> str:
+    if "\r\n" in old and "\r\n" in new:
+        old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
+    lines = [*difflib.unified_diff(lines_of(old), lines_of(new))][2:]
+    whole = (line if line[-1] == "\n" else f"{line}\n\\ No newline at the end\n" for line in lines)
+    return "".join(whole).removesuffix("\n") or "(no lines change)"
+
+
+def _with_newlines_of(file: str, text: str) -> str:
+    return re.sub(r"\r?\n", "\r\n", text) if 2 * file.count("\r\n") > file.count("\n") else text
+
+
+def _encoded(path: str, text: str, encoding: str) -> bytes:
+    try:
+        return text.encode("utf-8" if encoding == "ascii" else encoding)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{path} is in {encoding}, which lacks {text[error.start]!r}.") from None
