@@ -8,7 +8,7 @@ import tomllib
 import pytest
 from agent_support import add_provider, is_running, pid_in, start, wait_until
 from scripted import call
-from support import needs, run, run_json, tree, write
+from support import bound_by_permissions, needs, run, run_json, tree, write
 
 from anymo import Workspace
 
@@ -55,7 +55,7 @@ def test_the_checkout_stays_the_same_until_approval(repo):
     configure(
         repo,
         "sed -i s/6/six/ a.txt; rm gone.txt; printf '\\0\\1' >b.bin; echo x >tool; chmod +x tool;"
-        "echo x >x.log; git add tool; git -c user.name=T -c user.email=t@example.com commit -qm x",
+        "git add tool; git -c user.name=T -c user.email=t@example.com commit -qm x",
     )
     write(repo, {"a.txt": "one\n2\n3\n4\n5\n6\n", "untracked": "mine"})
     before, state = tree(repo), git(repo, "status", "-sb") + git(repo, "branch")
@@ -74,6 +74,16 @@ def test_the_checkout_stays_the_same_until_approval(repo):
     assert after["a.txt"][0] == b"one\n2\n3\n4\n5\nsix\n" and after["tool"][1] & 0o100
     assert run_json("runtime", "clean", cwd=repo)["removed"] and not worktrees(repo)
     assert len(git(repo, "worktree", "list").splitlines()) == 1
+    assert git(repo, "log", "-1", "--format=%s", f"refs/anymo/{report['id'][:12]}") == "x\n"
+
+
+def test_ignored_output_keeps_a_worktree_but_caches_and_read_only_folders_do_not(repo):
+    write(repo, {".git/info/exclude": "__pycache__\n"})
+    configure(repo, "mkdir __pycache__ d; touch __pycache__/x d/new.md; chmod a-w d")
+    assert job(repo, before=bound_by_permissions())["merged"] and not worktrees(repo)
+    configure(repo, "echo x >new.md; echo findings >report.log")
+    assert job(repo)["merged"] == ["new.md"] and run_json("runtime", "clean", cwd=repo)["kept"]
+    assert (worktrees(repo)[0] / "report.log").read_text() == "findings\n"
 
 
 CLIENT = """
@@ -145,7 +155,7 @@ def test_a_killed_job_keeps_its_worktree_until_it_is_collected(repo):
     wait_until(lambda: not is_running(pid))
     (listed,) = run_json("runtime", "list", cwd=repo)["worktrees"]
     assert listed["status"] == "interrupted" and run_json("runtime", "clean", cwd=repo)["kept"]
-    assert run_json("runtime", "collect", listed["id"], cwd=repo)["merged"] == ["new.md"]
+    assert run_json("runtime", "collect", listed["id"], cwd=repo)["needs_approval"] == ["new.md"]
 
 
 def test_clean_keeps_what_no_patch_carried_and_what_was_added_later(repo):
@@ -171,7 +181,16 @@ def test_the_test_command_is_a_gate(repo):
     assert report["needs_approval"] == ["new.md"] and "The test" in report["workers"][0]["error"]
     assert run("runtime", "approve", report["id"], "--yes", cwd=repo).returncode == 1
     write(worktrees(repo)[0], {"new.md": "good"})
-    assert run_json("runtime", "collect", report["id"], cwd=repo)["merged"] == ["new.md"]
+    as_agent = {"cwd": repo, "env": {"ANYMO_ACTOR": "agent"}}
+    assert run("runtime", "collect", report["id"], "--no-test", **as_agent).returncode == 1
+    assert run_json("runtime", "collect", report["id"], cwd=repo)["needs_approval"] == ["new.md"]
+    assert run_json("runtime", "approve", report["id"], "--yes", cwd=repo)["merged"] == ["new.md"]
+
+
+def test_work_that_the_test_rewrote_is_collected_again(repo):
+    configure(repo, "echo x >new.md", '[test]\ncommand = ["sh", "-c", "echo y >new.md; false"]')
+    report = run_json("runtime", "collect", job(repo, status=1)["id"], "--no-test", cwd=repo)
+    assert report["needs_approval"] == ["new.md"]
 
 
 def test_the_gate_tests_each_worker_of_a_swarm_alone(repo, model):
@@ -184,6 +203,20 @@ def test_the_gate_tests_each_worker_of_a_swarm_alone(repo, model):
         "failed",
     ]
     assert not worktrees(repo) and not (repo / "by-the-test").exists()
+    again = run("swarm", "resume", json.loads(done.stdout)["id"], cwd=repo)
+    assert "The test of worker-2" in again.stdout and not (repo / "new2.md").exists()
+
+
+def test_a_merge_that_fails_in_a_read_only_folder_is_undone_whole(repo):
+    write(repo, {"z/tool": "x"})
+    git(repo, "add", ".")
+    git(repo, "commit", "-m", "More")
+    configure(repo, "echo x >a.txt; chmod +x z/tool")
+    id = job(repo)["id"]
+    (repo / "z").chmod(0o555)
+    before = tree(repo)
+    done = run("runtime", "approve", id, "--yes", cwd=repo, before=bound_by_permissions())
+    assert "Nothing was merged" in done.stderr and tree(repo) == before
 
 
 def test_a_workspace_inside_a_repository_with_converted_line_endings(repo):

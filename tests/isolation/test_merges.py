@@ -78,13 +78,37 @@ def test_an_approval_holds_only_for_what_was_shown(ws, root, who):
     (tx := ws.transaction()).overlay("w").write("a", "shown")
     shown = tx.review("w")
     tx.overlay("w").write("a", "swapped") if who == "worker" else write(root, {"a": "edited"})
-    before = tree(root)
+    before, _ = tree(root), tx.merge()
     with pytest.raises(ConflictError, match="last shown"):
         tx.approve("w", force=True)
     tx.review("w")  # Someone else looks.
     with pytest.raises(ConflictError, match="last shown"):
         tx.approve("w", digest=shown.digest, force=True)
     assert tree(root) == before
+
+
+@pytest.mark.parametrize("path", [".claude/settings.json", "config/settings.json", "rules.md"])
+def test_a_link_does_not_hide_what_a_tool_obeys(ws, root, path):
+    (root / "config").mkdir()
+    (root / ".claude").symlink_to("config")
+    (root / "AGENTS.md").symlink_to("rules.md")
+    (tx := ws.transaction()).overlay("w").write(path, "{}")
+    assert "obeyed" in str(tx.merge().workers[0].reasons)
+
+
+@pytest.mark.parametrize(
+    ("path", "content", "why"),
+    [("A", "x", "in case"), ("a/b", "x", "needs a folder"), ("moved", b"\0\1", "an artifact")],
+)
+def test_a_change_at_odds_with_itself_is_not_simply_approved(ws, root, path, content, why):
+    write(root, {"old": b"\0\1"})
+    overlay = (tx := ws.transaction()).overlay("w")
+    overlay.delete("old")
+    overlay.write("a", "x")
+    overlay.write(path, content)
+    tx.merge()
+    with pytest.raises(ConflictError, match=why):
+        tx.approve("w")
 
 
 def test_an_agent_cannot_decide(ws, monkeypatch):

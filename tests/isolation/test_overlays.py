@@ -180,3 +180,22 @@ def test_a_worker_whose_bytes_were_changed_merges_nothing(ws, root):
         tx.approve("hurt", force=True)
     tx.discard("hurt")
     assert ws.runs.summary(tx.id).status == "completed"
+
+
+def test_a_file_that_became_a_link_is_a_conflict(ws, root):
+    write(root, {"a": "old", "b": "other"})
+    overlay = ws.transaction().overlay("w")
+    (root / "a").unlink()
+    (root / "a").symlink_to("b")
+    with pytest.raises(ConflictError, match="changed"):
+        overlay.read("a")
+    with pytest.raises(AnymoError, match="names a folder"):
+        overlay.write("d/", "x")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-16-le"])
+def test_an_edit_keeps_the_byte_order(ws, root, encoding):
+    write(root, {"a": "\ufeffone two".encode(encoding)})
+    overlay = ws.transaction().overlay("w")
+    overlay.edit("a", "two", "2")
+    assert overlay.read_bytes("a") == "\ufeffone 2".encode(encoding)

@@ -47,6 +47,8 @@ class Bridge:
 
     def run(self, name: str, task: str, *, test: bool = True) -> MergeReport:
         commit, settings = self._worktrees.head(), self._settings()
+        if settings.test and not test:
+            require_person("skip the test")
         if name not in settings.runtimes:
             raise NotFoundError(
                 f"{runtimes.FILE} has no runtime {name!r} (it has: "
@@ -71,7 +73,8 @@ class Bridge:
             return self._collect(staging, error, settings.test if test else None)
 
     def collect(self, run_id: str, *, test: bool = True) -> MergeReport:
-        """Stage what a job's worktree holds now: after a kill, or after you mended it there."""
+        """Stage what a job's worktree holds now. It may be half done, so it waits for approval."""
+        require_person("collect a job again")
         staging = self._parts.staging(run_id)
         with sole_driver(self._workspace, staging.run.id):
             name = self._latest(staging.run.id, _CREATED).get("runtime")
@@ -81,7 +84,7 @@ class Bridge:
             with staging.writing() as workers:
                 staging.drop(staging.discard(worker := workers.get(name)))
             staging.start_worker(name, str(worker.task))
-            return self._collect(staging, None, gate)
+            return self._collect(staging, None, gate, hold=True)
 
     def gate(self) -> Callable[[Staging, str], str | None]:
         """For a swarm: runs the test command on one worker's patches, in a passing worktree."""
@@ -116,11 +119,12 @@ class Bridge:
     def remove(self, job: Job) -> None:
         if not job.is_settled:
             require_person("drop unmerged work")
-        with sole_driver(self._workspace, self._workspace.runs.get(job.id[:12]).id):
-            self._worktrees.remove(job.id)
+        with sole_driver(self._workspace, run_id := self._workspace.runs.get(job.id[:12]).id):
+            commit = self._latest(run_id, _CREATED).get("commit")
+            self._worktrees.remove(job.id, keep_commits_after=commit if job.is_settled else None)
 
     def _collect(
-        self, staging: Staging, error: str | None, gate: runtimes.Command | None
+        self, staging: Staging, error: str | None, gate: runtimes.Command | None, hold: bool = False
     ) -> MergeReport:
         id, created = staging.run.id[:12], self._latest(staging.run.id, _CREATED)
         name, commit = created["runtime"], created["commit"]
@@ -139,14 +143,19 @@ class Bridge:
                     folder = self._worktrees.workspace_in(id)
                     error = self._execute(staging, "The test", gate, folder, values)
                 changes = self._worktrees.changes(id, commit)
-            leftovers = [mark for mark in changes.marks(id) if mark not in work]
-            staging.run.append(_COLLECTED, {"staged": [*work], "left_by_tests": leftovers})
+            paths = {patch.path for patch in work.values()}
+            staged = [mark for mark, p in changes.marks(id).items() if p.path in paths]
+            leftovers = [mark for mark, p in changes.marks(id).items() if p.path not in paths]
+            staging.run.append(_COLLECTED, {"staged": [*work, *staged], "left_by_tests": leftovers})
         except AnymoError as failure:
             error = error or str(failure)
-        staging.finish_worker(name, error)
+        staging.finish_worker(name, error, hold=hold)
         report = Transaction(staging).merge()
         if report.workers[0].status in ("merged", "unchanged"):
-            self._worktrees.remove(id)
+            if ignored := self._worktrees.ignored(id):
+                self._tell(f"The worktree stays, with what git ignores: {', '.join(ignored[:5])}")
+            else:
+                self._worktrees.remove(id, keep_commits_after=commit)
         return report
 
     def _execute(
@@ -211,6 +220,7 @@ class Bridge:
                 with self._parts.staging(run.id).reading() as workers:
                     worker = workers.get(created.get("runtime", ""))
                 changes = self._worktrees.changes(name, created["commit"])
+                has_ignored = bool(self._worktrees.ignored(name))
         except ConflictError:
             status = "running"
         except AnymoError:
@@ -219,7 +229,8 @@ class Bridge:
             collected = self._latest(run.id, _COLLECTED)
             known = {*collected.get("staged", ()), *collected.get("left_by_tests", ())}
             has_more = bool(changes.left or changes.marks(name).keys() - known)
-            is_settled = not has_more and not (worker.is_open and changes.patches)
+            is_settled = not (has_more or has_ignored or (worker.is_open and changes.patches))
             status = "interrupted" if worker.is_running else worker.status
             status += ", with more changes" * (has_more and not worker.is_running)
+            status += ", with ignored files" * has_ignored
         return Job(name, created.get("runtime"), run.task, status, path, is_settled)

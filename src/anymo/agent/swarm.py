@@ -16,6 +16,7 @@ from anymo.isolation.workers import Worker
 from anymo.workspace import Workspace
 
 MAX_TASKS, MAX_PARALLEL = 10_000, 64
+_GATED = "swarm.gated"
 
 
 class _Unattended:
@@ -65,6 +66,7 @@ class Swarm:
             f"Swarm of {len(tasks):,}: {tasks[0][:200]}"
         )
         self._tell(f"Swarm {staging.run.id[:12]}")
+        self._keep_gate(staging)
         for number, task in enumerate(tasks, 1):
             name = f"worker-{number}"
             run = self._runner.add_worker(task, staging.run.id, name)
@@ -75,10 +77,18 @@ class Swarm:
         """Drive the workers that have not finished or have failed, and then merge."""
         transaction = Transaction(staging)
         with sole_driver(self._workspace, transaction.id):
+            self._keep_gate(staging)
             with staging.reading() as workers:
                 left = [w for w in workers.all.values() if w.run_id and (w.is_running or w.error)]
             self._each(left, lambda worker: self._drive(staging, worker))
             return transaction.merge()
+
+    def _keep_gate(self, staging: Staging) -> None:
+        """Once asked for, the test holds for the whole swarm."""
+        if any(self._workspace.internals.log.read(staging.run.id, types=[_GATED])):
+            self._gate = self._gate or Bridge(self._workspace, self._tell).gate()
+        elif self._gate:
+            staging.run.append(_GATED, {})
 
     def _drive(self, staging: Staging, worker: Worker) -> str:
         overlay, run_id = Transaction(staging).overlay(worker.name), str(worker.run_id)

@@ -12,6 +12,7 @@ from anymo.safety.redact import redact
 from anymo.tools import runtimes
 from anymo.workspace import Workspace
 
+_REMEDY = "Mend its worktree and run `anymo runtime collect {}`, or discard it."
 _no_test_option = click.option("--no-test", is_flag=True, help="Skip [test] of runtimes.toml.")
 
 
@@ -44,7 +45,7 @@ def run(
     """
     end_on_signals()
     report = Bridge(workspace, tell).run(name, " ".join(words), test=not no_test)
-    staged.conclude(report, as_json, "runtime collect")
+    staged.conclude(report, as_json, _REMEDY)
 
 
 @runtime.command(short_help="Stage what a job's worktree holds now.")
@@ -60,7 +61,7 @@ def collect(workspace: Workspace, run_id: str, no_test: bool, as_json: bool) -> 
     """
     end_on_signals()
     report = Bridge(workspace, tell).collect(run_id, test=not no_test)
-    staged.conclude(report, as_json, "runtime collect")
+    staged.conclude(report, as_json, _REMEDY)
 
 
 @runtime.command("list", short_help="List runtimes and worktrees.")

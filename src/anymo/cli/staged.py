@@ -31,7 +31,9 @@ def status(workspace: Workspace, run_id: str, as_json: bool) -> None:
     Example:
       anymo swarm status 3f9a
     """
-    present(workspace.transaction(run_id).status(), as_json)
+    present(report := workspace.transaction(run_id).status(), as_json)
+    if any(worker.status == "running" and worker.run_id for worker in report.workers):
+        note(f"If the swarm was interrupted, `anymo swarm resume {report.id[:12]}` goes on.")
 
 
 @click.command(short_help="Show what approving would write.")
@@ -134,8 +136,9 @@ def add_to(group: click.Group) -> None:
 def conclude(report: MergeReport, as_json: bool, remedy: str) -> None:
     present(report, as_json)
     if failed := sum(worker.status == "failed" for worker in report.workers):
-        again = f"`anymo {remedy} {report.id[:12]}`"
-        raise click.ClickException(f"{counted(failed, 'worker')} failed. {again} tries again.")
+        raise click.ClickException(
+            f"{counted(failed, 'worker')} failed. {remedy.format(report.id[:12])}"
+        )
 
 
 def present(report: MergeReport, as_json: bool) -> None:
@@ -155,7 +158,7 @@ def present(report: MergeReport, as_json: bool) -> None:
     for path in report.artifacts:
         click.echo(f"Kept as an artifact, and not merged: {one_line(path)}")
     waiting, conflicts = len(report.needs_approval), counted(len(report.conflicts), "conflict")
-    note(f"\n{counted(len(report.merged), 'file')} merged, {waiting:,} waiting, {conflicts}.")
+    note(f"\nFiles: {len(report.merged):,} merged, {waiting:,} waiting, {conflicts}.")
     if report.needs_approval or report.conflicts:
         context, id = click.get_current_context().parent, report.id[:12]
         group = f"anymo {context.info_name if context else 'swarm'}"

@@ -12,6 +12,8 @@ from anymo.cli.run import model_options
 from anymo.cli.terminal import end_on_signals, tell
 from anymo.workspace import Workspace
 
+_REMEDY = "`anymo swarm resume {}` tries again."
+
 
 @click.group(short_help="Run tasks in parallel, each isolated until it is merged.")
 def swarm() -> None:
@@ -59,7 +61,7 @@ def run(
     lines = (line.strip() for line in text_of(file).splitlines()) if file else ()
     if not (every := [*tasks, *filter(None, lines)]):
         raise click.UsageError("Give at least one TASK, or --tasks FILE.")
-    staged.conclude(_swarm(workspace, **more).run(every), as_json, "swarm resume")
+    staged.conclude(_swarm(workspace, **more).run(every), as_json, _REMEDY)
 
 
 @swarm.command(short_help="Go on with the workers that failed or were interrupted.")
@@ -74,7 +76,7 @@ def resume(workspace: Workspace, run_id: str, as_json: bool, **more: Any) -> Non
       anymo swarm resume 3f9a
     """
     report = _swarm(workspace, **more).resume(workspace.internals.staging(run_id))
-    staged.conclude(report, as_json, "swarm resume")
+    staged.conclude(report, as_json, _REMEDY)
 
 
 def _swarm(workspace: Workspace, parallel: int, test: bool, **options: Any) -> Swarm:

@@ -60,7 +60,7 @@ class Findings:
         )
 
     def is_ready(self, worker: Worker) -> bool:
-        is_sound = not (worker.error or worker.name in self._damage)
+        is_sound = not (worker.error or worker.is_held or worker.name in self._damage)
         return is_sound and self._plan[worker.name].merges_by_itself
 
     def digest(self, worker: Worker) -> str:

@@ -6,7 +6,8 @@ and a journal without that event is rolled back, by this process or by the next.
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+import stat
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
 from typing import Any
@@ -117,13 +118,25 @@ class Merger:
         for folder in folders:
             with suppress(AccessError):
                 self._put(folder + _TEMPORARY, None)
-        left = [p for p, e in entries.items() if e.after_hash and not self._restore(p, e)]
+        failures: list[AccessError] = []
+
+        def restore(paths: Iterable[str]) -> Iterator[str]:
+            for path in paths:
+                try:
+                    if not self._restore(path, entries[path]):
+                        yield path
+                except AccessError as error:  # The other files must not wait for this one.
+                    failures.append(error)
+
+        left = [*restore(path for path, entry in entries.items() if entry.after_hash)]
         for folder in map(os.fsdecode, reversed(journal.new_folders)):
             with suppress(AccessError), self.files.parent(self._parts(folder)) as (dir_fd, name):
                 os.rmdir(name, dir_fd=dir_fd)
         # Deleted files come back last, since a new folder may have stood in the place of one.
-        left += [p for p, e in entries.items() if not e.after_hash and not self._restore(p, e)]
+        left += restore(path for path, entry in entries.items() if not entry.after_hash)
         self._sync([folder for folder in folders if os.path.isdir(f"{self.files.root}/{folder}")])
+        if failures:
+            raise failures[0]
         return left
 
     def _restore(self, path: str, entry: _Entry) -> bool:
@@ -131,7 +144,10 @@ class Merger:
             now = self._content(path)
         except AccessError:
             return False
-        if _hash(now) == entry.after_hash:
+        is_untouched = now == entry.before and (
+            now is None or stat.S_IMODE(os.lstat(f"{self.files.root}/{path}").st_mode) == entry.mode
+        )
+        if _hash(now) == entry.after_hash and not is_untouched:
             self._put(path, entry.before, entry.mode)
             return True
         return now == entry.before

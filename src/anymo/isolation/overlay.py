@@ -24,7 +24,9 @@ class Overlay:
 
     def read_bytes(self, path: str) -> bytes:
         real = self._real(path)
-        own = self._staging.patch(self.worker, real)
+        own, named = self._staging.patch(self.worker, real), os.path.normpath(path)
+        if named != real and self._snapshot.stamp_of(named) and self._snapshot.has_changed(named):
+            raise ConflictError(f"{path} has changed since the transaction was opened.")
         content = own.content if own else self._snapshot.read(real)
         if content is None:
             raise AccessError(f"There is no file {path}.") from FileNotFoundError()
@@ -34,6 +36,8 @@ class Overlay:
         """Text takes the file's encoding and line endings. Binary bytes become an artifact."""
         if not isinstance(content, str | bytes):
             raise InputError(f"A file's content is text or bytes, not {type(content).__name__}.")
+        if os.fspath(path).endswith("/"):
+            raise AccessError(f"{path} names a folder. Write a file in it.")
         real = self._real(path)
         self._files.check_size([real], len(content))
         _check_length(real)

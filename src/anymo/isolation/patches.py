@@ -37,6 +37,7 @@ class Found(msgspec.Struct, frozen=True):
     refusal: str = ""  # Why nothing can be written there.
     file_above: str = ""  # A file where the path needs a folder.
     twin: str = ""  # A name on the way that differs only in case.
+    aliases: tuple[str, ...] = ()  # Its other paths, through links where tools look for settings.
 
 
 class Change(msgspec.Struct, frozen=True):

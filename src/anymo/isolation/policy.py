@@ -1,9 +1,9 @@
 """Which patches may merge with nobody looking: small new text files that nothing will run."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from anymo.isolation.patches import Patch
+from anymo.isolation.patches import Found, Patch
 
 MOST_FILES, MOST_BYTES, MOST_FILE_BYTES = 100, 1 << 20, 100 << 10
 # Every hidden name counts, since each new tool brings its own.
@@ -20,29 +20,32 @@ _RUN_BY_SOMETHING = re.compile(
           | (?:conftest|setup|noxfile|sitecustomize|usercustomize)\.py | (?:tox|pytest)\.ini
           | setup\.cfg | (?:pyproject|cargo|mise|uv)\.toml | requirements[^/]*\.txt
           | (?:package|package-lock|composer|deno)\.json | build\.rs | pom\.xml
+          | meson\.build | sconstruct | sconscript
           | [^/]*\.(?:config\.[cm]?[jt]s|gradle(?:\.kts)?|code-workspace)
-          | [^/]*\.(?:pth|mk|sh|bash|zsh|ps1|bat|cmd|desktop|service)
+          | [^/]*\.(?:pth|mk|sh|bash|zsh|fish|ps1|bat|cmd|desktop|service|vim|bazel|bzl|props)
         ) [. ]*$
     )"""
 )
 
 
-def risks(patches: Sequence[Patch]) -> dict[str, str]:
+def risks(patches: Sequence[Patch], tree: Mapping[str, Found]) -> dict[str, str]:
     """Why each of one worker's patches needs approval, by path."""
     size = sum(len(patch.content or b"") for patch in patches)
     is_large = len(patches) > MOST_FILES or size > MOST_BYTES
     found = (
-        (patch.path, _risk(patch) or "is part of a large change" * is_large) for patch in patches
+        (patch.path, _risk(patch, tree[patch.path]) or "is part of a large change" * is_large)
+        for patch in patches
     )
     return {path: risk for path, risk in found if risk}
 
 
-def _risk(patch: Patch) -> str:
+def _risk(patch: Patch, found: Found) -> str:
     if patch.content is None:
         return "deletes a file"
     if patch.action == "overwrite":
         return "overwrites a file"
-    if patch.is_executable or patch.content[:2] == b"#!" or _RUN_BY_SOMETHING.search(patch.path):
+    is_named_so = any(map(_RUN_BY_SOMETHING.search, (patch.path, *found.aliases)))
+    if patch.is_executable or patch.content[:2] == b"#!" or is_named_so:
         return "may be run or obeyed by a tool"
     if patch.is_binary:
         return "is binary"

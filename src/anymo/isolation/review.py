@@ -7,7 +7,7 @@ import msgspec
 
 from anymo.isolation.git import three_way
 from anymo.isolation.patches import Change, Found, Patch
-from anymo.isolation.verifier import CHANGED, obstacles, staleness
+from anymo.isolation.verifier import CHANGED, name_clashes, obstacles, staleness
 from anymo.safety.edits import diff
 from anymo.safety.text import decode_text
 
@@ -32,6 +32,11 @@ class Review(msgspec.Struct, frozen=True):
 def offer_for(patches: Sequence[Patch], tree: Mapping[str, Found]) -> Offer:
     blocked = obstacles(patches, tree)
     made = Offer([], [], [], [f"{path} {why}." for path, why in blocked.items()])
+    made.warnings.extend(
+        f"{path} {why}."
+        for (_, path), why in name_clashes({"the same worker": patches}).items()
+        if path not in blocked
+    )
     for patch in patches:
         found, after = tree[patch.path], patch.content
         why = "" if patch.path in blocked else staleness(patch, found)

@@ -99,10 +99,11 @@ class Staging:
                 *workers.all.get(name, Worker(name)).withdrawal(), ("worker.started", started)
             )
 
-    def finish_worker(self, name: str, error: str | None) -> None:
+    def finish_worker(self, name: str, error: str | None, *, hold: bool = False) -> None:
         with self.writing() as workers:
             if workers.get(name).is_running:  # Or it was discarded meanwhile.
-                self.append(("worker.finished", {"worker": name, "error": error or None}))
+                ending = {"worker": name, "error": error or None, "held": hold}
+                self.append(("worker.finished", ending))
 
     def discard(self, worker: Worker) -> list[str]:
         """While writing. Returns the names of its bytes."""

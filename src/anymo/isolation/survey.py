@@ -1,9 +1,12 @@
 """Looks at the places that patches touch, as they are now."""
 
+import glob
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cache
+
+import msgspec
 
 from anymo.errors import AccessError
 from anymo.isolation.patches import Found
@@ -37,10 +40,21 @@ def survey(files: ContainedFolder, paths: Iterable[str]) -> dict[str, Found]:
             return Found(refusal="it is a folder in the workspace")
         return Found(files.read_exact(parts), stat.S_IMODE(mode_of(path)))
 
-    found = {}
+    found, links = {}, [*_links_near_the_top(files.root)]
     for path in set(paths):
         try:
             found[path] = look(path)
         except (AccessError, OSError) as error:
             found[path] = Found(refusal=str(getattr(error, "strerror", error)).rstrip("."))
+        aliases = [link + path[len(to) :] for link, to in links if f"{path}/".startswith(f"{to}/")]
+        if aliases:
+            found[path] = msgspec.structs.replace(found[path], aliases=tuple(aliases))
     return found
+
+
+def _links_near_the_top(root: str) -> Iterator[tuple[str, str]]:
+    """Each with its target, such as `.claude` or `.git/hooks` kept in an ordinary folder."""
+    for pattern in ("*", ".*", ".*/*"):
+        for link in sorted(glob.iglob(pattern, root_dir=root)):
+            if os.path.islink(f"{root}/{link}"):
+                yield link, os.path.relpath(os.path.realpath(f"{root}/{link}"), root)

@@ -54,8 +54,9 @@ class Transaction:
         """What approving this worker would write now. An approval holds for just that."""
         with self._staging.writing():
             waiting, found, offer = self._offer(worker)
-            self._staging.append(*_request(waiting, found))
             shown, digest = rendered(offer.changes), found.digest(waiting)
+            seen = [("merge.shown", {"worker": worker, "digest": digest})]
+            self._staging.append(*_request(waiting, found), *seen * (waiting.shown != digest))
             why = found.reasons(worker)
             return Review(
                 worker, shown, why, offer.combined, offer.warnings, offer.obstacles, digest
@@ -64,7 +65,7 @@ class Transaction:
     def approve(
         self, worker: str, *, digest: str | None = None, force: bool = False
     ) -> MergeReport:
-        """Merge one worker as the latest `merge` or `review` showed it, or not at all.
+        """Merge one worker as the latest `review` showed it, or else `merge`, or not at all.
 
         `force` accepts the review's warnings: a failed worker, or a change that would be lost.
         """
@@ -73,7 +74,7 @@ class Transaction:
             waiting, found, offer = self._offer(worker)
             if offer.obstacles:
                 raise ConflictError(f"{offer.obstacles[0]} Mend that, or discard {worker}.")
-            if (digest or waiting.approval_id) != found.digest(waiting):
+            if (digest or waiting.shown or waiting.approval_id) != found.digest(waiting):
                 raise ConflictError(
                     f"The change of {worker} is not as it was last shown. Look at its diff again."
                 )
@@ -101,6 +102,11 @@ class Transaction:
         patches, found = self._staging.workers.patches(name), Findings(self._staging)
         offer = offer_for(patches, found.tree)
         offer.warnings[:0] = [f"{name} failed: {worker.error}"] * bool(worker.error)
+        if worker.artifacts and any(patch.content is None for patch in patches):
+            offer.warnings.append(
+                f"{name} deletes files, but {worker.artifacts[0]} is only an artifact: "
+                "if it was moved, the workspace would lose it."
+            )
         return worker, found, offer
 
     def _apply(

@@ -26,7 +26,7 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 def verify(patch_sets: PatchSets, tree: Mapping[str, Found]) -> dict[str, Verdict]:
-    clashes = _between_workers(patch_sets)
+    clashes = name_clashes(patch_sets)
     plan = {}
     for worker, patches in patch_sets.items():
         conflicts = obstacles(patches, tree)
@@ -34,13 +34,14 @@ def verify(patch_sets: PatchSets, tree: Mapping[str, Found]) -> dict[str, Verdic
             own = clashes.get((worker, patch.path))
             if why := "; ".join(filter(None, (own, staleness(patch, tree[patch.path])))):
                 conflicts.setdefault(patch.path, why)
-        plan[worker] = Verdict(conflicts, risks(patches))
+        plan[worker] = Verdict(conflicts, risks(patches, tree))
     return plan
 
 
 def obstacles(patches: Sequence[Patch], tree: Mapping[str, Found]) -> dict[str, str]:
     """The conflicts that no approval can settle."""
     deleted = {patch.path for patch in patches if patch.content is None}
+    written = {patch.path for patch in patches} - deleted
     found = {}
     for patch in patches:
         place = tree[patch.path]
@@ -48,6 +49,10 @@ def obstacles(patches: Sequence[Patch], tree: Mapping[str, Found]) -> dict[str, 
             found[patch.path] = f"cannot be written: {place.refusal}"
         elif place.file_above and place.file_above not in deleted and patch.content is not None:
             found[patch.path] = f"needs a folder where {place.file_above} is a file"
+        elif own := next(
+            (n for n in _names_needed(patch) if n[-1] == "/" and n[:-1] in written), ""
+        ):
+            found[patch.path] = f"needs a folder where the worker writes the file {own[:-1]}"
     return found
 
 
@@ -62,7 +67,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()
 
 
-def _between_workers(patch_sets: PatchSets) -> dict[tuple[str, str], str]:
+def name_clashes(patch_sets: PatchSets) -> dict[tuple[str, str], str]:
     # By folded name, then by spelling, in which a folder ends in a slash: who needs it, for what.
     claims: dict[str, dict[str, list[tuple[str, str]]]] = defaultdict(lambda: defaultdict(list))
     deletions = set()

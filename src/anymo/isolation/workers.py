@@ -22,7 +22,9 @@ class Worker(msgspec.Struct):
     is_running: bool = False
     error: str | None = None
     outcome: str = "unchanged"
+    is_held: bool = False  # However harmless its patches are.
     approval_id: str | None = None
+    shown: str | None = None  # The digest of the last diff that someone looked at.
     staged: dict[str, Patch | None] = {}  # By the name of its bytes. None until they are read.
     names: dict[str, str] = {}  # Of the patches that were read, by path.
     merged: list[str] = []
@@ -99,10 +101,13 @@ class Workers:
                 worker.is_running, worker.error = True, None
             case "worker.finished":
                 worker.is_running, worker.error = False, fields.get("error")
+                worker.is_held = bool(fields.get("held"))
             case "worker.merged" | "worker.discarded":
                 worker.staged, worker.names, worker.outcome = {}, {}, type.removeprefix("worker.")
-                worker.is_running, worker.error = False, None
+                worker.is_running, worker.error, worker.shown = False, None, None
                 worker.merged += fields.get("paths", ())
+            case "merge.shown":
+                worker.shown = fields.get("digest")
             case "approval.requested":
                 worker.approval_id = fields.get("approval_id")
             case "approval.granted" | "approval.denied":

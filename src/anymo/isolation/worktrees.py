@@ -15,6 +15,7 @@ from anymo.safety.contained import ContainedFolder
 from anymo.safety.text import decode_text
 from anymo.storage.layout import folders_to_git_root
 
+_CACHES = ("__pycache__", "node_modules")
 _FILE_MODES = {"100644": False, "100755": True}  # Whether each is executable.
 
 
@@ -63,12 +64,25 @@ class Worktrees:
     def workspace_in(self, name: str) -> Path:
         return self.folder / name / self._inner
 
-    def remove(self, name: str) -> None:
+    def remove(self, name: str, keep_commits_after: str | None = None) -> None:
         path = self.folder / name
+        if keep_commits_after and git(path, "rev-list", "-1", f"{keep_commits_after}..HEAD"):
+            git(path, "update-ref", f"refs/anymo/{name}", "HEAD")  # Nothing else names them.
+        for folder, _, _ in os.walk(path):
+            os.chmod(folder, stat.S_IRWXU)  # Some tools make their folders read-only.
         shutil.rmtree(path)
         git(self._top, "worktree", "remove", "--force", str(path))  # Git's record of it.
         if not any(self.folder.iterdir()):
             self.folder.rmdir()
+
+    def ignored(self, name: str) -> list[str]:
+        """What git ignores there, apart from caches."""
+        top, options = self.folder / name, ("--ignored", "--directory", "--exclude-standard")
+        return [
+            path
+            for path in _fields(git(top, "ls-files", "-z", "--others", *options))
+            if Path(path).name not in _CACHES and not (top / path / "CACHEDIR.TAG").exists()
+        ]
 
     def changes(self, name: str, commit: str) -> Changes:
         """All that differs from the commit, committed or not, apart from what git ignores."""

@@ -1,5 +1,6 @@
 """Changes to a file's text that keep its encoding and line endings, and diffs of them."""
 
+import codecs
 import difflib
 import re
 
@@ -18,7 +19,7 @@ def decoded(path: str, data: bytes) -> tuple[str, str]:
 
 def rewritten(path: str, before: bytes | None, content: str) -> bytes:
     text, encoding = decoded(path, before) if before else ("", "utf-8")
-    return _encoded(path, _with_newlines_of(text, content), encoding)
+    return _encoded(path, _with_newlines_of(text, content), encoding, before)
 
 
 def edited(path: str, before: bytes, old: str, new: str) -> bytes:
@@ -30,7 +31,9 @@ def edited(path: str, before: bytes, old: str, new: str) -> bytes:
         hint = f" Leave out the parts that show as {MASK}." * (MASK in old)
         raise InputError(f"old_text occurs {len(found)} times in {path}, not once.{hint}")
     start, end = found[0].span()
-    return _encoded(path, text[:start] + _with_newlines_of(text, new) + text[end:], encoding)
+    return _encoded(
+        path, text[:start] + _with_newlines_of(text, new) + text[end:], encoding, before
+    )
 
 
 def lines_of(text: str) -> list[str]:
@@ -49,7 +52,9 @@ def _with_newlines_of(file: str, text: str) -> str:
     return re.sub(r"\r?\n", "\r\n", text) if 2 * file.count("\r\n") > file.count("\n") else text
 
 
-def _encoded(path: str, text: str, encoding: str) -> bytes:
+def _encoded(path: str, text: str, encoding: str, before: bytes | None) -> bytes:
+    if before and before.startswith(codecs.BOM_UTF16_BE):  # "utf-16" writes the machine's order.
+        text, encoding = f"\ufeff{text}", "utf-16-be"
     try:
         return text.encode("utf-8" if encoding == "ascii" else encoding)
     except UnicodeEncodeError as error:
