@@ -2,12 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 READY := .venv/.installed
+PARTS := "$(CURDIR)/.venv/parts"
+CONTRACT := src/anymo/sync/chain
 DIR ?= .
 Q ?= how are secrets redacted
 E2E ?= $(HOME)/.cache/anymo-e2e
 export DIR Q DATA E2E
 
-.PHONY: demo test lint bench soak e2e
+.PHONY: demo parts contract test lint bench soak e2e
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -18,6 +20,18 @@ demo: $(READY)
 	@$(BIN)/anymo query --workspace "$$DIR" --max-results 3 -- "$$Q"
 	@echo
 	@$(BIN)/anymo context-pack --workspace "$$DIR" --budget 500 -- "$$Q"
+
+# What the tests of the anchor, 0G and S3 start. It needs npm and micromamba.
+parts: $(READY)
+	npm install --prefix $(PARTS) --silent --ignore-scripts --no-package-lock --no-audit \
+		@foundry-rs/anvil@1.7.1 solc@0.8.39 @openzeppelin/contracts@5.7.0 \
+		@0gfoundation/0g-ts-sdk@1.2.8 ethers@6.13.1
+	$(PIP) --no-deps --upgrade --target $(PARTS)/flow zg-storage==0.2.0
+	test -x $(PARTS)/s3/bin/weed || micromamba create -qy -p $(PARTS)/s3 -c conda-forge seaweedfs
+
+contract: parts
+	NODE_PATH=$(PARTS)/node_modules node $(CONTRACT)/compile.js > $(PARTS)/AgentAnchor.json
+	mv $(PARTS)/AgentAnchor.json $(CONTRACT)
 
 test: $(READY)
 	$(BIN)/pytest -q -n auto
@@ -37,7 +51,7 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(READY)
+bench: parts
 	@test -d "$$DATA" || { echo "Usage: make bench DATA=folder (see docs/benchmarks.md)"; exit 2; }
 	$(PIP) -e ".[bench]"
 	$(BIN)/python -m compileall -q src

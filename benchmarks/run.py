@@ -19,6 +19,7 @@ BENCHMARKS = (
     "tools",
     "loop",
     "merges",
+    "sync",
 )
 
 if __name__ == "__main__":

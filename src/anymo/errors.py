@@ -93,3 +93,15 @@ class ThreatError(AnymoError):
     def __init__(self, message: str, pattern: str = "") -> None:
         super().__init__(message)
         self.pattern = pattern
+
+
+class SyncError(AnymoError):
+    """A key does not fit, or what a store or a file holds is damaged, missing or too old."""
+
+
+class OutageError(AnymoError):
+    """A store or a chain cannot be reached, or refuses for now."""
+
+
+class ChainError(AnymoError):
+    """The account lacks money, or the anchor does not allow this."""

@@ -47,6 +47,7 @@ from anymo.search.memories import MemorySource
 from anymo.skills.library import Skills
 from anymo.storage.failures import recent_failure
 from anymo.storage.layout import StateFolder, find_root
+from anymo.storage.link import link_summary
 from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
@@ -72,6 +73,7 @@ class Internals(msgspec.Struct, frozen=True):
     trust: Trust
     runs: Runs
     merger: Merger
+    eraser: Eraser
 
     def open_staging(self, task: str, *, with_snapshot: bool = True) -> Staging:
         staging = Staging(self.runs.start(task), self.log, self.pending, self.merger)
@@ -120,6 +122,7 @@ class Workspace:
             engine_for(history),
             *(self._engine, log, access, pending, registry, skills, trust, self.runs),
             Merger(state, log),
+            self._eraser,
         )
         self._eraser.cleaners += [
             self._artifacts.remove_marked,
@@ -180,6 +183,7 @@ class Workspace:
             "skills": len(skills.skills),
             "untrusted": [subject.name for subject in self.internals.trust.waiting()],
             "problems": [*skills.problems, *self.internals.registry.problems()],
+            "sync": link_summary(self._state),
             "hook_failure": recent_failure(self._state),
         }
 

@@ -1,6 +1,7 @@
 """The options that every command takes."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -14,6 +15,7 @@ from anymo.workspace import Workspace
 
 _MAX_BYTES = 100 << 20
 Command = Callable[..., None]
+_json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 
 
@@ -48,6 +50,17 @@ def confirm(question: str, yes: bool) -> None:
         raise click.ClickException("Not confirmed, so nothing was changed. --yes confirms.")
 
 
+def is_unattended() -> bool:
+    return not (sys.stdin and sys.stdin.isatty())
+
+
+def anywhere(function: Command) -> Command:
+    """For a command that needs no workspace. It still takes the options that all others do."""
+    for name in ("--workspace", "--agent"):
+        function = click.option(name, hidden=True, expose_value=False)(function)
+    return _json_option(function)
+
+
 def in_workspace(function: Command, *, create: bool = True) -> Command:
     """Add the common options, and call the command with its open workspace and `as_json`."""
 
@@ -59,7 +72,7 @@ def in_workspace(function: Command, *, create: bool = True) -> Command:
         "the git root, or the current folder.",
     )
     @click.option("--agent", metavar="ID", help="Use this agent's own workspace instead.")
-    @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+    @_json_option
     @functools.wraps(function)
     def run(workspace: str | None, agent: str | None, **arguments: Any) -> None:
         if workspace and agent:

@@ -53,6 +53,19 @@ def local_time(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
+def synced_rows(link: dict[str, Any]) -> dict[str, str]:
+    def when(name: str) -> str:
+        return local_time(datetime.fromisoformat(link[name])) if link[name] else "not yet"
+
+    rows = {
+        "Synced": link["store"] and f"{when('last_synced')} with {link['store']}",
+        "Anchored": link["token"] and f"{when('last_anchored')} in token {link['token']}",
+        "Offered": link["offered_to"] and "see `anymo transfer finish` or `withdraw`",
+        "Warning": link["problem"],
+    }
+    return {label: one_line(text) for label, text in rows.items() if text}
+
+
 def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> None:
     if as_json:
         print_json(msgspec.structs.asdict(outcome))

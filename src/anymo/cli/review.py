@@ -24,6 +24,7 @@ from anymo.cli.output import (
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.items import Item, partition_of
 from anymo.memory.review import Proposal
+from anymo.safety.threats import find_threat
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
@@ -31,6 +32,9 @@ _ORIGINS = {
     "agent": "proposed by an agent or a program",
     "file": "changed in the file",
     "import": "imported from",
+    "person": "saved by you",
+    "sync": "from another of your machines",
+    "transfer": "from the agent's former operator",
 }
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
@@ -110,8 +114,13 @@ def _describe(proposal: Proposal) -> str:
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
+    threat, was_approved = find_threat(item.text), item.decided is not None
     warnings = {
-        "Its value has changed since this was proposed.": item.base_changed,
+        "Two machines changed this key at once. Rejecting keeps the other value.": (
+            was_approved and bool(current) and not threat
+        ),
+        f"It matches the threat pattern {threat}.": bool(threat),
+        "Its value has changed since this was proposed.": item.base_changed and not was_approved,
         "This becomes part of the agent itself.": partition_of(item.type) == "agent",
     }
     if other := proposal.near_duplicate:

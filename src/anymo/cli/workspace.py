@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from anymo.cli.options import confirm, in_workspace, yes_option
-from anymo.cli.output import counted, note, one_line, print_json, styled
+from anymo.cli.output import counted, note, one_line, print_json, styled, synced_rows
 from anymo.safety.actor import require_person
 from anymo.tools.runtimes import write_example
 from anymo.workspace import Workspace
@@ -111,6 +111,8 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
         _row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
     for path, problem in memory["problems"].items():
         _row("Warning", one_line(f"Cannot use .anymo/memory/{path}: {problem}"))
+    for row in synced_rows(status["sync"]).items():
+        _row(*row)
     if status["skills"]:
         _row("Skills", f"{status['skills']:,}")
     for name in status["untrusted"]:

@@ -67,11 +67,17 @@ class Log:
         return self.store.append(stream, drafts, expected_seq)
 
     def erase(
-        self, stream: str, seqs: Ranges, expected_seq: int | None = None, **more: Any
+        self,
+        stream: str,
+        seqs: Ranges,
+        expected_seq: int | None = None,
+        then: Iterable[tuple[str, Any]] = (),
+        **more: Any,
     ) -> None:
         """Erase payloads, and in the same step append the event that records it for good."""
         draft = Draft(ERASURE, encode_payload({"seqs": seqs, **more}), seqs)
-        self.store.append(stream, [draft], expected_seq)
+        following = (Draft(_checked_type(type), encode_payload(payload)) for type, payload in then)
+        self.store.append(stream, [draft, *following], expected_seq)
 
     def read(
         self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None

@@ -143,14 +143,7 @@ class Runs:
         id = self._resolve(run_id)
         chosen = None if seqs is None else {_event_at(self._log, id, seq).seq for seq in seqs}
         with self._eraser.erasing() as outcome:
-            records = (r for r in self._log.store.read(id) if chosen is None or r.seq in chosen)
-            left = {r.seq for r in records if r.erased_by is None and r.type != ERASURE}
-            left |= _requests_settled_by(left, self._log.read(id, types=STATUS_TYPES))
-            if left:
-                artifacts = self._log.read(id, types=[ARTIFACT])
-                self._artifacts.mark_for_removal(e for e in artifacts if e.seq in left)
-                self._log.erase(id, as_ranges(left))
-            outcome.erased = len(left)
+            outcome.erased = erase_run(self._log, self._artifacts, id, chosen)
         return outcome
 
     def _resolve(self, run_id: str) -> str:
@@ -162,6 +155,17 @@ class Runs:
         if len(found) > 1:
             raise InputError(f"{len(found)} runs start with {prefix}. Give more of the id.")
         return found[0]
+
+
+def erase_run(log: Log, artifacts: Artifacts, id: str, chosen: set[int] | None = None) -> int:
+    """Within `Eraser.erasing`. Returns how many events lost their content."""
+    records = (r for r in log.store.read(id) if chosen is None or r.seq in chosen)
+    left = {r.seq for r in records if r.erased_by is None and r.type != ERASURE}
+    left |= _requests_settled_by(left, log.read(id, types=STATUS_TYPES))
+    if left:
+        artifacts.mark_for_removal(e for e in log.read(id, types=[ARTIFACT]) if e.seq in left)
+        log.erase(id, as_ranges(left))
+    return len(left)
 
 
 def _requests_settled_by(seqs: set[int], events: Iterable[Event]) -> set[int]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -23,7 +23,7 @@ from anymo.storage.sqlite import value
 class Desk:
     def __init__(self, log: Log, ledger: Ledger) -> None:
         self._log, self.ledger, self._db = log, ledger, ledger.db
-        self._reserved: set[str] = set()  # Paths of revisions that are drafted but not appended.
+        self._reserved: dict[str, Slot] = {}  # For revisions that are drafted but not appended.
 
     def catch_up(self) -> None:
         before = value(self._db, "SELECT cursor FROM state")
@@ -33,10 +33,10 @@ class Desk:
             next_seq = last.seq + 1 if last else 0
             self._db.execute("UPDATE state SET cursor = ?, next_seq = ?", (cursor, next_seq))
 
-    def append(self, events: Iterable[tuple[str, Any]]) -> None:
+    def append(self, events: Iterable[tuple[str, Any]], times: list[int] | None = None) -> None:
         """Append on top of exactly the state that the decision was made on."""
         if events := list(events):
-            self._log.append(STREAM, events, value(self._db, "SELECT next_seq FROM state"))
+            self._log.append(STREAM, events, value(self._db, "SELECT next_seq FROM state"), times)
             self.catch_up()
 
     def completed(self, content: Content) -> Content:
@@ -50,18 +50,22 @@ class Desk:
         )
 
     def draft(
-        self, content: Content, *, approved: bool, base: Item | None = None, **more: Any
+        self,
+        content: Content,
+        *,
+        approved: bool,
+        base: Item | None = None,
+        is_root: bool = False,
+        **more: Any,
     ) -> tuple[str, dict[str, Any]]:
         """The event that adds a revision."""
         held = self.ledger.holding(content.slot)
-        base = base or held
+        base = None if is_root else base or held
         fields = {name: getattr(content, name) for name in Content.__struct_fields__}
+        fields |= {"id": os.urandom(10).hex(), "parents": (base.id,) if base else (), **more}
         revision = Revision(
             **fields,
-            id=os.urandom(10).hex(),
-            parents=(base.id,) if base else (),
             path=held.path if held and held.type == content.type else self._free_path(content),
-            **more,
         )
         try:
             msgspec.json.encode(revision)  # The log would take what the ledger then could not.
@@ -99,27 +103,39 @@ class Desk:
         return None
 
     def forget(self, slot: Slot) -> int:
-        rows: Any = self._db.execute(
-            "SELECT seq, id FROM revisions WHERE namespace = ? AND key = ?", slot
-        ).fetchall()
-        self._erase(rows, tombstone=self.tombstone(slot))
-        return len(rows)
+        return self._erase(self._rows_of(slot), tombstone=self.tombstone(slot))
+
+    def forget_all(
+        self, slots: Collection[Slot], then: list[tuple[str, Any]], *, is_followed: bool
+    ) -> int:
+        """In one step with `then`. What follows another machine's forgetting binds no third."""
+        rows = [row for slot in slots for row in self._rows_of(slot)]
+        marks = [*map(self.tombstone, slots)] if is_followed else []
+        return self._erase(rows, then, tombstone="", tombstones=marks, is_followed=is_followed)
 
     def forget_what_quotes_erased_events(self) -> None:
         """A proposal learned from an event goes with it. What the owner approved is theirs."""
         unapproved = "WHERE status IN ('proposed', 'rejected', 'withdrawn')"
+        unapproved += " AND id NOT IN (SELECT id FROM steps)"
         quoting = [item for item in self.ledger.where(unapproved) if item.run_id and item.seq]
         ids = [i.id for i in quoting if next(self._log.read(i.run_id, i.seq or 0)).erased]
         self._erase(
             [(value(self._db, "SELECT seq FROM revisions WHERE id = ?", id), id) for id in ids]
         )
 
-    def _erase(self, revisions: list[tuple[int, str]], **more: str) -> None:
+    def _rows_of(self, slot: Slot) -> list[Any]:
+        sql = "SELECT seq, id FROM revisions WHERE namespace = ? AND key = ?"
+        return self._db.execute(sql, slot).fetchall()
+
+    def _erase(
+        self, revisions: list[tuple[int, str]], then: Iterable[tuple[str, Any]] = (), **more: Any
+    ) -> int:
         if revisions:
             seqs, ids = zip(*revisions, strict=True)
             next_seq = value(self._db, "SELECT next_seq FROM state")
-            self._log.erase(STREAM, as_ranges(seqs), next_seq, revisions=ids, **more)
+            self._log.erase(STREAM, as_ranges(seqs), next_seq, then, revisions=ids, **more)
             self.catch_up()
+        return len(revisions)
 
     def tombstone(self, slot: Slot) -> str:
         return hashlib.sha256(self._salt + "\0".join(slot).encode()).hexdigest()[:32]
@@ -134,8 +150,10 @@ class Desk:
         taken = "SELECT 1 FROM revisions WHERE path = ? AND (namespace, key) != (?, ?)"
         for path in file_names(content):
             # The log would mask a name that happens to look like a token.
-            is_usable = path not in self._reserved and redact(path) == path
+            is_usable = (
+                self._reserved.get(path, content.slot) == content.slot and redact(path) == path
+            )
             if is_usable and not value(self._db, taken, path, *content.slot):
                 break
-        self._reserved.add(path)
+        self._reserved[path] = content.slot
         return path

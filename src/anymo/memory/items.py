@@ -50,7 +50,7 @@ class Revision(Content, frozen=True, kw_only=True):
     id: str
     parents: tuple[str, ...] = ()
     path: str  # Of its file, under the memory folder.
-    origin: Literal["person", "agent", "file", "import"]
+    origin: Literal["person", "agent", "file", "import", "sync", "transfer"]
     source: str | None = None  # The file that it was read from.
     source_hash: str | None = None
     run_id: str | None = None
@@ -74,6 +74,10 @@ class Item(Revision, frozen=True, kw_only=True):
         fields: dict[str, Any] = msgspec.to_builtins(self)
         del fields["source_hash"], fields["frontmatter"]
         return {"id": self.id, "status": self.status, **fields, "parents": list(self.parents)}
+
+
+def content_of(revision: Content) -> Content:
+    return Content(**{name: getattr(revision, name) for name in Content.__struct_fields__})
 
 
 def checked_slot(key: str, namespace: str) -> Slot:

@@ -1,7 +1,8 @@
 """memory.db: the view of the log's memory stream that says what holds now, and what held when."""
 
+import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -14,11 +15,12 @@ from anymo.log.records import ERASURE
 from anymo.memory.index_file import index_line
 from anymo.memory.items import Item, Slot, Status
 from anymo.memory.likeness import fingerprint
+from anymo.memory.steps import Step, Steps, Verdict
 from anymo.storage.sqlite import value
 
 STREAM = "memory"
 APPLICATION_ID = int.from_bytes(b"AnyM")
-VERSION = 1
+VERSION = 2
 
 TABLES = f"""
 PRAGMA application_id = {APPLICATION_ID};
@@ -40,12 +42,17 @@ CREATE INDEX current_by_change ON current (changed);
 CREATE TABLE timeline (
     namespace TEXT, key TEXT, seq INTEGER, time INTEGER, id TEXT, PRIMARY KEY (namespace, key, seq)
 ) WITHOUT ROWID;
--- Forgotten keys, as salted hashes, and the ids of their revisions.
-CREATE TABLE tombstones (mark TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE steps (id TEXT PRIMARY KEY, namespace TEXT, key TEXT, is_tip INTEGER, record BLOB);
+CREATE INDEX steps_by_key ON steps (namespace, key, is_tip);
+-- Revisions from another machine that match a threat pattern. Only an approval here frees one.
+CREATE TABLE flagged (id TEXT PRIMARY KEY) WITHOUT ROWID;
+-- Forgotten keys, as salted hashes, and the ids of their revisions. Some bind other machines too.
+CREATE TABLE tombstones (mark TEXT PRIMARY KEY, is_shared INTEGER) WITHOUT ROWID;
 -- Each file as it was last seen or written, and the files that the log has moved ahead of.
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
 CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
 """
+_EMPTIED = "revisions current timeline steps flagged tombstones files behind".split()
 _DECISIONS: dict[str, Status] = {"memory.rejected": "rejected", "memory.withdrawn": "withdrawn"}
 _FILE = re.compile(r"(?:user|agent)/[^/\\\0]+")
 _decode = msgspec.json.Decoder(Item).decode
@@ -53,7 +60,7 @@ _decode = msgspec.json.Decoder(Item).decode
 
 class Ledger:
     def __init__(self, db: apsw.Connection) -> None:
-        self.db = db
+        self.db, self.steps = db, Steps(db)
         # Pairs of an old and a new line of MEMORY.md. None when it must be written anew.
         self.line_changes: list[tuple[str, str]] | None = []
 
@@ -123,8 +130,11 @@ class Ledger:
     def has_tombstone(self, mark: str) -> bool:
         return bool(value(self.db, "SELECT 1 FROM tombstones WHERE mark = ?", mark))
 
+    def forgotten_ids(self) -> set[str]:
+        return {str(id) for (id,) in self.db.execute("SELECT mark FROM tombstones WHERE is_shared")}
+
     def clear(self) -> None:
-        for table in ("revisions", "current", "timeline", "tombstones", "files", "behind"):
+        for table in _EMPTIED:
             self.db.execute(f"DELETE FROM {table}")
         self.db.execute("UPDATE state SET next_seq = 0, needs_scrub = 1")
         self.line_changes = None
@@ -139,6 +149,14 @@ class Ledger:
             item = self._add(event)
             if event.type == "memory.saved":
                 self._approve(item, event)
+        elif event.type == "memory.received":
+            self._set_status(item := self._add(event), "withdrawn", event)  # Until its step.
+            if payload.get("is_flagged"):
+                self.db.execute("INSERT INTO flagged VALUES (?)", (item.id,))
+        elif event.type == "memory.merged":
+            self._merge(msgspec.convert(payload, Step), event)
+        elif event.type == "memory.tombstones":
+            self._bury(payload["revisions"], is_shared=True)
         elif decided := self.revision(payload.get("id")):
             if event.type == "memory.approved":
                 self._approve(decided, event)
@@ -146,8 +164,12 @@ class Ledger:
                 before = value(self.db, "SELECT replaced FROM revisions WHERE id = ?", decided.id)
                 self._set_status(decided, "undone", event)
                 self._hold(decided, self.revision(before), event)
+                self._step("undone", decided, before, event)
             elif event.type in _DECISIONS:
                 self._set_status(decided, _DECISIONS[event.type], event)
+                if self.steps.has(decided.id):
+                    held = self.holding(decided.slot)
+                    self._step("rejected", decided, held.id if held else None, event)
 
     def _add(self, event: Event) -> Item:
         try:
@@ -173,6 +195,56 @@ class Ledger:
             self.db.execute("UPDATE revisions SET replaced = ? WHERE id = ?", (old.id, item.id))
             self.db.execute("UPDATE revisions SET status = 'superseded' WHERE id = ?", (old.id,))
         self._hold(old, item, event)
+        self._step("approved", item, item.id, event)
+
+    def _step(self, verdict: Verdict, item: Item, holds: str | None, event: Event) -> None:
+        """A decision made here follows every tip, except those that still wait for review."""
+        tips, id = self.steps.tips(item.slot), item.id
+        if tips and self.steps.has(id):
+            id = hashlib.sha256(f"{id} {event.seq} {event.microseconds}".encode()).hexdigest()[:20]
+            self.db.execute("DELETE FROM flagged WHERE id = ?", (holds,))
+        waiting = {other.id for other in self.waiting_for(item.slot)} if tips else set()
+        after = tuple(tip.id for tip in tips if tip.holds not in waiting)
+        time = max(event.microseconds, tips[0].time + 1 if tips else 0)
+        self.steps.add(item.slot, Step(id, verdict, item.id, holds, after, time))
+        if len(after) < len(tips):
+            self._settle(item.slot, event)
+
+    def _merge(self, step: Step, event: Event) -> None:
+        if item := self.revision(step.about):  # Or it has been forgotten since.
+            self.steps.add(item.slot, step)
+            if step.verdict != "approved" and not self._is_flagged(item.id):
+                self._set_status(item, step.verdict, event)
+            self._settle(item.slot, event, is_new_value=step.verdict == "approved")
+
+    def _settle(self, slot: Slot, event: Event, *, is_new_value: bool = False) -> None:
+        """The latest tip holds, on every machine alike. Tips that differ from it go to review."""
+        tips, old = self.steps.tips(slot), self.holding(slot)
+        usable = [tip for tip in tips if not self._is_flagged(tip.holds)]
+        new = self.revision(usable[0].holds) if usable else old
+        if (old and old.id) != (new and new.id):
+            if old and old.status == "approved":
+                self._set_status(old, "superseded", event)
+            if old and new and is_new_value:
+                self.db.execute("UPDATE revisions SET replaced = ? WHERE id = ?", (old.id, new.id))
+            self._hold(old, new, event)
+        if new:
+            self.db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
+        rivals = {
+            rival.id
+            for rival in (self.revision(tip.holds) for tip in tips)
+            if rival and not (rival.says_the_same_as(new) if new else rival.value is None)
+        }
+        for item in self.waiting_for(slot):
+            if item.id not in rivals and self.steps.has(item.id):
+                ending: Status = "withdrawn" if self._is_flagged(item.id) else "superseded"
+                self._set_status(item, ending, event)
+        self.db.executemany(
+            "UPDATE revisions SET status = 'proposed', edited_file = NULL WHERE id = ?", zip(rivals)
+        )
+
+    def _is_flagged(self, id: str | None) -> bool:
+        return bool(value(self.db, "SELECT 1 FROM flagged WHERE id = ?", id))
 
     def _set_status(self, item: Item, status: Status, event: Event) -> None:
         self.db.execute(
@@ -195,7 +267,7 @@ class Ledger:
             since = value(self.db, "DELETE FROM current WHERE id = ? RETURNING since", old.id)
             old_line = index_line(old)
             self._fall_behind(old.path)
-        if new and new.status == "superseded":
+        if new:
             self.db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
         if new and new.value is not None:
             new_line = index_line(new)
@@ -207,19 +279,25 @@ class Ledger:
             self.line_changes.append((old_line, new_line))
 
     def _forget(self, erasure: dict[str, Any]) -> None:
-        marks = [erasure.get("tombstone", ""), *erasure.get("revisions", ())]
-        self.db.executemany("INSERT OR IGNORE INTO tombstones VALUES (?)", zip(marks))
-        for item in filter(None, map(self.revision, marks)):
+        ids, is_whole_key = erasure.get("revisions", ()), "tombstone" in erasure
+        self._bury([erasure.get("tombstone", ""), *erasure.get("tombstones", ())], is_shared=False)
+        self._bury(ids, is_shared=is_whole_key and not erasure.get("is_followed"))
+        for item in filter(None, map(self.revision, ids)):
             if item.status == "approved" and item.value is not None:
                 self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
             elif item.origin == "file" and item.status == "proposed":
                 self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
-            if "tombstone" in erasure:
-                self.db.execute("DELETE FROM timeline WHERE namespace = ? AND key = ?", item.slot)
-            for table in ("current", "revisions"):
+            for table in ("timeline", "steps") if is_whole_key else ():
+                self.db.execute(f"DELETE FROM {table} WHERE namespace = ? AND key = ?", item.slot)
+            for table in ("current", "revisions", "flagged"):
                 self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
         self.db.execute("UPDATE state SET needs_scrub = 1")
         self.line_changes = None
+
+    def _bury(self, marks: Iterable[str], *, is_shared: bool) -> None:
+        verb = "REPLACE" if is_shared else "IGNORE"
+        rows = [(mark, is_shared) for mark in marks]
+        self.db.executemany(f"INSERT OR {verb} INTO tombstones VALUES (?, ?)", rows)
 
     def _fall_behind(self, path: str | None) -> None:
         self.db.execute("INSERT OR IGNORE INTO behind VALUES (?, 0)", (path,))

@@ -41,6 +41,8 @@ def child_environment() -> dict[str, str]:
     """For a process that acts for an agent: no key of ours, and no right to decide."""
     with ENVIRONMENT:
         kept = {name: text for name, text in os.environ.items() if mask_known_keys(text) == text}
+    for name in ("ANYMO_OPERATOR_KEY", "ANYMO_AUDIT_KEY", "ANYMO_WRITER_KEY"):
+        kept.pop(name, None)
     return kept | {"ANYMO_ACTOR": "agent"}
 
 

@@ -23,6 +23,7 @@ _ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
         rb"sk-(?:ant|proj|or|svcacct|admin|live)-[\w.-]{12}" + _TAIL,
         rb"(?:pypi-AgE|AGE-SECRET-KEY-1|dckr_pat_|lin_api_|sntry[su]_|hv[sb]\.|tskey-)[\w-]{16}"
         + _TAIL,
+        rb"anymo-(?:secret|audit)-[a-z2-7]{50}" + _TAIL,
         rb"SG\.[\w-]{16}" + _TAIL,  # SendGrid
         rb"(?<=[0-9]{8}:)AA[\w-]{30}" + _TAIL,  # Telegram
         rb"eyJ[\w-]{8,2000}+\.[\w-]{2,}+\.[\w-]*+(?:\.[\w-]++)*+",  # JWT and JWE

@@ -1,0 +1,1 @@
+"""Encrypted sync, the anchor on a chain, and handing an agent over."""

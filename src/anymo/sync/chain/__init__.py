@@ -1,0 +1,1 @@
+"""All that needs the `chain` extra, apart from the 0G store."""

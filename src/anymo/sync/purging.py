@@ -1,0 +1,53 @@
+"""Takes an operator's life out of a workspace, down to the bytes."""
+
+import shutil
+
+import msgspec
+
+from anymo.log.artifacts import Artifacts
+from anymo.log.erasing import Forgotten
+from anymo.log.runs import erase_run
+from anymo.memory.desk import Desk
+from anymo.memory.folder import Folder
+from anymo.memory.items import Slot, partition_of
+from anymo.memory.ledger import Ledger
+from anymo.workspace import Internals
+
+
+class Purge(msgspec.Struct, frozen=True):
+    keys: int
+    runs: int
+    store: str  # Its ciphertext stays.
+
+
+def survey(parts: Internals, store: str) -> Purge:
+    return Purge(len(parts.memory.read(_users_keys, scan=True)), parts.runs.counts()["runs"], store)
+
+
+def purge(parts: Internals) -> Forgotten:
+    def forget_memory(desk: Desk, folder: Folder) -> int:
+        slots = _users_keys(desk.ledger)
+        # A key that was the user's once and is the agent's now keeps its value, without a past.
+        held = filter(None, map(desk.ledger.item, slots))
+        kept = [
+            desk.draft(item, approved=True, origin="person", is_root=True)
+            for item in held
+            if partition_of(item.type) == "agent"
+        ]
+        folder.sweep([item for slot in slots for item in desk.ledger.revisions(slot)])
+        erased = desk.forget_all(slots, then=kept, is_followed=False)
+        if (files := parts.state.path / "memory" / "user").exists():
+            shutil.rmtree(files)  # With what never became memory, such as an unreadable file.
+        folder.restore_missing_folders()
+        return erased
+
+    artifacts = Artifacts(parts.state, parts.log)
+    with parts.eraser.erasing() as outcome:
+        outcome.erased = parts.memory.write(forget_memory, scan=True)
+        for id in parts.log.store.streams("run.created"):
+            outcome.erased += erase_run(parts.log, artifacts, id)
+    return outcome
+
+
+def _users_keys(ledger: Ledger) -> set[Slot]:
+    return {item.slot for item in ledger.where("") if partition_of(item.type) == "user"}

@@ -1,0 +1,49 @@
+"""Drafts the blobs that make a store say what this machine has."""
+
+import msgspec
+
+from anymo.log.events import Log
+from anymo.memory.exchange import Bundle
+from anymo.sync import activity, buckets
+from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT
+from anymo.sync.keys import Operator
+from anymo.sync.remote import Remote
+from anymo.sync.slots import MANIFEST, Manifest
+
+
+def draft(
+    remote: Remote, own: dict[int, Bundle], log: Log, operator: Operator, version: int
+) -> None:
+    """Changes `remote` into the next state. Its `slots.drafted` are the blobs to upload."""
+    slots = remote.slots
+    if not remote.refs[KEY_SLOT]:
+        sealed = operator.public.seal(remote.agent_key, remote.key_binding(version))
+        remote.refs[KEY_SLOT] = slots.add(sealed, version)
+    for slot, bundle in own.items():
+        old = remote.manifests[slot]
+        count = buckets.bucket_count(bundle, old.buckets)
+        parts = slots.draft_parts(slot, version, buckets.parts_of(bundle, count), old)
+        _replace(remote, slot, version, Manifest(parts, count))
+    _draft_activity(remote, log, version)
+
+
+def _draft_activity(remote: Remote, log: Log, version: int) -> None:
+    old, machine = remote.manifests[ACTIVITY_SLOT], log.store.operator()
+    own = remote.slots.draft_parts(ACTIVITY_SLOT, version, activity.parts_of(log, machine), old)
+    before = {label for label in old.parts if activity.machine_of(label) == machine}
+    # Receiving moves the log's end too. If that alone counted, two machines would never rest.
+    if remote.slots.drafted or before != own.keys():
+        others = [pair for pair in old.checkpoints.items() if pair[0] != machine]
+        checkpoints = dict(others[1 - activity.MOST_MACHINES :])
+        kept = {k: part for k, part in old.parts.items() if activity.machine_of(k) in checkpoints}
+        checkpoints[machine] = activity.checkpoint(log)
+        manifest = Manifest(kept | own, format=activity.FORMAT, checkpoints=checkpoints)
+        _replace(remote, ACTIVITY_SLOT, version, manifest)
+
+
+def _replace(remote: Remote, slot: int, version: int, manifest: Manifest) -> None:
+    if manifest != remote.manifests[slot]:
+        remote.manifests[slot] = manifest
+        remote.refs[slot] = remote.slots.draft(
+            slot, MANIFEST, version, msgspec.json.encode(manifest)
+        )

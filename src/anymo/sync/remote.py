@@ -1,0 +1,78 @@
+"""A store at one head, checked against the operator's key, the past and the anchor."""
+
+import os
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from anymo.errors import SyncError
+from anymo.storage.link import Link
+from anymo.sync import heads
+from anymo.sync.blobs import binding
+from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT, SLOTS, USER_SLOT, Head, Ref
+from anymo.sync.keys import Operator, derive
+from anymo.sync.slots import Manifest, Slots, fetch
+from anymo.sync.stores.base import Store, StoredHead
+
+if TYPE_CHECKING:
+    from anymo.sync.chain.anchor import State
+
+_REMEDY = "If that was meant, `anymo sync --reupload` writes it anew from this machine."
+
+
+class Remote:
+    """With `is_mending`, what cannot be read counts as absent."""
+
+    def __init__(
+        self, store: Store, head: Head | None, agent: str, operator: Operator, is_mending: bool
+    ) -> None:
+        self.refs: list[Ref | None] = list(head.slots) if head else [None] * len(SLOTS)
+        self.agent, self.agent_key = agent, b""
+        tolerated = (SyncError,) * is_mending
+        if ref := self.refs[KEY_SLOT]:
+            with suppress(*tolerated):
+                sealed = fetch(store, KEY_SLOT, ref)
+                self.agent_key = operator.unseal(sealed, self.key_binding(ref.version)) or b""
+                if not self.agent_key:
+                    raise SyncError("The agent's key does not open: it belongs to another store.")
+        self.agent_key = self.agent_key or os.urandom(32)
+        keys = dict.fromkeys(range(USER_SLOT), derive(self.agent_key, "agent memory"))
+        keys[USER_SLOT] = operator.key("user memory")
+        keys[ACTIVITY_SLOT] = operator.audit_key(agent).activity
+        self.slots, self.manifests = Slots(store, agent, keys), dict.fromkeys(keys, Manifest())
+        for slot in keys:
+            with suppress(*tolerated):
+                self.manifests[slot] = self.slots.manifest(slot, self.refs[slot])
+
+    def key_binding(self, version: int) -> str:
+        return binding(self.agent, KEY_SLOT, "key", version)
+
+    def names(self) -> set[str]:
+        parts = (ref for manifest in self.manifests.values() for _, ref in manifest.parts.values())
+        return {ref.name for ref in (*self.refs, *parts) if ref}
+
+
+def refuse_rollback(store: Store, stored: StoredHead, head: Head | None, link: Link) -> None:
+    for sequence, digest in filter(
+        None, map(link.seen.get, (store.url, head.store if head else ""))
+    ):
+        if not (head and stored.data):
+            raise SyncError(f"{store.url} had a head before, and has none now. {_REMEDY}")
+        if _is_behind(head, stored.data, sequence, digest):
+            raise SyncError(
+                f"The store was rolled back: its head {head.sequence} is older than, or differs "
+                f"from, head {sequence}, which was seen before. {_REMEDY}"
+            )
+
+
+def refuse_unanchored(stored: StoredHead, head: Head, state: "State") -> None:
+    if state.head and _is_behind(head, stored.data or b"", state.sequence, state.head):
+        raise SyncError(
+            f"The store's head {head.sequence} is older than, or differs from, head "
+            f"{state.sequence} in the anchor. {_REMEDY} --no-anchor leaves the chain out."
+        )
+
+
+def _is_behind(head: Head, data: bytes, sequence: int, digest: str) -> bool:
+    return head.sequence < sequence or (
+        head.sequence == sequence and heads.digest_of(data) != digest
+    )

@@ -1,0 +1,31 @@
+"""Syncing again and again, with all the changes of one interval in one sync."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from anymo.errors import ChainError, OutageError, StorageError
+from anymo.log.events import Log
+from anymo.sync.activity import checkpoint
+from anymo.sync.engine import Report
+
+_LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
+
+
+def watch(
+    sync: Callable[[], Report], log: Log, interval: float, tell: Callable[[str], None]
+) -> Iterator[Report]:
+    """The syncs that changed something. An outage is waited out, but damage ends it."""
+    synced, due = "", 0.0
+    while True:
+        if (end := checkpoint(log)) != synced or time.monotonic() >= due:
+            due = time.monotonic() + _LONGEST_SILENCE
+            try:
+                report = sync()
+            except (OutageError, ChainError, StorageError) as error:
+                tell(f"{error} Trying again later.")
+            else:
+                changes = (report.uploaded_bytes, report.received, report.forgotten)
+                if any(changes) or report.anchor_updates or not synced:
+                    yield report
+                synced = end
+        time.sleep(interval)
