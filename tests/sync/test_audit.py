@@ -65,6 +65,21 @@ def test_a_log_that_was_cut_since_is_noticed(ws, sync, operator, store, tmp_path
     ws.backup(tmp_path / "earlier")
     work(ws, "b")
     sync(ws)
-    shutil.copy(ws.root / ".anymo/sync.json", tmp_path / "earlier/.anymo")
-    with Workspace.open(tmp_path / "earlier") as cut, pytest.raises(AnymoError, match="tail was"):
+    ws.close()
+    shutil.copy(tmp_path / "earlier/.anymo/events.db", ws.root / ".anymo")
+    with Workspace.open(ws.root) as cut, pytest.raises(AnymoError, match="tail was"):
         audit(cut, None, operator)
+
+
+def test_a_copied_workspace_is_another_machine_and_mending_keeps_both(ws, sync, operator, machine):
+    work(ws, "before")
+    sync(ws)
+    with Workspace.open(shutil.copytree(ws.root, ws.root.with_name("copy"))) as copy:
+        work(ws, "original"), work(copy, "copy")
+        sync(copy, ws)
+        assert not any(sync(space).uploaded_bytes for space in (copy, ws))
+        sync(machine(), reupload=True)
+        for space in (ws, copy):
+            found = audit(space, None, operator)
+            assert found.matches_local_log
+            assert {call["tool"] for call in found.tool_calls()} == {"before", "original", "copy"}

@@ -87,6 +87,30 @@ def test_an_older_or_vanished_head_is_refused_until_the_store_is_mended(
     assert values(new) == values(full)
 
 
+def test_mending_asks_first_keeps_all_that_is_readable_and_leaves_no_orphan(
+    ws, sync, store, machine, operator
+):
+    for version in ("old", "new"):
+        for n in range(30):
+            ws.memory.save(f"k{n}", f"{version} {'x' * 900}")
+    sync(ws)
+    head = heads.verified((store / "head").read_bytes(), operator.public.signing)
+    remote = Remote(open_store(str(store), None, None), head, head.agent, operator, False)
+    lost, *others = remote.manifests[3].places(3)
+    (store / "blobs" / lost[2].name).unlink()
+    (store / "blobs" / ("0" * 64)).write_text("What a lost manifest named.")
+    readable = [json.loads(part)["revisions"] for part in remote.read_all(others).values()]
+    newest = {r["key"] for part in readable for r in part if r["value"].startswith("new")}
+    new, before = machine(), files_of(store)
+    declined = run("sync", "--to", store, "--reupload", cwd=new.root, input="")
+    assert "1 of the store's blobs" in declined.stderr and files_of(store) == before
+    sync(new, reupload=True)
+    assert {key for key, value in values(new).items() if value.startswith("new")} == newest
+    assert not (store / "blobs" / ("0" * 64)).exists()
+    sync(ws, new)
+    assert values(new) == values(ws) and not new.memory.pending()
+
+
 def test_two_agents_are_never_mixed(full, machine, operator, sync, tmp_path):
     Sync(other := machine(), operator).sync(str(tmp_path / "its own"))
     with pytest.raises(AnymoError, match="another agent"):

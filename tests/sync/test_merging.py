@@ -80,6 +80,46 @@ def test_what_is_forgotten_goes_everywhere_and_a_concurrent_edit_waits(
     assert sync(ws, idle).received and values(idle) == {"k": "anew"}
 
 
+@pytest.mark.parametrize("rejection_arrives_first", [False, True])
+def test_forgetting_does_not_revive_a_rejected_rival(ws, machine, sync, rejection_arrives_first):
+    (other := machine()).memory.save("k", "wrong")
+    ws.memory.save("k", "right")
+    sync(ws, other)
+    other.memory.reject(other.memory.pending()[0].item.id)
+    ws.memory.forget("k")
+    sync(*[other] * rejection_arrives_first, ws, other, ws)
+    assert [(values(space), waiting(space)) for space in (ws, other)] == [({}, [])] * 2
+
+
+def test_a_kept_value_goes_when_a_machine_that_saw_it_forgets(ws, machine, sync):
+    ws.memory.save("k", "first")
+    sync(ws, second := machine())
+    second.memory.save("k", "zebrabase")
+    sync(second, third := machine())
+    for space in (ws, third):
+        space.memory.forget("k")
+    sync(ws, second)
+    assert waiting(second) == [("k", "zebrabase")]
+    sync(third, second)
+    assert b"zebrabase" not in stored_bytes(second.root)
+
+
+def test_an_undecided_edit_of_the_file_outlives_another_machines_forgetting(ws, machine, sync):
+    path = ws.memory.save("k", "first").path
+    sync(ws, other := machine())
+    file = other.root / ".anymo/memory" / path
+    file.write_text(file.read_text().replace("first", "by hand"))
+    ws.memory.forget("k")
+    sync(ws, other)
+    assert waiting(other) == [("k", "by hand")] and not file.exists()
+
+
+def test_the_largest_value_travels(ws, machine, sync):
+    ws.memory.save("k", value := "x " * (1 << 19))
+    sync(ws, other := machine())
+    assert values(other) == {"k": value}
+
+
 def test_an_arriving_threat_is_served_only_after_review_here(ws, machine, sync, operator, store):
     ws.memory.save("k", "clean")
     ws.memory.save("k", THREAT, allow_threat=True)

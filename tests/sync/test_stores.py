@@ -34,6 +34,7 @@ def test_blobs_come_back_and_the_head_moves_only_from_where_it_was(url, operator
         with pytest.raises(ConflictError):
             store.commit({}, head(operator, 3), stale)
     assert (before.data, open_store(store.url, None, operator).head().data) == (first, second)
+    assert store.token or store.names() == blobs.keys()
     store.delete([*blobs, "0" * 64])
     assert store.token or not any(store.get(name, 1 << 20) for name in blobs)
 
@@ -89,7 +90,22 @@ def test_s3_without_credentials_or_a_server_says_so(ws, operator, monkeypatch):
         Sync(ws, operator).sync(url)
 
 
-@pytest.mark.parametrize("bad", ["", "ftp://x", "s3://", "s3://a:b@c/d", "0g+http://127.0.0.1:1"])
-def test_a_bad_address_is_named(ws, operator, bad):
-    with pytest.raises(AnymoError, match=r"store is|anchor mint"):
+@pytest.mark.parametrize(
+    "bad",
+    [
+        "",
+        "ftp://x",
+        "s3://",
+        "s3:/b",
+        "s3://[x",
+        "s3://a:b@c/d",
+        "s3://b?endpoint=127.0.0.1:1",
+        "0g+http://127.0.0.1:1",
+        ".",
+        ".anymo/memory",
+    ],
+)
+def test_a_bad_address_is_named(ws, operator, bad, monkeypatch):
+    monkeypatch.chdir(ws.root)
+    with pytest.raises(AnymoError, match=r"store is|store cannot|anchor mint"):
         Sync(ws, operator).sync(bad)

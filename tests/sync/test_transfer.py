@@ -25,7 +25,8 @@ def lived_in(ws):
     ws.memory.save("moved", "zebrabase at first", type="user-private")
     ws.memory.save("moved", AGENT["moved"], type="agent-learned")
     ws.memory.propose("idea", "zebrabase idea")
-    write(ws.root, {".anymo/memory/user/notes.txt": "zebrabase file"})
+    ws.memory.propose("lesson", "zebrabase lesson", type="agent-learned", run_id=run.id)
+    write(ws.root / ".anymo/memory", dict.fromkeys(("user/notes.txt", "MEMORY.md~"), "zebrabase"))
     ws.prefix(run.id), ws.query("zebrabase")
     return ws
 
@@ -79,6 +80,27 @@ def test_the_agent_moves_and_its_old_operators_life_does_not(
     assert run_json("transfer", "finish", "--yes", cwd=old.root)["complete"]
     assert b"zebrabase" not in stored_bytes(old.root) and old.verify().ok
     assert values(old) == AGENT and not waiting(old) and not old.status()["sync"]["store"]
+    for _ in range(2):  # The purge was no order to forget, and the store still has everything.
+        Sync(old, operator, use_anchor=False).sync(str(store))
+        assert values(old)["zebrabase-key"] == "zebrabase fact"
+
+
+def test_the_former_operator_keeps_their_own_memory_on_0g(lived_in, operator, zero_g, machine):
+    anchored(lived_in, operator, zero_g.chain)
+    zero_g.chain.fund(heir := Operator.new())
+    url = Sync(lived_in, operator).sync(f"0g+{zero_g.url}").store
+    with pytest.raises(AnymoError, match="cannot be left out"):
+        Sync(lived_in, operator, use_anchor=False).sync()
+    with pytest.raises(AnymoError, match="no transfer file"):
+        Transfer(lived_in, operator).offer(heir.public, lived_in.root / ".anymo/sync.json")
+    Transfer(lived_in, operator).offer(heir.public, file := lived_in.root / "offer")
+    Transfer(new := machine(), heir).accept(file.read_bytes())
+    Sync(new, heir).sync(f"0g+{zero_g.url}")
+    Sync(second := machine(), operator).restore(url)
+    assert values(second) == values(lived_in)
+    with pytest.raises(AnymoError, match="may not write"):
+        Sync(second, operator).sync()
+    assert Transfer(second, operator).finish().complete and values(second) == AGENT
 
 
 def test_a_withdrawn_or_replaced_offer_cannot_be_accepted(lived_in, operator, chain, machine):
@@ -128,4 +150,6 @@ def test_what_arrives_is_scanned_and_replaces_nothing(lived_in, operator, machin
     Transfer(lived_in, operator).offer((heir := Operator.new()).public, file := new.root / "offer")
     assert [*Transfer(new, heir).accept(file.read_bytes()).skipped] == ["trap"]
     assert values(new) == {"moved": "Mine", "persona": AGENT["persona"]}
+    Transfer(lived_in, operator).offer(heir.public, file)
+    assert not Transfer(new, heir).accept(file.read_bytes()).added
     assert waiting(new) == [("moved", AGENT["moved"])] and b"Ignore" not in stored_bytes(new.root)

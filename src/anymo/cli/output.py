@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import sys
 import time
 from datetime import datetime
@@ -12,14 +11,7 @@ import click
 import msgspec
 
 from anymo.log.erasing import Forgotten
-
-# Control characters, and the ones that reorder a line.
-_ACTIVE = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]")
-
-
-def inert(text: str) -> str:
-    """Text that cannot move the cursor, change colours or send the terminal a command."""
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+from anymo.safety.text import inert as inert
 
 
 def one_line(text: str) -> str:
@@ -57,9 +49,10 @@ def synced_rows(link: dict[str, Any]) -> dict[str, str]:
     def when(name: str) -> str:
         return local_time(datetime.fromisoformat(link[name])) if link[name] else "not yet"
 
+    behind = ", which is behind the last sync" * link["anchor_behind"]
     rows = {
         "Synced": link["store"] and f"{when('last_synced')} with {link['store']}",
-        "Anchored": link["token"] and f"{when('last_anchored')} in token {link['token']}",
+        "Anchored": link["token"] and f"{when('last_anchored')} in token {link['token']}{behind}",
         "Offered": link["offered_to"] and "see `anymo transfer finish` or `withdraw`",
         "Warning": link["problem"],
     }

@@ -13,7 +13,6 @@ from anymo.cli.keys import key_presses
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import (
     counted,
-    inert,
     local_time,
     note,
     one_line,
@@ -22,20 +21,11 @@ from anymo.cli.output import (
     styled,
 )
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
-from anymo.memory.items import Item, partition_of
-from anymo.memory.review import Proposal
-from anymo.safety.threats import find_threat
+from anymo.memory.items import Item
+from anymo.memory.review import ORIGINS, Proposal, reviewed
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
-_ORIGINS = {
-    "agent": "proposed by an agent or a program",
-    "file": "changed in the file",
-    "import": "imported from",
-    "person": "saved by you",
-    "sync": "from another of your machines",
-    "transfer": "from the agent's former operator",
-}
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
 
@@ -107,41 +97,19 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
 def _describe(proposal: Proposal) -> str:
     item, current = proposal.item, proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
-    source = _ORIGINS.get(item.origin, item.origin) + (f" {item.source}" if item.source else "")
+    source = ORIGINS[item.origin] + (f" {item.source}" if item.source else "")
     source += f" in run {item.run_id[:12]}" if item.run_id else ""
     source += f", from what you said at its event {item.seq}" if item.seq else ""
     lines = [
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
-    threat, was_approved = find_threat(item.text), item.decided is not None
-    warnings = {
-        "Two machines changed this key at once. Rejecting keeps the other value.": (
-            was_approved and bool(current) and not threat
-        ),
-        f"It matches the threat pattern {threat}.": bool(threat),
-        "Its value has changed since this was proposed.": item.base_changed and not was_approved,
-        "This becomes part of the agent itself.": partition_of(item.type) == "agent",
-    }
+    warnings = proposal.warnings()
     if other := proposal.near_duplicate:
         said = shortened(str(other.value), 70)
-        warnings[f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}"] = True
-    lines += (styled(f"! {text}", fg="yellow") for text, applies in warnings.items() if applies)
-    return "\n".join([*lines, "", *_diff(_reviewed(current, item), _reviewed(item, current))])
-
-
-def _reviewed(item: Item | None, other: Item | None) -> list[str]:
-    """Every line that approval would let a model see."""
-    if item is None or item.value is None:
-        return []
-    fields = {
-        "type": item.type if other and other.type != item.type else "",
-        "title": item.title if item.title != item.key else "",
-        "description": item.description,
-        "frontmatter": item.frontmatter,
-    }
-    labelled = [f"({name}) {one_line(text)}" for name, text in fields.items() if text]
-    return [*labelled, *inert(item.value.replace("\r\n", "\n")).split("\n")]
+        warnings.append(f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}")
+    lines += (styled(f"! {text}", fg="yellow") for text in warnings)
+    return "\n".join([*lines, "", *_diff(reviewed(current, item), reviewed(item, current))])
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[str]:

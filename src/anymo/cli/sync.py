@@ -2,16 +2,17 @@
 
 import contextlib
 import json
+import math
 import signal
 from datetime import UTC, datetime
 
 import click
 import msgspec
 
-from anymo.cli.options import in_workspace, is_unattended, yes_option
+from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
 from anymo.cli.output import counted, local_time, note, one_line, print_json, shortened
 from anymo.cli.spending import consent
-from anymo.errors import NotFoundError
+from anymo.errors import NotFoundError, SyncError
 from anymo.safety.actor import require_person
 from anymo.storage.link import link_summary
 from anymo.sync import audit as auditing
@@ -60,8 +61,14 @@ def sync(
     """
     if keep_going and reupload:
         raise click.UsageError("Give either --watch or --reupload, not both.")
+    if interval and math.isnan(interval):
+        raise click.UsageError("--interval takes a number of seconds.")
     asking = consent(yes or keep_going or is_unattended())
-    engine = Sync(workspace, Operator.load(), asking, use_anchor=not no_anchor)
+
+    def ask(question: str, matters: bool) -> None:
+        confirm(question, yes or (is_unattended() and not matters))
+
+    engine = Sync(workspace, Operator.load(), asking, ask, use_anchor=not no_anchor)
     if not keep_going:
         _show(engine.sync(to, reupload=reupload), "Synced with", as_json)
         return
@@ -69,7 +76,7 @@ def sync(
     interval = interval or (600 if is_anchored else 3)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
-        for report in watch(lambda: engine.sync(to), workspace.internals.log, interval, note):
+        for report in watch(engine, to, workspace.internals.log, interval, note):
             _show(report, "Synced with", as_json)
 
 
@@ -115,7 +122,10 @@ def audit(
     if lend:
         _lend(workspace, as_json)
         return
-    opener = AuditKey.parse(key) if key else Operator.load()
+    try:
+        opener = AuditKey.parse(key) if key else Operator.load()
+    except SyncError as error:
+        raise SyncError(f"{error} An auditor puts a lent key in ANYMO_AUDIT_KEY.") from None
     found = auditing.audit(workspace, source, opener, use_anchor=not no_anchor)
     calls = found.tool_calls()
     if as_json:
@@ -128,7 +138,7 @@ def audit(
     checks = ["its signature", *["the anchor"] * found.anchored]
     checks += ["this machine's log"] * bool(found.matches_local_log)
     click.echo(
-        f"Head {found.sequence} matches {', '.join(checks)}: "
+        f"Head {found.sequence} matches {' and '.join(checks)}: "
         f"{counted(len(found.entries), 'event')}, {counted(len(calls), 'tool call')}."
     )
     for machine, checkpoint in found.checkpoints.items():

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
-from anymo.cli.output import counted, note, one_line, print_json, report_forgotten, shortened
+from anymo.cli.output import counted, note, one_line, print_json, report_forgotten
 from anymo.cli.spending import consent
 from anymo.errors import InputError
 from anymo.sync.blobs import MAX_BLOB
@@ -45,8 +45,7 @@ def offer(workspace: Workspace, to: str, out: Path, yes: bool, as_json: bool) ->
 
     def show(offer: Offer) -> None:
         _list(offer, "These travel, and nothing else:")
-        question = f"Write {'over ' * out.exists()}{one_line(str(out))}?"
-        confirm(question, yes or (is_unattended() and not out.exists()))
+        confirm(f"Write {one_line(str(out))}?", yes or is_unattended())
 
     made = _transfer(workspace, yes).offer(PublicKey.parse(to), out, show)
     if as_json:
@@ -110,7 +109,7 @@ def finish(workspace: Workspace, yes: bool, as_json: bool) -> None:
         note(f"The agent's own memory, skills and settings stay{stays}.")
         confirm("Erase them?", yes)
 
-    report_forgotten(_transfer(workspace, yes).finish(show), as_json)
+    report_forgotten(_transfer(workspace, yes).finish(show), as_json, "record")
 
 
 @transfer.command(short_help="Take an offer back.")
@@ -135,10 +134,15 @@ def _transfer(workspace: Workspace, yes: bool) -> Transfer:
 def _list(offer: Offer, title: str) -> None:
     note(title)
     for item in offer.items:
-        note(f"  {one_line(item.key)} ({one_line(item.type)}): {shortened(item.value or '', 70)}")
-        for extra in (item.title != item.key and item.title, item.description, item.frontmatter):
-            if extra:
-                note(f"      {shortened(extra, 90)}")
+        note(f"  {one_line(item.key)} ({one_line(item.type)})")
+        texts = (
+            item.title * (item.title != item.key),
+            item.description,
+            item.frontmatter,
+            item.value,
+        )
+        for line in "\n".join(filter(None, texts)).splitlines():
+            note(f"    | {line}")
     if token := offer.token:
         through = f", through {one_line(token.rpc)}" * bool(token.rpc)
         note(f"  Token {token.id} of {token.contract} on chain {token.chain}{through}")

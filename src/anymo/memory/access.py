@@ -1,7 +1,8 @@
 """Opens the ledger for reading or for writing, always caught up with the log."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,12 +10,13 @@ import apsw
 import msgspec
 
 from anymo.config import CONFIG_FILE, MemorySettings, load_local_settings
-from anymo.errors import AnymoError, RefusedError, StorageError
+from anymo.errors import AnymoError, ConflictError, RefusedError, StorageError
 from anymo.log.events import Log
 from anymo.log.views import Follower
 from anymo.memory.desk import Desk
 from anymo.memory.folder import PARTITIONS, Folder
 from anymo.memory.index_file import INDEX_FILE
+from anymo.memory.items import Slot
 from anymo.memory.ledger import APPLICATION_ID, STREAM, TABLES, VERSION, Ledger
 from anymo.safety.trust import Subject, Trust
 from anymo.storage import sqlite
@@ -22,6 +24,7 @@ from anymo.storage.cache import cache_connection, is_built, recovering
 from anymo.storage.layout import StateFolder
 
 Result = TypeVar("Result")
+_SEEN: ContextVar[Mapping[Slot, str | None] | None] = ContextVar("seen", default=None)
 
 
 class Access:
@@ -60,12 +63,33 @@ class Access:
                 with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
                     if self._is_current(db):
                         return work(Ledger(db))
-            return self.write(lambda desk, _: work(desk.ledger), scan=scan)
+            return self._write(lambda desk, _: work(desk.ledger), scan)
 
         return recovering(attempt)
 
     def write(self, work: Callable[[Desk, Folder], Result], *, scan: bool = False) -> Result:
         """`work` may run again if the ledger proves damaged, and must then add nothing twice."""
+        seen = _SEEN.get() or {}
+        _SEEN.set(None)
+
+        def guarded(desk: Desk, folder: Folder) -> Result:
+            for slot, id in seen.items():
+                if ((held := desk.ledger.item(slot)) and held.id) != id:
+                    raise ConflictError(f"{slot[1]} has changed since it was shown.")
+            return work(desk, folder)
+
+        return self._write(guarded, scan)
+
+    @contextlib.contextmanager
+    def as_seen(self, seen: Mapping[Slot, str | None]) -> Iterator[None]:
+        """The first write inside happens only if these revisions still hold, under its lock."""
+        token = _SEEN.set(seen)
+        try:
+            yield
+        finally:
+            _SEEN.reset(token)
+
+    def _write(self, work: Callable[[Desk, Folder], Result], scan: bool) -> Result:
         self._state.require()
 
         def attempt() -> Result:

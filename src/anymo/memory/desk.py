@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import Any
 
@@ -55,12 +55,11 @@ class Desk:
         *,
         approved: bool,
         base: Item | None = None,
-        is_root: bool = False,
         **more: Any,
     ) -> tuple[str, dict[str, Any]]:
         """The event that adds a revision."""
         held = self.ledger.holding(content.slot)
-        base = None if is_root else base or held
+        base = base or held
         fields = {name: getattr(content, name) for name in Content.__struct_fields__}
         fields |= {"id": os.urandom(10).hex(), "parents": (base.id,) if base else (), **more}
         revision = Revision(
@@ -106,21 +105,29 @@ class Desk:
         return self._erase(self._rows_of(slot), tombstone=self.tombstone(slot))
 
     def forget_all(
-        self, slots: Collection[Slot], then: list[tuple[str, Any]], *, is_followed: bool
+        self,
+        slots: Collection[Slot],
+        then: list[tuple[str, Any]],
+        *,
+        shared: Collection[str] | None,
     ) -> int:
-        """In one step with `then`. What follows another machine's forgetting binds no third."""
+        """In one step with `then`. Only `shared` ids bind other machines; None marks no key."""
         rows = [row for slot in slots for row in self._rows_of(slot)]
-        marks = [*map(self.tombstone, slots)] if is_followed else []
-        return self._erase(rows, then, tombstone="", tombstones=marks, is_followed=is_followed)
+        marks = [] if shared is None else [*map(self.tombstone, slots)]
+        return self._erase(rows, then, tombstone="", tombstones=marks, shared=sorted(shared or ()))
+
+    def forget_unapproved(self, is_chosen: Callable[[Item], object]) -> int:
+        unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
+        items = [*self.ledger.where(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)")]
+        seq_of = "SELECT seq FROM revisions WHERE id = ?"
+        return self._erase([(value(self._db, seq_of, i.id), i.id) for i in items if is_chosen(i)])
 
     def forget_what_quotes_erased_events(self) -> None:
         """A proposal learned from an event goes with it. What the owner approved is theirs."""
-        unapproved = "WHERE status IN ('proposed', 'rejected', 'withdrawn')"
-        unapproved += " AND id NOT IN (SELECT id FROM steps)"
-        quoting = [item for item in self.ledger.where(unapproved) if item.run_id and item.seq]
-        ids = [i.id for i in quoting if next(self._log.read(i.run_id, i.seq or 0)).erased]
-        self._erase(
-            [(value(self._db, "SELECT seq FROM revisions WHERE id = ?", id), id) for id in ids]
+        self.forget_unapproved(
+            lambda item: (
+                item.run_id and item.seq and next(self._log.read(item.run_id, item.seq)).erased
+            )
         )
 
     def _rows_of(self, slot: Slot) -> list[Any]:

@@ -6,11 +6,23 @@ from typing import Any
 
 import msgspec
 
+from anymo.config import MEMORY_TYPES
+from anymo.errors import InputError
 from anymo.memory.desk import Desk
 from anymo.memory.folder import Folder
-from anymo.memory.items import Content, Item, Slot, checked, content_of
+from anymo.memory.items import (
+    MAX_KEY_CHARACTERS,
+    MAX_VALUE_BYTES,
+    NAMESPACES,
+    Content,
+    Item,
+    Slot,
+    checked_choice,
+    content_of,
+)
 from anymo.memory.ledger import Ledger
 from anymo.memory.steps import Id, Microseconds, Step
+from anymo.safety.redact import redact
 from anymo.safety.threats import find_threat
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -51,24 +63,37 @@ def export(ledger: Ledger) -> Bundle:
     return Bundle(carried, ledger.steps.all(), sorted(ledger.forgotten_ids()))
 
 
-def forgotten_elsewhere(ledger: Ledger, arrived: Bundle) -> set[Slot]:
+def has_what_was_forgotten(ledger: Ledger, arrived: Bundle) -> bool:
     new = set(arrived.forgotten) - ledger.forgotten_ids()
-    return {item.slot for item in map(ledger.revision, new) if item}
+    kept = ledger.where("WHERE status IN ('proposed', 'rejected', 'withdrawn')") if new else ()
+    return any(map(ledger.revision, new)) or any(_is_kept_from(item, new) for item in [*kept])
 
 
 def follow_forgetting(desk: Desk, folder: Folder, arrived: Bundle) -> int:
     """A value that the forgetting machine never saw is kept, but only as a proposal."""
-    ledger, forgotten = desk.ledger, set(arrived.forgotten)
-    slots = forgotten_elsewhere(ledger, arrived)
-    unseen = {tip.holds for slot in slots for tip in ledger.steps.tips(slot)}
-    unseen |= {p.id for slot in slots for p in ledger.waiting_for(slot) if p.origin == "sync"}
-    kept = [
-        item for item in map(ledger.revision, unseen - forgotten) if item and item.value is not None
-    ]
-    folder.sweep([item for slot in slots for item in ledger.revisions(slot)])
-    proposals = [desk.draft(item, approved=False, origin="sync", is_root=True) for item in kept]
-    desk.forget_all(slots, then=proposals, is_followed=True)
+    ledger, forgotten = desk.ledger, set(arrived.forgotten) - desk.ledger.forgotten_ids()
+    desk.forget_unapproved(lambda item: _is_kept_from(item, forgotten))
+    slots = {item.slot for item in map(ledger.revision, forgotten) if item}
+    revisions = [item for slot in slots for item in ledger.revisions(slot)]
+    standing = {tip.holds for slot in slots for tip in ledger.steps.tips(slot)}
+    proposals, settled = [], set()
+    for item in (item for item in revisions if item.id not in forgotten):
+        was_approved = ledger.steps.has(item.id)
+        is_own_edit = item.status == "proposed" and item.origin in ("sync", "file")
+        if item.value is not None and (item.id in standing or is_own_edit):
+            original = (item.id,) if was_approved else item.parents * (item.origin == "sync")
+            proposals.append(desk.draft(item, approved=False, origin="sync", parents=original))
+        elif was_approved:
+            settled.add(
+                item.id
+            )  # It was replaced or rejected, and must not come back in its place.
+    folder.sweep(revisions)
+    desk.forget_all(slots, then=proposals, shared=settled)
     return len(slots)
+
+
+def _is_kept_from(item: Item, ids: set[str]) -> bool:
+    return item.origin == "sync" and not ids.isdisjoint(item.parents)
 
 
 def receive(desk: Desk, arrived: Bundle) -> int:
@@ -81,26 +106,39 @@ def receive(desk: Desk, arrived: Bundle) -> int:
 
 
 def cleaned(content: Content) -> Content:
-    """Validated and redacted as any other write. A deletion stays one."""
-    is_deletion = content.value is None
-    whole = checked(msgspec.structs.replace(content, value="-") if is_deletion else content)
-    value = None if is_deletion else whole.value
-    return msgspec.structs.replace(whole, value=value, type=whole.type or "project")
+    """Redacted as any other write. The limits leave room for what its first redaction added."""
+    if (
+        not 0 < len(content.key) <= 4 * MAX_KEY_CHARACTERS
+        or len(content.text) > 4 * MAX_VALUE_BYTES
+    ):
+        raise InputError(f"The memory {content.key[:50]!r} is too large, or has no key.")
+    texts = ("key", "title", "description", "frontmatter")
+    return Content(
+        **{name: redact(getattr(content, name)) for name in texts},
+        namespace=checked_choice("namespace", content.namespace, NAMESPACES),
+        type=checked_choice("type", content.type, MEMORY_TYPES),
+        value=content.value and redact(content.value),
+    )
+
+
+def _living(steps: list[Step], forgotten: set[str]) -> list[Step]:
+    """In order, without what builds on a forgotten revision, or lost to one."""
+    steps, dead = sorted(steps, key=lambda step: (step.time, step.id)), set(forgotten)
+    for step in steps:
+        if not dead.isdisjoint((step.about, *step.after)):
+            dead.add(step.id)
+    for step in reversed(steps):
+        if step.id in dead:
+            dead.update(step.after)
+    return [step for step in steps if step.id not in dead]
 
 
 def _events(desk: Desk, arrived: Bundle) -> Iterator[tuple[Slot, tuple[str, Any], int]]:
-    ledger = desk.ledger
-    dead = ledger.forgotten_ids() | set(arrived.forgotten)
-    offered = {revision.id: revision for revision in arrived.revisions if revision.id not in dead}
+    ledger, offered = desk.ledger, {revision.id: revision for revision in arrived.revisions}
     added: dict[str, Content] = {}
     taken: set[str] = set()
-
-    def is_known(id: str) -> bool:
-        return id in taken or ledger.steps.has(id)
-
-    for step in sorted(arrived.steps, key=lambda step: (step.time, step.id)):
-        # A step that follows an unknown one was built on something forgotten.
-        if is_known(step.id) or not all(map(is_known, step.after)):
+    for step in _living(arrived.steps, ledger.forgotten_ids() | set(arrived.forgotten)):
+        if step.id in taken or ledger.steps.has(step.id):
             continue
         if step.id in offered and not ledger.revision(step.id):
             revision = offered[step.id]

@@ -44,6 +44,8 @@ CREATE TABLE timeline (
 ) WITHOUT ROWID;
 CREATE TABLE steps (id TEXT PRIMARY KEY, namespace TEXT, key TEXT, is_tip INTEGER, record BLOB);
 CREATE INDEX steps_by_key ON steps (namespace, key, is_tip);
+-- Steps that others follow, but that have not arrived.
+CREATE TABLE awaited (id TEXT PRIMARY KEY, namespace TEXT, key TEXT) WITHOUT ROWID;
 -- Revisions from another machine that match a threat pattern. Only an approval here frees one.
 CREATE TABLE flagged (id TEXT PRIMARY KEY) WITHOUT ROWID;
 -- Forgotten keys, as salted hashes, and the ids of their revisions. Some bind other machines too.
@@ -52,7 +54,7 @@ CREATE TABLE tombstones (mark TEXT PRIMARY KEY, is_shared INTEGER) WITHOUT ROWID
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
 CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
 """
-_EMPTIED = "revisions current timeline steps flagged tombstones files behind".split()
+_EMPTIED = "revisions current timeline steps awaited flagged tombstones files behind".split()
 _DECISIONS: dict[str, Status] = {"memory.rejected": "rejected", "memory.withdrawn": "withdrawn"}
 _FILE = re.compile(r"(?:user|agent)/[^/\\\0]+")
 _decode = msgspec.json.Decoder(Item).decode
@@ -116,6 +118,10 @@ class Ledger:
     def waiting_for(self, slot: Slot) -> list[Item]:
         return list(self.where("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot))
 
+    def replaced_by(self, id: str) -> str | None:
+        replaced: str | None = value(self.db, "SELECT replaced FROM revisions WHERE id = ?", id)
+        return replaced
+
     def current_ids(self) -> set[str]:
         return {str(id) for (id,) in self.db.execute("SELECT id FROM current")}
 
@@ -161,7 +167,7 @@ class Ledger:
             if event.type == "memory.approved":
                 self._approve(decided, event)
             elif event.type == "memory.undone":
-                before = value(self.db, "SELECT replaced FROM revisions WHERE id = ?", decided.id)
+                before = self.replaced_by(decided.id)
                 self._set_status(decided, "undone", event)
                 self._hold(decided, self.revision(before), event)
                 self._step("undone", decided, before, event)
@@ -212,8 +218,10 @@ class Ledger:
 
     def _merge(self, step: Step, event: Event) -> None:
         if item := self.revision(step.about):  # Or it has been forgotten since.
-            self.steps.add(item.slot, step)
-            if step.verdict != "approved" and not self._is_flagged(item.id):
+            is_tip = self.steps.add(item.slot, step)
+            if not is_tip and item.status == "withdrawn" and not self._is_flagged(item.id):
+                self._set_status(item, "superseded", event)
+            if is_tip and step.verdict != "approved" and not self._is_flagged(item.id):
                 self._set_status(item, step.verdict, event)
             self._settle(item.slot, event, is_new_value=step.verdict == "approved")
 
@@ -280,14 +288,16 @@ class Ledger:
 
     def _forget(self, erasure: dict[str, Any]) -> None:
         ids, is_whole_key = erasure.get("revisions", ()), "tombstone" in erasure
-        self._bury([erasure.get("tombstone", ""), *erasure.get("tombstones", ())], is_shared=False)
-        self._bury(ids, is_shared=is_whole_key and not erasure.get("is_followed"))
+        self._bury(
+            [erasure.get("tombstone", ""), *erasure.get("tombstones", ()), *ids], is_shared=False
+        )
+        self._bury(erasure.get("shared", ids if is_whole_key else ()), is_shared=True)
         for item in filter(None, map(self.revision, ids)):
             if item.status == "approved" and item.value is not None:
                 self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
             elif item.origin == "file" and item.status == "proposed":
                 self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
-            for table in ("timeline", "steps") if is_whole_key else ():
+            for table in ("timeline", "steps", "awaited") if is_whole_key else ():
                 self.db.execute(f"DELETE FROM {table} WHERE namespace = ? AND key = ?", item.slot)
             for table in ("current", "revisions", "flagged"):
                 self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))

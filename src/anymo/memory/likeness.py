@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import islice
 
 from anymo.memory.items import Item
 
@@ -29,17 +30,27 @@ def is_statement(value: str) -> bool:
 
 class Neighbours:
     def __init__(self, items: Iterable[Item]) -> None:
-        self._with_word: dict[str, list[tuple[Item, frozenset[str]]]] = defaultdict(list)
+        self._with_word: dict[str, dict[str, tuple[Item, frozenset[str]]]] = defaultdict(dict)
+        self.items: dict[str, Item] = {}
         for item in items:
-            for word in (words := _words(item)):
-                self._with_word[word].append((item, words))
+            self.add(item)
+
+    def add(self, item: Item) -> None:
+        self.items[item.id] = item
+        for word in (words := _words(item)):
+            self._with_word[word][item.id] = item, words
+
+    def remove(self, id: str) -> None:
+        for word in _words(self.items.pop(id)):
+            del self._with_word[word][id]
 
     def near_duplicate(self, item: Item) -> Item | None:
         """The most similar other item that shares at least half of their words."""
         words = _words(item)
         # Such an item must have one of the rarer half of the words.
         rarer = sorted(words, key=lambda word: (len(self._with_word[word]), word))
-        pool = [entry for w in rarer[: len(words) // 2 + 1] for entry in self._with_word[w][:50]]
+        sharing = (self._with_word[word].values() for word in rarer[: len(words) // 2 + 1])
+        pool = [entry for entries in sharing for entry in islice(entries, 50)]
         likeness = {
             other: len(words & theirs) / len(words | theirs)
             for other, theirs in pool[:_MOST_COMPARED]

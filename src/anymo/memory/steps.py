@@ -44,11 +44,15 @@ class Steps:
     def has(self, id: str) -> bool:
         return bool(value(self._db, "SELECT 1 FROM steps WHERE id = ?", id))
 
-    def add(self, slot: Slot, step: Step) -> None:
+    def add(self, slot: Slot, step: Step) -> bool:
+        """Whether it is a tip. After a store was mended, a step can arrive later than the next."""
         for earlier in step.after:
-            self._db.execute("UPDATE steps SET is_tip = 0 WHERE id = ?", (earlier,))
-        row = (step.id, *slot, msgspec.json.encode(step))
-        self._db.execute("INSERT INTO steps VALUES (?, ?, ?, 1, ?)", row)
+            if not value(self._db, "UPDATE steps SET is_tip = 0 WHERE id = ? RETURNING 1", earlier):
+                self._db.execute("INSERT OR IGNORE INTO awaited VALUES (?, ?, ?)", (earlier, *slot))
+        is_tip = not value(self._db, "SELECT 1 FROM awaited WHERE id = ?", step.id)
+        row = (step.id, *slot, is_tip, msgspec.json.encode(step))
+        self._db.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?)", row)
+        return is_tip
 
     def _where(self, condition: str, *parameters: str) -> list[Step]:
         rows: Any = self._db.execute(f"SELECT record FROM steps {condition}", parameters)

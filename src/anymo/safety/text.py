@@ -1,8 +1,12 @@
-"""Bytes to text."""
+"""Bytes to text, and text that is safe to show."""
 
+import re
 from collections.abc import Sequence
 
 from anymo.config import DEFAULT_ENCODINGS
+
+# Control characters, and the ones that reorder a line.
+_ACTIVE = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]"
 
 
 def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
@@ -30,3 +34,8 @@ def with_unix_newlines(text: str) -> str:
     if "\r" not in text:
         return text
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
+
+
+def inert(text: str) -> str:
+    """Text that cannot move the cursor, reorder a line or send a terminal a command."""
+    return re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], text)

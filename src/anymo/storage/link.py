@@ -28,6 +28,7 @@ class Token(msgspec.Struct, frozen=True):
 class Link(msgspec.Struct, omit_defaults=True):
     agent: str = ""
     store: str = ""
+    machine: str = ""  # Its name in the activity log.
     seen: dict[str, tuple[int, str]] = {}  # The latest head's sequence and hash, by store.
     doubtful: list[str] = []  # Blobs to delete, unless the head turns out to name them.
     token: Token | None = None
@@ -35,6 +36,7 @@ class Link(msgspec.Struct, omit_defaults=True):
     offered_to: str = ""
     last_synced: datetime | None = None
     last_anchored: datetime | None = None
+    is_anchor_behind: bool = False
     mac: str = ""
 
 
@@ -59,6 +61,7 @@ def link_summary(state: StateFolder) -> dict[str, Any]:
         "last_synced": link.last_synced and link.last_synced.isoformat(),
         "token": link.token and link.token.id,
         "last_anchored": link.last_anchored and link.last_anchored.isoformat(),
+        "anchor_behind": link.is_anchor_behind,
         "offered_to": link.offered_to or None,
         "problem": problem,
     }

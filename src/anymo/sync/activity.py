@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from anymo.log.events import Event, Log, as_event, undamaged
+from anymo.storage.layout import StateFolder
 from anymo.sync.slots import Part
 
 FORMAT = 2
@@ -42,6 +43,18 @@ def parts_of(log: Log, machine: str) -> dict[str, Part]:
 def checkpoint(log: Log) -> str:
     last = log.store.last()
     return f"{last.position}:{last.hash.hex()}" if last else f"0:{'0' * 64}"
+
+
+def holds(log: Log, checkpoint: str) -> bool:
+    position, _, hash = checkpoint.partition(":")
+    record = log.store.at(int(position)) if position.isdecimal() else None
+    return bool(record and record.hash.hex() == hash)
+
+
+def machine_name(log: Log, state: StateFolder) -> str:
+    """With the folder's inode, since a copy of a workspace goes its own way."""
+    named = f"{log.store.operator()} {state.ensure().stat().st_ino}"
+    return hashlib.sha256(named.encode()).hexdigest()[:12]
 
 
 def machine_of(label: str) -> str:

@@ -6,7 +6,7 @@ import msgspec
 
 from anymo.errors import InputError, SyncError
 from anymo.storage.link import Link
-from anymo.sync import heads
+from anymo.sync import activity, heads
 from anymo.sync.activity import Line
 from anymo.sync.blobs import parsed
 from anymo.sync.heads import ACTIVITY_SLOT
@@ -46,10 +46,12 @@ class Audit(msgspec.Struct, frozen=True):
 def audit(
     workspace: Workspace, url: str | None, key: Operator | AuditKey, *, use_anchor: bool = True
 ) -> Audit:
-    link = Links(workspace.internals.state, key).load() if isinstance(key, Operator) else Link()
+    operator = key if isinstance(key, Operator) else None
+    parts = workspace.internals
+    link = Links(parts.state, operator).load() if operator else Link()
     if not (url := url or link.store):
         raise InputError("Name the store: anymo audit --from DIR")
-    stored = (store := open_store(url, link.token, None)).head()
+    stored = (store := open_store(url, link.token, operator)).head()
     if stored.data is None:
         raise SyncError(f"{store.url} holds no activity: it has no head.")
     head = heads.verified(
@@ -61,18 +63,18 @@ def audit(
         from anymo.sync.chain.anchor import Anchor
 
         is_own = link.token and link.token.place == head.token.place
-        state = Anchor(link.token if link.token and is_own else head.token, None).state()
-        refuse_unanchored(stored, head, state)
+        anchor = Anchor(link.token if link.token and is_own else head.token, operator)
+        state = anchor.state()
+        if not operator or anchor.is_ours():  # Or it vouches for its new operator's store.
+            refuse_unanchored(stored, head, state)
         is_anchored = state.head == heads.digest_of(stored.data)
     lent = key.audit_key(head.agent) if isinstance(key, Operator) else key
     slots = Slots(store, head.agent, {ACTIVITY_SLOT: lent.activity})
     manifest = slots.manifest(ACTIVITY_SLOT, head.slots[ACTIVITY_SLOT])
-    texts = slots.read_all(
-        (ACTIVITY_SLOT, label, ref) for label, (_, ref) in manifest.parts.items()
-    )
+    texts = slots.read_all(manifest.places(ACTIVITY_SLOT)).values()
     lines = [parsed(line, Line, "The activity log") for text in texts for line in text.splitlines()]
-    log = workspace.internals.log.store
-    own = manifest.checkpoints.get(log.operator()) if log.last() else None
+    machine = activity.machine_name(parts.log, parts.state) if parts.log.store.last() else ""
+    own = manifest.checkpoints.get(machine)
     if own and (problem := workspace.verify(own).problem):
         raise SyncError(f"This machine's event log is not the one that was synced. {problem}")
     lines.sort(key=lambda line: line.ts)

@@ -58,7 +58,7 @@ def verified(data: bytes, signer: bytes) -> Head:
     if not (is_canonical and is_signed(named, signature, _SIGNED_AS + body)):
         raise DamagedHeadError("The store's head is damaged: it does not match its signature.")
     if named != signer:
-        raise SyncError("Wrong key: the store was written with another operator's.")
+        raise SyncError("Wrong key: another operator wrote this store.")
     if (found := parsed(body, _Versioned, "The head").format) != FORMAT:
         raise SyncError(f"The store is in format {found}. Upgrade Anymo to read it.")
     return parsed(body, Head, "The head")

@@ -23,8 +23,8 @@ class Links:
         link = read_link(self._state)
         if link and not hmac.compare_digest(link.mac.encode(), self._mac(link).encode()):
             raise SyncError(
-                f"Wrong key: .anymo/{LINK_FILE} was written with another operator's, or was "
-                "changed. Use that key, or delete the file to start again."
+                f"Wrong key: .anymo/{LINK_FILE} was written by another operator, or was "
+                "changed. Use the right key, or delete the file to start again."
             )
         return link or Link()
 

@@ -1,5 +1,7 @@
 """The transfer file: an agent's memory, signed by its operator and sealed to the next."""
 
+from pathlib import Path
+
 import msgspec
 
 from anymo.errors import SyncError
@@ -38,6 +40,15 @@ def opened(file: bytes, operator: Operator) -> Offer:
     is_senders = is_signed(PublicKey.parse(offer.sender).signing, signature, _MAGIC + body)
     if not is_senders or offer.recipient != str(operator.public):
         raise SyncError("The offer is not signed by its sender, or was meant for someone else.")
-    if any(partition_of(item.type) != "agent" for item in offer.items):
+    if any(
+        partition_of(item.type) != "agent" or not (item.value or "").strip() for item in offer.items
+    ):
         raise SyncError("The offer holds more than the agent's own memory, and is refused.")
     return offer
+
+
+def is_replaceable(path: Path) -> bool:
+    if not path.is_file():
+        return not path.exists()
+    with path.open("rb") as file:
+        return file.read(len(_MAGIC)) in (_MAGIC, b"")

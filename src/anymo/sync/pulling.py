@@ -16,8 +16,8 @@ from anymo.workspace import Internals
 class Pull:
     """Nothing is written until every part that it needs has been read and checked."""
 
-    def __init__(self, parts: Internals, remote: Remote, *, skip_damaged: bool) -> None:
-        self._parts, self._remote, self._skip_damaged = parts, remote, skip_damaged
+    def __init__(self, parts: Internals, remote: Remote) -> None:
+        self._parts, self._remote = parts, remote
         self._arrived, self._fetched = Bundle(), set[Ref]()
         self.received = self.forgotten = 0
 
@@ -25,7 +25,7 @@ class Pull:
         """Returns this machine's memory afterwards, by slot."""
         # Forgetting can remove what a part was taken to hold already, so look again after it.
         while places := self._missing(own := self._export(), everything):
-            for data in self._remote.slots.read_all(places, skip_damaged=self._skip_damaged):
+            for data in self._remote.read_all(places).values():
                 self._arrived.extend(parsed(data, Bundle, "A part of the memory"))
             self._fetched.update(ref for _, _, ref in places)
             self._merge()
@@ -47,7 +47,7 @@ class Pull:
 
     def _merge(self) -> None:
         access, arrived = self._parts.memory, self._arrived
-        must_forget = access.read(lambda ledger: exchange.forgotten_elsewhere(ledger, arrived))
+        must_forget = access.read(lambda ledger: exchange.has_what_was_forgotten(ledger, arrived))
 
         def work(desk: Desk, folder: Folder) -> None:
             if must_forget:

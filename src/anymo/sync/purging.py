@@ -9,6 +9,7 @@ from anymo.log.erasing import Forgotten
 from anymo.log.runs import erase_run
 from anymo.memory.desk import Desk
 from anymo.memory.folder import Folder
+from anymo.memory.index_file import INDEX_FILE
 from anymo.memory.items import Slot, partition_of
 from anymo.memory.ledger import Ledger
 from anymo.workspace import Internals
@@ -30,14 +31,18 @@ def purge(parts: Internals) -> Forgotten:
         # A key that was the user's once and is the agent's now keeps its value, without a past.
         held = filter(None, map(desk.ledger.item, slots))
         kept = [
-            desk.draft(item, approved=True, origin="person", is_root=True)
+            desk.draft(item, approved=True, origin="person", parents=())
             for item in held
             if partition_of(item.type) == "agent"
         ]
         folder.sweep([item for slot in slots for item in desk.ledger.revisions(slot)])
-        erased = desk.forget_all(slots, then=kept, is_followed=False)
+        erased = desk.forget_all(slots, then=kept, shared=None)
+        erased += desk.forget_unapproved(lambda item: item.run_id)  # They may quote the runs.
         if (files := parts.state.path / "memory" / "user").exists():
             shutil.rmtree(files)  # With what never became memory, such as an unreadable file.
+        for file in files.parent.iterdir():
+            if file.is_file() and file.name != INDEX_FILE:  # An editor's copy of the index, say.
+                file.unlink()
         folder.restore_missing_folders()
         return erased
 

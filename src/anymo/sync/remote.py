@@ -1,22 +1,23 @@
 """A store at one head, checked against the operator's key, the past and the anchor."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from anymo.errors import SyncError
+from anymo.errors import OutageError, SyncError
 from anymo.storage.link import Link
 from anymo.sync import heads
 from anymo.sync.blobs import binding
 from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT, SLOTS, USER_SLOT, Head, Ref
 from anymo.sync.keys import Operator, derive
-from anymo.sync.slots import Manifest, Slots, fetch
+from anymo.sync.slots import Manifest, Place, Slots, fetch
 from anymo.sync.stores.base import Store, StoredHead
 
 if TYPE_CHECKING:
     from anymo.sync.chain.anchor import State
 
-_REMEDY = "If that was meant, `anymo sync --reupload` writes it anew from this machine."
+_REMEDY = "If it is lost, `anymo sync --reupload` mends it from a machine that has the memory."
 
 
 class Remote:
@@ -27,9 +28,9 @@ class Remote:
     ) -> None:
         self.refs: list[Ref | None] = list(head.slots) if head else [None] * len(SLOTS)
         self.agent, self.agent_key = agent, b""
-        tolerated = (SyncError,) * is_mending
+        self._is_mending, self.unreadable = is_mending, 0
         if ref := self.refs[KEY_SLOT]:
-            with suppress(*tolerated):
+            with self._tolerating():
                 sealed = fetch(store, KEY_SLOT, ref)
                 self.agent_key = operator.unseal(sealed, self.key_binding(ref.version)) or b""
                 if not self.agent_key:
@@ -40,8 +41,22 @@ class Remote:
         keys[ACTIVITY_SLOT] = operator.audit_key(agent).activity
         self.slots, self.manifests = Slots(store, agent, keys), dict.fromkeys(keys, Manifest())
         for slot in keys:
-            with suppress(*tolerated):
+            with self._tolerating():
                 self.manifests[slot] = self.slots.manifest(slot, self.refs[slot])
+
+    def read_all(self, places: list[Place]) -> dict[Place, bytes]:
+        found = self.slots.read_all(places, skip_damaged=self._is_mending)
+        self.unreadable += len(places) - len(found)
+        return found
+
+    @contextmanager
+    def _tolerating(self) -> Iterator[None]:
+        try:
+            yield
+        except SyncError:
+            if not self._is_mending:
+                raise
+            self.unreadable += 1
 
     def key_binding(self, version: int) -> str:
         return binding(self.agent, KEY_SLOT, "key", version)
@@ -56,7 +71,9 @@ def refuse_rollback(store: Store, stored: StoredHead, head: Head | None, link: L
         None, map(link.seen.get, (store.url, head.store if head else ""))
     ):
         if not (head and stored.data):
-            raise SyncError(f"{store.url} had a head before, and has none now. {_REMEDY}")
+            raise OutageError(
+                f"{store.url} had a head before, and has none now. Is its drive mounted? {_REMEDY}"
+            )
         if _is_behind(head, stored.data, sequence, digest):
             raise SyncError(
                 f"The store was rolled back: its head {head.sequence} is older than, or differs "

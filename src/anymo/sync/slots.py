@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -13,6 +14,7 @@ from anymo.sync.stores.base import Store
 
 MOST_PARTS = 2048
 MANIFEST = "manifest"
+Place = tuple[int, str, Ref]  # A slot, a label and a blob.
 
 
 class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -21,6 +23,9 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     buckets: Annotated[int, msgspec.Meta(gt=0, le=MOST_PARTS)] = 1
     format: int = 1
     checkpoints: dict[str, str] = {}
+
+    def places(self, slot: int) -> list[Place]:
+        return [(slot, label, ref) for label, (_, ref) in self.parts.items()]
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -44,19 +49,16 @@ class Slots:
         return blobs.decrypt(self._keys[slot], fetch(self._store, slot, ref), bound_to, what)
 
     def read_all(
-        self, places: Iterable[tuple[int, str, Ref]], *, skip_damaged: bool = False
-    ) -> list[bytes]:
-        def read(place: tuple[int, str, Ref]) -> bytes | None:
-            try:
-                return self.read(*place)
-            except SyncError:
-                if skip_damaged:
-                    return None
-                raise
+        self, places: Iterable[Place], *, skip_damaged: bool = False
+    ) -> dict[Place, bytes]:
+        def read(place: Place) -> tuple[Place, bytes | None]:
+            with suppress(*[SyncError] * skip_damaged):
+                return place, self.read(*place)
+            return place, None
 
         pool = ThreadPoolExecutor(8)
         try:
-            return [data for data in pool.map(read, places) if data is not None]
+            return {place: data for place, data in pool.map(read, places) if data is not None}
         finally:
             pool.shutdown(cancel_futures=True)
 

@@ -1,6 +1,5 @@
 """Handing an agent to a new operator. Every step can be run again after an interruption."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from anymo.safety.threats import find_threat
 from anymo.storage.atomic import write_atomically
 from anymo.storage.link import Link, Token
 from anymo.sync import offers, purging
+from anymo.sync.engine import new_agent_id
 from anymo.sync.heads import digest_of
 from anymo.sync.keys import Operator, PublicKey
 from anymo.sync.links import Links, shareable
@@ -51,6 +51,8 @@ class Transfer:
     ) -> Offer:
         if to == self._operator.public:
             raise InputError("That is your own public key. Ask the recipient for theirs.")
+        if not offers.is_replaceable(out):
+            raise InputError(f"{out} exists and is no transfer file. Choose another name.")
         with self._parts.state.locked("sync"):
             link, held = self._links.load(), self._workspace.memory.list()
             items = [content_of(item) for item in held if partition_of(item.type) == "agent"]
@@ -59,7 +61,7 @@ class Transfer:
                     "The agent has no memory of its own to hand over. Only the types "
                     "agent-identity, agent-persona and agent-learned travel."
                 )
-            agent, token = link.agent or os.urandom(16).hex(), link.token
+            agent, token = link.agent or new_agent_id(self._parts, self._operator), link.token
             sender = str(self._operator.public)
             show(offer := Offer(agent, sender, str(to), token and shareable(token), items))
             file, anchor = offers.sealed(offer, self._operator), token and self._anchor(token)
@@ -118,10 +120,11 @@ class Transfer:
 
     def finish(self, show: Callable[[purging.Purge], None] = lambda _: None) -> Forgotten:
         with self._parts.state.locked("sync"):
-            link = self._offered()
-            if link.token:
-                anchor = self._anchor(link.token)
-                if anchor.state().owner == anchor.owner.address:
+            link = self._links.load()
+            # A token that has moved also lets the former operator's other machines be purged.
+            if not link.token or self._anchor(link.token).is_ours():
+                self._offered()
+                if link.token:
                     raise ChainError(
                         "The token is still yours, so nothing was purged. Wait for the recipient "
                         "to accept, or run `anymo transfer withdraw`."

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from anymo.errors import ChainError, OutageError, StorageError
 from anymo.log.events import Log
 from anymo.sync.activity import checkpoint
-from anymo.sync.engine import Report
+from anymo.sync.engine import Report, Sync
 
 _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
 
 
 def watch(
-    sync: Callable[[], Report], log: Log, interval: float, tell: Callable[[str], None]
+    engine: Sync, to: str | None, log: Log, interval: float, tell: Callable[[str], None]
 ) -> Iterator[Report]:
     """The syncs that changed something. An outage is waited out, but damage ends it."""
     synced, due = "", 0.0
@@ -20,7 +20,8 @@ def watch(
         if (end := checkpoint(log)) != synced or time.monotonic() >= due:
             due = time.monotonic() + _LONGEST_SILENCE
             try:
-                report = sync()
+                # Named only once, so that this ends when a transfer makes the workspace forget it.
+                report, to = engine.sync(to), None
             except (OutageError, ChainError, StorageError) as error:
                 tell(f"{error} Trying again later.")
             else:

@@ -17,6 +17,8 @@ contract AgentAnchor is ERC721 {
 
     uint256 private _minted;
     mapping(uint256 => State) private _states;
+    /// Where a former owner's last head is on 0G Storage, so that they can restore their own memory.
+    mapping(uint256 => mapping(address => bytes32)) public headLeftBy;
 
     event Updated(uint256 indexed id, uint64 sequence, bytes32 head);
     event WriterSet(uint256 indexed id, address writer);
@@ -76,6 +78,7 @@ contract AgentAnchor is ERC721 {
     function accept(uint256 id, bytes32 file) external {
         State memory old = _states[id];
         require(msg.sender == old.recipient && file == old.offer, "no such offer");
+        headLeftBy[id][ownerOf(id)] = old.location;
         delete _states[id];
         _states[id].sequence = old.sequence + 1;
         for (uint256 i = 0; i < 3; i++) {

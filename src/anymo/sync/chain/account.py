@@ -1,11 +1,11 @@
 """One account on one EVM chain: reading, pricing, and transactions that are confirmed."""
 
+import re
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from decimal import Decimal
 from typing import Any
-from urllib.parse import urlsplit
 
 from anymo.errors import (
     AnymoError,
@@ -28,7 +28,8 @@ except ImportError:
 Call = dict[str, Any]
 PATIENCE_SECONDS = 180
 _RECEIPT_LAG = 7  # Polls for which a node may know a block but not yet its receipts.
-_LEAST_PRICE = dict.fromkeys((16661, 16602), 2 * 10**9)  # 0G's chains are said to have a floor.
+_LEAST_TIP = dict.fromkeys((16661, 16602), 2 * 10**9)  # 0G's chains are said to have a floor.
+_NO_SUCH_TOKEN = "0x7e273289"  # The selector of ERC721NonexistentToken.
 _SOMEONE_WAS_FIRST = ("stale sequence", "nonce too low", "underpriced", "already known")
 
 
@@ -54,10 +55,9 @@ def coins(wei: int) -> str:
 
 class Account:
     def __init__(self, rpc: str, secret: bytes | None) -> None:
-        url = urlsplit(rpc)
-        if url.scheme not in ("http", "https") or not url.hostname:
+        if not (url := re.fullmatch(r"https?://(?:[^/?]*@)?([\w.-]+(?::\d+)?)([/?].*)?", rpc)):
             raise InputError("A chain's endpoint looks like https://evmrpc-testnet.0g.ai.")
-        self._host, self._private = url.hostname, (rpc, url.path, url.query)
+        self._host, self._private = url[1], (rpc, url[2] or "")
         provider = HTTPProvider(rpc, {"timeout": 30}, exception_retry_configuration=None)
         provider.global_ccip_read_enabled = False  # Or a contract could have us fetch any URL.
         self._eth: Any = Web3(provider, middleware=[]).eth
@@ -90,7 +90,13 @@ class Account:
     def cost(self, call: Call) -> int:
         """The most that it will take, in wei. Raises if the contract would refuse it."""
         priced = self._priced(call)
-        return int(priced["gas"] * priced["gasPrice"] + call.get("value", 0))
+        return int(priced["gas"] * priced["maxFeePerGas"] + call.get("value", 0))
+
+    def prices(self) -> dict[str, int]:
+        with self._translating():
+            tip = max(self._eth.max_priority_fee, _LEAST_TIP.get(self.chain, 0))
+            base = self._eth.get_block("latest")["baseFeePerGas"]
+        return {"maxPriorityFeePerGas": tip, "maxFeePerGas": 2 * base + tip}
 
     def require(self, wei: int) -> None:
         if wei > (balance := self.balance()):
@@ -128,8 +134,7 @@ class Account:
     def _priced(self, call: Call) -> Call:
         with self._translating():
             gas = self._eth.estimate_gas(call | {"from": self.address})
-            price = max(self._eth.gas_price * 5 // 4, _LEAST_PRICE.get(self.chain, 0))
-        return call | {"gas": gas * 6 // 5, "gasPrice": price}
+        return call | {"gas": gas * 6 // 5} | self.prices()
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -144,5 +149,7 @@ class Account:
             if any(sign in cause.lower() for sign in _SOMEONE_WAS_FIRST):
                 raise ConflictError("Another machine's transaction came first.") from None
             if isinstance(error, ContractLogicError):
+                cause = "there is no such token" if _NO_SUCH_TOKEN in cause else cause
                 raise ChainError(f"The contract refuses: {cause[:200]}.") from None
+            cause = "it cannot be reached." if "ConnectionPool" in cause else cause
             raise OutageError(f"The chain at {self._host} failed: {cause[:300]}") from None

@@ -57,6 +57,14 @@ class Anchor:
         offer, head, location, *slots = (h.hex() if any(h) else "" for h in (*hashes, *slots))
         return State(owner, sequence, writer, recipient, offer, head, location, tuple(slots))
 
+    def head_left_behind(self) -> str:
+        asked = ["uint256", "address"], [self.token.id, self.owner.address or NOBODY]
+        (location,) = self.owner.read(self.token.contract, "headLeftBy", *asked, ["bytes32"])
+        return str(location.hex()) if any(location) else ""
+
+    def is_ours(self) -> bool:
+        return self.state().owner == self.owner.address
+
     def update(self, state: State, signed_head: bytes, location: str = "") -> Call:
         head = unverified(signed_head)
         roots = enumerate(ref.name if ref else "" for ref in head.slots)
@@ -108,8 +116,6 @@ def mint(contract: Token, operator: Operator, consent: Consent) -> int:
 
 
 def token_at(rpc: str, contract: str, id: int) -> Token:
-    if id >= 1 << 63:
-        raise InputError(f"There is no token {id}.")
     unplaced = Token(rpc, 0, checked_address(contract), id)
     return msgspec.structs.replace(unplaced, chain=Account(endpoint_of(unplaced), None).chain)
 

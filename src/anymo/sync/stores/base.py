@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from anymo.sync.keys import Operator
 
 HEAD, BLOBS = "head", "blobs"
+is_name = re.compile(r"[0-9a-f]{64}").fullmatch
 
 
 class StoredHead(msgspec.Struct, frozen=True):
@@ -44,22 +45,26 @@ class Store(Protocol):
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
         """Store the blobs durably, then move the head. ConflictError if another has moved it."""
 
+    def names(self) -> set[str]:
+        """Of every blob that could be deleted."""
+        return set()
+
     def delete(self, names: Collection[str]) -> None:
         """As far as the store allows."""
 
 
 def open_store(url: str, token: Token | None, operator: "Operator | None") -> Store:
-    scheme = re.match(r"([\w+]+)://", url)
-    match scheme and scheme[1].lower():
+    scheme = re.match(r"([\w+]{2,}):(//)?", url)
+    match scheme and scheme[0].lower():
         case None if url.strip() and "\0" not in url:
             from anymo.sync.stores.folder import FolderStore
 
             return FolderStore(Path(os.path.abspath(os.path.expanduser(url))))
-        case "s3":
+        case "s3://":
             from anymo.sync.stores.s3 import S3Store
 
             return S3Store(url)
-        case "0g+http" | "0g+https":
+        case "0g+http://" | "0g+https://":
             from anymo.sync.stores.zero_g import ZeroGStore
 
             return ZeroGStore(url, token, operator)

@@ -10,7 +10,7 @@ from anymo.safety.redact import hide_home
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.lock import locked
 from anymo.sync.heads import MAX_HEAD
-from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead
+from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_name
 
 _STAGED = f"{TEMPORARY_PREFIX}sync"  # One name, so that the next write replaces what a kill left.
 
@@ -37,6 +37,9 @@ class FolderStore(Store):
                 for folder in (self.folder / BLOBS, self.folder, self.folder.parent):
                     sync_folder(folder)
                 write_atomically(self.folder / HEAD, head, staged_as=_STAGED)
+
+    def names(self) -> set[str]:
+        return set(filter(is_name, (path.name for path in (self.folder / BLOBS).glob("*"))))
 
     def delete(self, names: Collection[str]) -> None:
         with self._translating():

@@ -1,5 +1,6 @@
 """A store on 0G Storage. Nothing there can change or go, so the anchor holds its head."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from anymo.errors import ConflictError, InputError, SyncError
 from anymo.storage.link import Token
 from anymo.sync.chain.account import keccak
 from anymo.sync.chain.anchor import Anchor, token_at
-from anymo.sync.heads import MAX_HEAD, digest_of
+from anymo.sync.heads import MAX_HEAD
 from anymo.sync.keys import Operator
 from anymo.sync.links import shareable
 from anymo.sync.stores.base import Store, StoredHead
@@ -20,6 +21,7 @@ SUBMISSION = "((uint256,bytes,(bytes32,uint256)[]),address)"
 _SUBMITTED = keccak(
     b"Submit(address,bytes32,uint256,uint256,uint256,(uint256,bytes,(bytes32,uint256)[]))"
 )
+_GAS_OF_A_FILE = 300_000  # Roughly.
 _BATCH = 16  # Files in one transaction, well within a block's gas.
 
 
@@ -37,18 +39,23 @@ class ZeroGStore(Store):
 
     def head(self) -> StoredHead:
         state = self._anchor.state()
-        if not state.location:
+        # After a transfer, the former operator can still read what they had stored.
+        left = state.owner != self._anchor.owner.address and self._anchor.head_left_behind()
+        if not (location := left or state.location):
             return StoredHead(None, state)
         # One that cannot be had now must not pass for an empty store, and be replaced.
-        data = self.get(state.location, MAX_HEAD) or b""
-        return StoredHead(data if digest_of(data) == state.head else b"", state)
+        data = self.get(location, MAX_HEAD) or b""
+        return StoredHead(data if self.name_of(data) == location else b"", state)
 
     def get(self, name: str, limit: int) -> bytes | None:
         return self._network.download(name, limit)
 
     def cost(self, blobs: Mapping[str, bytes], head: bytes) -> int:
         files = [*blobs.values(), head]
-        self._account.require(self._price * sum(self._tree(file).padded_chunks for file in files))
+        fee = self._price * sum(self._tree(file).padded_chunks for file in files)
+        # A node does not estimate gas for an account that lacks even the fee.
+        if fee > self._account.balance():
+            return fee + len(files) * _GAS_OF_A_FILE * self._account.prices()["maxFeePerGas"]
         return sum(self._account.cost(call) for _, call in self._submissions(files))
 
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
@@ -98,10 +105,13 @@ class ZeroGStore(Store):
 def _token_in(options: dict[str, str], own: Token | None) -> Token:
     if not options and own:
         return own
-    if options.keys() - {"rpc"} != {"contract", "token"} or not options["token"].isdecimal():
+    if options.keys() - {"rpc"} != {"contract", "token"} or not re.fullmatch(
+        "[0-9]{1,18}", options["token"]
+    ):
         raise InputError(
-            "0G Storage keeps its head in the anchor. Run `anymo anchor mint` first, or give the "
-            "whole address that `sync` printed: 0g+https://INDEXER?rpc=URL&contract=0x...&token=N"
+            "0G Storage keeps its head in the anchor. Give the whole address that `sync` printed, "
+            "in quotes: '0g+https://INDEXER?rpc=URL&contract=0x...&token=N'. Before a first sync, "
+            "run `anymo anchor mint`."
         )
     if own and own.place[1:] == (options["contract"].lower(), int(options["token"])):
         return own
