@@ -21,11 +21,11 @@ demo: $(READY)
 	@echo
 	@$(BIN)/anymo context-pack --workspace "$$DIR" --budget 500 -- "$$Q"
 
-# What the tests of the anchor, 0G and S3 start. It needs npm and micromamba.
+# What the tests of the anchor, 0G, S3 and the console use. It needs npm and micromamba.
 parts: $(READY)
 	npm install --prefix $(PARTS) --silent --ignore-scripts --no-package-lock --no-audit \
 		@foundry-rs/anvil@1.7.1 solc@0.8.39 @openzeppelin/contracts@5.7.0 \
-		@0gfoundation/0g-ts-sdk@1.2.8 ethers@6.13.1
+		@0gfoundation/0g-ts-sdk@1.2.8 ethers@6.13.1 axe-core@4.14.1
 	$(PIP) --no-deps --upgrade --target $(PARTS)/flow zg-storage==0.2.0
 	test -x $(PARTS)/s3/bin/weed || micromamba create -qy -p $(PARTS)/s3 -c conda-forge seaweedfs
 

@@ -20,6 +20,7 @@ BENCHMARKS = (
     "loop",
     "merges",
     "sync",
+    "console",
 )
 
 if __name__ == "__main__":

@@ -74,6 +74,7 @@ class Internals(msgspec.Struct, frozen=True):
     runs: Runs
     merger: Merger
     eraser: Eraser
+    compactions: Compactions
 
     def open_staging(self, task: str, *, with_snapshot: bool = True) -> Staging:
         staging = Staging(self.runs.start(task), self.log, self.pending, self.merger)
@@ -123,6 +124,7 @@ class Workspace:
             *(self._engine, log, access, pending, registry, skills, trust, self.runs),
             Merger(state, log),
             self._eraser,
+            self._compactions,
         )
         self._eraser.cleaners += [
             self._artifacts.remove_marked,

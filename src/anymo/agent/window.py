@@ -19,7 +19,6 @@ from anymo.workspace import Workspace
 # Shares of the window. The rest is left for the reply.
 _FULL, _KEPT, _PACKET, _RESULTS = 0.75, 0.2, 0.1, 0.4
 _GONE = "[This is no longer available.]"
-_MOST_SKILLS = 50
 
 
 class Window:
@@ -30,8 +29,7 @@ class Window:
         self._turns = journal.turns
         self._rendered = 0
         self._tools: tuple[list[ToolSpec], int] = [], 0
-        skills = workspace.internals.skills.approved().skills
-        self._skills = [f"{s.name}: {s.description[:200]}" for _, s in skills[:_MOST_SKILLS]]
+        self._skills = workspace.internals.skills.index_lines()
 
     def request(self, tools: list[ToolSpec]) -> Request:
         if tools != self._tools[0]:

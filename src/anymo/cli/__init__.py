@@ -20,6 +20,7 @@ _MODULES = {
     "context-pack": "search",
     "tool-search": "tools",
     "memory": "memory",
+    "console": "console",
     "prefix": "prefix",
     **dict.fromkeys(("connect", "hook", "import", "compact"), "agents"),
     **dict.fromkeys(("run", "resume"), "run"),

@@ -22,10 +22,14 @@ class Compactions:
             self._log.append(stream, [(_TYPE, record)])
         return pack
 
-    def stored(self, run_id: str) -> list[Pack]:
-        events = self._runs.events(run_id)
-        records = (event.payload for event in self._log.read(_stream(events[0].stream)))
-        return [continuation(events[: r["upto"] + 1], r["budget"]) for r in records if r]
+    def stored(
+        self, run_id: str, upto: int = 1 << 62, skip: int = 0, most: int = 1 << 30
+    ) -> list[Pack]:
+        id = self._runs.get(run_id).id
+        records = [e.payload for e in self._log.read(_stream(id)) if e.payload]
+        records = [record for record in records if record["upto"] <= upto][skip : skip + most]
+        events = self._runs.events(id) if records else []
+        return [continuation(events[: r["upto"] + 1], r["budget"]) for r in records]
 
 
 def _stream(run_id: str) -> str:

@@ -49,6 +49,14 @@ def plan(setup: Setup, root: Path | None, *, remove: bool) -> list[Change]:
     return changes
 
 
+def is_connected(setup: Setup, root: Path | None) -> bool:
+    """Whether there is anything of ours to remove."""
+    try:
+        return bool(plan(setup, root, remove=True))
+    except (SettingsError, OSError):
+        return False
+
+
 def apply(changes: list[Change]) -> None:
     if stale := [change.path for change in changes if _read(change.path) != change.old]:
         raise SettingsError(f"{stale[0]} changed meanwhile. Nothing was written; try again.")

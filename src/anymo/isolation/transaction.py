@@ -54,13 +54,18 @@ class Transaction:
         """What approving this worker would write now. An approval holds for just that."""
         with self._staging.writing():
             waiting, found, offer = self._offer(worker)
-            shown, digest = rendered(offer.changes), found.digest(waiting)
-            seen = [("merge.shown", {"worker": worker, "digest": digest})]
-            self._staging.append(*_request(waiting, found), *seen * (waiting.shown != digest))
-            why = found.reasons(worker)
-            return Review(
-                worker, shown, why, offer.combined, offer.warnings, offer.obstacles, digest
+            review = _review(worker, found.digest(waiting), found, offer)
+            seen = [("merge.shown", {"worker": worker, "digest": review.digest})]
+            self._staging.append(
+                *_request(waiting, found), *seen * (waiting.shown != review.digest)
             )
+            return review
+
+    def preview(self, worker: str) -> Review:
+        """As `review`, but nothing is recorded. Pass its digest to `approve`."""
+        with self._staging.reading():
+            waiting, found, offer = self._offer(worker)
+            return _review(worker, found.digest(waiting), found, offer)
 
     def approve(
         self, worker: str, *, digest: str | None = None, force: bool = False
@@ -120,6 +125,11 @@ class Transaction:
             self._staging.workers.catch_up()
         self._staging.tidy(settled)
         return [path for own in paths.values() for path in own]
+
+
+def _review(worker: str, digest: str, found: Findings, offer: Offer) -> Review:
+    notes = (offer.combined, offer.warnings, offer.obstacles)
+    return Review(worker, rendered(offer.changes), found.reasons(worker), *notes, digest)
 
 
 def _request(worker: Worker, found: Findings) -> _Events:

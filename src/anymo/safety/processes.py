@@ -17,6 +17,7 @@ from anymo.safety.known_keys import child_environment
 from anymo.safety.redact import redact
 
 MAX_OUTPUT = 30_000  # Characters.
+LEFT_OUT = "\n[The middle is left out.]\n"
 # More is read than is kept, so that a secret at the cut is still whole when it is redacted.
 _KEPT_BYTES = 8 * MAX_OUTPUT
 
@@ -84,7 +85,7 @@ def own_command() -> list[str]:
 def shortened(text: str, limit: int) -> str:
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]}\n[The middle is left out.]\n{text[-limit // 2 :]}"
+    return f"{text[: limit // 2]}{LEFT_OUT}{text[-limit // 2 :]}"
 
 
 @contextlib.contextmanager

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 FOLDER, PROPOSED, STREAM = "skills", "proposed", "skills"
 MAX_BYTES = 2 << 20
+_MOST_LISTED = 50
 _TESTED = "skill.tested"
 
 
@@ -80,6 +81,11 @@ class Skills:
 
     def approved(self) -> Listing:
         return _listing(self.files())
+
+    def index_lines(self) -> list[str]:
+        """For a prefix."""
+        listed = self.approved().skills[:_MOST_LISTED]
+        return [f"{skill.name}: {skill.description[:200]}" for _, skill in listed]
 
     def proposed(self) -> Listing:
         require_person("read proposed skills")

@@ -1,0 +1,33 @@
+"""The state of the log, the index, and all that is connected."""
+
+from starlette.responses import Response
+
+from anymo.console.rendering import render
+from anymo.console.visit import Visit
+from anymo.storage.link import link_summary
+
+_PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
+
+
+def page(visit: Visit) -> Response:
+    if not (checkups := visit.session.checkups).started:
+        checkups.start(_PATIENCE_SECONDS)
+    status = (results := dict(checkups.results)).get("status")
+    reasons = status["index"]["skipped"] if isinstance(status, dict) else {}
+    return render(
+        visit,
+        "health",
+        results=results,
+        checkups=checkups,
+        skipped=visit.page_of([(p, why) for why, paths in reasons.items() for p in paths], 15),
+        link=link_summary(visit.parts.state),
+        steps=visit.session.setup.steps(),
+    )
+
+
+def check(visit: Visit) -> None:
+    visit.session.checkups.start(_PATIENCE_SECONDS)
+
+
+def dismiss_setup(visit: Visit) -> None:
+    visit.session.setup.record(dismissed=True)
