@@ -10,6 +10,7 @@ from starlette.responses import Response
 
 from anymo.console.rendering import render
 from anymo.console.visit import Visit
+from anymo.context.packs import Pack
 from anymo.errors import AnymoError, NotFoundError
 from anymo.isolation.workers import OPENED
 from anymo.log import kinds
@@ -40,7 +41,12 @@ def replaying(visit: Visit) -> Response:
     run_id, last = events[0].stream, len(events) - 1
     at = min(visit.number("at", last), last)
     past, first = events[: at + 1], at - at % _EVENTS
-    frozen = any(event.type == "memory.prefix" and event.payload for event in past)
+    is_whole = not any(event.damaged for event in events)
+    frozen = is_whole and any(event.type == "memory.prefix" and event.payload for event in past)
+
+    def packets(skip: int, most: int) -> list[Pack]:
+        return visit.parts.compactions.stored(run_id, at, skip, most) if is_whole else []
+
     return render(
         visit,
         "run",
@@ -58,9 +64,7 @@ def replaying(visit: Visit) -> Response:
         ),
         given=visit.page(lambda skip, most: _given(visit, past, skip, most), _LISTED, "given"),
         prefix=visit.workspace.prefix(run_id) if frozen else "",
-        packets=visit.page(
-            lambda skip, most: visit.parts.compactions.stored(run_id, at, skip, most), 3, "packets"
-        ),
+        packets=visit.page(packets, 3, "packets"),
         swarm=next(
             (_fields(e).get("transaction") for e in events if e.type == "agent.started"), ""
         ),
