@@ -68,9 +68,11 @@ def test_approve_edit_reject_and_undo_are_one_key_each(ws, page):
         page.keyboard.press("u")
         expect(page.locator(".decision")).to_have_count(count)
     assert values(ws) == {"a": "value a"} and waiting(ws) == [("b", "value b"), ("c", "value c")]
+    expect(page.locator(".decision h3")).to_have_text(["b", "c"])
+    expect(page.locator(".current h3")).to_have_text("b")
     page.keyboard.press("Shift+X")
     press(page, "Shift+A", "Approved 2 proposals")
-    press(page, "u", "They wait")
+    press(page, "u", "Undone: Approved 2 proposals")
     page.keyboard.press("j")
     page.keyboard.press("x")
     press(page, "Shift+R", "Rejected")
@@ -84,9 +86,29 @@ def test_no_card_slides_under_a_key(ws, page):
     ws.memory.reject(first.id)
     expect(page.locator(".decision")).to_have_count(2)
     expect(page.locator(".current")).to_have_count(0)
+    page.wait_for_timeout(800)
     page.keyboard.press("j")
     press(page, "a", "Approved b")
     expect(page.locator(".current")).to_have_count(0)
+
+
+def test_typing_a_double_click_or_a_card_off_the_screen_decides_nothing_more(ws, page):
+    for n in range(15):
+        ws.memory.propose(f"k{n}", "value")
+    page.reload()
+    page.keyboard.type("dear reader")
+    page.wait_for_timeout(800)
+    page.reload()
+    page.evaluate("scrollTo(0, 1500)")
+    page.keyboard.press("a")
+    expect(page.locator(".current")).to_be_in_viewport()
+    assert len(waiting(ws)) == 15
+    page.locator(".decision").nth(1).get_by_role("button", name="Approve").first.click()
+    expect(page.locator("#notice")).to_contain_text("Approved k1")
+    page.mouse.down(click_count=2), page.mouse.up(click_count=2)
+    page.locator(".decision").nth(2).locator("summary").click()
+    expect(page.locator("details[open]")).to_have_count(1)
+    assert values(ws) == {"k1": "value"}
 
 
 def test_an_edit_is_left_alone_and_kept_if_it_is_refused(ws, page, console):
@@ -131,6 +153,10 @@ def test_search_answers_as_you_type(ws, page):
     page.get_by_role("searchbox").fill("postgres")
     page.get_by_label("memory").check()
     expect(page.locator(".hit h2")).to_have_text(["database"])
+    ws.memory.save("replica", "Postgres, too")
+    expect(page.locator(".hit")).to_have_count(2)
+    ws.memory.forget("replica")
+    expect(page.locator(".hit")).to_have_count(1)
     page.get_by_label("context pack").check()
     expect(page.locator("#results pre")).to_contain_text("Postgres 14")
     page.get_by_label("Budget").fill("1")

@@ -14,7 +14,9 @@ from sync_support import values, waiting
 
 def fields(page, action):
     """The hidden fields of each form with this action."""
-    forms = re.findall(rf'(?s)<form method="post" action="{action}">(.*?)</form>', page)
+    forms = re.findall(
+        rf'(?s)<form method="post" action="{action}"(?: id="undo")?>(.*?)</form>', page
+    )
     pairs = (re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', form) for form in forms)
     return [{name: html.unescape(value) for name, value in each} for each in pairs]
 
@@ -65,7 +67,7 @@ def test_no_page_writes_to_the_log_and_bad_parameters_are_named(ws, console):
         (f"/memory/{item.id}?as_of=1/2/2026", 400),
         ("/memory/%00%ff", 404),
         ("/runs/zz", 404),
-        (f"/runs/{run.id}/artifacts/{'9' * 30}", 404),
+        (f"/runs/{run.id}/artifacts/{'9' * 5000}", 404),
         ("/search?q=%22(&mode=odd&page=99999999", 200),
     ):
         assert console.request(path).status == status
@@ -113,11 +115,58 @@ def test_a_paused_call_is_decided_here_and_carried_out_on_resuming(ws, model, co
     assert (ws.root / "made").exists() == (verdict == "approve")
 
 
-def test_a_call_that_cannot_be_shown_whole_is_not_allowed(ws, model, console):
-    model.script = [call("shell", command="echo " + "x " * 20_000)]
+@pytest.mark.parametrize(
+    "command", ["echo " + "x " * 20_000, 'PASSWORD="x9$(touch a)Zq" echo'], ids=["cut", "masked"]
+)
+def test_a_call_that_cannot_be_shown_whole_is_not_allowed(ws, model, console, command):
+    model.script = [call("shell", command=command)]
     run("run", "make it", cwd=ws.root)
     (shown,) = fields(console.get("/"), "/review/call")
-    assert "too long to show here" in console.post("/review/call", verdict="approve", **shown)
+    assert "cannot be shown whole" in console.post("/review/call", verdict="approve", **shown)
+
+
+def test_a_corrected_or_failed_request_is_not_granted_as_it_was(ws, console):
+    run = ws.runs.start("task")
+    asked = run.append("approval.requested", {"approval_id": "a", "action": "ls", "worker": "w"})
+    (shown,) = fields(console.get("/"), "/review/call")
+    run.correct(asked.seq, {"action": "rm -r build\U000e0041"})
+    page = console.post("/review/call", verdict="approve", **shown)
+    assert "no longer waits" in page and "rm -r build\\U000e0041" in page
+    run.fail("It gave up.")
+    (shown,) = fields(page, "/review/call")
+    assert "no longer waits" in console.post("/review/call", verdict="approve", **shown)
+
+
+def test_odd_payloads_and_large_values_break_no_page(ws, console):
+    run = ws.runs.start("")
+    run.append("agent.started", {"transaction": "\ud800"})
+    for payload in ({"ids": ["\ud800", 1], "hits": 5}, [1], None, "text", 1.5):
+        run.append("note", payload)
+    for type in ("memory.prefix", "approval.requested", "artifact.created", "tool.called"):
+        run.append(type, {"x": 1})
+    ws.memory.propose("long", "a\n" * 200_000)
+    assert all(console.get(f"/runs/{run.id}?at={at}") for at in range(11))
+    page = console.get("/")
+    assert page.count("<ins>") == 1
+    assert "Denied" in console.post(
+        "/review/call", verdict="reject", **fields(page, "/review/call")[0]
+    )
+
+
+def test_undo_keeps_the_source_and_stops_at_a_decision_of_another_kind(ws, console):
+    write(ws.root, {".anymo/memory/user/project-note.md": "Written by hand"})
+    ws.runs.start("task").append("approval.requested", {"approval_id": "a", "action": "ls"})
+    ws.memory.status()
+    page = console.post(
+        "/review/decide", verdict="reject", **fields(console.get("/"), "/review/decide")[0]
+    )
+    page = console.post("/review/undo", **fields(page, "/review/undo")[0])
+    assert "in the file user/project-note.md" in page
+    page = console.post("/review/decide", verdict="approve", **fields(page, "/review/decide")[0])
+    assert not fields(
+        console.post("/review/call", verdict="reject", **fields(page, "/review/call")[0]),
+        "/review/undo",
+    )
 
 
 def test_merges_and_skills_hold_for_what_was_shown(ws, console):
@@ -192,5 +241,6 @@ def test_health_tells_of_damage_and_never_of_a_key(ws, model, monkeypatch):
         with sqlite3.connect(ws.root / ".anymo/events.db") as db:
             db.execute("DROP TRIGGER payloads_are_only_erased")
             db.execute("UPDATE payloads SET body = '{}' WHERE position = 6")
-        checked("has a payload that was changed")
+        ws.runs.start("one more")
+        wait_until(lambda: "has a payload that was changed" in console.get("/health"))
         assert "damaged" in console.get(f"/runs/{run.id}")

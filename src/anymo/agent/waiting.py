@@ -2,28 +2,29 @@
 
 from anymo.agent.runner import sole_driver
 from anymo.errors import ConflictError, RefusedError
-from anymo.log.replay import replay
+from anymo.log.roster import Request, requests_in
 from anymo.safety.actor import require_person
+from anymo.safety.known_keys import MASK
 from anymo.safety.processes import LEFT_OUT
 from anymo.workspace import Workspace
 
 
-def answer(workspace: Workspace, run_id: str, seq: int, *, granted: bool) -> None:
-    """`seq` is that of the request as it was shown."""
+def is_shown_whole(request: Request) -> bool:
+    """The log's copy may be cut or masked, and a command can hide in what looks like a secret."""
+    return LEFT_OUT not in request.action and MASK not in request.action
+
+
+def answer(workspace: Workspace, run_id: str, shown: str, *, granted: bool) -> None:
+    """`shown` is the request's digest."""
     require_person("approve a call")
     run = workspace.runs.get(run_id)
     with sole_driver(workspace, run.id):
         events = workspace.runs.events(run.id)
-        waiting = replay(events).pending_approvals
-        requests = (e for e in events if e.type == "approval.requested" and e.payload)
-        latest = {event.payload.get("approval_id", ""): event for event in requests}
-        asked = [
-            id for id in waiting if latest[id].seq == seq and "worker" not in latest[id].payload
-        ]
+        asked = next((r for r in requests_in(events) if r.digest == shown and not r.worker), None)
         if not asked:
-            raise ConflictError("That call no longer waits.")
-        if granted and LEFT_OUT in waiting[asked[0]]:
-            raise RefusedError(f"It is too long to show here. Use `anymo resume {run.id[:12]}`.")
-        decision = {"approval_id": asked[0], "reason": "in the console"}
+            raise ConflictError("That call no longer waits as it was shown.")
+        if granted and not is_shown_whole(asked):
+            raise RefusedError(f"It cannot be shown whole here. Use `anymo resume {run.id[:12]}`.")
+        decision = {"approval_id": asked.id, "reason": "in the console"}
         type = "approval.granted" if granted else "approval.denied"
         run.append(type, decision, expected_seq=len(events))

@@ -1,6 +1,7 @@
 """The checks that read a whole workspace. They run beside the pages, which show the latest."""
 
 import threading
+import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
@@ -9,6 +10,7 @@ from anymo.agent.providers import Providers
 from anymo.errors import AnymoError
 from anymo.integrations.clients import CLIENTS, setup_for
 from anymo.integrations.connect import is_connected
+from anymo.sync.activity import checkpoint
 from anymo.workspace import Workspace
 
 
@@ -18,18 +20,25 @@ class Checkups:
         self._thread: threading.Thread | None = None
         self.results: dict[str, Any] = {}  # By check: what it found, or its error's text.
         self.started: datetime | None = None
-        self.count = 0
+        self.count, self._end, self._rest_until = 0, "", 0.0
 
     @property
-    def is_running(self) -> bool:
-        return len(self.results) < len(self._checks())
+    def is_outdated(self) -> bool:
+        return self._end != checkpoint(self._workspace.internals.log)
 
-    def start(self, patience: float) -> None:
+    def refresh(self, patience: float) -> None:
+        """If the log has grown, but so that checks take no more than a sixth of the time."""
+        if self.is_outdated and time.monotonic() > self._rest_until:
+            self.start(patience, anew=False)
+
+    def start(self, patience: float, *, anew: bool = True) -> None:
         with self._lock:
-            if not (self._thread and self._thread.is_alive()):
-                self.results, self.started = {}, datetime.now(UTC)
-                self._thread = threading.Thread(target=self._run, daemon=True)
-                self._thread.start()
+            if self._thread and self._thread.is_alive():
+                return
+            self.results, self.started = {} if anew else self.results, datetime.now(UTC)
+            self._end = checkpoint(self._workspace.internals.log)
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
         self._thread.join(patience)
 
     def _checks(self) -> dict[str, Callable[[], object]]:
@@ -41,12 +50,14 @@ class Checkups:
         }
 
     def _run(self) -> None:
+        began = time.monotonic()
         for name, check in self._checks().items():
             try:
                 self.results[name] = check()
             except (AnymoError, OSError) as error:
                 self.results[name] = str(error)
             self.count += 1
+        self._rest_until = (now := time.monotonic()) + 5 * (now - began)
 
     def _clients(self) -> list[tuple[str, str]]:
         places = {"this project": self._workspace.root, "all projects": None}

@@ -10,8 +10,7 @@ _PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
 
 
 def page(visit: Visit) -> Response:
-    if not (checkups := visit.session.checkups).started:
-        checkups.start(_PATIENCE_SECONDS)
+    (checkups := visit.session.checkups).refresh(_PATIENCE_SECONDS)
     status = (results := dict(checkups.results)).get("status")
     reasons = status["index"]["skipped"] if isinstance(status, dict) else {}
     return render(

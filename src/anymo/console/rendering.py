@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from difflib import SequenceMatcher
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 
 import jinja2
@@ -20,7 +20,8 @@ from anymo.safety.text import inert
 
 _LONGEST_RENDERED = 100_000
 _MOST_COMPARED = 2000  # Lines or words. Comparing takes quadratic time.
-_CONTEXT = 3
+_CONTEXT, _MOST_ELEMENTS = 3, 400
+_INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _IDS = ("call_id", "approval_id", "pending", "sha256")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _MARKDOWN.disable("image")  # What is left of one is a link.
@@ -34,7 +35,8 @@ def render(visit: Visit, template: str, *, status: int = 200, **values: Any) -> 
 
 def _shown(value: Any) -> Any:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return inert(value.replace("\r\n", "\n"))
+        text = inert(value.replace("\r\n", "\n"))
+        return _INVISIBLE.sub(lambda match: ascii(match[0])[1:-1], text)
     return "" if value is None else value
 
 
@@ -99,6 +101,14 @@ def _patch(text: str) -> Iterator[tuple[str, str]]:
             is_body = is_body or line.startswith("@@")
 
 
+def _grouped(lines: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    """A browser takes a minute over an element for each line of a large value."""
+    if len(lines) <= _MOST_ELEMENTS:
+        return lines
+    groups = groupby(lines, key=lambda line: line[0])
+    return [(sign, Markup("\n").join(_shown(text) for _, text in own)) for sign, own in groups]
+
+
 def _with_quote(text: str, quote: str) -> Markup:
     before, found, after = str(_shown(text)).partition(_shown(quote) or "\0")
     return Markup("{}<mark>{}</mark>{}").format(before, found, after) if found else escape(before)
@@ -117,9 +127,11 @@ def _bar(parts: dict[str, float], widest: float) -> Iterator[tuple[str, str, str
 
 
 def _gist(payload: Any) -> str:
+    if isinstance(payload, dict) and {"speaker", "text"} <= payload.keys():
+        return brief(f"{payload['speaker']}: {payload['text']}", 90)
     fields = payload.items() if isinstance(payload, dict) else [("text", payload)]
     telling = {name: field for name, field in fields if name not in _IDS}
-    return _brief(payload_text(telling).replace("arguments.", "").replace("\n", " · "), 90)
+    return brief(payload_text(telling).replace("arguments.", "").replace("\n", " · "), 90)
 
 
 def _moment(time: datetime | str) -> str:
@@ -127,7 +139,7 @@ def _moment(time: datetime | str) -> str:
     return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
-def _brief(text: str, width: int = 120) -> str:
+def brief(text: str, width: int = 120) -> str:
     line = " ".join(str(text)[: width * 8].split())
     return line if len(line) <= width else line[: width - 1] + "…"
 
@@ -147,11 +159,12 @@ _TEMPLATES.filters |= {
     "changes": _changes,
     "patch": _patch,
     "with_quote": _with_quote,
+    "grouped": _grouped,
     "gains": _gains,
     "bar": _bar,
     "gist": _gist,
     "moment": _moment,
-    "brief": _brief,
+    "brief": brief,
     "partition": partition_of,
     "payload": payload_text,
     "n": "{:,}".format,

@@ -1,20 +1,19 @@
 """The page of all that waits for a decision, and those decisions."""
 
 import os
-from typing import Any
 
 from starlette.responses import Response
 
-from anymo.agent.waiting import answer
-from anymo.console.rendering import render
+from anymo.agent.waiting import answer, is_shown_whole
+from anymo.console.rendering import brief, render
 from anymo.console.session import Decision, Notice
 from anymo.console.visit import Visit
 from anymo.errors import AnymoError, ConflictError, InputError
-from anymo.log.events import Event
+from anymo.isolation.review import Review
+from anymo.log.roster import Request
 from anymo.memory.items import Item, Slot
 from anymo.memory.ledger import Ledger
-from anymo.memory.review import take_back
-from anymo.safety.processes import LEFT_OUT
+from anymo.memory.review import Proposal, take_back
 from anymo.safety.text import decode_text
 
 _PROPOSALS, _OTHERS = 20, 5
@@ -22,29 +21,37 @@ _PROPOSALS, _OTHERS = 20, 5
 
 def page(visit: Visit) -> Response:
     session, access = visit.session, visit.parts.memory
-    proposals = visit.page(
-        lambda skip, most: access.read(lambda ledger: session.queue.page(ledger, skip, most)),
-        _PROPOSALS,
-    )
     requests, skills = session.roster.requests(), visit.parts.skills.proposed()
-    merges = visit.page_of([r for r in requests if "worker" in r[0].payload], _OTHERS, "merges")
-    calls = visit.page_of([r for r in requests if "worker" not in r[0].payload], _OTHERS, "calls")
-    summary = access.read(Ledger.summary)
+    problems, waiting = skills.problems, 0
+
+    def rows(skip: int, most: int) -> list[Proposal]:
+        return access.read(lambda ledger: session.queue.page(ledger, skip, most)) if waiting else []
+
+    try:
+        summary = access.read(Ledger.summary)
+        problems += (f"Cannot use {path}: {why}" for path, why in summary["problems"].items())
+        waiting = summary["pending"]
+    except AnymoError as error:  # The rest can still be decided.
+        problems.append(str(error))
+    proposals = visit.page(rows, _PROPOSALS)
+    merges, calls = ([r for r in requests if bool(r.worker) == kind] for kind in (True, False))
+    shown_merges = visit.page_of(merges, _OTHERS, "merges")
+    counts = {"proposal": waiting, "tool call": len(calls), "merge": len(merges)}
     return render(
         visit,
         "review",
         proposals=proposals,
         tasks={p.item.run_id: session.roster.task(p.item.run_id) for p in proposals.rows},
-        calls=calls,
-        left_out=LEFT_OUT,
-        merges=merges,
-        previews=[_preview(visit, request) for request, _ in merges.rows],
+        calls=visit.page_of(calls, _OTHERS, "calls"),
+        is_shown_whole=is_shown_whole,
+        merges=shown_merges,
+        previews=[_preview(visit, request) for request in shown_merges.rows],
         skills=visit.page_of(
             [(f, decode_text(f.data)) for f, _ in skills.skills], _OTHERS, "skills"
         ),
         known_skills={file.name for file in visit.parts.skills.files()} if skills.skills else (),
-        problems=[*skills.problems, *(f"{p}: {why}" for p, why in summary["problems"].items())],
-        total=summary["pending"] + len(requests) + len(skills.skills),
+        problems=problems,
+        counts=counts | {"skill": len(skills.skills)},
         last=session.decisions[-1] if session.decisions else None,
         steps=session.setup.steps(),
     )
@@ -55,32 +62,35 @@ def decide(visit: Visit) -> Notice:
     items, seen = _as_shown(visit)
     with visit.parts.memory.as_seen(seen):
         decided = visit.workspace.memory.decide([item.id for item in items], approve=is_approval)
-    _remember(visit, [(item.id, item.id if is_approval else "") for item in decided])
-    what = decided[0].key if len(decided) == 1 else f"{len(decided):,} proposals"
-    return Notice(f"{'Approved' if is_approval else 'Rejected'} {what}.")
+    what = brief(decided[0].key) if len(decided) == 1 else f"{len(decided):,} proposals"
+    revisions = [(item.id, item.id if is_approval else "") for item in decided]
+    return _remembered(visit, f"{'Approved' if is_approval else 'Rejected'} {what}", revisions)
 
 
 def edit(visit: Visit) -> Notice:
     (item, *_), seen = _as_shown(visit)
     with visit.parts.memory.as_seen(seen):
         approved = visit.workspace.memory.approve(item.id, value=visit.get("value").rstrip())
-    _remember(visit, [(item.id, approved.id)])
-    return Notice(f"Approved {item.key} as you edited it.")
+    said = f"Approved {brief(item.key)} as you edited it"
+    return _remembered(visit, said, [(item.id, approved.id)])
 
 
 def undo(visit: Visit) -> Notice:
     decisions = visit.session.decisions
     if not decisions or decisions[-1].id != visit.get("decision"):
         raise ConflictError("That is no longer your latest decision.")
-    revisions = decisions.pop().revisions
-    visit.parts.memory.write(lambda desk, _: take_back(desk, revisions))
-    return Notice(f"Undone. {'It waits' if len(revisions) == 1 else 'They wait'} for review again.")
+    last, queue = decisions.pop(), visit.session.queue
+    ids = visit.parts.memory.write(lambda desk, _: take_back(desk, last.revisions))
+    queue.first = [*ids, *queue.first][:1000]
+    return Notice(f"Undone: {last.said}. Back in the queue.", goes_to="/", selects=ids[0])
 
 
 def call(visit: Visit) -> Notice:
     run, is_approval = visit.get("run"), _is_approval(visit)
-    answer(visit.workspace, run, visit.number("seq", 0), granted=is_approval)
-    return Notice(f"{'Allowed' if is_approval else 'Denied'}. Go on with: anymo resume {run[:12]}")
+    answer(visit.workspace, run, visit.get("shown"), granted=is_approval)
+    return _final(
+        visit, f"{'Allowed' if is_approval else 'Denied'}. Go on with: anymo resume {run[:12]}"
+    )
 
 
 def skill(visit: Visit) -> Notice:
@@ -88,7 +98,7 @@ def skill(visit: Visit) -> Notice:
     if (file := skills.proposal(visit.get("name"))).version != visit.get("version"):
         raise ConflictError(f"The skill {file.name} has changed since it was shown.")
     skills.approve(file) if is_approval else skills.reject(file.name)
-    return Notice(f"{'Approved' if is_approval else 'Rejected'} the skill {file.name}.")
+    return _final(visit, f"{'Approved' if is_approval else 'Rejected'} the skill {file.name}.")
 
 
 def merge(visit: Visit) -> Notice:
@@ -96,11 +106,11 @@ def merge(visit: Visit) -> Notice:
     digest = visit.get("digest") or "none"
     if _is_approval(visit):
         merged = transaction.approve(worker, digest=digest, force=bool(visit.get("force"))).merged
-        return Notice(f"Merged {worker}: {len(merged):,} file{'s' * (len(merged) != 1)}.")
+        return _final(visit, f"Merged {worker}: {len(merged):,} file{'s' * (len(merged) != 1)}.")
     if transaction.preview(worker).digest != digest:
         raise ConflictError(f"The change of {worker} is not as it was shown.")
     transaction.discard(worker)
-    return Notice(f"Discarded the work of {worker}.")
+    return _final(visit, f"Discarded the work of {worker}.")
 
 
 def _is_approval(visit: Visit) -> bool:
@@ -122,13 +132,20 @@ def _as_shown(visit: Visit) -> tuple[list[Item], dict[Slot, str | None]]:
     return items, {item.slot: seen or None for item, (_, seen) in zip(items, pairs, strict=True)}
 
 
-def _remember(visit: Visit, revisions: list[tuple[str, str]]) -> None:
-    visit.session.decisions.append(Decision(os.urandom(6).hex(), revisions))
+def _remembered(visit: Visit, said: str, revisions: list[tuple[str, str]]) -> Notice:
+    visit.session.decisions.append(Decision(os.urandom(6).hex(), said, revisions))
     visit.session.setup.record("review")
+    return Notice(f"{said}.", can_undo=True)
 
 
-def _preview(visit: Visit, request: Event) -> Any:
+def _final(visit: Visit, said: str) -> Notice:
+    """It cannot be undone, and an undo that reached past it would seem to have."""
+    visit.session.decisions.clear()
+    return Notice(said)
+
+
+def _preview(visit: Visit, request: Request) -> Review | str:
     try:
-        return visit.workspace.transaction(request.stream).preview(str(request.payload["worker"]))
+        return visit.workspace.transaction(request.event.stream).preview(str(request.worker))
     except AnymoError as error:
         return str(error)

@@ -1,11 +1,13 @@
 """The list of runs, and a read-only replay of one."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
 from starlette.responses import Response
 
 from anymo.console.rendering import render
@@ -21,6 +23,7 @@ from anymo.memory.items import Item
 
 _RUNS, _EVENTS, _WORKERS, _LISTED = 25, 40, 6, 10
 _STATUSES = ("running", "waiting", "completed", "failed")
+_is_id = re.compile(r"[0-9a-f]{20}").fullmatch
 _NAMING_MEMORY = ("whole", "listed", "ids", "hits")
 
 
@@ -40,7 +43,7 @@ def replaying(visit: Visit) -> Response:
     events = [*visit.workspace.runs.stream(visit.named["id"])]
     run_id, last = events[0].stream, len(events) - 1
     at = min(visit.number("at", last), last)
-    past, first = events[: at + 1], at - at % _EVENTS
+    past, first = events[: at + 1], max(min(at - _EVENTS // 2, last + 1 - _EVENTS), 0)
     is_whole = not any(event.damaged for event in events)
     frozen = is_whole and any(event.type == "memory.prefix" and event.payload for event in past)
 
@@ -63,19 +66,17 @@ def replaying(visit: Visit) -> Response:
             [e for e in past if e.type == ARTIFACT and e.payload], _LISTED, "files"
         ),
         given=visit.page(lambda skip, most: _given(visit, past, skip, most), _LISTED, "given"),
-        prefix=visit.workspace.prefix(run_id) if frozen else "",
+        prefix=_prefix(visit, run_id) if frozen else "",
         packets=visit.page(packets, 3, "packets"),
-        swarm=next(
-            (_fields(e).get("transaction") for e in events if e.type == "agent.started"), ""
-        ),
+        swarm=next(filter(_is_id, (str(_fields(e).get("transaction")) for e in events[:2])), ""),
         workers=_workers(visit, run_id) if any(e.type == OPENED for e in events) else None,
     )
 
 
 def artifact(visit: Visit) -> Response:
-    event = next(
-        visit.workspace.runs.stream(visit.named["id"], start=visit.named["seq"] % 2**62), None
-    )
+    text = visit.named["seq"]
+    seq = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 1 << 62
+    event = next(visit.workspace.runs.stream(visit.named["id"], start=seq), None)
     found = kinds.typed(event.type, event.payload) if event else None
     if not (isinstance(found, kinds.ArtifactCreated) and found.sha256):
         raise NotFoundError("There is no such artifact. It may have been forgotten.")
@@ -85,6 +86,13 @@ def artifact(visit: Visit) -> Response:
         headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
         media_type="application/octet-stream",
     )
+
+
+def _prefix(visit: Visit, run_id: str) -> str:
+    try:
+        return visit.workspace.prefix(run_id)
+    except (AnymoError, msgspec.ValidationError) as error:  # The replay is still worth showing.
+        return f"It cannot be shown: {error}"
 
 
 def _fields(event: Event) -> dict[str, Any]:
@@ -111,7 +119,9 @@ def _given(visit: Visit, events: Sequence[Event], skip: int, most: int) -> list[
     if not (ids and visit.parts.memory.is_trusted()):
         return []
     return visit.parts.memory.read(
-        lambda ledger: [*islice(filter(None, map(ledger.revision, ids)), skip, skip + most)]
+        lambda ledger: [
+            *islice(filter(None, map(ledger.revision, filter(_is_id, ids))), skip, skip + most)
+        ]
     )
 
 

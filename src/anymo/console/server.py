@@ -34,7 +34,7 @@ _PAGES: dict[str, Callable[[Visit], Response]] = {
     "/prefix": memory.prefix,
     "/runs": runs.listing,
     "/runs/{id}": runs.replaying,
-    "/runs/{id}/artifacts/{seq:int}": runs.artifact,
+    "/runs/{id}/artifacts/{seq}": runs.artifact,
     "/search": search.page,
     "/health": health.page,
     "/pulse": lambda visit: PlainTextResponse(visit.session.pulse()),

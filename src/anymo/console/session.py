@@ -25,10 +25,13 @@ class Notice(msgspec.Struct, frozen=True):
     is_error: bool = False
     typed: str = ""  # What was refused, so that it is not lost.
     goes_to: str = ""
+    selects: str = ""  # A proposal.
+    can_undo: bool = False
 
 
 class Decision(msgspec.Struct, frozen=True):
     id: str
+    said: str
     revisions: list[tuple[str, str]]  # Each proposal, and what was approved for it, if anything.
 
 
@@ -42,6 +45,7 @@ class Session:
         self._prefix: tuple[object, str] = None, ""
         self._scanning, self._next_scan = threading.Lock(), 0.0
         self.pulse()
+        self.roster.requests()  # Reads the log once, before the first page.
         self.setup.record()
 
     def pulse(self) -> str:

@@ -1,13 +1,46 @@
 """Every run's task and status, kept in memory and caught up with the log before each answer."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from hashlib import sha256
 from itertools import islice, takewhile
 
+import msgspec
+
+from anymo.log import kinds
 from anymo.log.events import Event, Log, as_event
 from anymo.log.records import ERASURE, Record
-from anymo.log.replay import STATUS_TYPES, RunState, replay
+from anymo.log.replay import STATUS_TYPES, RunState, corrected, replay
 from anymo.log.runs import RunSummary
+
+_TRANSACTION = "transaction.opened"
+_TYPES = (*STATUS_TYPES, _TRANSACTION)
+
+
+class Request(msgspec.Struct, frozen=True):
+    """An approval that a run waits for, as its corrections leave it."""
+
+    event: Event
+    id: str
+    action: str
+    task: str | None
+    worker: str | None  # If it is for a merge.
+
+    @property
+    def digest(self) -> str:
+        return sha256(ascii((self.event.position, self.id, self.action)).encode()).hexdigest()[:16]
+
+
+def requests_in(events: Sequence[Event]) -> list[Request]:
+    state, latest = replay(events), {}
+    is_transaction = any(event.type == _TRANSACTION for event in events)
+    for event in corrected(events) if state.status == "waiting" else ():
+        asked = kinds.typed(event.type, event.payload)
+        if isinstance(asked, kinds.ApprovalRequested) and isinstance(event.payload, dict):
+            worker = event.payload.get("worker") if is_transaction else None
+            id = asked.approval_id
+            latest[id] = Request(event, id, asked.action, state.task, worker and str(worker))
+    return [request for id, request in latest.items() if id in state.pending_approvals]
 
 
 class Roster:
@@ -28,20 +61,12 @@ class Roster:
         """As of the latest answer."""
         return state.task if (state := self._states.get(id or "")) else None
 
-    def requests(self) -> list[tuple[Event, str | None]]:
-        """The approval requests that wait, oldest first, each with its run's task."""
+    def requests(self) -> list[Request]:
+        """Oldest first."""
         with self._lock:
             self._catch_up()
-            found = [
-                (event, self._states[id].task)
-                for id in self._waiting
-                for event in self._events[id]
-                if event.type == "approval.requested"
-                and isinstance(event.payload, dict)
-                and event.payload.get("approval_id", "") in self._states[id].pending_approvals
-            ]
-            latest = {(e.stream, e.payload.get("approval_id")): (e, task) for e, task in found}
-            return sorted(latest.values(), key=lambda request: request[0].position)
+            found = (request for id in self._waiting for request in requests_in(self._events[id]))
+            return sorted(found, key=lambda request: request.event.position)
 
     def _summary(self, id: str) -> RunSummary:
         state, first, record = self._states[id], self._events[id][0], self._log.store.last(id)
@@ -55,7 +80,7 @@ class Roster:
         if not (end := store.last()) or end.position == start:
             self._end = end
             return
-        new = self._log.read(None, start + 1, (*STATUS_TYPES, ERASURE))
+        new = self._log.read(None, start + 1, (*_TYPES, ERASURE))
         touched: dict[str, None] = {}
         for event in takewhile(lambda event: event.position <= end.position, new):
             if event.seq == 0 and event.type == "run.created":
@@ -63,7 +88,7 @@ class Roster:
             if (known := self._events.get(event.stream)) is not None:
                 known.append(event)
                 if event.type == ERASURE:
-                    again = self._log.read(event.stream, types=STATUS_TYPES)
+                    again = self._log.read(event.stream, types=_TYPES)
                     known[:] = (earlier for earlier in again if earlier.seq < event.seq)
                 touched[event.stream] = None
         for id in touched:

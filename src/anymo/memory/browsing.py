@@ -46,10 +46,12 @@ class Queue:
     def __init__(self) -> None:
         self._neighbours, self._lock = Neighbours([]), threading.Lock()
         self._cursor = b""
+        self.first: list[str] = []  # Ids that go ahead of the oldest.
 
     def page(self, ledger: Ledger, skip: int, most: int) -> list[Proposal]:
-        condition = "WHERE status = 'proposed' ORDER BY seq LIMIT ? OFFSET ?"
-        if not (chosen := [*ledger.where(condition, most, skip)]):
+        order = "nullif(instr(?3, id), 0) NULLS LAST, seq" if self.first else "seq"
+        condition = f"WHERE status = 'proposed' AND ?3 NOT NULL ORDER BY {order} LIMIT ?1 OFFSET ?2"
+        if not (chosen := [*ledger.where(condition, most, skip, " ".join(self.first))]):
             return []
         with self._lock:
             self._catch_up(ledger)

@@ -50,7 +50,7 @@ class Revision(Content, frozen=True, kw_only=True):
     id: str
     parents: tuple[str, ...] = ()
     path: str  # Of its file, under the memory folder.
-    origin: Literal["person", "agent", "file", "import", "sync", "transfer"]
+    origin: Literal["person", "agent", "file", "import", "sync", "transfer", "undo"]
     source: str | None = None  # The file that it was read from.
     source_hash: str | None = None
     run_id: str | None = None

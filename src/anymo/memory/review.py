@@ -13,7 +13,9 @@ from anymo.memory.likeness import Neighbours
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
 
+_KEPT_BY_UNDO = ("parents", "source", "run_id", "seq", "allowed_threat")
 ORIGINS = {
+    "undo": "changed earlier in the file",
     "agent": "proposed by an agent or a program",
     "file": "changed in the file",
     "import": "imported from",
@@ -68,8 +70,8 @@ def proposal_of(ledger: Ledger, item: Item, neighbours: Neighbours) -> Proposal:
     )
 
 
-def take_back(desk: Desk, decisions: Sequence[tuple[str, str]]) -> None:
-    """Each proposal waits again. It comes with the revision that was approved for it, if any."""
+def take_back(desk: Desk, decisions: Sequence[tuple[str, str]]) -> list[str]:
+    """Each proposal, given with what was approved for it, waits again under a new id."""
     events: list[tuple[str, Any]] = []
     holding: dict[Slot, str | None] = {}
     for proposed, approved in reversed(decisions):
@@ -81,12 +83,11 @@ def take_back(desk: Desk, decisions: Sequence[tuple[str, str]]) -> None:
                 raise ConflictError(f"{item.key} has changed since, so that cannot be undone.")
             events.append(("memory.undone", {"id": approved}))
             holding[item.slot] = desk.ledger.replaced_by(approved)
-        kept = {
-            name: getattr(item, name) for name in ("parents", "run_id", "seq", "allowed_threat")
-        }
-        origin = "person" if item.origin == "file" else item.origin  # Its file has been rewritten.
+        kept = {name: getattr(item, name) for name in _KEPT_BY_UNDO}
+        origin = "undo" if item.origin == "file" else item.origin  # Its file has been rewritten.
         events.insert(0, desk.draft(item, approved=False, origin=origin, **kept))
     desk.append(events)
+    return [payload["id"] for _, payload in events[: len(decisions)]]
 
 
 def with_base_checked(ledger: Ledger, item: Item) -> Item:

@@ -6,7 +6,17 @@ const all = (selector, within = document) => [...within.querySelectorAll(selecto
 let latest = 0; // Only the answer to the latest request is shown.
 let isPosting = false;
 let isLoading = false;
+let shown = one("#live").innerHTML; // As the server last sent it.
+let calmAfter = 0; // Until then, keys and clicks decide nothing.
 let typing, fading;
+
+function wait() {
+  calmAfter = performance.now() + 700;
+}
+
+function element(tag, className, textContent) {
+  return Object.assign(document.createElement(tag), { className, textContent });
+}
 
 function tidyAddress(address) {
   const url = new URL(address);
@@ -35,16 +45,20 @@ function showEvidence() {
   if (step) step.parentNode.scrollTop = step.offsetTop - step.parentNode.clientHeight / 2;
 }
 
+// Returns what was typed for cards that are gone.
 function replace(page, part, isOwnDoing) {
-  const cards = all(".decision");
+  const [cards, focused] = [all(".decision"), document.activeElement];
+  const tops = cards.map((card) => card.offsetTop);
   const place = cards.indexOf(one(".decision.current"));
-  const [focused, current] = [document.activeElement, cards[place]?.id];
+  const current = cards[place]?.id;
   const hadFocus = one(part).contains(focused);
+  const kin = all(`${part} ${focused.localName}`).indexOf(focused);
   const checked = all("#live input:checked").map((box) => box.id);
   const open = all("#live details[open]").map((details) => details.id);
-  const drafts = all("textarea").filter((area) => area.value !== area.defaultValue);
+  const drafts = all("textarea").filter((a) => a.value !== a.defaultValue && a.closest("details").id !== isOwnDoing);
+  const boxes = "pre.bounded, .diff.long, .timeline";
+  const scrolled = all(boxes).map((box) => box.scrollTop);
   one(part).replaceWith(one(part, page));
-  one("#live").dataset.version = (one("#live", page) ?? one("#live")).dataset.version;
   document.title = page.title;
   const again = (id) => (id && document.getElementById(id)) || null;
   if (part === "#live") {
@@ -54,13 +68,19 @@ function replace(page, part, isOwnDoing) {
   }
   // No card may slide under a finger that is about to press: not after someone else's decision,
   // and not a command after a row of notes.
+  if (!isOwnDoing && cards.some((card, n) => again(card.id)?.offsetTop !== tops[n])) wait();
   const alike = all(".decision").filter((card) => card.id[0] === (current ?? "p")[0]);
   const before = cards.slice(0, Math.max(place, 0)).filter((card) => alike.includes(again(card.id)));
   const following = alike[Math.min(before.length, alike.length - 1)];
-  const next = again(current) ?? (isOwnDoing || !cards.length ? following : null);
-  select(next, { scroll: !!isOwnDoing, focus: hadFocus && !again(focused.id) });
-  if (hadFocus) again(focused.id)?.focus({ preventScroll: true });
+  const asked = one("[data-select]");
+  const next = asked ?? again(current) ?? (isOwnDoing || !cards.length ? following : null);
+  const isPlain = !isOwnDoing && !focused.id && !cards.length;
+  const same = !asked && (again(focused.id) ?? (isPlain && all(`${part} ${focused.localName}`)[kin]));
+  select(next, { scroll: !!isOwnDoing, focus: hadFocus && !same });
+  if (hadFocus && same) same.focus({ preventScroll: true });
   showEvidence();
+  if (!isOwnDoing && !one("#at:not([data-pinned])")) all(boxes).forEach((box, n) => (box.scrollTop = scrolled[n]));
+  return drafts.filter((area) => !again(area.id)).map((area) => area.value);
 }
 
 async function load(url, { part = "#live", body, by } = {}) {
@@ -71,15 +91,22 @@ async function load(url, { part = "#live", body, by } = {}) {
     const text = await response.text();
     if (number !== latest && !body) return;
     const page = new DOMParser().parseFromString(text, "text/html");
-    if (!one("#live", page)) return tell([Object.assign(document.createElement("div"), { className: "notice failed", textContent: text })]);
+    const live = one("#live", page);
+    if (!live) return tell([element("div", "notice failed", text)]);
     if (!by && isEditing()) return;
+    one("#live").dataset.version = live.dataset.version;
+    if (!by && live.innerHTML === shown) return; // Focus, scrolling and selected text stay.
+    shown = live.innerHTML;
     if (new URL(response.url).pathname !== location.pathname) history.pushState(null, "", "");
     tidyAddress(response.url);
-    const notice = one("#notice .notice", page);
+    const notices = all("#notice .notice", page);
     const said = one("[data-announce]", page)?.textContent;
-    replace(page, one(part, page) && one(part) ? part : "#live", by);
-    if (notice) tell([notice]);
-    else if (by && said) tell([Object.assign(document.createElement("p"), { className: "hidden", textContent: said })]);
+    for (const typed of replace(page, one(part, page) && one(part) ? part : "#live", by)) {
+      notices.push(element("div", "notice failed", "This was decided elsewhere. Your text was:"));
+      notices.at(-1).append(element("pre", "", typed));
+    }
+    if (notices.length) tell(notices);
+    else if (by && said) tell([element("p", "hidden", said)]);
   } catch {
     one("#offline").hidden = false;
   } finally {
@@ -118,6 +145,8 @@ addEventListener("input", ({ target }) => {
 addEventListener("change", ({ target }) => target.type === "range" && filter(target.form));
 
 addEventListener("click", (event) => {
+  const isHasty = event.detail > 1 || (event.detail && performance.now() < calmAfter);
+  if (isHasty && event.target.closest(".decision button")) event.preventDefault();
   const link = event.target.closest("a[data-swap]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
@@ -143,23 +172,32 @@ addEventListener("keydown", (event) => {
     return (editor.closest(".decision") ?? one("summary", editor)).focus();
   }
   if (target.matches("textarea") && key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form.requestSubmit();
-  const isField = target.matches('textarea, select, input:not([type="checkbox"])');
+  const isField = target.matches('textarea, select, input:not([type="checkbox"], [type="range"])');
   if (isField || event.ctrlKey || event.metaKey || event.altKey) return;
-  const cards = all(".decision");
-  const current = one(".decision.current");
-  if (cards.length && (key === "j" || key === "k")) {
-    return select(cards[cards.indexOf(current) + (key === "j" ? 1 : -1)] ?? current ?? cards[0]);
+  const [cards, current, slider] = [all(".decision"), one(".decision.current"), one("#at")];
+  const step = { j: 1, k: -1, ...(slider && { ArrowRight: 1, ArrowLeft: -1 }) }[key];
+  if (step && cards.length) return select(cards[cards.indexOf(current) + step] ?? current ?? cards[0]);
+  if (step && slider) {
+    event.preventDefault();
+    if (step > 0 && slider.value === slider.max) return one("#forward").click();
+    slider.stepUp(step);
+    return filter(slider.form);
   }
-  // A held key must not decide on what nobody has seen.
-  if (isPosting || (event.repeat && cards.length)) return;
-  const letter = key.length === 1 && /[a-z]/i.test(key);
-  const name = !letter ? key : event.shiftKey ? `Shift+${key.toUpperCase()}` : key.toLowerCase();
+  const isLetter = /^[a-z]$/i.test(key);
+  const name = !isLetter ? key : event.shiftKey ? `Shift+${key.toUpperCase()}` : key.toLowerCase();
   const control = all("[aria-keyshortcuts]").find((each) => {
     const card = each.closest(".decision");
-    return each.getAttribute("aria-keyshortcuts").split(" ").includes(name) && (!card || card === current);
+    const isNamed = each.getAttribute("aria-keyshortcuts").split(" ").includes(name);
+    return isNamed && each.offsetParent && (!card || card === current);
   });
-  if (!control) return;
+  // Someone who types words believes that an editor is open, and is not deciding.
+  const decides = control?.matches("button");
+  if (isLetter && (!control || (isPosting && !decides) || (decides && performance.now() < calmAfter))) return wait();
+  // Nor may a held or early key decide on what nobody has seen.
+  if (!control || isPosting || event.repeat) return;
   event.preventDefault();
+  const box = control.closest(".decision")?.getBoundingClientRect();
+  if (decides && box && (box.bottom < 60 || box.top > innerHeight - 60)) return select(current);
   if (control.matches("summary")) {
     control.parentNode.open = true;
     const area = one("textarea", control.parentNode);
@@ -171,7 +209,7 @@ addEventListener("keydown", (event) => {
 
 async function follow() {
   try {
-    if (!document.hidden && !one("[data-still]")) {
+    if (!document.hidden) {
       const response = await fetch("/pulse");
       const version = await response.text();
       one("#offline").hidden = response.ok;
