@@ -45,7 +45,6 @@ def test_the_example_of_a_skill_runs(root):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_link_leads_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text("utf-8")):
-        headings = re.findall(
-            r"(?m)^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8")
-        )
+        text = (page.parent / (name or page.name)).read_text("utf-8", "replace")  # Or an image.
+        headings = re.findall(r"(?m)^#+ (.*)", text)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
