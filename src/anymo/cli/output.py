@@ -11,6 +11,8 @@ import click
 import msgspec
 
 from anymo.log.erasing import Forgotten
+from anymo.log.times import local_time as local_time
+from anymo.safety.text import counted as counted
 from anymo.safety.text import inert as inert
 
 
@@ -32,17 +34,9 @@ def note(text: str) -> None:
     click.echo(inert(text), err=True)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def shortened(text: str, width: int) -> str:
     line = one_line(" ".join(text[: width * 8].split()))
     return line if len(line) <= width else line[: width - 3] + "..."
-
-
-def local_time(moment: datetime) -> str:
-    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def synced_rows(link: dict[str, Any]) -> dict[str, str]:

@@ -10,7 +10,7 @@ from anymo.agent.providers import Providers
 from anymo.errors import AnymoError
 from anymo.integrations.clients import CLIENTS, setup_for
 from anymo.integrations.connect import is_connected
-from anymo.sync.activity import checkpoint
+from anymo.log.verify import latest_checkpoint
 from anymo.workspace import Workspace
 
 
@@ -24,7 +24,7 @@ class Checkups:
 
     @property
     def is_outdated(self) -> bool:
-        return self._end != checkpoint(self._workspace.internals.log)
+        return self._end != latest_checkpoint(self._workspace.internals.log.store)
 
     def refresh(self, patience: float) -> None:
         """If the log has grown, but so that checks take no more than a sixth of the time."""
@@ -36,7 +36,7 @@ class Checkups:
             if self._thread and self._thread.is_alive():
                 return
             self.results, self.started = {} if anew else self.results, datetime.now(UTC)
-            self._end = checkpoint(self._workspace.internals.log)
+            self._end = latest_checkpoint(self._workspace.internals.log.store)
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
         self._thread.join(patience)

@@ -14,9 +14,10 @@ from starlette.responses import HTMLResponse, Response
 
 from anymo.console.visit import Visit
 from anymo.log.text import payload_text
+from anymo.log.times import local_time
 from anymo.memory.items import Item, partition_of
 from anymo.memory.review import ORIGINS, reviewed
-from anymo.safety.text import inert
+from anymo.safety.text import counted, inert
 
 _LONGEST_RENDERED = 100_000
 _MOST_COMPARED = 2000  # Lines or words. Comparing takes quadratic time.
@@ -135,8 +136,7 @@ def _gist(payload: Any) -> str:
 
 
 def _moment(time: datetime | str) -> str:
-    time = datetime.fromisoformat(time) if isinstance(time, str) else time
-    return f"{time.astimezone():%Y-%m-%d %H:%M}"
+    return local_time(datetime.fromisoformat(time) if isinstance(time, str) else time)
 
 
 def brief(text: str, width: int = 120) -> str:
@@ -168,5 +168,5 @@ _TEMPLATES.filters |= {
     "partition": partition_of,
     "payload": payload_text,
     "n": "{:,}".format,
-    "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    "counted": counted,
 }

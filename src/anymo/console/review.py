@@ -14,7 +14,7 @@ from anymo.log.roster import Request
 from anymo.memory.items import Item, Slot
 from anymo.memory.ledger import Ledger
 from anymo.memory.review import Proposal, take_back
-from anymo.safety.text import decode_text
+from anymo.safety.text import counted, decode_text
 
 _PROPOSALS, _OTHERS = 20, 5
 
@@ -106,7 +106,7 @@ def merge(visit: Visit) -> Notice:
     digest = visit.get("digest") or "none"
     if _is_approval(visit):
         merged = transaction.approve(worker, digest=digest, force=bool(visit.get("force"))).merged
-        return _final(visit, f"Merged {worker}: {len(merged):,} file{'s' * (len(merged) != 1)}.")
+        return _final(visit, f"Merged {worker}: {counted(len(merged), 'file')}.")
     if transaction.preview(worker).digest != digest:
         raise ConflictError(f"The change of {worker} is not as it was shown.")
     transaction.discard(worker)

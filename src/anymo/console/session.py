@@ -15,6 +15,7 @@ from anymo.log.roster import Roster
 from anymo.memory.browsing import Queue
 from anymo.memory.ledger import STREAM
 from anymo.skills.library import FOLDER, PROPOSED
+from anymo.storage.link import LINK_FILE
 from anymo.workspace import Workspace
 
 _SCAN_SECONDS = 3
@@ -63,7 +64,7 @@ class Session:
         """Differs whenever a page might."""
         end, state = self.parts.log.store.last(), self.parts.state.path
         stamps = []
-        for path in (state / "sync.json", *(state / FOLDER / PROPOSED).glob("*")):
+        for path in (state / LINK_FILE, *(state / FOLDER / PROPOSED).glob("*")):
             with suppress(OSError):
                 stamps.append(os.stat(path).st_mtime_ns)
         return f"{end.position if end else 0}.{sum(stamps)}.{self.checkups.count}"

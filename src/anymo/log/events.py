@@ -16,7 +16,7 @@ from anymo.log.records import ERASURE, Draft, Ranges, Record
 from anymo.log.store import Store
 from anymo.safety.redact import redact
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Event(msgspec.Struct, frozen=True):
@@ -33,7 +33,7 @@ class Event(msgspec.Struct, frozen=True):
 
     @property
     def time(self) -> datetime:
-        return _EPOCH + timedelta(microseconds=self.microseconds)
+        return EPOCH + timedelta(microseconds=self.microseconds)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -8,10 +8,10 @@ from itertools import islice, takewhile
 import msgspec
 
 from anymo.log import kinds
-from anymo.log.events import Event, Log, as_event
+from anymo.log.events import Event, Log
 from anymo.log.records import ERASURE, Record
 from anymo.log.replay import STATUS_TYPES, RunState, corrected, replay
-from anymo.log.runs import RunSummary
+from anymo.log.runs import RunSummary, summary_of
 
 _TRANSACTION = "transaction.opened"
 _TYPES = (*STATUS_TYPES, _TRANSACTION)
@@ -55,7 +55,8 @@ class Roster:
         with self._lock:
             self._catch_up()
             ids = (id for id in reversed(self._states) if wanted(self._states[id]))
-            return [*map(self._summary, islice(ids, skip, skip + most))]
+            page = islice(ids, skip, skip + most)
+            return [summary_of(self._log, self._events[id], self._states[id]) for id in page]
 
     def task(self, id: str | None) -> str | None:
         """As of the latest answer."""
@@ -67,11 +68,6 @@ class Roster:
             self._catch_up()
             found = (request for id in self._waiting for request in requests_in(self._events[id]))
             return sorted(found, key=lambda request: request.event.position)
-
-    def _summary(self, id: str) -> RunSummary:
-        state, first, record = self._states[id], self._events[id][0], self._log.store.last(id)
-        last = as_event(record) if record else first
-        return RunSummary(id, state.task, state.status, last.seq + 1, first.time, last.time)
 
     def _catch_up(self) -> None:
         store, start = self._log.store, self._end.position if self._end else 0
@@ -93,7 +89,8 @@ class Roster:
                 touched[event.stream] = None
         for id in touched:
             self._states[id] = replay(self._events[id])
-            (self._waiting.add if self._states[id].status == "waiting" else self._waiting.discard)(
-                id
-            )
+            if self._states[id].status == "waiting":
+                self._waiting.add(id)
+            else:
+                self._waiting.discard(id)
         self._end = end

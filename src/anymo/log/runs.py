@@ -4,7 +4,7 @@ import builtins
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -110,9 +110,7 @@ class Runs:
     def summary(self, run_id: str) -> RunSummary:
         id = self._resolve(run_id)
         events = [*self._log.read(id, types=STATUS_TYPES)]
-        state, record = replay(events), self._log.store.last(id)
-        last = as_event(record) if record else events[-1]
-        return RunSummary(id, state.task, state.status, last.seq + 1, events[0].time, last.time)
+        return summary_of(self._log, events, replay(events))
 
     def events(self, run_id: str, *, start: int = 0) -> builtins.list[Event]:
         """The run's events from sequence number `start`. Raises if one is damaged."""
@@ -155,6 +153,12 @@ class Runs:
         if len(found) > 1:
             raise InputError(f"{len(found)} runs start with {prefix}. Give more of the id.")
         return found[0]
+
+
+def summary_of(log: Log, status_events: Sequence[Event], state: RunState) -> RunSummary:
+    first = status_events[0]
+    last = as_event(record) if (record := log.store.last(first.stream)) else status_events[-1]
+    return RunSummary(first.stream, state.task, state.status, last.seq + 1, first.time, last.time)
 
 
 def erase_run(log: Log, artifacts: Artifacts, id: str, chosen: set[int] | None = None) -> int:

@@ -1,4 +1,4 @@
-"""Times as people type them."""
+"""Times as people type and read them."""
 
 import re
 from datetime import datetime
@@ -22,6 +22,10 @@ def parse_time(moment: str | datetime, *, start_of_day: bool = False) -> int:
         return round(moment.replace(microsecond=0).timestamp()) * 10**6 + moment.microsecond
     except (ValueError, OverflowError):
         raise InputError(f"{moment} is out of range.") from None
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
 def _iso_date(match: re.Match[str]) -> str:

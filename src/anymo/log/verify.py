@@ -55,7 +55,7 @@ def verify(
             also()
     except DamagedLogError as error:
         problem = Problem(str(error))
-    made = None if problem else f"{chain.count}:{chain.previous.hex()}"
+    made = None if problem else _written(chain.count, chain.previous)
     return Verification(problem is None, chain.count, chain.erased, made, problem)
 
 
@@ -97,6 +97,16 @@ class _Chain:
         if record.position == self._kept_position and record.hash != self._kept_hash:
             return "differs from the checkpoint: history was rewritten at or before it"
         return None
+
+
+def latest_checkpoint(store: Store) -> str:
+    """Of the log's end as it stands, without a check of the chain."""
+    last = store.last()
+    return _written(last.position, last.hash) if last else _written(0, GENESIS)
+
+
+def _written(count: int, hash: bytes) -> str:
+    return f"{count}:{hash.hex()}"
 
 
 def _parse(checkpoint: str) -> tuple[int, bytes]:

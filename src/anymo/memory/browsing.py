@@ -49,9 +49,10 @@ class Queue:
         self.first: list[str] = []  # Ids that go ahead of the oldest.
 
     def page(self, ledger: Ledger, skip: int, most: int) -> list[Proposal]:
-        order = "nullif(instr(?3, id), 0) NULLS LAST, seq" if self.first else "seq"
-        condition = f"WHERE status = 'proposed' AND ?3 NOT NULL ORDER BY {order} LIMIT ?1 OFFSET ?2"
-        if not (chosen := [*ledger.where(condition, most, skip, " ".join(self.first))]):
+        order = "nullif(instr(?, id), 0) NULLS LAST, seq"
+        condition = f"WHERE status = 'proposed' ORDER BY {order if self.first else 'seq'}"
+        ahead = [" ".join(self.first)] if self.first else []
+        if not (chosen := [*ledger.where(f"{condition} LIMIT ? OFFSET ?", *ahead, most, skip)]):
             return []
         with self._lock:
             self._catch_up(ledger)

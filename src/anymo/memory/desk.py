@@ -12,7 +12,7 @@ from anymo.errors import InputError
 from anymo.log.events import Log
 from anymo.log.records import as_ranges
 from anymo.log.views import Follower
-from anymo.memory.items import Content, Item, Revision, Slot
+from anymo.memory.items import Content, Item, Revision, Slot, content_of
 from anymo.memory.ledger import STREAM, Ledger
 from anymo.memory.likeness import fingerprint, is_statement
 from anymo.memory.markdown import file_names
@@ -60,7 +60,7 @@ class Desk:
         """The event that adds a revision."""
         held = self.ledger.holding(content.slot)
         base = base or held
-        fields = {name: getattr(content, name) for name in Content.__struct_fields__}
+        fields = msgspec.structs.asdict(content_of(content))
         fields |= {"id": os.urandom(10).hex(), "parents": (base.id,) if base else (), **more}
         revision = Revision(
             **fields,
@@ -117,8 +117,7 @@ class Desk:
         return self._erase(rows, then, tombstone="", tombstones=marks, shared=sorted(shared or ()))
 
     def forget_unapproved(self, is_chosen: Callable[[Item], object]) -> int:
-        unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
-        items = [*self.ledger.where(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)")]
+        items = self.ledger.never_approved()
         seq_of = "SELECT seq FROM revisions WHERE id = ?"
         return self._erase([(value(self._db, seq_of, i.id), i.id) for i in items if is_chosen(i)])
 

@@ -1,13 +1,14 @@
 """Approved memory as it travels between one operator's machines, and its merge on arrival."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import msgspec
 
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
+from anymo.log.events import EPOCH
 from anymo.memory.desk import Desk
 from anymo.memory.folder import Folder
 from anymo.memory.items import (
@@ -24,8 +25,6 @@ from anymo.memory.ledger import Ledger
 from anymo.memory.steps import Id, Microseconds, Step
 from anymo.safety.redact import redact
 from anymo.safety.threats import find_threat
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Carried(Content, frozen=True, kw_only=True, omit_defaults=True):
@@ -55,7 +54,7 @@ def export(ledger: Ledger) -> Bundle:
             **msgspec.structs.asdict(content_of(item)),
             id=item.id,
             parents=item.parents,
-            time=(item.created - _EPOCH) // timedelta(microseconds=1),
+            time=(item.created - EPOCH) // timedelta(microseconds=1),
             allowed_threat=item.allowed_threat,
         )
         for item in ledger.where("WHERE id IN (SELECT id FROM steps)")
@@ -65,8 +64,8 @@ def export(ledger: Ledger) -> Bundle:
 
 def has_what_was_forgotten(ledger: Ledger, arrived: Bundle) -> bool:
     new = set(arrived.forgotten) - ledger.forgotten_ids()
-    kept = ledger.where("WHERE status IN ('proposed', 'rejected', 'withdrawn')") if new else ()
-    return any(map(ledger.revision, new)) or any(_is_kept_from(item, new) for item in [*kept])
+    kept = ledger.never_approved() if new else ()
+    return any(map(ledger.revision, new)) or any(_is_kept_from(item, new) for item in kept)
 
 
 def follow_forgetting(desk: Desk, folder: Folder, arrived: Bundle) -> int:
@@ -84,9 +83,8 @@ def follow_forgetting(desk: Desk, folder: Folder, arrived: Bundle) -> int:
             original = (item.id,) if was_approved else item.parents * (item.origin == "sync")
             proposals.append(desk.draft(item, approved=False, origin="sync", parents=original))
         elif was_approved:
-            settled.add(
-                item.id
-            )  # It was replaced or rejected, and must not come back in its place.
+            # It was replaced or rejected, and must not come back in its place.
+            settled.add(item.id)
     folder.sweep(revisions)
     desk.forget_all(slots, then=proposals, shared=settled)
     return len(slots)

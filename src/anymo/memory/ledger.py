@@ -112,6 +112,10 @@ class Ledger:
     def waiting(self) -> list[Item]:
         return list(self.where("WHERE status = 'proposed' ORDER BY seq"))
 
+    def never_approved(self) -> list[Item]:
+        unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
+        return list(self.where(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)"))
+
     def waiting_edit(self, path: str) -> Item | None:
         return self.first("WHERE edited_file = ? AND status = 'proposed'", path)
 

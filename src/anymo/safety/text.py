@@ -39,3 +39,7 @@ def with_unix_newlines(text: str) -> str:
 def inert(text: str) -> str:
     """Text that cannot move the cursor, reorder a line or send a terminal a command."""
     return re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -40,11 +40,6 @@ def parts_of(log: Log, machine: str) -> dict[str, Part]:
     return dict(reversed(parts.items()))
 
 
-def checkpoint(log: Log) -> str:
-    last = log.store.last()
-    return f"{last.position}:{last.hash.hex()}" if last else f"0:{'0' * 64}"
-
-
 def holds(log: Log, checkpoint: str) -> bool:
     position, _, hash = checkpoint.partition(":")
     record = log.store.at(int(position)) if position.isdecimal() else None

@@ -3,6 +3,7 @@
 import msgspec
 
 from anymo.log.events import Log
+from anymo.log.verify import latest_checkpoint
 from anymo.memory.exchange import Bundle
 from anymo.sync import activity, buckets
 from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT
@@ -45,7 +46,7 @@ def draft_activity(remote: Remote, log: Log, machine: str, former: str, version:
         others = [pair for pair in old.checkpoints.items() if pair[0] not in own_names]
         checkpoints = dict(others[1 - activity.MOST_MACHINES :])
         kept = {k: part for k, part in old.parts.items() if activity.machine_of(k) in checkpoints}
-        checkpoints[machine] = activity.checkpoint(log)
+        checkpoints[machine] = latest_checkpoint(log.store)
         manifest = Manifest(kept | own, format=activity.FORMAT, checkpoints=checkpoints)
         _replace(remote, ACTIVITY_SLOT, version, manifest)
         # Parts that were carried over and then replaced need no upload.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from anymo.errors import ChainError, OutageError, StorageError
 from anymo.log.events import Log
-from anymo.sync.activity import checkpoint
+from anymo.log.verify import latest_checkpoint
 from anymo.sync.engine import Report, Sync
 
 _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
@@ -17,7 +17,7 @@ def watch(
     """The syncs that changed something. An outage is waited out, but damage ends it."""
     synced, due = "", 0.0
     while True:
-        if (end := checkpoint(log)) != synced or time.monotonic() >= due:
+        if (end := latest_checkpoint(log.store)) != synced or time.monotonic() >= due:
             due = time.monotonic() + _LONGEST_SILENCE
             try:
                 # Named only once, so that this ends when a transfer makes the workspace forget it.
