@@ -4,6 +4,7 @@ import signal
 import pytest
 from agent_support import add_provider
 from hypothesis import HealthCheck, settings
+from postgres_support import Postgres
 from scripted import Provider
 
 from anymo import Workspace
@@ -27,7 +28,7 @@ def home(tmp_path_factory, monkeypatch):
     """No test sees the real user's home folder or Anymo settings."""
     folder = tmp_path_factory.mktemp("home")
     for name in list(os.environ):
-        if name.startswith(("ANYMO_", "XDG_", "GIT_")) or name == "NO_COLOR":
+        if name.startswith(("ANYMO_", "XDG_", "GIT_", "PG")) or name == "NO_COLOR":
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     return folder
@@ -59,3 +60,16 @@ def model(request, ws):
     with Provider(getattr(request, "param", "openai")) as server:
         add_provider(ws, server)
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres, monkeypatch):
+    """An empty database, named in ANYMO_LOG_URL."""
+    monkeypatch.setenv("ANYMO_LOG_URL", postgres.url(name := postgres.new_database()))
+    return name

@@ -41,9 +41,15 @@ class SearchSettings(Section, frozen=True):
     prefer: tuple[str, ...] = ()
     demote: tuple[str, ...] = ()
     engine: Literal["auto", "scan"] = "auto"
+    semantic: bool = False
+
+
+class LogSettings(Section, frozen=True):
+    workspace: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}\Z")] = "default"
 
 
 class Settings(Section, frozen=True):
+    log: LogSettings = LogSettings()
     index: IndexSettings = IndexSettings()
     search: SearchSettings = SearchSettings()
 
@@ -67,6 +73,11 @@ class HookSettings(Section, frozen=True):
     learn: bool = True
 
 
+class SemanticSettings(Section, frozen=True):
+    model: Annotated[str, msgspec.Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    reranker: str = ""
+
+
 class Provider(Section, frozen=True, omit_defaults=True):
     """A model's endpoint. It says where the key is, and never holds one."""
 
@@ -83,6 +94,7 @@ class LocalSettings(Section, frozen=True):
     providers: dict[str, Provider] = {}
     hooks: HookSettings = HookSettings()
     memory: MemorySettings = MemorySettings()
+    semantic: SemanticSettings = SemanticSettings()
 
 
 def load_settings(root: Path) -> Settings:

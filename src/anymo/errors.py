@@ -37,8 +37,16 @@ class DamagedLogError(StorageError):
     """The event log is corrupt or was changed. Unlike a cache, it is never replaced."""
 
 
+class UnreachableError(StorageError):
+    """The server that holds the log does not answer, or does not let this user in."""
+
+
 class ConflictError(AnymoError):
     """Someone else wrote first. Read again, then retry."""
+
+
+class OvertakenError(ConflictError):
+    """An append did not get the sequence number that it expected."""
 
 
 class NotFoundError(AnymoError, LookupError):
@@ -85,6 +93,10 @@ class MissingExtraError(AnymoError):
             f"This needs the `{extra}` extra. Install it from Anymo's source folder: "
             f"pip install '.[{extra}]' (the requirement is anymo[{extra}])."
         )
+
+
+class ModelError(AnymoError):
+    """A model for semantic search is missing or cannot be run."""
 
 
 class ThreatError(AnymoError):

@@ -1,9 +1,9 @@
 """The one facade. It wires the parts together and holds no logic of its own."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -28,9 +28,9 @@ from anymo.log.artifacts import Artifacts
 from anymo.log.conversations import Conversations
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
+from anymo.log.location import Location
 from anymo.log.pending import Pending
 from anymo.log.runs import Runs
-from anymo.log.sqlite_store import SqliteStore
 from anymo.log.verify import Verification, verify
 from anymo.memory.access import Access
 from anymo.memory.api import Memory
@@ -52,6 +52,7 @@ from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
     from anymo.isolation.transaction import Transaction
+    from anymo.search.semantic import Semantic
     from anymo.search.tool_search import ToolSearch
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
@@ -90,11 +91,12 @@ class Workspace:
     def __init__(self, root: Path, state: StateFolder, progress: Progress) -> None:
         self.root = root
         self._state = state
-        self._store = SqliteStore(state.path, state.require)
+        trust = Trust(root)
+        location = Location(state, trust)
+        self._store = location.open()
         log, self._eraser = Log(self._store), Eraser(state)
         self._artifacts = Artifacts(state, log)
         self.runs = Runs(log, self._artifacts, self._eraser)
-        trust = Trust(root)
         access, pending = Access(state, log, trust), Pending(state, log)
         registry, skills = Registry(root, trust), Skills(state, log, trust)
         trust.sources += [access.subjects, registry.subjects, skills.subjects]
@@ -105,16 +107,26 @@ class Workspace:
         self._compactions = Compactions(self.runs, log)
 
         def index_folder() -> Path:
-            views = access.views_folder()
+            views = trust.own_folder()
             return state.ensure("query") if views == state.path else views
 
-        def engine_for(*sources: Source) -> Engine:
-            return Engine(sources, index_folder, lambda: load_settings(root).search, progress)
+        @cache
+        def semantic() -> "Semantic":
+            from anymo.search.semantic import Semantic
+
+            return Semantic(root, index_folder, access.models)
+
+        def engine_for(
+            *sources: Source, semantic: "Callable[[], Semantic] | None" = None
+        ) -> Engine:
+            return Engine(
+                sources, index_folder, lambda: load_settings(root).search, progress, semantic
+            )
 
         def hurried_engine(most: int) -> Engine:
             return engine_for(HistorySource(log, self._artifacts, most), MemorySource(access, most))
 
-        self._engine = engine_for(files, history, memories)
+        self._engine = engine_for(files, history, memories, semantic=semantic)
         self._engine.occasional += [SkillSource(skills), ToolSource(registry)]
         self.internals = Internals(
             state,
@@ -135,6 +147,7 @@ class Workspace:
             lambda: self._engine.scrub(memories),
             self._store.scrub,
         ]
+        location.follow_erasures(self._store, self._eraser)
         self._eraser.resume()
         self.internals.merger.recover()
         access.repair()
@@ -167,19 +180,23 @@ class Workspace:
         self.close()
 
     def index(self) -> dict[str, Any]:
-        """Rebuild the index from nothing and return the status. Queries never need this."""
+        """Rebuild the index from nothing, embed what lacks a vector, and return the status."""
         self._engine.rebuild()
+        self._engine.embed()
         return self.status()
 
     def status(self) -> dict[str, Any]:
         """What is indexed now, and what was skipped and why."""
         memory = self.memory.status()
         report = msgspec.structs.asdict(self._engine.report())
-        log = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
+        log: dict[str, Any] = {**self.runs.counts(), "cleanup_pending": self._eraser.is_pending}
+        if self._store.is_shared:
+            log |= {"server": self._store.name, "member": self._store.operator()}
         root, skills = hide_home(str(self.root)), self.internals.skills.approved()
         return {
             "workspace": root,
             "index": report,
+            "semantic": self._engine.semantic_report(),
             "log": log,
             "memory": memory,
             "skills": len(skills.skills),
@@ -246,7 +263,7 @@ class Workspace:
     def tool_search(self, text: str, *, tools: Any = None, max_results: int = 5) -> list[Hit]:
         """The tools that best fit a task: of the registry, or of specs as in MCP's tools/list."""
         specs = self.internals.registry.specs() if tools is None else tools
-        return self._tool_search.search(text, specs, max_results)
+        return self._tool_search.search(text, specs, max_results, self._engine.semantic())
 
     @cached_property
     def _tool_search(self) -> "ToolSearch":

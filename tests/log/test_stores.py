@@ -9,20 +9,29 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_stat
 
 from anymo import ConflictError
 from anymo.log.events import Log
+from anymo.log.membership import Membership
+from anymo.log.postgres_store import PostgresStore
 from anymo.log.records import ERASURE
 from anymo.log.sqlite_store import SqliteStore
 from anymo.log.store import MemoryStore
 from anymo.log.verify import verify
 from anymo.log.views import Follower
+from anymo.safety.trust import Trust
+from anymo.storage.layout import StateFolder
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
 def new_log(request, tmp_path_factory):
     stores = []
 
     def make():
-        on_disk = request.param == "sqlite"
-        stores.append(SqliteStore(tmp_path_factory.mktemp("log")) if on_disk else MemoryStore())
+        folder = tmp_path_factory.mktemp("log")
+        if request.param == "postgres":
+            member = Membership(StateFolder(folder, create=True), Trust(folder))
+            url = request.getfixturevalue("postgres").url()
+            stores.append(PostgresStore(url, folder.name, member))
+        else:
+            stores.append(SqliteStore(folder) if request.param == "sqlite" else MemoryStore())
         return Log(stores[-1])
 
     yield make
@@ -97,6 +106,22 @@ def test_an_erasure_keeps_envelopes_and_cannot_itself_be_erased(log):
         *[(False, p) for p in ("kept", {"seqs": [[0, 1]]}, {"seqs": [[1, 9]]})],
     ]
     assert (verify(log.store).ok, verify(log.store).erased) == (True, 3)
+
+
+def test_a_log_is_loaded_as_it_is_and_only_own_events_are_served(log):
+    source = Log(MemoryStore())
+    source.store.operator = lambda: "another"
+    source.append("a", [("x", 0), ("x", "é\x00"), ("x", 2)])
+    source.erase("a", [[0, 0]])
+    log.store.load(lambda start: source.store.read(None, start))
+    source.erase("a", [[2, 2]])
+    log.store.load(lambda start: source.store.read(None, start))
+    assert list(log.store.read())[1:] == list(source.store.read())[1:]
+    log.append("b", [("x", "mine")])
+    assert verify(log.store, verify(source.store).checkpoint).erased == 2
+    assert ([e.payload for e in log.read()], log.store.streams("x")) == (["mine"], ["b"])
+    view, follower = Payloads(), Follower(log)
+    assert follower.is_current(follower.catch_up(b"", view)) and view == {("b", 0): "mine"}
 
 
 class Payloads(dict):

@@ -36,6 +36,7 @@ _MODULES = {
     "init": "workspace",
     "index": "workspace",
     **dict.fromkeys(("runs", "show", "verify", "forget", "backup"), "runs"),
+    "log": "log",
     "trust": "workspace",
     "mcp-serve": "serve",
 }

@@ -61,9 +61,7 @@ def anywhere(function: Command) -> Command:
     return _json_option(function)
 
 
-def in_workspace(function: Command, *, create: bool = True) -> Command:
-    """Add the common options, and call the command with its open workspace and `as_json`."""
-
+def workspace_options(function: Command) -> Command:
     @click.option(
         "--workspace",
         type=click.Path(file_okay=False),
@@ -74,9 +72,20 @@ def in_workspace(function: Command, *, create: bool = True) -> Command:
     @click.option("--agent", metavar="ID", help="Use this agent's own workspace instead.")
     @_json_option
     @functools.wraps(function)
-    def run(workspace: str | None, agent: str | None, **arguments: Any) -> None:
-        if workspace and agent:
+    def run(**arguments: Any) -> None:
+        if arguments["workspace"] and arguments["agent"]:
             raise click.UsageError("Give either --workspace or --agent, not both.")
+        function(**arguments)
+
+    return run
+
+
+def in_workspace(function: Command, *, create: bool = True) -> Command:
+    """Add the common options, and call the command with its open workspace and `as_json`."""
+
+    @workspace_options
+    @functools.wraps(function)
+    def run(workspace: str | None, agent: str | None, **arguments: Any) -> None:
         progress = ProgressLine()
         try:
             with Workspace.open(workspace, agent=agent, create=create, progress=progress) as opened:

@@ -25,6 +25,7 @@ def init(workspace: Workspace, as_json: bool) -> None:
       anymo init --workspace .   # this folder, not the git root above it
     """
     write_example(workspace.internals.state)
+    workspace.internals.engine.embed()
     _show(workspace.status(), as_json)
     if not as_json:
         click.echo('\nReady. Try: anymo query "a few words"')
@@ -51,7 +52,8 @@ def status(workspace: Workspace, show_all: bool, as_json: bool) -> None:
 def index(workspace: Workspace, as_json: bool) -> None:
     """Rebuild the index from scratch. Queries go on being answered meanwhile.
 
-    A query notices changed files by itself, so this is rarely needed.
+    A query notices changed files by itself, so this is rarely needed. With semantic search on,
+    it also embeds what has no vector yet; if interrupted, it goes on from there next time.
 
     \b
     Example:
@@ -103,10 +105,15 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
     _row("Indexed", counted(sum(documents.values()), "document"), *scopes)
     engine = "FTS5" if report["engine"] == "fts5" else "searched by a scan, without FTS5"
     _row("Index", counted(report["passages"], "passage"), f"{report['bytes'] / 1e6:.1f} MB", engine)
+    if semantic := status["semantic"]:
+        waiting = f"{counted(semantic['waiting'] or 0, 'passage')} to embed with `anymo index`"
+        _row(
+            "Semantic", one_line(semantic["problem"] or (waiting if semantic["waiting"] else "on"))
+        )
     memory = status["memory"]
-    waiting = [f"{memory['pending']:,} waiting for `anymo memory review`"] * bool(memory["pending"])
+    queue = [f"{memory['pending']:,} waiting for `anymo memory review`"] * bool(memory["pending"])
     if memory["trusted"]:
-        _row("Memory", counted(memory["items"], "item"), *waiting)
+        _row("Memory", counted(memory["items"], "item"), *queue)
     else:
         _row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
     for path, problem in memory["problems"].items():
@@ -122,6 +129,8 @@ def _show(status: dict[str, Any], as_json: bool, show_all: bool = False) -> None
     if failure := status["hook_failure"]:
         _row("Warning", one_line(f"A hook failed at {failure['time']}: {failure['error']}"))
     _row("Log", counted(status["log"]["events"], "event"), counted(status["log"]["runs"], "run"))
+    if server := status["log"].get("server"):
+        _row("Team", one_line(server), f"as member {status['log']['member']}")
     if status["log"]["cleanup_pending"]:
         _row(
             "Warning", "Forgotten bytes may still be on disk: another process blocks the clean-up."

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from anymo.integrations.hooks import EVENTS
+from anymo.log.location import URL_VARIABLE
 from anymo.safety.processes import own_command
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
@@ -67,6 +68,8 @@ def setup_for(client: str, root: Path | None) -> Setup:
         )
     if client == "codex":
         folder = root / ".codex" if root else Path(os.environ.get("CODEX_HOME") or home / ".codex")
+        if os.environ.get(URL_VARIABLE):  # Codex passes a server only the variables that it names.
+            entry["env_vars"] = [URL_VARIABLE]
         shell = ("shell_environment_policy", "set", "ANYMO_ACTOR")
         files = [
             SettingsFile(folder / "config.toml", {("mcp_servers", "anymo"): entry, shell: "agent"}),

@@ -78,6 +78,7 @@ def check(setup: Setup, cwd: Path) -> list[str]:
     from mcp import Client, StdioServerParameters
 
     env = {"PATH": os.defpath, "HOME": str(Path.home())}
+    env |= {name: text for name, text in os.environ.items() if name.startswith(("ANYMO_LOG", "PG"))}
 
     async def tools() -> list[str]:
         server = StdioServerParameters(

@@ -12,6 +12,7 @@ from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.clients import has_hooks_of_its_own
 from anymo.integrations.hooks import handle
 from anymo.storage.failures import note_failure
+from anymo.storage.layout import StateFolder, find_root
 from anymo.storage.sqlite import waiting_at_most
 from anymo.workspace import Workspace
 
@@ -42,11 +43,17 @@ def _serve(options: dict[str, str]) -> None:
         with contextlib.suppress(OSError, TypeError, ValueError):
             os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")  # type: ignore[arg-type]
     try:
-        workspace = Workspace.open(path, agent=agent, create=False)
+        root, _ = find_root(path, agent)
     except WorkspaceError:
         if path or agent:
             raise
         return
+    try:
+        workspace = Workspace.open(path, agent=agent, create=False)
+    except AnymoError as error:
+        if (state := StateFolder(root, create=False)).can_store:
+            note_failure(state, str(error))
+        raise
     with workspace:
         if not workspace.internals.state.can_store:
             return

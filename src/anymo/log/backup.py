@@ -10,7 +10,9 @@ from pathlib import Path
 from anymo.errors import DamagedLogError, StorageError, WorkspaceError
 from anymo.log.artifacts import Artifacts
 from anymo.log.events import Log
+from anymo.log.moving import copy_into
 from anymo.log.sqlite_store import LOG_FILE, SqliteStore
+from anymo.log.store import Store
 from anymo.log.verify import Verification, verify
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
@@ -18,7 +20,7 @@ from anymo.storage.layout import STATE_FOLDER, StateFolder
 _WRITTEN_BY_PEOPLE = ("*.toml", "skills/**/*")
 
 
-def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Path) -> Verification:
+def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) -> Verification:
     target = to / STATE_FOLDER
     if os.path.lexists(target):
         raise WorkspaceError(f"{to} is already a workspace. Back up into a new folder.")
@@ -32,7 +34,10 @@ def back_up(state: StateFolder, store: SqliteStore, artifacts: Artifacts, to: Pa
             state.locked("erasure"),
         ):
             staged = StateFolder(Path(scratch), create=True)
-            store.copy_to(staged.ensure())
+            if isinstance(store, SqliteStore):
+                store.copy_to(staged.ensure())
+            else:
+                copy_into(staged.ensure(), store)
             with closing(SqliteStore(staged.path)) as copy:
                 verification = verify(copy)
                 if not verification.ok:

@@ -37,15 +37,18 @@ class Eraser:
         """Wrap the append of an erasure. The marker comes first, so a kill cannot hide the work."""
         require_person("forget")
         with self._state.locked("erasure"):
-            try:
-                write_atomically(self._state.ensure() / _MARKER, b"")
-            except OSError as error:
-                raise StorageError(f"Nothing was forgotten: {error.strerror}.") from error
+            self.mark()
             outcome = Forgotten()
             yield outcome
             with waiting_at_most(_PATIENCE_SECONDS):
                 outcome.blocked_by = self._clean_up()
             outcome.complete = outcome.blocked_by is None
+
+    def mark(self) -> None:
+        try:
+            write_atomically(self._state.ensure() / _MARKER, b"")
+        except OSError as error:
+            raise StorageError(f"Nothing was forgotten: {error.strerror}.") from error
 
     def resume(self) -> None:
         """Finish an earlier clean-up, if one is pending and nothing is in the way."""

@@ -30,6 +30,7 @@ class Event(msgspec.Struct, frozen=True):
     microseconds: int
     erased: bool = False
     damaged: bool = False
+    foreign: bool = False  # Written by another member of a team. Only views are told.
 
     @property
     def time(self) -> datetime:
@@ -82,7 +83,8 @@ class Log:
     def read(
         self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None
     ) -> Iterator[Event]:
-        return map(as_event, self.store.read(stream, start, types))
+        """One stream, or else this operator's part of the log."""
+        return map(as_event, self.store.read(stream, start, types, own=stream is None))
 
 
 def as_event(record: Record) -> Event:

@@ -30,6 +30,11 @@ def encode_payload(payload: Any) -> bytes:
     return body
 
 
+def is_kept_as_it_is(payload: Any) -> bool:
+    """Whether redaction has nothing to change in it. Raises InputError if it is not JSON."""
+    return bool(_Cleaner().clean(payload, 1, "") == payload)
+
+
 def _too_large() -> InputError:
     return InputError("The payload is over the limit of 16 MiB. Store it as an artifact.")
 

@@ -1,5 +1,6 @@
 """Events as they are stored, and the bytes that are hashed. docs/log-format.md describes both."""
 
+import json
 import os
 import time
 from collections.abc import Iterable, Sequence
@@ -10,6 +11,7 @@ import msgspec
 EVENT_VERSION = 1
 GENESIS = bytes(32)
 ERASURE = "content.erased"
+MEMORY = "memory"  # The one stream that all members of a team follow.
 Ranges = Sequence[Sequence[int]]  # Pairs of first and last sequence numbers.
 
 
@@ -35,6 +37,17 @@ class Record(msgspec.Struct):
     erased_by: int | None = None
     previous: bytes | None = None  # The hash of the event one position earlier.
 
+    def envelope(self) -> tuple[int, str, int, str, int, int, str]:
+        return (
+            self.position,
+            self.stream,
+            self.seq,
+            self.type,
+            self.time,
+            self.version,
+            self.operator,
+        )
+
     def has_its_envelope(self) -> bool:
         return bool(self.digest) and self.chained_hash(self.previous or GENESIS) == self.hash
 
@@ -55,10 +68,22 @@ def seal(
     drafts: Iterable[Draft], stream: str, seq: int, position: int, previous: bytes, operator: str
 ) -> list[Record]:
     """Chain drafts onto the event at `position`, numbering them from `seq`."""
-    records, now = [], time.time_ns() // 1000
-    for offset, draft in enumerate(drafts):
-        # The salt goes with the payload, so an erased one cannot be guessed from its digest.
-        salt = os.urandom(16)
+    # The salt goes with the payload, so an erased one cannot be guessed from its digest.
+    salted = [(draft, os.urandom(16)) for draft in drafts]
+    return sealed(salted, time.time_ns() // 1000, stream, seq, position, previous, operator)
+
+
+def sealed(
+    salted: Iterable[tuple[Draft, bytes]],
+    now: int,
+    stream: str,
+    seq: int,
+    position: int,
+    previous: bytes,
+    operator: str,
+) -> list[Record]:
+    records = []
+    for offset, (draft, salt) in enumerate(salted):
         digest = sha256(salt + draft.body).digest()
         at = now if draft.time is None else draft.time
         envelope = (position + offset + 1, stream, seq + offset, draft.type, at, EVENT_VERSION)
@@ -66,6 +91,12 @@ def seal(
         previous = record.hash = record.chained_hash(previous)
         records.append(record)
     return records
+
+
+def erased_ranges(record: Record) -> list[list[int]]:
+    if record.type == ERASURE and record.body and record.has_its_payload():
+        return list(json.loads(record.body)["seqs"])
+    return []
 
 
 def as_ranges(seqs: Iterable[int]) -> list[list[int]]:

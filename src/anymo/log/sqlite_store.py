@@ -10,9 +10,9 @@ from typing import Any
 import apsw
 
 from anymo.errors import DamagedError, DamagedLogError, StorageError
-from anymo.log.records import ERASURE, GENESIS, Draft, Record, seal
+from anymo.log.records import ERASURE, GENESIS, Draft, Ranges, Record, erased_ranges, seal
 from anymo.log.schema import APPLICATION_ID, STEPS
-from anymo.log.store import check_expected
+from anymo.log.store import READ_BYTES, READ_ROWS, check_expected
 from anymo.storage import sqlite
 from anymo.storage.atomic import sync_folder
 from anymo.storage.lock import locked
@@ -22,7 +22,6 @@ LOG_FILE = "events.db"
 # An append dirties three pages, so small ones sync faster. A short WAL is soon overwritten in
 # place, which syncs faster than growing it.
 _PAGE_SIZE, _WAL_PAGES = 2048, 100
-_READ_ROWS, _READ_BYTES = 500, 4 << 20
 _SELECT = """SELECT position, stream, seq, type, time, version, operator,
     CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by,
     (SELECT CAST(hash AS BLOB) FROM events AS earlier WHERE position = events.position - 1)
@@ -31,19 +30,29 @@ _BEGIN = """BEGIN IMMEDIATE;
     SELECT position, hash, (SELECT max(seq) + 1 FROM events WHERE stream = ?)
     FROM events ORDER BY position DESC LIMIT 1"""
 _INSERT = """INSERT INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?);
-    INSERT INTO payloads VALUES (?, ?, NULL, CAST(? AS TEXT))"""
+    INSERT INTO payloads VALUES (?, ?, ?, CAST(? AS TEXT))"""
 _ERASE = f"""UPDATE payloads SET salt = NULL, body = NULL, erased_by = ?
     WHERE erased_by IS NULL AND position IN (SELECT position FROM events
         WHERE stream = ? AND seq BETWEEN ? AND ? AND type != '{ERASURE}')"""
+_MOVED = "the log has moved"
+_FENCE = f"""CREATE TRIGGER IF NOT EXISTS moved BEFORE INSERT ON events
+    BEGIN SELECT raise(ABORT, '{_MOVED}'); END"""
 
 
 class SqliteStore:
     """The file is created by the first append. Threads share one connection."""
 
-    def __init__(self, folder: Path, ensure_folder: Callable[[], object] = lambda: None) -> None:
+    name, is_shared = LOG_FILE, False
+
+    def __init__(
+        self,
+        folder: Path,
+        ensure_folder: Callable[[], object] = lambda: None,
+        guard: Callable[[], None] = lambda: None,
+    ) -> None:
         self.path = folder / LOG_FILE
         self._name = str(self.path)
-        self._ensure_folder = ensure_folder
+        self._ensure_folder, self._guard = ensure_folder, guard
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
         self._file: tuple[int, int] | None = None
@@ -61,21 +70,8 @@ class SqliteStore:
                     position, previous, seq = head[0] if head else (0, GENESIS, 0)
                     check_expected(stream, expected_seq, seq or 0)
                     records = seal(drafts, stream, seq or 0, position, previous, self._operator)
-                    for draft, r in zip(drafts, records, strict=True):
-                        envelope = (
-                            r.position,
-                            stream,
-                            r.seq,
-                            r.type,
-                            r.time,
-                            r.version,
-                            r.operator,
-                        )
-                        db.execute(
-                            _INSERT, (*envelope, r.digest, r.hash, r.position, r.salt, r.body)
-                        )
-                        for first, last in draft.erases:
-                            db.execute(_ERASE, (r.position, stream, first, last))
+                    for draft, record in zip(drafts, records, strict=True):
+                        _insert(db, record, draft.erases)
                     db.execute("COMMIT")
                 finally:
                     if db.in_transaction:
@@ -85,16 +81,48 @@ class SqliteStore:
         return records
 
     def read(
-        self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None
+        self,
+        stream: str | None = None,
+        start: int = 0,
+        types: Collection[str] | None = None,
+        *,
+        own: bool = False,
     ) -> Iterator[Record]:
-        # In batches, so that a slow reader holds neither much memory nor a snapshot.
         order, where = ("position", "?1 IS NULL") if stream is None else ("seq", "stream = ?1")
+        where += " AND operator = (SELECT operator FROM identity)" * own
         if types:
             where += f" AND type IN ({','.join(f'?{n + 3}' for n in range(len(types)))})"
-        sql = f"{_SELECT} WHERE {where} AND {order} >= ?2 ORDER BY {order} LIMIT {_READ_ROWS}"
+        sql = f"{_SELECT} WHERE {where} AND {order} >= ?2 ORDER BY {order} LIMIT {READ_ROWS}"
         while page := self._select(sql, stream, start, *(types or ())):
             yield from page
             start = getattr(page[-1], order) + 1
+
+    def load(self, records: Callable[[int], Iterator[Record]]) -> None:
+        with self._writing() as db:
+            end = sqlite.value(db, "SELECT max(position) FROM events") or 0
+            for record in records(end + 1):
+                _insert(db, record, erased_ranges(record))
+
+    def adopt(self, operator: str) -> None:
+        with self._writing() as db:
+            db.execute("UPDATE identity SET operator = ?", (operator,))
+        self._operator = operator
+
+    @contextmanager
+    def leaving(self) -> Iterator[None]:
+        """Writers wait for the block. If it ends well they are refused, and the file goes."""
+        with self._writing() as db:
+            yield
+            db.execute(_FENCE)
+        with self._existing() as still_open:
+            assert still_open
+            still_open.execute("PRAGMA wal_checkpoint(FULL)").fetchall()
+        self.delete()
+
+    def delete(self) -> None:
+        self.close()
+        for suffix in ("-wal", "-shm", ""):
+            Path(self._name + suffix).unlink(missing_ok=True)
 
     def operator(self) -> str:
         with self._existing() as db:
@@ -115,6 +143,7 @@ class SqliteStore:
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
         with self._existing() as db:
             sql = """SELECT stream FROM events INDEXED BY first_events WHERE seq = 0 AND type = ?1
+                AND operator = (SELECT operator FROM identity)
                 AND stream BETWEEN ?2 AND ?2 || char(1114111) ORDER BY position DESC"""
             return [str(row[0]) for row in db.execute(sql, (first_type, prefix))] if db else []
 
@@ -153,7 +182,7 @@ class SqliteStore:
                 with closing(rows):
                     for row in rows:
                         records.append(Record(*row))
-                        if (size := size + len(row[10] or b"")) > _READ_BYTES:
+                        if (size := size + len(row[10] or b"")) > READ_BYTES:
                             break
         return records
 
@@ -161,9 +190,14 @@ class SqliteStore:
     def _existing(self) -> Iterator[apsw.Connection | None]:
         with self._lock:
             try:
-                yield self._connection() or (self._open() if os.path.lexists(self.path) else None)
+                yield self._connection() or self._open_if_there()
             except (apsw.Error, UnicodeDecodeError) as error:
                 raise self._translated(error) from error
+
+    @contextmanager
+    def _writing(self) -> Iterator[apsw.Connection]:
+        with self._existing() as db, sqlite.transaction(db := db or self._open()):
+            yield db
 
     def _connection(self) -> apsw.Connection | None:
         """The open connection, unless its file was replaced: writes to that one would be lost."""
@@ -174,7 +208,12 @@ class SqliteStore:
             self._db = None
         return self._db
 
+    def _open_if_there(self) -> apsw.Connection | None:
+        self._guard()
+        return self._open() if os.path.lexists(self.path) else None
+
     def _open(self) -> apsw.Connection:
+        self._guard()
         self._ensure_folder()
         if not os.path.lexists(self.path):
             self._create()
@@ -228,6 +267,10 @@ class SqliteStore:
             raise StorageError(f"Another process is reading {self.path}.")
 
     def _translated(self, error: Exception) -> StorageError:
+        if _MOVED in str(error):
+            return StorageError(
+                "The log has moved to PostgreSQL. Set ANYMO_LOG_URL, and try again."
+            )
         translated = sqlite.translate(error, self.path)
         is_damage = isinstance(translated, DamagedError) or isinstance(error, apsw.ConstraintError)
         return self._damaged(str(error)) if is_damage else translated
@@ -237,6 +280,12 @@ class SqliteStore:
             f"{self.path} is damaged ({how}) and was left as it is. Restore it from a backup, "
             "or move it away to start an empty log."
         )
+
+
+def _insert(db: apsw.Connection, r: Record, erases: Ranges) -> None:
+    db.execute(_INSERT, (*r.envelope(), r.digest, r.hash, r.position, r.salt, r.erased_by, r.body))
+    for first, last in erases:
+        db.execute(_ERASE, (r.position, r.stream, first, last))
 
 
 def _identity(path: str) -> tuple[int, int] | None:

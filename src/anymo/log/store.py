@@ -1,17 +1,23 @@
 """What a store of events must do, and one that does it in memory."""
 
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Protocol
 
 import msgspec
 
-from anymo.errors import ConflictError
-from anymo.log.records import ERASURE, GENESIS, Draft, Record, seal
+from anymo.errors import OvertakenError
+from anymo.log.records import ERASURE, GENESIS, Draft, Ranges, Record, erased_ranges, seal
+
+# A read comes in pages, so that a slow reader holds neither much memory nor a snapshot.
+READ_ROWS, READ_BYTES = 500, 4 << 20
 
 
 class Store(Protocol):
     """Positions count 1, 2, 3 across the log, and sequence numbers 0, 1, 2 in each stream."""
+
+    name: str
+    is_shared: bool
 
     def append(
         self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
@@ -19,9 +25,20 @@ class Store(Protocol):
         """Write all of the drafts, with their erasures, or none. Durable on return."""
 
     def read(
-        self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None
+        self,
+        stream: str | None = None,
+        start: int = 0,
+        types: Collection[str] | None = None,
+        *,
+        own: bool = False,
     ) -> Iterator[Record]:
-        """In order from `start`: a sequence number in a stream, or a position in the log."""
+        """In order from `start`: a sequence number in a stream, or a position in the log.
+
+        With `own`, only the events of this operator. A team's log has several.
+        """
+
+    def load(self, records: Callable[[int], Iterator[Record]]) -> None:
+        """Add another store's records as they are, all or none, from the first position lacking."""
 
     def operator(self) -> str:
         """The random id that this writer's events carry."""
@@ -31,7 +48,7 @@ class Store(Protocol):
     def last(self, stream: str | None = None) -> Record | None: ...
 
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
-        """The streams that start with this type of event, newest first."""
+        """This operator's streams that start with this type of event, newest first."""
 
     def scrub(self) -> None:
         """Destroy the bytes that erased payloads left behind."""
@@ -44,13 +61,19 @@ class Store(Protocol):
 
 def check_expected(stream: str, expected_seq: int | None, seq: int) -> None:
     if expected_seq is not None and expected_seq != seq:
-        raise ConflictError(
-            f"The next event of {stream} is number {seq}, not {expected_seq}. "
-            "Read it again, then retry."
-        )
+        raise overtaken(stream, expected_seq, seq)
+
+
+def overtaken(stream: str, expected_seq: int, seq: int) -> OvertakenError:
+    return OvertakenError(
+        f"The next event of {stream} is number {seq}, not {expected_seq}. "
+        "Read it again, then retry."
+    )
 
 
 class MemoryStore:
+    name, is_shared = "memory", False
+
     def __init__(self) -> None:
         self._records: list[Record] = []
         self._streams: dict[str, list[Record]] = {}
@@ -60,25 +83,31 @@ class MemoryStore:
         self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
     ) -> list[Record]:
         with self._lock:
-            own = self._streams.get(stream, [])
-            check_expected(stream, expected_seq, len(own))
+            seq = len(self._of(stream))
+            check_expected(stream, expected_seq, seq)
             previous = self._records[-1].hash if self._records else GENESIS
-            records = seal(drafts, stream, len(own), len(self._records), previous, self.operator())
+            records = seal(drafts, stream, seq, len(self._records), previous, self.operator())
             for draft, record in zip(drafts, records, strict=True):
-                for old in (old for first, last in draft.erases for old in own[first : last + 1]):
-                    if old.type != ERASURE and old.erased_by is None:
-                        old.salt, old.body, old.erased_by = None, None, record.position
-                own.append(record)
-                self._streams[stream] = own
-            self._records += records
+                self._add(record, draft.erases)
             return [msgspec.structs.replace(record) for record in records]
 
     def read(
-        self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None
+        self,
+        stream: str | None = None,
+        start: int = 0,
+        types: Collection[str] | None = None,
+        *,
+        own: bool = False,
     ) -> Iterator[Record]:
         with self._lock:
-            found = self._own(stream)[max(start - (stream is None), 0) :]
+            found = self._of(stream)[max(start - (stream is None), 0) :]
+            found = [r for r in found if not own or r.operator == self.operator()]
             return iter([msgspec.structs.replace(r) for r in found if not types or r.type in types])
+
+    def load(self, records: Callable[[int], Iterator[Record]]) -> None:
+        with self._lock:
+            for record in [*records(len(self._records) + 1)]:
+                self._add(record, erased_ranges(record))
 
     def operator(self) -> str:
         return "memory"
@@ -87,10 +116,11 @@ class MemoryStore:
         return self._records[position - 1] if 0 < position <= len(self._records) else None
 
     def last(self, stream: str | None = None) -> Record | None:
-        return next(reversed(self._own(stream)), None)
+        return next(reversed(self._of(stream)), None)
 
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
         firsts = [records[0] for records in reversed(list(self._streams.values()))]
+        firsts = [record for record in firsts if record.operator == self.operator()]
         return [r.stream for r in firsts if r.type == first_type and r.stream.startswith(prefix)]
 
     def scrub(self) -> None:
@@ -102,5 +132,13 @@ class MemoryStore:
     def close(self) -> None:
         """Nothing is held open."""
 
-    def _own(self, stream: str | None) -> list[Record]:
+    def _add(self, record: Record, erases: Ranges) -> None:
+        earlier = self._streams.setdefault(record.stream, [])
+        for old in (old for first, last in erases for old in earlier[first : last + 1]):
+            if old.type != ERASURE and old.erased_by is None:
+                old.salt, old.body, old.erased_by = None, None, record.position
+        earlier.append(record)
+        self._records.append(record)
+
+    def _of(self, stream: str | None) -> list[Record]:
         return self._records if stream is None else self._streams.get(stream, [])

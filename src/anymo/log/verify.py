@@ -1,6 +1,5 @@
 """Checks the hash chain in constant memory."""
 
-import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from typing import Any
 import msgspec
 
 from anymo.errors import DamagedLogError, InputError
-from anymo.log.records import ERASURE, GENESIS, Record
+from anymo.log.records import ERASURE, GENESIS, Record, erased_ranges
 from anymo.log.store import Store
 
 _UNEXPLAINED = "lost its payload without an erasure"
@@ -119,9 +118,7 @@ def _parse(checkpoint: str) -> tuple[int, bytes]:
 
 
 def _erasure(record: Record | None) -> tuple[Record, list[list[int]]] | None:
-    if record and record.type == ERASURE and record.body and record.has_its_payload():
-        return record, json.loads(record.body)["seqs"]
-    return None
+    return (record, erased_ranges(record)) if record else None
 
 
 def _covers(erasure: tuple[Record, list[list[int]]] | None, erased: Record) -> bool:

@@ -5,8 +5,9 @@ event applied, so a log that was replaced, restored or forked is noticed and the
 """
 
 from collections.abc import Callable
-from itertools import islice
 from typing import Protocol
+
+from msgspec.structs import replace
 
 from anymo.log.events import Event, Log, as_event
 from anymo.log.records import Record
@@ -20,36 +21,40 @@ class View(Protocol):
 
 
 class Follower:
-    """Follows the whole log, or one stream of it. With `most`, only so many events at a time."""
+    """Follows one stream, or this operator's part of the log. `most` limits each step."""
 
     def __init__(self, log: Log, stream: str | None = None, most: int | None = None) -> None:
         self._store, self._stream, self._most = log.store, stream, most
 
     def is_current(self, cursor: bytes) -> bool:
-        return cursor == _cursor(self._store.last(self._stream))
+        return cursor == cursor_at(self._store.last(self._stream))
 
     def catch_up(
         self, cursor: bytes, view: View, progress: Callable[[int, int], None] | None = None
     ) -> bytes:
         """Apply what the view has not seen, up to the log's end as it is now."""
         applied = self._store.at(int.from_bytes(cursor[:8], signed=True))
-        if cursor != _cursor(applied):
+        if cursor != cursor_at(applied):
             view.clear()
             applied = None
         head = self._store.last(self._stream)
         if head is None or (applied and applied.position == head.position):
-            return _cursor(applied)
+            return cursor_at(applied)
         before = applied.position if applied else 0
         start = 0 if not applied else (before if self._stream is None else applied.seq) + 1
-        for record in islice(self._store.read(self._stream, start), self._most):
-            view.apply(as_event(record))
-            applied = record
+        records = self._store.read(self._stream, start, own=self._stream is None)
+        operator = self._store.operator()
+        for count, record in enumerate(records, 1):
+            if record.position > head.position:
+                break
+            event = as_event(record)
+            view.apply(event if record.operator == operator else replace(event, foreign=True))
             if progress:
                 progress(record.position - before, head.position - before)
-            if record.position >= head.position:
-                break
-        return _cursor(applied)
+            if count == self._most or record.position == head.position:
+                return cursor_at(record)
+        return cursor_at(head)
 
 
-def _cursor(record: Record | None) -> bytes:
+def cursor_at(record: Record | None) -> bytes:
     return record.position.to_bytes(8) + record.hash if record else b""

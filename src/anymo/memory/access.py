@@ -1,6 +1,8 @@
 """Opens the ledger for reading or for writing, always caught up with the log."""
 
 import contextlib
+import os
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from pathlib import Path
@@ -9,8 +11,8 @@ from typing import TypeVar
 import apsw
 import msgspec
 
-from anymo.config import CONFIG_FILE, MemorySettings, load_local_settings
-from anymo.errors import AnymoError, ConflictError, RefusedError, StorageError
+from anymo.config import CONFIG_FILE, MemorySettings, SemanticSettings, load_local_settings
+from anymo.errors import AnymoError, ConflictError, OvertakenError, RefusedError, StorageError
 from anymo.log.events import Log
 from anymo.log.views import Follower
 from anymo.memory.desk import Desk
@@ -36,15 +38,16 @@ class Access:
 
     @property
     def _path(self) -> Path:
-        return self.views_folder() / "memory.db"
-
-    def views_folder(self) -> Path:
-        """Where views are kept. If git tracks .anymo/, a pull could bring forged ones there."""
-        return self._trust.private_folder() if self._trust.is_needed() else self._state.path
+        return self._trust.own_folder() / "memory.db"
 
     @property
     def settings(self) -> MemorySettings:
         return load_local_settings(self._state.path).memory
+
+    def models(self) -> SemanticSettings:
+        """A clone does not get to choose what is downloaded and run."""
+        is_trusted = self.is_trusted()
+        return load_local_settings(self._state.path).semantic if is_trusted else SemanticSettings()
 
     @property
     def exists(self) -> bool:
@@ -90,6 +93,21 @@ class Access:
             _SEEN.reset(token)
 
     def _write(self, work: Callable[[Desk, Folder], Result], scan: bool) -> Result:
+        """The lock binds only this machine. If a teammate appends first, decide again."""
+        deadline, pause = time.monotonic() + sqlite.patience(), 0.005
+        while True:
+            try:
+                return self._write_once(work, scan)
+            except OvertakenError:
+                if time.monotonic() > deadline:
+                    raise
+            time.sleep(pause * os.urandom(1)[0] / 255)
+            pause = min(pause * 2, 0.2)
+            # Kept even if the next attempt loses too, so that what it must redo stays small.
+            with contextlib.suppress(OvertakenError):
+                self._write_once(lambda *_: None, scan=False)
+
+    def _write_once(self, work: Callable[[Desk, Folder], Result], scan: bool) -> Result:
         self._state.require()
 
         def attempt() -> Result:
@@ -106,6 +124,8 @@ class Access:
                         folder.write_out()
                         if scan or trust_edits or is_new:
                             folder.scan()
+                        if desk.is_on_a_team:
+                            desk.catch_up()  # Writing files takes long enough to be overtaken.
                         result = work(desk, folder)
                         folder.write_out()
                 except OSError as error:
@@ -149,10 +169,14 @@ class Access:
         return [self.subject()] if self._trust.is_needed() else []
 
     def subject(self) -> Subject:
-        head = self._log.store.last(STREAM)
+        # A server's log did not come with the clone, and teammates change it all the time.
+        head = None if self._log.store.is_shared else self._log.store.last(STREAM)
         settings = load_local_settings(self._state.path)
-        content = msgspec.json.encode([head and head.hash, settings.memory])
-        does = f"gives its memory to your models, and follows [memory] in {CONFIG_FILE}"
+        models = [settings.semantic] * (settings.semantic != SemanticSettings())
+        content = msgspec.json.encode([head and head.hash, settings.memory, *models])
+        does = (
+            f"gives its memory to your models, and follows [memory] and [semantic] in {CONFIG_FILE}"
+        )
         return Subject("The .anymo/ that git tracks", content, (does,))
 
     def _is_current(self, db: apsw.Connection) -> bool:

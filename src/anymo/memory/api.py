@@ -64,7 +64,7 @@ class Memory:
         more = {"allowed_threat": _scanned(content, allow_threat), "run_id": run_id}
 
         def work(desk: Desk, folder: Folder) -> Item:
-            new = _in_place_of_the_old(desk, folder, content)
+            new = folder.in_place_of_the_old(content)
             held = desk.ledger.item(new.slot)
             if held and held.says_the_same_as(
                 replace(new, description=new.description or held.description)
@@ -254,14 +254,13 @@ class Memory:
         low_risk = self._access.settings.auto_approve
 
         def work(desk: Desk, folder: Folder) -> Item:
-            new = _in_place_of_the_old(desk, folder, content)
+            new = folder.in_place_of_the_old(content)
             if known := desk.already_known(new):
                 return _as_duplicate(known, new)
             # Naming a low-risk type must not let an agent replace an item of another.
             old = desk.ledger.holding(new.slot)
-            approved = new.type in low_risk and (
-                not old or (old.type, old.origin) == (new.type, "agent")
-            )
+            is_own = not old or (old.type, old.origin) == (new.type, "agent")
+            approved = new.type in low_risk and is_own and not desk.is_the_teams(new.slot)
             return desk.add(new, approved=approved, origin="agent", run_id=run and run.id, seq=seq)
 
         item = self._access.write(work)
@@ -287,13 +286,6 @@ def _scanned(content: Content, allow_threat: bool) -> str | None:
         return find_threat(content.text)
     refuse_threats(content.text)
     return None
-
-
-def _in_place_of_the_old(desk: Desk, folder: Folder, content: Content) -> Content:
-    if old := desk.ledger.item(content.slot):
-        folder.look_at(old.path)
-        content = replace(content, frontmatter=old.frontmatter)
-    return desk.completed(content)
 
 
 def _as_duplicate(known: Item, offered: Content) -> Item:

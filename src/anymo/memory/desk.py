@@ -8,14 +8,15 @@ from typing import Any
 
 import msgspec
 
-from anymo.errors import InputError
+from anymo.errors import ConflictError, InputError
 from anymo.log.events import Log
 from anymo.log.records import as_ranges
 from anymo.log.views import Follower
-from anymo.memory.items import Content, Item, Revision, Slot, content_of
+from anymo.memory.items import TEAM, Content, Item, Revision, Slot, content_of
 from anymo.memory.ledger import STREAM, Ledger
 from anymo.memory.likeness import fingerprint, is_statement
 from anymo.memory.markdown import file_names
+from anymo.memory.teammates import FOREIGN
 from anymo.safety.redact import redact
 from anymo.storage.sqlite import value
 
@@ -24,6 +25,14 @@ class Desk:
     def __init__(self, log: Log, ledger: Ledger) -> None:
         self._log, self.ledger, self._db = log, ledger, ledger.db
         self._reserved: dict[str, Slot] = {}  # For revisions that are drafted but not appended.
+
+    @property
+    def is_on_a_team(self) -> bool:
+        return self._log.store.is_shared
+
+    def is_the_teams(self, slot: Slot) -> bool:
+        """If so, no one member's settings approve a change to it."""
+        return self.is_on_a_team and slot[0] == TEAM
 
     def catch_up(self) -> None:
         before = value(self._db, "SELECT cursor FROM state")
@@ -80,8 +89,8 @@ class Desk:
         return self.reread(event[1]["id"])
 
     def reread(self, id: str) -> Item:
-        item = self.ledger.revision(id)
-        assert item
+        if not (item := self.ledger.revision(id)):
+            raise ConflictError("A teammate has just forgotten that key.")
         return item
 
     def already_known(self, content: Content) -> Item | None:
@@ -142,6 +151,11 @@ class Desk:
             self._log.erase(STREAM, as_ranges(seqs), next_seq, then, revisions=ids, **more)
             self.catch_up()
         return len(revisions)
+
+    def was_forgotten(self, slot: Slot) -> bool:
+        mark = self.tombstone(slot)
+        marks = (mark, FOREIGN + mark) if slot[0] == TEAM else (mark,)
+        return any(map(self.ledger.has_tombstone, marks))
 
     def tombstone(self, slot: Slot) -> str:
         return hashlib.sha256(self._salt + "\0".join(slot).encode()).hexdigest()[:32]

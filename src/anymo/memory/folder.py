@@ -88,6 +88,13 @@ class Folder:
             digest, problem = digest or "unreadable", str(error)
         self._record(path, stamp(found) if is_settled(found, now) else b"", digest, problem)
 
+    def in_place_of_the_old(self, content: Content) -> Content:
+        """Completed from the item that it replaces, after a look at that item's file."""
+        if old := self._ledger.item(content.slot):
+            self.look_at(old.path)
+            content = msgspec.structs.replace(content, frontmatter=old.frontmatter)
+        return self._desk.completed(content)
+
     def write_out(self) -> None:
         """Bring the files that are behind the log up to date."""
         while rows := self._db.execute("DELETE FROM behind RETURNING path, forgotten").fetchall():
@@ -142,7 +149,7 @@ class Folder:
             base = self._ledger.revision(markdown.revision_named_in(data or b""))
             self._desk.add(
                 self._desk.completed(content),
-                approved=self._trust_edits,
+                approved=self._trust_edits and not self._desk.is_the_teams(content.slot),
                 origin="file",
                 source=path,
                 source_hash=digest,

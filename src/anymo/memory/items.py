@@ -10,7 +10,8 @@ from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
 from anymo.safety.redact import redact, redact_field
 
-NAMESPACES = ("user", "project", "workspace", "skill", "team_reserved")
+TEAM = "team_reserved"
+NAMESPACES = ("user", "project", "workspace", "skill", TEAM)
 DEFAULT_NAMESPACE = "project"
 MAX_KEY_CHARACTERS = 1000
 MAX_VALUE_BYTES = 1 << 20
@@ -50,7 +51,7 @@ class Revision(Content, frozen=True, kw_only=True):
     id: str
     parents: tuple[str, ...] = ()
     path: str  # Of its file, under the memory folder.
-    origin: Literal["person", "agent", "file", "import", "sync", "transfer", "undo"]
+    origin: Literal["person", "agent", "file", "import", "sync", "transfer", "undo", "team"]
     source: str | None = None  # The file that it was read from.
     source_hash: str | None = None
     run_id: str | None = None

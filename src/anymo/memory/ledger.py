@@ -11,14 +11,15 @@ import msgspec
 
 from anymo.errors import DamagedLogError
 from anymo.log.events import Event, undamaged
-from anymo.log.records import ERASURE
+from anymo.log.records import ERASURE, MEMORY
 from anymo.memory.index_file import index_line
 from anymo.memory.items import Item, Slot, Status
 from anymo.memory.likeness import fingerprint
 from anymo.memory.steps import Step, Steps, Verdict
+from anymo.memory.teammates import as_served
 from anymo.storage.sqlite import value
 
-STREAM = "memory"
+STREAM = MEMORY
 APPLICATION_ID = int.from_bytes(b"AnyM")
 VERSION = 2
 
@@ -150,8 +151,9 @@ class Ledger:
         self.line_changes = None
 
     def apply(self, event: Event) -> None:
-        payload = undamaged(event).payload
-        if payload is None:
+        if undamaged(event).foreign:
+            event = as_served(event, self.revision)
+        if (payload := event.payload) is None:
             return
         if event.type == ERASURE:
             self._forget(payload)

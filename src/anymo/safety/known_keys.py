@@ -43,6 +43,8 @@ def child_environment() -> dict[str, str]:
         kept = {name: text for name, text in os.environ.items() if mask_known_keys(text) == text}
     for name in ("ANYMO_OPERATOR_KEY", "ANYMO_AUDIT_KEY", "ANYMO_WRITER_KEY"):
         kept.pop(name, None)
+    if re.search(r"://[^/@]*:[^/@]*@|password=", kept.get("ANYMO_LOG_URL", "")):
+        del kept["ANYMO_LOG_URL"]
     return kept | {"ANYMO_ACTOR": "agent"}
 
 

@@ -69,6 +69,10 @@ class Trust:
         except OSError:
             return True
 
+    def own_folder(self) -> Path:
+        """Where views are kept. If git tracks .anymo/, a pull could bring forged ones there."""
+        return self.private_folder() if self.is_needed() else self._root / STATE_FOLDER
+
     def private_folder(self) -> Path:
         """This workspace's own folder outside the repository."""
         import platformdirs

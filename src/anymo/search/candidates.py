@@ -60,7 +60,7 @@ class Finder:
     """Reads one index, within the given scopes (as positions in its source's list)."""
 
     def __init__(self, db: apsw.Connection, scopes: Sequence[int], within: Within) -> None:
-        self._db = db
+        self.db = db
         condition = f"{{0}} >> {ROLE_BITS} & 3 IN ({','.join(map(str, scopes))})"
         if within != Within():
             # Numbers and a resolved run id only, so they can be part of the text.
@@ -115,8 +115,16 @@ class Finder:
             turns += self._select(where, *span)
         return turns
 
-    def everything(self) -> Iterator[Candidate]:
-        return self._select("1")
+    def texts(self, where: str) -> dict[str, list[str]]:
+        """The keys of the documents in scope, by content hash."""
+        keys: dict[str, list[str]] = {}
+        in_scope = self._in_scope("documents.first_passage")
+        rows: Any = self.db.execute(
+            f"SELECT content_hash, key FROM documents WHERE {where} AND {in_scope}"
+        )
+        for hash, key in rows:
+            keys.setdefault(hash, []).append(key)
+        return keys
 
     def _scan(self, where: str, with_terms: bool = True) -> Iterator[tuple[Candidate, list[str]]]:
         for candidate in self._select(where):
@@ -124,7 +132,7 @@ class Finder:
             yield candidate, b"".join(found).decode().split()
 
     def _select(self, where: str, *parameters: Any) -> Iterator[Candidate]:
-        rows: Any = self._db.execute(f"{_PASSAGE_COLUMNS} WHERE {where}", parameters)
+        rows: Any = self.db.execute(f"{_PASSAGE_COLUMNS} WHERE {where}", parameters)
         for record, *passage in rows:
             if record not in self._documents:
                 self._documents[record] = decode_document(record)
@@ -133,7 +141,7 @@ class Finder:
 
 class FullTextFinder(Finder):
     def frequencies(self, wanted: Iterable[str]) -> Counter[str]:
-        rows: Any = self._db.executemany(
+        rows: Any = self.db.executemany(
             "SELECT term, doc FROM vocabulary WHERE term = ?", [(term,) for term in wanted]
         )
         return Counter(dict(rows))
@@ -172,7 +180,7 @@ class FullTextFinder(Finder):
         scored = f"""SELECT rowid AS passage, bm25(terms) * CASE rowid & 7 {weights} END AS score
             FROM terms WHERE terms MATCH ?1 AND {self._in_scope("rowid")}"""
         size = _pool(hits) * 10
-        rows = self._db.execute(f"{scored} ORDER BY score LIMIT ?2", (match, size)).fetchall()
+        rows = self.db.execute(f"{scored} ORDER BY score LIMIT ?2", (match, size)).fetchall()
         # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
         cut = rows[-1][1] if len(rows) == size else None
         found: list[Candidate] = []
@@ -186,7 +194,7 @@ class FullTextFinder(Finder):
         if cut is None or len(taken) >= hits:
             return found
         # Copies or a few long files filled the rows: take the best passage of each distinct text.
-        rows = self._db.execute(
+        rows = self.db.execute(
             f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage, score FROM (
                 SELECT passage, score, key, row_number() OVER (
                     PARTITION BY content_hash ORDER BY score, key, ordinal) AS place

@@ -4,14 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
-from itertools import product
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
+import apsw
 import msgspec
 
 from anymo.config import SearchSettings
-from anymo.errors import DamagedError, DamagedLogError, InputError, SettingsError
+from anymo.errors import (
+    DamagedError,
+    DamagedLogError,
+    InputError,
+    MissingExtraError,
+    ModelError,
+    SettingsError,
+)
 from anymo.search.candidates import Candidate, Finder, FullTextFinder, Within, query_terms
 from anymo.search.dates import period_in
 from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
@@ -19,14 +27,15 @@ from anymo.search.hits import Hit
 from anymo.search.index import Index
 from anymo.search.matching import Corpus
 from anymo.search.planner import Plan, Subquery, plan
-from anymo.search.ranker import rank
+from anymo.search.ranker import RERANKED, rank, reranked, shown, without_meaning
 from anymo.search.report import IndexReport, report
 from anymo.search.terms import HAS_FTS5
-from anymo.storage.cache import discard, recovering
+from anymo.storage.cache import cache_connection, discard, recovering
 
 if TYPE_CHECKING:
-    from anymo.search.seams import Seams
+    from anymo.search.semantic import Semantic
 
+Result = TypeVar("Result")
 MAX_RESULTS = 10_000
 _MOST_CONCEPTS = 32
 
@@ -40,10 +49,10 @@ class Engine:
         folder: Callable[[], Path],
         settings: Callable[[], SearchSettings],
         progress: Progress,
-        seams: "Seams | None" = None,
+        semantic: "Callable[[], Semantic] | None" = None,
     ) -> None:
         self._sources, self._folder, self._settings = sources, folder, settings
-        self._progress, self._seams = progress, seams
+        self._progress, self._semantic = progress, semantic
         self.occasional: list[OccasionalSource] = []
 
     def search(
@@ -71,6 +80,11 @@ class Engine:
         indexes = self._indexes(settings, wanted)
         if not _has_full_text(settings):
             planned = _with_substrings(planned)
+        semantic = self.semantic() if planned.subqueries[0].concepts else None
+        reranker = None
+        if semantic:
+            with semantic.or_without("the reranker"):
+                reranker = semantic.reranker()
 
         def attempt() -> tuple[list[Hit], Corpus]:
             with ExitStack() as views:
@@ -86,22 +100,48 @@ class Engine:
                 narrowed = Plan(
                     tuple(_rarest(q, corpus) for q in planned.subqueries), planned.priors
                 )
-                found = list(_candidates(narrowed, finders, corpus, limit, with_turns))
-                semantic = self._seams.extend(text, finders, found) if self._seams else None
+                found = [
+                    [*_candidates(narrowed, finder, corpus, limit, with_turns)]
+                    for finder in finders
+                ]
+                cosines = semantic and _add_similar(semantic, text, indexes, finders, found, limit)
             hits = rank(
                 narrowed,
-                found,
+                chain(*found),
                 corpus,
                 settings,
-                limit=limit,
+                limit=max(limit, RERANKED) if reranker else limit,
                 passages_each=passages_each,
-                semantic=semantic,
+                cosines=cosines,
                 with_turns=with_turns,
             )
-            return hits, corpus
+            return [*map(without_meaning, hits)] if semantic and cosines is None else hits, corpus
 
-        hits, corpus = recovering(attempt, len(indexes))
+        hits, corpus = recovering(attempt, 2 * len(indexes))
+        if semantic and reranker:
+            with semantic.or_without("the reranker"):
+                hits = reranked(hits, reranker.rerank(text, [*map(shown, hits[:RERANKED])]))
+        hits = hits[:limit]
         return (hits if _has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
+
+    def semantic(self) -> "Semantic | None":
+        return self._semantic() if self._semantic and self._settings().semantic else None
+
+    def embed(self) -> None:
+        """Give every passage its vector, if semantic search is on."""
+        if semantic := self.semantic():
+            with semantic.or_without("the reranker"):
+                semantic.reranker(insist=True)
+            with semantic.or_without("embeddings"):
+                self._with_each_index(partial(semantic.embed, progress=self._progress))
+
+    def semantic_report(self) -> dict[str, Any] | None:
+        if not (semantic := self.semantic()):
+            return None
+        try:
+            return {"waiting": sum(self._with_each_index(semantic.waiting)), "problem": None}
+        except (ModelError, MissingExtraError) as error:
+            return {"waiting": None, "problem": str(error)}
 
     def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
         """The passages of earlier hits in memory and history, if they are still there."""
@@ -126,14 +166,19 @@ class Engine:
 
     def scrub(self, source: Source) -> None:
         """Have a source's index, if it has one, apply the erasures that it has not seen."""
+        from anymo.search.embedding import erase_vectors
+        from anymo.search.vectors import vectors_path
+
         path = self._folder() / f"{source.name}.db"
-        if not path.exists():
+        if not (path.exists() or vectors_path(path).exists()):
             return
         try:
             full_text = _has_full_text(self._settings())
-            Index(source, path.parent, full_text=full_text).catch_up(self._progress)
+            with Index(source, path.parent, full_text=full_text).current(self._progress) as db:
+                erase_vectors(db, path)
         except (SettingsError, DamagedError, DamagedLogError):
             discard(path)  # It cannot catch up, and erasure must not wait for that.
+            vectors_path(path).unlink(missing_ok=True)
 
     def report(self) -> IndexReport:
         settings = self._settings()
@@ -145,6 +190,16 @@ class Engine:
                 return report(dbs, "fts5" if _has_full_text(settings) else "scan")
 
         return recovering(attempt, len(indexes))
+
+    def _with_each_index(self, work: Callable[[apsw.Connection, Path], Result]) -> list[Result]:
+        """Caught up, but in no transaction, so that long work keeps no writer waiting."""
+
+        def attempt(index: Index) -> Result:
+            index.catch_up(self._progress)
+            with cache_connection(index.path) as db:
+                return work(db, index.path)
+
+        return [recovering(partial(attempt, i), 2) for i in self._indexes(self._settings())]
 
     def _indexes(self, settings: SearchSettings, wanted: Collection[str] = SCOPES) -> list[Index]:
         folder, is_named = self._folder(), len(wanted) < len(SCOPES)
@@ -170,10 +225,29 @@ def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:
     return wanted | {"code", "docs"} if "files" in wanted else wanted
 
 
+def _add_similar(
+    semantic: "Semantic",
+    text: str,
+    indexes: Sequence[Index],
+    finders: Sequence[Finder],
+    found: list[list[Candidate]],
+    limit: int,
+) -> dict[str, float] | None:
+    """Each candidate's cosine by its id, or None if there is no model."""
+    with semantic.or_without("embeddings"):
+        cosines: dict[str, float] = {}
+        for index, finder, candidates in zip(indexes, finders, found, strict=True):
+            more, scores = semantic.similar(text, finder, index.path, candidates, limit)
+            candidates += more
+            cosines |= scores
+        return cosines
+    return None
+
+
 def _candidates(
-    planned: Plan, finders: Sequence[Finder], corpus: Corpus, limit: int, with_turns: bool
+    planned: Plan, finder: Finder, corpus: Corpus, limit: int, with_turns: bool
 ) -> Iterator[Candidate]:
-    for finder, query in product(finders, planned.subqueries):
+    for query in planned.subqueries:
         best = finder.find(query, corpus.frequencies, planned.priors, limit)
         yield from best
         if with_turns and query.is_question:

@@ -23,7 +23,10 @@ from anymo.search.paths import Role
 from anymo.search.reading import MAX_FILE_BYTES
 
 # Proposals reach a model only once approved, through their own scope. The rest are copies and ids.
-_UNREVIEWED = ("memory.", "skill.", "compaction.", "handoff.", "transaction.", "worktree.")
+_UNREVIEWED = (
+    *("memory.", "skill.", "compaction.", "handoff.", "transaction.", "worktree."),
+    *("anymo.langgraph.", "anymo.session."),
+)
 _IDS = ("call_id", "pending", "hits", "revision")
 
 

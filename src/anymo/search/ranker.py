@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
+from msgspec.structs import replace
+
 from anymo.config import SearchSettings
 from anymo.search.candidates import Candidate
 from anymo.search.dialogue import rescored
@@ -19,6 +21,9 @@ RECENCY, RECENCY_HALF_LIFE_DAYS = 0.02, 30
 PREFERRED, DEMOTED = 1.5, 0.5
 PART_OF_THE_QUESTION = 0.9
 LATER_PASSAGE = 0.6
+RELATED = 0.2  # Below this cosine, two texts are alike only by chance.
+SEMANTIC = 1.0  # Times the cosine.
+RERANKED, RERANK = 20, 0.5
 
 
 def rank(
@@ -29,20 +34,22 @@ def rank(
     *,
     limit: int,
     passages_each: int = 1,
-    semantic: Mapping[str, float] | None = None,
+    cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
 ) -> list[Hit]:
-    """The best hits. `semantic` gives passages, by id, one more part of their score."""
+    """The best hits. `cosines` gives passages, by id, one more part of their score."""
     passages = [Analysed(candidate) for candidate in {c.id: c for c in candidates}.values()]
+    matches = _merge_subqueries(plan, passages, corpus, with_turns)
+    meaning = _add_meaning(matches, passages, cosines) if cosines else {}
     scored = []
-    for match in _merge_subqueries(plan, passages, corpus, semantic or {}, with_turns):
+    for key, match in matches.items():
         document = match.passages[0].candidate.document
         prior = plan.priors[document.role] * _configured_prior(document.path, settings)
+        best = max(passage.score for passage in match.passages) or 1
         for place, passage in enumerate(match.passages[:passages_each]):
-            share = LATER_PASSAGE * passage.score / match.passages[0].score if place else 1
-            parts = _score_parts(document, match.score * share, prior, corpus.newest)
-            if semantic is not None:
-                parts["semantic"] = round(semantic.get(passage.candidate.id, 0), 4)
+            share = LATER_PASSAGE * passage.score / best if place else 1
+            semantic = None if cosines is None else meaning.get(key, 0) * share
+            parts = _score_parts(document, match.score * share, semantic, prior, corpus.newest)
             scored.append((round(sum(parts.values()), 4), parts, match, place))
     scored.sort(key=lambda entry: (-entry[0], entry[2].passages[entry[3]].candidate.id))
     hits: list[Hit] = []
@@ -56,13 +63,31 @@ def rank(
     return hits
 
 
+def reranked(hits: list[Hit], scores: Sequence[float]) -> list[Hit]:
+    """The first hits with a reranker's scores as one more part. None can fall below the rest."""
+    parts = [
+        {**h.score_parts, "rerank": round(RERANK * s, 4)}
+        for h, s in zip(hits, scores, strict=False)
+    ]
+    first = [
+        replace(hit, score_parts=each, score=round(sum(each.values()), 4))
+        for hit, each in zip(hits, parts, strict=False)
+    ]
+    return [*sorted(first, key=lambda hit: (-hit.score, hit.id)), *hits[len(first) :]]
+
+
+def shown(hit: Hit) -> str:
+    """A hit as a reranker reads it."""
+    return f"{hit.path or hit.title}: {hit.snippet}"
+
+
+def without_meaning(hit: Hit) -> Hit:
+    return replace(hit, why_matched=f"{hit.why_matched}; by words only, without the semantic model")
+
+
 def _merge_subqueries(
-    plan: Plan,
-    passages: Sequence[Analysed],
-    corpus: Corpus,
-    semantic: Mapping[str, float],
-    with_turns: bool,
-) -> Iterable[Match]:
+    plan: Plan, passages: Sequence[Analysed], corpus: Corpus, with_turns: bool
+) -> dict[str, Match]:
     """Each document's best match over all subqueries."""
     best: dict[str, Match] = {}
     for subquery in plan.subqueries:
@@ -72,12 +97,33 @@ def _merge_subqueries(
             key = match.passages[0].candidate.document.key
             if key not in best or match.score > best[key].score:
                 best[key] = match
-    similar = [passage.candidate for passage in passages if semantic.get(passage.candidate.id)]
-    for candidate in sorted(similar, key=lambda c: (-semantic[c.id], c.id)):
-        best.setdefault(
-            candidate.document.key, Match([PassageMatch(candidate, 0, {})], 0, [], None)
+    return best
+
+
+def _add_meaning(
+    matches: dict[str, Match], passages: Sequence[Analysed], cosines: Mapping[str, float]
+) -> dict[str, float]:
+    """Adds what only a model found, and returns each document's semantic part."""
+    nearest: dict[str, tuple[float, Candidate]] = {}
+    for candidate in sorted((p.candidate for p in passages), key=lambda c: c.ordinal):
+        cosine, key = cosines.get(candidate.id, 0), candidate.document.key
+        if cosine > nearest.get(key, (0,))[0]:
+            nearest[key] = cosine, candidate
+    for key, (cosine, candidate) in nearest.items():
+        if cosine < RELATED:
+            continue
+        match = matches.setdefault(key, Match([], 0, [], None))
+        match.reasons = [*match.reasons, "close in meaning"]
+        if not any(passage.candidate is candidate for passage in match.passages):
+            match.passages.append(PassageMatch(candidate, 0, {}))
+        # The passage that is shown is the one that earns the most of both parts.
+        best = match.passages[0].score or 1
+        lead = max(
+            match.passages,
+            key=lambda p: match.score * p.score / best + SEMANTIC * cosines.get(p.candidate.id, 0),
         )
-    return best.values()
+        match.passages.sort(key=lambda passage: passage is not lead)
+    return {key: SEMANTIC * cosine for key, (cosine, _) in nearest.items()}
 
 
 def _configured_prior(path: str | None, settings: SearchSettings) -> float:
@@ -88,7 +134,9 @@ def _configured_prior(path: str | None, settings: SearchSettings) -> float:
     return 1
 
 
-def _score_parts(document: Document, lexical: float, prior: float, newest: int) -> dict[str, float]:
+def _score_parts(
+    document: Document, lexical: float, semantic: float | None, prior: float, newest: int
+) -> dict[str, float]:
     # Whole days, so that the order in which a checkout wrote its files changes nothing.
     age_in_days = (newest - document.modified) // 86_400
     parts = {
@@ -96,7 +144,8 @@ def _score_parts(document: Document, lexical: float, prior: float, newest: int) 
         "recency": RECENCY * 0.5 ** (age_in_days / RECENCY_HALF_LIFE_DAYS),
         "authority": AUTHORITY.get(document.scope, 0),
         "verified": VERIFIED * document.verified,
-        "project": lexical * (prior - 1),
+        "project": (lexical + (semantic or 0)) * (prior - 1),
+        **({} if semantic is None else {"semantic": semantic}),
     }
     return {name: round(part, 4) + 0.0 for name, part in parts.items()}
 

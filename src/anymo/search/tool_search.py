@@ -5,19 +5,22 @@ import heapq
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.errors import InputError
 from anymo.safety.redact import redact
 from anymo.search.documents import content_hash, document_key
 from anymo.search.hits import Anchor, Hit
 from anymo.search.planner import MAX_QUERY_CHARACTERS
-from anymo.search.ranker import AUTHORITY
+from anymo.search.ranker import AUTHORITY, without_meaning
 from anymo.search.terms import fold, terms
 from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS, SYNONYMS
 from anymo.tools.specs import ToolSpec, specs_from
+
+if TYPE_CHECKING:
+    from anymo.search.semantic import Semantic
 
 FEWEST, NO_MATCH = 3, "no match; listed to make three"
 _NAME, _DESCRIPTION, _DETAILS = 2.0, 1.0, 0.3
@@ -26,13 +29,15 @@ _K1, _B = 1.2, 0.3
 _PIECE, _SYNONYM_WEIGHT = 4, 0.4
 # A registry is too small to show which words are common, so a list helps, and rarity counts more.
 _EVERYDAY_WEIGHT, _RARITY_POWER = 0.4, 1.5
+# A task and its tool are seldom worded alike, so meaning counts for more than among files.
+_SEMANTIC, _RELATED = 3.0, 0.1
 
 
 class ToolSearch:
     def __init__(self) -> None:
         self._kept: tuple[Any, _Index] | None = None
 
-    def search(self, text: str, tools: Any, limit: int) -> list[Hit]:
+    def search(self, text: str, tools: Any, limit: int, semantic: "Semantic | None") -> list[Hit]:
         if limit < 1 or len(text) > MAX_QUERY_CHARACTERS:
             raise InputError(
                 f"Ask for 1 result or more, in up to {MAX_QUERY_CHARACTERS:,} characters."
@@ -44,6 +49,10 @@ class ToolSearch:
         if kept is None or kept[0] != tools:
             index = _Index(specs_from(tools))
             kept = self._kept = copy.deepcopy(tools), index
+        if semantic and text.strip():
+            with semantic.or_without("embeddings"):
+                return kept[1].search(text, limit, kept[1].cosines(text, semantic))
+            return [*map(without_meaning, kept[1].search(text, limit))]
         return kept[1].search(text, limit)
 
 
@@ -51,6 +60,7 @@ class _Index:
     def __init__(self, specs: list[ToolSpec]) -> None:
         self._specs = sorted(specs, key=lambda spec: spec.name)
         self._shown: dict[int, tuple[str, str, Anchor]] = {}
+        self._compare: tuple[bytes, Callable[[str], list[float]]] | None = None
         counts = [_weighted_terms(spec) for spec in self._specs]
         average = sum(count.total() for count in counts) / max(len(counts), 1) or 1
         self._postings: dict[str, dict[int, float]] = {}
@@ -63,7 +73,13 @@ class _Index:
             for place in found:
                 found[place] *= rarity**_RARITY_POWER
 
-    def search(self, text: str, limit: int) -> list[Hit]:
+    def cosines(self, text: str, semantic: "Semantic") -> list[float]:
+        if self._compare is None or self._compare[0] != semantic.embedder().fingerprint:
+            texts = [redact(f"{_spaced(spec.name)}: {spec.description}") for spec in self._specs]
+            self._compare = semantic.embedder().fingerprint, semantic.compared_with(texts)
+        return self._compare[1](text)
+
+    def search(self, text: str, limit: int, cosines: list[float] | None = None) -> list[Hit]:
         words = _words(text)
         asked: dict[str, tuple[str, float]] = {}
         for word in dict.fromkeys(words):
@@ -74,8 +90,15 @@ class _Index:
         for term, (_, weight) in asked.items():
             for place, score in self._postings.get(term, {}).items():
                 scores[place] = scores.get(place, 0) + score * weight
-        best = heapq.nsmallest(limit, [(-score, place) for place, score in scores.items()])
-        hits = [self._hit(n, score / best[0][0], self._why(n, asked)) for score, n in best]
+        top = max(scores.values(), default=1)
+        if cosines is None:
+            best = heapq.nsmallest(limit, [(-score, place) for place, score in scores.items()])
+            hits = [self._hit(n, -score / top, self._why(n, asked)) for score, n in best]
+        else:
+            scores = {n: 0 for n, cosine in enumerate(cosines) if cosine >= _RELATED} | scores
+            meaning = [_SEMANTIC * max(cosine, 0) for cosine in cosines]
+            best = heapq.nsmallest(limit, [(-s / top - meaning[n], n) for n, s in scores.items()])
+            hits = [self._hit(n, scores[n] / top, self._why(n, asked), meaning[n]) for _, n in best]
         if len(hits) < min(FEWEST, limit):
             near = self._spelled_alike(words[:32], scores)[: min(FEWEST, limit) - len(hits)]
             hits += (self._hit(place, 0, "has a similar spelling") for place in near)
@@ -98,12 +121,14 @@ class _Index:
 
     def _why(self, place: int, asked: Mapping[str, tuple[str, float]]) -> str:
         found = [entry for term, entry in asked.items() if place in self._postings.get(term, ())]
+        if not found:
+            return "close in meaning"
         own = set(terms(f"{self._specs[place].text} {self._specs[place].details}"))
         exact = [word for word, _ in found if not own.isdisjoint(terms(word))]
         words = list(dict.fromkeys(exact or [word for word, _ in found]))
         return f"{'matches' if exact else 'has a word like'} {', '.join(words[:8])}"
 
-    def _hit(self, place: int, lexical: float, why: str) -> Hit:
+    def _hit(self, place: int, lexical: float, why: str, semantic: float | None = None) -> Hit:
         name = self._specs[place].name
         if place not in self._shown:
             text = redact(self._specs[place].text)
@@ -111,6 +136,8 @@ class _Index:
             self._shown[place] = f"{document_key('tools', name)}:0", text, anchor
         id, text, anchor = self._shown[place]
         parts = {"lexical": round(abs(lexical), 4), "authority": AUTHORITY["tools"]}
+        if semantic is not None:
+            parts["semantic"] = round(semantic, 4)
         return Hit(
             id=id,
             source="tools",
@@ -137,6 +164,10 @@ def _weighted_terms(spec: ToolSpec) -> Counter[str]:
             for feature in (term, *_pieces(term)):
                 counts[feature] += weight
     return Counter(counts)
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]+", " ", name)
 
 
 def _words(text: str) -> list[str]:

@@ -33,6 +33,10 @@ def _wait_for_lock(attempts: int) -> bool:
     return attempts * _PAUSE < _patience.get()
 
 
+def patience() -> float:
+    return _patience.get()
+
+
 @contextmanager
 def waiting_at_most(seconds: float) -> Iterator[None]:
     token = _patience.set(seconds)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from typing import Any
 
 import msgspec
@@ -57,7 +57,8 @@ def machine_of(label: str) -> str:
 
 
 def _events_in(log: Log, block: int) -> Iterator[Event]:
-    for record in islice(log.store.read(None, block * _BLOCK), _BLOCK - (block == 0)):
+    records = log.store.read(None, block * _BLOCK, own=True)
+    for record in takewhile(lambda record: record.position // _BLOCK == block, records):
         if record.type in _KINDS and not (event := undamaged(as_event(record))).erased:
             yield event
 

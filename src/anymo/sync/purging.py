@@ -10,7 +10,7 @@ from anymo.log.runs import erase_run
 from anymo.memory.desk import Desk
 from anymo.memory.folder import Folder
 from anymo.memory.index_file import INDEX_FILE
-from anymo.memory.items import Slot, partition_of
+from anymo.memory.items import TEAM, Slot, partition_of
 from anymo.memory.ledger import Ledger
 from anymo.workspace import Internals
 
@@ -22,12 +22,13 @@ class Purge(msgspec.Struct, frozen=True):
 
 
 def survey(parts: Internals, store: str) -> Purge:
-    return Purge(len(parts.memory.read(_users_keys, scan=True)), parts.runs.counts()["runs"], store)
+    keys = parts.memory.read(lambda ledger: _users_keys(ledger, parts), scan=True)
+    return Purge(len(keys), parts.runs.counts()["runs"], store)
 
 
 def purge(parts: Internals) -> Forgotten:
     def forget_memory(desk: Desk, folder: Folder) -> int:
-        slots = _users_keys(desk.ledger)
+        slots = _users_keys(desk.ledger, parts)
         # A key that was the user's once and is the agent's now keeps its value, without a past.
         held = filter(None, map(desk.ledger.item, slots))
         kept = [
@@ -54,5 +55,6 @@ def purge(parts: Internals) -> Forgotten:
     return outcome
 
 
-def _users_keys(ledger: Ledger) -> set[Slot]:
-    return {item.slot for item in ledger.where("") if partition_of(item.type) == "user"}
+def _users_keys(ledger: Ledger, parts: Internals) -> set[Slot]:
+    keys = {item.slot for item in ledger.where("") if partition_of(item.type) == "user"}
+    return {slot for slot in keys if not (slot[0] == TEAM and parts.log.store.is_shared)}

@@ -1,0 +1,65 @@
+"""Where a workspace's log is. It has one: on its disk, or on a server."""
+
+import os
+from contextlib import closing, suppress
+from typing import TYPE_CHECKING
+
+from anymo.config import load_settings
+from anymo.errors import AnymoError, SettingsError, WorkspaceError
+from anymo.log.erasing import Eraser
+from anymo.log.membership import Membership
+from anymo.log.records import ERASURE, MEMORY
+from anymo.log.sqlite_store import SqliteStore
+from anymo.log.store import Store
+from anymo.safety.trust import Trust
+from anymo.storage.layout import StateFolder
+from anymo.storage.sqlite import waiting_at_most
+
+if TYPE_CHECKING:
+    from anymo.log.postgres_store import PostgresStore
+
+URL_VARIABLE = "ANYMO_LOG_URL"
+
+
+class Location:
+    def __init__(self, state: StateFolder, trust: Trust) -> None:
+        self.state, self.membership = state, Membership(state, trust)
+        self._url = os.environ.get(URL_VARIABLE, "").strip()
+
+    def open(self) -> Store:
+        if not (self._url and self.state.can_store):
+            self._refuse_a_second_log()
+            return SqliteStore(self.state.path, self.state.require, self._refuse_a_second_log)
+        with closing(SqliteStore(self.state.path)) as local:
+            if local.last():
+                raise WorkspaceError(
+                    f"{URL_VARIABLE} is set, but this workspace has a log on this disk. Move it "
+                    f"with `anymo log move --to postgres`, or unset {URL_VARIABLE}."
+                )
+        return self.on_server()
+
+    def on_server(self) -> "PostgresStore":
+        from anymo.log.postgres_store import PostgresStore
+
+        if not self._url:
+            raise SettingsError(f"Set {URL_VARIABLE} to the server's address.")
+        name = load_settings(self.state.path.parent).log.workspace
+        return PostgresStore(self._url, name, self.membership)
+
+    def follow_erasures(self, store: Store, eraser: Eraser) -> None:
+        """Have every view cleaned if someone else has erased, not only the next one to be used."""
+        with suppress(AnymoError):  # The next use reports it.
+            end = store.last() if store.is_shared else None
+            if end and end.position > (cleaned := self.membership.cleaned):
+                erasures = store.read(None, cleaned + 1, [ERASURE])
+                if any(r.stream == MEMORY or r.operator == store.operator() for r in erasures):
+                    with waiting_at_most(0.2), self.state.locked("erasure"):
+                        eraser.mark()
+                self.membership.clean_up_to(end.position)
+
+    def _refuse_a_second_log(self) -> None:
+        if self.membership.exists:
+            raise WorkspaceError(
+                f"This workspace's log is on PostgreSQL, and {URL_VARIABLE} is not set. Set it. "
+                "`anymo log move --to local` then brings the log back to this disk."
+            )

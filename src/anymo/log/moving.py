@@ -1,0 +1,92 @@
+"""Copies a log from one store to another, hash for hash. A move that stops can be run again."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from anymo.errors import DamagedLogError, WorkspaceError
+from anymo.log.location import Location
+from anymo.log.sqlite_store import LOG_FILE, SqliteStore
+from anymo.log.store import Store
+from anymo.log.verify import Verification, verify
+from anymo.safety.actor import require_person
+from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder
+
+
+def to_server(location: Location) -> Verification:
+    require_person("move the log")
+    state, membership = location.state, location.membership
+    with state.locked("erasure"), closing(SqliteStore(state.path)) as local:
+        if not local.last():
+            raise WorkspaceError("This workspace has no log on this disk, so nothing is to move.")
+        with local.leaving(), closing(location.on_server()) as server:
+            before, was_member = _verified(local), membership.exists
+            try:
+                membership.join_as(local.operator())
+                # Others may have written on top of a move that was interrupted at its end.
+                if not (_starts_with(local, server) or _starts_with(server, local)):
+                    raise WorkspaceError(
+                        f"{server.name} holds another log, and two cannot be merged. Name a new "
+                        "workspace under [log] in anymo.project.toml."
+                    )
+                server.load(lambda start: local.read(None, start))
+                moved = _verified(server, before.checkpoint)
+            except BaseException:
+                if not was_member:
+                    membership.leave()
+                raise
+    return moved
+
+
+def to_disk(location: Location) -> Verification:
+    require_person("move the log")
+    state = location.state
+    with state.locked("erasure"), closing(location.on_server()) as server:
+        with closing(SqliteStore(state.path)) as local:
+            if local.last() and not location.membership.exists:
+                raise WorkspaceError("This workspace's log is on this disk already.")
+            if not _starts_with(server, local):
+                if not _starts_with(local, server):
+                    raise WorkspaceError("This workspace has a log of its own on this disk.")
+                location.membership.leave()  # A move that was interrupted is taken back.
+                return _verified(local)
+        with TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=state.require()) as scratch:
+            moved = copy_into(Path(scratch), server)
+            local.delete()
+            os.rename(Path(scratch, LOG_FILE), local.path)
+        sync_folder(state.path)
+        location.membership.leave()
+    return moved
+
+
+def accept(location: Location) -> Verification:
+    """Take the server's log as it is, whatever was seen of it before."""
+    require_person("accept another log")
+    with closing(location.open()) as store:
+        if not store.is_shared:
+            raise WorkspaceError(
+                "This workspace's log is on its own disk, so nothing is to accept."
+            )
+        location.membership.forget_what_was_seen()
+        return _verified(store)
+
+
+def copy_into(folder: Path, source: Store) -> Verification:
+    """Make an events.db there, as the same operator, while others write to the source."""
+    with closing(SqliteStore(folder)) as copy:
+        copy.adopt(source.operator())
+        copy.load(lambda start: source.read(None, start))
+        copy.scrub()  # What was erased during the copy.
+        return _verified(copy)
+
+
+def _starts_with(log: Store, start: Store) -> bool:
+    end = start.last()
+    return not end or bool((same := log.at(end.position)) and same.hash == end.hash)
+
+
+def _verified(store: Store, checkpoint: str | None = None) -> Verification:
+    if not (result := verify(store, checkpoint)).ok:
+        raise DamagedLogError(f"The log does not verify. {result.problem}")
+    return result

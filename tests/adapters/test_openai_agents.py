@@ -1,0 +1,51 @@
+import asyncio
+
+import agents
+from openai import AsyncOpenAI
+from support import KEY, stored_bytes
+
+from anymo.integrations.openai_agents import AnymoSession
+
+
+def test_the_runner_sends_the_earlier_turns(ws, model):
+    agents.set_tracing_disabled(True)
+    model.script += ["Noted.", "Zebrabase."]
+    client = AsyncOpenAI(base_url=model.url, api_key="unused")
+    agent = agents.Agent("a", model=agents.OpenAIChatCompletionsModel("m", client))
+
+    async def talk():
+        for text in ("We use zebrabase.", "What do we use?"):
+            result = agents.Runner.run_streamed(agent, text, session=AnymoSession("s", ws))
+            async for _ in result.stream_events():
+                pass
+
+    asyncio.run(talk())
+    sent = [message["content"] for message in model.request()["messages"]]
+    assert sent == ["We use zebrabase.", "Noted.", "What do we use?"]
+    assert isinstance(AnymoSession("s", ws), agents.Session)
+
+
+def test_it_answers_as_the_sdks_own_session_does(ws):
+    items = [
+        {"role": "user", "content": f"zebrabase takes {KEY}"},
+        {"type": "function_call", "call_id": "1", "name": "f", "arguments": '{"a": "\\u0000"}'},
+        {"role": "assistant", "content": [{"type": "output_text", "text": "Fine \ud83d"}]},
+    ]
+
+    async def answers(new):
+        said = [await new().pop_item(), await new().get_items()]
+        await asyncio.gather(new().add_items(items), new().add_items(items), new().add_items([]))
+        said += [await new().pop_item(), *[await new().get_items(n) for n in (None, 0, 2, 99)]]
+        return said
+
+    theirs = agents.SQLiteSession("s")
+    assert asyncio.run(answers(lambda: AnymoSession("s", ws))) == asyncio.run(
+        answers(lambda: theirs)
+    )
+    assert [hit.snippet for hit in ws.query("zebrabase")] == ["zebrabase takes [REDACTED]"]
+    assert not any(KEY.encode() in record.body for record in ws.internals.log.store.read())
+    limited = AnymoSession("s", ws, session_settings=agents.SessionSettings(limit=1))
+    assert asyncio.run(limited.get_items()) == items[1:2]
+    assert asyncio.run(AnymoSession("other", ws).get_items()) == []
+    asyncio.run(AnymoSession("s", ws).clear_session())
+    assert asyncio.run(limited.get_items()) == [] and b"zebra" not in stored_bytes(ws.root)
