@@ -4,6 +4,7 @@ import json
 import re
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from itertools import cycle
 from pathlib import Path
@@ -28,24 +29,36 @@ def messages(conversation: dict[str, Any]) -> Iterator[dict[str, str]]:
                 yield {"conversation": name, "timestamp": time.isoformat(), **fields}
 
 
-def recalls(sample: dict[str, Any]) -> Iterator[float]:
-    said = list(messages(sample["conversation"]))
+def samples(data: Path) -> list[dict[str, Any]]:
+    return [s for path in (data / "locomo").glob("*.json") for s in json.loads(path.read_bytes())]
+
+
+def questions(sample: dict[str, Any]) -> Iterator[tuple[str, set[str]]]:
+    ids = {message["id"] for message in messages(sample["conversation"])}
+    for question in sample["qa"]:
+        if (evidence := ids.intersection(question["evidence"])) and question["category"] <= 4:
+            yield question["question"], evidence
+
+
+@contextmanager
+def imported(sample: dict[str, Any]) -> Iterator[Workspace]:
     with tempfile.TemporaryDirectory() as scratch, Workspace.open(scratch) as workspace:
         transcript = Path(scratch, "transcript.jsonl")
-        transcript.write_text("\n".join(map(json.dumps, said)))
+        transcript.write_text("\n".join(map(json.dumps, messages(sample["conversation"]))))
         run(ANYMO, "import", transcript, "--workspace", scratch)
-        for question in sample["qa"]:
-            evidence = {message["id"] for message in said}.intersection(question["evidence"])
-            if evidence and question["category"] <= 4:
-                hits = workspace.query(question["question"], sources=["events"])
-                yield len(evidence.intersection(hit.ref for hit in hits)) / len(evidence)
+        transcript.unlink()
+        yield workspace
+
+
+def recalls(sample: dict[str, Any]) -> Iterator[float]:
+    with imported(sample) as workspace:
+        for text, evidence in questions(sample):
+            hits = workspace.query(text, sources=["events"])
+            yield len(evidence.intersection(hit.ref for hit in hits)) / len(evidence)
 
 
 def recall_at_ten(data: Path) -> Row:
-    samples = [
-        s for path in (data / "locomo").glob("*.json") for s in json.loads(path.read_bytes())
-    ]
-    found = [recall for sample in samples for recall in recalls(sample)]
+    found = [recall for sample in samples(data) for recall in recalls(sample)]
     return Row(f"LoCoMo evidence recall@10 ({len(found)} questions)", mean(found), at_least=0.81)
 
 

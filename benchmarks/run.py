@@ -21,6 +21,9 @@ BENCHMARKS = (
     "merges",
     "sync",
     "console",
+    "team",
+    "checkpoints",
+    "meaning",
 )
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ def test_each_example_runs(ws, root, monkeypatch, code):
 
 SETTINGS_FILES = {
     "[index]": "anymo.project.toml",
+    "[log]": "anymo.project.toml",
     "[servers.": ".anymo/mcp.toml",
     "[runtimes.": ".anymo/runtimes.toml",
     "[[hooks]]": "plugins/example/plugin.toml",

@@ -104,7 +104,9 @@ class Engine:
                     [*_candidates(narrowed, finder, corpus, limit, with_turns)]
                     for finder in finders
                 ]
-                cosines = semantic and _add_similar(semantic, text, indexes, finders, found, limit)
+                cosines = None
+                if semantic:
+                    cosines = _add_similar(semantic, text, indexes, finders, found, limit)
             hits = rank(
                 narrowed,
                 chain(*found),
@@ -235,9 +237,9 @@ def _add_similar(
 ) -> dict[str, float] | None:
     """Each candidate's cosine by its id, or None if there is no model."""
     with semantic.or_without("embeddings"):
-        cosines: dict[str, float] = {}
+        (asked,), cosines = semantic.embedder().embed([text]), {}
         for index, finder, candidates in zip(indexes, finders, found, strict=True):
-            more, scores = semantic.similar(text, finder, index.path, candidates, limit)
+            more, scores = semantic.similar(asked, finder, index.path, candidates, limit)
             candidates += more
             cosines |= scores
         return cosines

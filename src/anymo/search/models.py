@@ -37,21 +37,23 @@ def files_of(name: str, root: Path, *, download: bool) -> tuple[Path, Path]:
             raise ModelError(f"{name} is not a folder with model.onnx and {_TOKENIZER}")
         return weights, folder / _TOKENIZER
     try:
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        import huggingface_hub as hub
     except ImportError:
         raise MissingExtraError("semantic") from None
 
     def cached(*files: str) -> Path | None:
-        found = (try_to_load_from_cache(name, file) for file in files)
+        found = (hub.try_to_load_from_cache(name, file) for file in files)
         return next((Path(path) for path in found if isinstance(path, str)), None)
 
     try:
         if download and not (cached(*_WEIGHTS) and cached(_TOKENIZER)):
             logging.getLogger("anymo").warning("Downloading %s from Hugging Face, once.", name)
-            hf_hub_download(name, _TOKENIZER)
+            # Without a network this fails at once, where a download would retry for a while.
+            hub.get_hf_file_metadata(hub.hf_hub_url(name, _TOKENIZER), timeout=10)
+            hub.hf_hub_download(name, _TOKENIZER)
             for file in _WEIGHTS:
                 with contextlib.suppress(Exception):  # A model has one of them.
-                    hf_hub_download(name, file)
+                    hub.hf_hub_download(name, file)
                     break
         weights, tokenizer = cached(*_WEIGHTS), cached(_TOKENIZER)
     except Exception as error:  # The hub's client passes on those of its HTTP library.

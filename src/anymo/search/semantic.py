@@ -39,11 +39,10 @@ class Semantic:
         self._said: set[str] = set()
 
     def similar(
-        self, query: str, finder: Finder, path: Path, found: Sequence[Candidate], most: int
+        self, asked: bytes, finder: Finder, path: Path, found: Sequence[Candidate], most: int
     ) -> tuple[list[Candidate], dict[str, float]]:
-        """The passages nearest to the query, and the cosine of those and of what was `found`."""
+        """The passages nearest to a vector, and the cosine of those and of what was `found`."""
         embedder = self.embedder()
-        (asked,) = embedder.embed([query])
         keys, of_found = finder.texts(EMBEDDED), {c.document.content_hash for c in found}
         nearest: list[tuple[float, str, int]] = []
         by_text: dict[str, list[float]] = {}
