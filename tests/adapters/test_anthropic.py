@@ -54,6 +54,8 @@ def test_a_change_waits_for_review(ws):
         ("view", {"path": "/memories/../etc/passwd"}),
         ("view", {"path": "/memoriesx"}),
         ("view", {"path": NOTE, "view_range": [1]}),
+        ("view", {"path": NOTE, "view_range": 3}),
+        ("str_replace", {"path": NOTE, "old_str": "a a", "new_str": 5}),
         ("view", {}),
         ("create", {"path": "/memories", "file_text": "x"}),
         ("create", {"path": NOTE, "file_text": ""}),
@@ -70,3 +72,17 @@ def test_a_bad_command_is_told_to_the_model_and_changes_nothing(ws, command, fie
     with pytest.raises(ToolError):
         caller(AnymoMemoryTool(ws, approve=True))(command, **fields)
     assert memory(ws) == {"notes/a.md": "a a"}
+
+
+@pytest.mark.parametrize("approve", [True, False])
+def test_no_edit_is_lost_to_another(ws, approve):
+    ws.memory.save("k", "a b c d")
+    call = caller(AsyncAnymoMemoryTool(ws, approve=approve))
+
+    async def edit():
+        fields = [{"path": "/memories/k", "old_str": c, "new_str": c.upper()} for c in "abcd"]
+        await asyncio.gather(*(call("str_replace", **each) for each in fields))
+
+    asyncio.run(edit())
+    ws.memory.decide([p.item.id for p in ws.memory.pending()], approve=True)
+    assert memory(ws) == {"k": "A B C D"}

@@ -93,9 +93,14 @@ def grow_whole(state):
     return {"messages": [*state["messages"], *reply], "text": "word " * 200, "numbers": numbers}
 
 
-@pytest.mark.parametrize("shape", ["reducer", "whole", "subgraph", "new savers"])
+@pytest.mark.parametrize("shape", ["reducer", "whole", "subgraph", "subagent", "new savers"])
 def test_a_growing_conversation_takes_linear_space(ws, shape):
-    node = graph_of(None, echo) if shape == "subgraph" else grow_whole if shape == "whole" else echo
+    inner = graph_of(None, echo)
+
+    def subagent(state):
+        return {"messages": inner.invoke({"messages": ["A task. " * 30]})["messages"][-1:]}
+
+    node = {"subgraph": inner, "subagent": subagent, "whole": grow_whole}.get(shape, echo)
     saver, sizes, state = AnymoSaver(ws), [], {"messages": []}
     for turn in range(61):
         saver = AnymoSaver(ws) if shape == "new savers" else saver
@@ -136,6 +141,9 @@ class Fields(TypedDict):
         {"value": HumanMessage(f"my key is {KEY}")},
         {"value": [*["filler " * 20] * 20, {"api_key": "Zq7Lm2Xv9Rt4Kp1W"}]},
         {"value": {"filler": "x" * 2000, "password": "Zq7Lm2Xv9Rt4Kp1W"}},
+        {"value": ["mysql", "--password", "Zq7Lm2Xv9Rt4Kp1W", "pad " * 300]},
+        {"value": {"name": "DB_PASSWORD", "value": "Zq7Lm2Xv9Rt4Kp1W", "doc": "pad " * 300}},
+        {"value": {"secrets": {"db": "Zq7Lm2Xv9Rt4Kp1W", "doc": {"text": "pad " * 300}}}},
         {"value": KEY.encode()},
         {"value": f"{'long ' * 300} {KEY}"},
         {"password": "Zq7Lm2Xv9Rt4Kp1W"},

@@ -15,6 +15,7 @@ ITEMS = [
     (("users/ann",), "food", {}),
     (("project", "users"), "e\u0301", {"text": " ", "n": 5}),
     (("project", "users"), "\u00e9", {"n": 7}),
+    (("project", "\u095b"), "\u212b", {"n": 1}),
     (("user",), "food", {"text": ""}),
 ]
 
@@ -66,3 +67,14 @@ def test_a_secret_is_masked_with_a_warning_and_a_threat_refused(ws):
         with pytest.raises(AnymoError):
             store.put(("a",), key, {"text": text})
     assert KEY.encode() not in stored_bytes(ws.root)
+
+
+@pytest.mark.parametrize("values", [[1, 2, 1], [1, None], [1, None, 1]])
+@pytest.mark.parametrize("is_one_store", [True, False])
+def test_after_review_the_last_write_holds(ws, values, is_one_store):
+    store = AnymoStore(ws)
+    for value in values:
+        store = store if is_one_store else AnymoStore(ws)
+        store.put(("a",), "k", {"n": value}) if value else store.delete(("a",), "k")
+    ws.memory.decide([p.item.id for p in ws.memory.pending()], approve=True)
+    assert [item.value["n"] for item in store.search(())] == [*filter(None, values[-1:])]

@@ -49,3 +49,11 @@ def test_it_answers_as_the_sdks_own_session_does(ws):
     assert asyncio.run(AnymoSession("other", ws).get_items()) == []
     asyncio.run(AnymoSession("s", ws).clear_session())
     assert asyncio.run(limited.get_items()) == [] and b"zebra" not in stored_bytes(ws.root)
+
+
+def test_forgetting_what_a_search_found_forgets_the_item(ws):
+    session = AnymoSession("s", ws)
+    asyncio.run(session.add_items([{"role": "user", "content": "zebrabase"}]))
+    (hit,) = ws.query("zebrabase")
+    ws.runs.forget(hit.run_id, [hit.seq])
+    assert asyncio.run(session.get_items()) == [] and b"zebra" not in stored_bytes(ws.root)

@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import subprocess
 import sys
 import time
@@ -108,6 +109,8 @@ def test_without_the_variable_a_member_gets_no_second_log(member, monkeypatch):
     assert done.returncode == 1 and "ANYMO_LOG_URL is not set" in done.stderr
     assert run("hook", cwd=ann.root, input='{"hook_event_name": "Stop"}').returncode == 0
     assert "is not set" in ann.status()["hook_failure"]["error"]
+    shutil.rmtree(ann.root / ".anymo")
+    assert "was on PostgreSQL" in run("memory", "save", "k", "w", cwd=ann.root).stderr
     assert not (ann.root / ".anymo/events.db").exists()
 
 

@@ -5,7 +5,10 @@ import pytest
 from support import everything_served, hook, run, run_json, stored_bytes, write
 
 from anymo import AnymoError
+from anymo.sync.engine import Sync
+from anymo.sync.keys import Operator
 from anymo.sync.purging import purge
+from anymo.sync.transfer import Transfer
 
 TEAM = {"namespace": "team_reserved"}
 
@@ -135,6 +138,45 @@ def test_handing_an_agent_over_leaves_the_teams_memory(member):
     ann.memory.save("db", "ours", **TEAM)
     ann.memory.save("own", "mine")
     bobs = bob.runs.start("his")
+    bob.memory.save("persona", "The team's voice", type="agent-persona", **TEAM)
+    with pytest.raises(AnymoError, match="no memory of its own"):
+        Transfer(ann, Operator.new()).offer(Operator.new().public, ann.root / "offer")
     purge(ann.internals)
     assert ann.memory.get("own") is None and bob.memory.get("db", **TEAM).value == "ours"
     assert bob.runs.summary(bobs.id).task == "his"
+
+
+def test_an_undo_that_is_overtaken_takes_back_what_holds_then(member, monkeypatch):
+    ann, bob = member("ann"), member("bob")
+    for value in ("one", "two"):
+        ann.memory.save("k", value, **TEAM)
+    append = ann.internals.log.append
+
+    def overtaken(*arguments):
+        bob.memory.save("k", "three", **TEAM)
+        return append(*arguments)
+
+    monkeypatch.setattr(ann.internals.log, "append", overtaken)
+    assert ann.memory.undo("k", **TEAM).value == "two"
+    assert [item.value for item in bob.memory.list()] == ["two"]
+
+
+def test_forgotten_team_memory_returns_from_no_file(member):
+    ann, bob = member("ann"), member("bob")
+    ann.memory.save("db", "zebrabase", **TEAM)
+    path = bob.root / ".anymo/memory" / bob.memory.get("db", **TEAM).path
+    shutil.copy(path, f"{path}~")
+    ann.memory.forget("db", **TEAM)
+    (bob.root / ".anymo/memory.db").unlink()
+    assert member("bob").memory.pending() == [] and b"zebra" not in stored_bytes(bob.root)
+
+
+def test_one_persons_two_members_each_erase_what_sync_copied(member, tmp_path):
+    ann, bob, operator = member("ann"), member("bob"), Operator.new()
+    ann.memory.save("own", "zebrabase")
+    for ws in (ann, bob):
+        Sync(ws, operator).sync(str(tmp_path / "store"))
+    bob.memory.forget("own")
+    for ws in (bob, ann):
+        Sync(ws, operator).sync()
+    assert not any(b"zebra" in (record.body or b"") for record in ann.internals.log.store.read())

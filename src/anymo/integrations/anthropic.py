@@ -1,13 +1,20 @@
 """Anthropic's memory tool on reviewed memory. The file /memories/KEY is the item of that key."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from anymo.errors import AnymoError, MissingExtraError
-from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, checked_choice, checked_slot
-from anymo.memory.shelf import Shelf
+from anymo.memory.items import (
+    DEFAULT_NAMESPACE,
+    NAMESPACES,
+    Item,
+    Slot,
+    checked_choice,
+    checked_slot,
+)
+from anymo.memory.shelf import Latest, Shelf
 from anymo.workspace import Workspace
 
 try:
@@ -45,7 +52,8 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
             rows = [f"{len(text.encode())}B\t{_ROOT}/{name}" for name, text in files.items()]
             more = [f"({len(rows) - _MOST_LISTED} more)"] * (len(rows) > _MOST_LISTED)
             return "\n".join([f"Approved memory in {command.path}:", *rows[:_MOST_LISTED], *more])
-        if [*map(type, span := command.view_range or [1, -1])] != [int, int]:
+        span = command.view_range or [1, -1]
+        if not isinstance(span, list) or [*map(type, span)] != [int, int]:
             raise ToolError("view_range is the first line and the last, or -1 for the end.")
         first, last = span
         lines = [*enumerate(files[key].split("\n"), 1)][
@@ -59,18 +67,24 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         return self._write({self._key(command.path): _text(command.file_text)})
 
     def str_replace(self, command: Any) -> str:
-        key, text = self._file(command.path)
-        if (count := text.count(_text(command.old_str))) != 1:
-            raise ToolError(f"old_str is in {command.path} {count} times, and must be there once.")
-        return self._write({key: text.replace(command.old_str, command.new_str or "")})
+        old, new = _text(command.old_str), _text(command.new_str or "")
+
+        def edit(text: str) -> str:
+            if (count := text.count(old)) != 1:
+                raise ToolError(f"old_str is in {command.path} {count} times, not once.")
+            return text.replace(old, new)
+
+        return self._edit(command.path, edit)
 
     def insert(self, command: Any) -> str:
-        key, text = self._file(command.path)
-        lines = text.removesuffix("\n").split("\n")
-        if command.insert_line not in range(len(lines) + 1):
-            raise ToolError(f"insert_line is from 0 to {len(lines)}.")
-        lines.insert(command.insert_line, _text(command.insert_text).removesuffix("\n"))
-        return self._write({key: "\n".join(lines) + "\n"})
+        def edit(text: str) -> str:
+            lines, after = text.removesuffix("\n").split("\n"), command.insert_line
+            if not (isinstance(after, int) and 0 <= after <= len(lines)):
+                raise ToolError(f"insert_line is from 0 to {len(lines)}.")
+            lines.insert(after, _text(command.insert_text).removesuffix("\n"))
+            return "\n".join(lines) + "\n"
+
+        return self._edit(command.path, edit)
 
     def delete(self, command: Any) -> str:
         return self._write(dict.fromkeys(self._at(self._key(command.path, may_be_root=False))))
@@ -102,20 +116,20 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
             raise ToolError(f"{_ROOT}/{key} does not exist, or still waits for the owner's review.")
         return found
 
-    def _file(self, path: str) -> tuple[str, str]:
-        if (key := self._key(path)) not in (files := self._at(key)):
-            raise ToolError(f"{path} is a folder.")
-        return key, files[key]
+    def _edit(self, path: str, edit: Callable[[str], str]) -> str:
+        key, files = self._key(path, may_be_root=False), dict[str, str | None]()
+
+        def edited(latest: Latest) -> dict[Slot, str | None]:
+            if (text := latest((self._namespace, key))) is None:
+                raise ToolError(f"{path} is no file, or still waits for the owner's review.")
+            files[key] = edit(text)
+            return {(self._namespace, key): files[key]}
+
+        return _outcome(self._shelf.change(edited), files)
 
     def _write(self, files: dict[str, str | None]) -> str:
-        items = self._shelf.write({(self._namespace, key): text for key, text in files.items()})
-        said = (
-            "Proposed. It takes effect, and can be read, once the owner approves it."
-            if any(item.status == "proposed" for item in items)
-            else "Done."
-        )
-        is_changed = any(item.value != files.get(item.key) for item in items)
-        return said + " Secrets and home paths in it were masked." * is_changed
+        values = {(self._namespace, key): text for key, text in files.items()}
+        return _outcome(self._shelf.write(values), files)
 
 
 class AsyncAnymoMemoryTool(BetaAsyncAbstractMemoryTool):
@@ -129,6 +143,13 @@ class AsyncAnymoMemoryTool(BetaAsyncAbstractMemoryTool):
         return await asyncio.to_thread(self._tool.execute, command)
 
     view = create = str_replace = insert = delete = rename = _on_a_thread
+
+
+def _outcome(items: list[Item], files: dict[str, str | None]) -> str:
+    waits = any(item.status == "proposed" for item in items)
+    said = "Proposed. It can be read once the owner approves it." if waits else "Done."
+    is_changed = any(item.value != files.get(item.key) for item in items)
+    return said + " Secrets and home paths in it were masked." * is_changed
 
 
 @contextmanager

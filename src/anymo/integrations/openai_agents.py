@@ -57,7 +57,7 @@ class AnymoSession:
         return copy.deepcopy(items if limit is None or limit < 0 else items[::-1][:limit][::-1])
 
     def _add(self, items: list[Any]) -> None:
-        entries = [entry for item in items for entry in _entries(item)]
+        entries = [*map(_entry, items)]
         with (run := self._open()).lock:
             if entries:
                 run.append(lambda: entries)
@@ -80,15 +80,18 @@ class AnymoSession:
             run.erase()
 
 
-def _entries(item: Any) -> list[Entry]:
+def _entry(item: Any) -> Entry:
     speaker = item.get("role")
     said = speaker in ("user", "assistant") and bounded(text_of(item.get("content")), MAX_MESSAGE)
-    message = [Entry("message", {"speaker": speaker, "text": said})] if said else []
-    return [Entry(_ITEM, {"item": item}), *message]
+    if said:  # One event, so that forgetting what a search found forgets the item too.
+        return Entry("message", {"speaker": speaker, "text": said, "item": item})
+    return Entry(_ITEM, {"item": item})
 
 
 def _standing(run: ExactRun) -> dict[int, Any]:
     entries = run.entries
     withdrawn = {e.payload.get("seq") for e in entries.values() if e.type == "correction"}
-    kept = (seq for seq, entry in entries.items() if entry.type == _ITEM and seq not in withdrawn)
+    kept = (
+        seq for seq, entry in entries.items() if "item" in entry.payload and seq not in withdrawn
+    )
     return {seq: entries[seq].payload["item"] for seq in kept}

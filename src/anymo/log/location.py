@@ -9,7 +9,7 @@ from anymo.errors import AnymoError, SettingsError, WorkspaceError
 from anymo.log.erasing import Eraser
 from anymo.log.membership import Membership
 from anymo.log.records import ERASURE, MEMORY
-from anymo.log.sqlite_store import SqliteStore
+from anymo.log.sqlite_store import LOG_FILE, SqliteStore
 from anymo.log.store import Store
 from anymo.safety.trust import Trust
 from anymo.storage.layout import StateFolder
@@ -29,7 +29,7 @@ class Location:
     def open(self) -> Store:
         if not (self._url and self.state.can_store):
             self._refuse_a_second_log()
-            return SqliteStore(self.state.path, self.state.require, self._refuse_a_second_log)
+            return SqliteStore(self.state.path, self._ensure_folder, self._refuse_a_second_log)
         with closing(SqliteStore(self.state.path)) as local:
             if local.last():
                 raise WorkspaceError(
@@ -56,6 +56,13 @@ class Location:
                     with waiting_at_most(0.2), self.state.locked("erasure"):
                         eraser.mark()
                 self.membership.clean_up_to(end.position)
+
+    def _ensure_folder(self) -> None:
+        if not (self.state.require() / LOG_FILE).exists() and self.membership.marker.exists():
+            raise WorkspaceError(
+                f"This folder's log was on PostgreSQL, and {URL_VARIABLE} is not set. Set it, or "
+                f"delete {self.membership.marker} to start another log on this disk."
+            )
 
     def _refuse_a_second_log(self) -> None:
         if self.membership.exists:

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import apsw
@@ -38,6 +39,11 @@ class Membership:
     def exists(self) -> bool:
         return os.path.exists(self.path)
 
+    @property
+    def marker(self) -> Path:
+        """Says so too, and outlasts `git clean`."""
+        return self._trust.private_folder(create=False) / "on-a-team"
+
     @cached_property
     def member(self) -> str:
         named = os.environ.get("ANYMO_LOG_MEMBER", "").strip().lower()
@@ -58,6 +64,7 @@ class Membership:
             row = (self.member, GENESIS)
             if not self._stored("member"):
                 self._execute("INSERT OR IGNORE INTO membership VALUES (1, ?, 0, ?, 0)", *row)
+                self._mark()
             self._has_joined = True
         elif not self.exists:
             raise StorageError("This workspace has left the shared log meanwhile. Open it again.")
@@ -66,9 +73,11 @@ class Membership:
         self._execute("REPLACE INTO membership VALUES (1, ?, 0, ?, 0)", member, GENESIS)
         self._execute("PRAGMA wal_checkpoint")  # Which syncs it.
         self._keep_spare(member)
+        self._mark()
 
     def leave(self) -> None:
         self.close()
+        self.marker.unlink(missing_ok=True)
         for suffix in ("-wal", "-shm", ""):
             self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
 
@@ -106,6 +115,9 @@ class Membership:
             member = named or (spare.read_text() if spare.exists() else os.urandom(6).hex())
             self._keep_spare(member)
         return member
+
+    def _mark(self) -> None:
+        (self._trust.private_folder() / self.marker.name).touch()
 
     def _keep_spare(self, member: str) -> None:
         """Or `git clean` would cut a member off from their private memory."""

@@ -95,9 +95,16 @@ class Access:
     def _write(self, work: Callable[[Desk, Folder], Result], scan: bool) -> Result:
         """The lock binds only this machine. If a teammate appends first, decide again."""
         deadline, pause = time.monotonic() + sqlite.patience(), 0.005
+        done: list[Result] = []
+
+        def once(desk: Desk, folder: Folder) -> Result:
+            # Writing the files out can be overtaken too, when the work is already in the log.
+            done[:] = done or [work(desk, folder)]
+            return done[0]
+
         while True:
             try:
-                return self._write_once(work, scan)
+                return self._write_once(once, scan)
             except OvertakenError:
                 if time.monotonic() > deadline:
                     raise
@@ -151,8 +158,12 @@ class Access:
             self.read(lambda _: None)
 
     def scrub(self) -> None:
+        def work(desk: Desk, folder: Folder) -> None:
+            desk.forget_what_quotes_erased_events()
+            folder.sweep_for_the_team()
+
         if self.exists and self.is_trusted():
-            self.write(lambda desk, _: desk.forget_what_quotes_erased_events(), scan=True)
+            self.write(work, scan=True)
 
     def is_trusted(self) -> bool:
         return not self._trust.is_needed() or self._trust.accepts(self.subject())

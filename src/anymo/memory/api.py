@@ -193,12 +193,11 @@ class Memory:
         undone: builtins.list[Item] = []
 
         def work(desk: Desk, _: Folder) -> Item | None:
-            if not undone:
+            if not (undone and desk.reread(undone[-1].id).status == "undone"):
                 if not (latest := desk.ledger.holding(slot)):
                     raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
                 undone.append(latest)
-            if desk.reread(undone[0].id).status != "undone":
-                desk.append([("memory.undone", {"id": undone[0].id})])
+                desk.append([("memory.undone", {"id": latest.id})])
             return desk.ledger.item(slot)
 
         return self._access.write(work)

@@ -16,7 +16,7 @@ from anymo.memory.items import TEAM, Content, Item, Revision, Slot, content_of
 from anymo.memory.ledger import STREAM, Ledger
 from anymo.memory.likeness import fingerprint, is_statement
 from anymo.memory.markdown import file_names
-from anymo.memory.teammates import FOREIGN
+from anymo.memory.teammates import is_the_teams
 from anymo.safety.redact import redact
 from anymo.storage.sqlite import value
 
@@ -32,7 +32,7 @@ class Desk:
 
     def is_the_teams(self, slot: Slot) -> bool:
         """If so, no one member's settings approve a change to it."""
-        return self.is_on_a_team and slot[0] == TEAM
+        return is_the_teams(slot, self._log)
 
     def catch_up(self) -> None:
         before = value(self._db, "SELECT cursor FROM state")
@@ -148,14 +148,21 @@ class Desk:
         if revisions:
             seqs, ids = zip(*revisions, strict=True)
             next_seq = value(self._db, "SELECT next_seq FROM state")
+            more |= self._for_teammates(ids, more)
             self._log.erase(STREAM, as_ranges(seqs), next_seq, then, revisions=ids, **more)
             self.catch_up()
         return len(revisions)
 
-    def was_forgotten(self, slot: Slot) -> bool:
-        mark = self.tombstone(slot)
-        marks = (mark, FOREIGN + mark) if slot[0] == TEAM else (mark,)
-        return any(map(self.ledger.has_tombstone, marks))
+    def _for_teammates(self, ids: Iterable[str], erasure: dict[str, Any]) -> dict[str, Any]:
+        """The team's part of an erasure. Once the payloads are gone, nobody else could tell it."""
+        theirs = {item.id: item.slot for item in map(self.reread, ids) if item.namespace == TEAM}
+        part: dict[str, Any] = {"revisions": [*theirs]}
+        if "tombstone" in erasure:
+            marks = {erasure["tombstone"], *erasure.get("tombstones", ())}
+            part["tombstone"] = ""
+            part["tombstones"] = sorted(marks.intersection(map(self.tombstone, theirs.values())))
+            part["shared"] = sorted(theirs.keys() & erasure.get("shared", theirs))
+        return {"team": part} if theirs else {}
 
     def tombstone(self, slot: Slot) -> str:
         return hashlib.sha256(self._salt + "\0".join(slot).encode()).hexdigest()[:32]

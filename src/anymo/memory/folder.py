@@ -18,7 +18,7 @@ from anymo.errors import AccessError, InputError, ThreatError
 from anymo.memory import markdown, notes
 from anymo.memory.desk import Desk
 from anymo.memory.index_file import INDEX_FILE
-from anymo.memory.items import MAX_VALUE_BYTES, Content, Item
+from anymo.memory.items import MAX_VALUE_BYTES, TEAM, Content, Item
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
 from anymo.safety.text import with_unix_newlines
@@ -123,6 +123,19 @@ class Folder:
                 if value_there and value_there in data:
                     self._write(path)
 
+    def sweep_for_the_team(self) -> None:
+        """The same for what a teammate forgot, whose text is not known here any more."""
+        for file in self._root.glob("*/*") if self._desk.is_on_a_team else ():
+            path = f"{file.parent.name}/{file.name}"
+            with contextlib.suppress(AccessError):
+                if not _is_note(path) and self._is_forgotten_by_the_team(self._read(path)):
+                    file.unlink()
+
+    def _is_forgotten_by_the_team(self, data: bytes) -> bool:
+        is_the_teams = self._desk.is_on_a_team and f"namespace: {TEAM}".encode() in data
+        named = markdown.revision_named_in(data)
+        return bool(is_the_teams and named and self._ledger.has_tombstone(named))
+
     def _bring_up(self, path: str, forgotten: bool) -> None:
         if not forgotten:
             self.look_at(path)
@@ -163,6 +176,8 @@ class Folder:
         named = markdown.revision_named_in(data)
         revision = self._ledger.revision(named)
         if revision and revision.path == path and markdown.render(revision) == data:
+            return True
+        if self._is_forgotten_by_the_team(data):
             return True
         if not data:  # As a power cut can leave it.
             return self._ledger.item_in(path) is not None

@@ -63,7 +63,7 @@ def add_batch(desk: Desk, batch: list[tuple[str, Content]], approve: bool) -> Im
     report = Imported()
     events: list[tuple[str, Any]] = []
     for path, content in batch:
-        if desk.was_forgotten(content.slot):
+        if desk.ledger.has_tombstone(desk.tombstone(content.slot)):
             report.skipped[mask_secrets(path)] = "its key was forgotten"
             continue
         content = desk.completed(content)

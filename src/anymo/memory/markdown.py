@@ -143,8 +143,9 @@ def _other_lines(head: str) -> str:
             others.append(f"original_{block}")  # Its place is taken by the title.
             continue
         if re.match(r"(?i)metadata\s*:\s*\{", first):
-            fields = next(iter(_load(block).values())).items()
-            lines = [f"  {name}: {json.dumps(value)}" for name, value in fields]
+            if not isinstance(fields := next(iter(_load(block).values())), dict):
+                raise InputError("its frontmatter is not valid YAML at 'metadata'")
+            lines = [f"  {name}: {json.dumps(value)}" for name, value in fields.items()]
         if first.lower().startswith("metadata"):
             lines = [line for line in lines if line.strip()]
             indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)

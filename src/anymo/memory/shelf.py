@@ -1,6 +1,6 @@
 """Memory as a framework's store uses it: keys under a prefix, set and deleted in one step."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import Any
 
@@ -15,10 +15,13 @@ from anymo.memory.ledger import Ledger
 from anymo.safety.actor import is_agent
 from anymo.safety.threats import refuse_threats
 
+Latest = Callable[[Slot], str | None]
+
 
 class Shelf:
     def __init__(self, access: Access, *, approve: bool) -> None:
         self._access, self._approve = access, approve
+        self._proposed: dict[Slot, str] = {}
 
     def under(self, namespace: str, prefix: str, *, exactly: bool = False) -> list[Item]:
         """The approved items whose keys start so, by key. `created` is when the key was."""
@@ -33,23 +36,43 @@ class Shelf:
 
     def write(self, values: Mapping[Slot, str | None]) -> list[Item]:
         """None deletes. Returns the revisions that now hold or wait."""
-        contents = [_content(slot, value) for slot, value in values.items()]
+        return self.change(lambda _: values)
+
+    def change(self, values: Callable[[Latest], Mapping[Slot, str | None]]) -> list[Item]:
+        """The same, from the latest values. A proposal builds on this shelf's last one."""
         approved = self._approve and not is_agent()
 
         def work(desk: Desk, folder: Folder) -> list[Item]:
-            ids: list[str] = []
+            def own(slot: Slot) -> Item | None:
+                item = desk.ledger.revision(self._proposed.get(slot))
+                return item if item and item.status == "proposed" else None
+
+            def latest(slot: Slot) -> str | None:
+                item = own(slot) or desk.ledger.item(slot)
+                return item.value if item and not threat_in(item) else None
+
+            ids: dict[Slot, str] = {}
             events: list[tuple[str, Any]] = []
-            for new in map(folder.in_place_of_the_old, contents):
-                held = desk.ledger.item(new.slot)
-                waiting = [] if approved else desk.ledger.waiting_for(new.slot)
-                if same := [i for i in (held, *waiting) if i and i.value == new.value]:
-                    ids.append(same[0].id)
-                elif held or new.value is not None:
+            for slot, value in values(latest).items():
+                new, held = (
+                    folder.in_place_of_the_old(_content(slot, value)),
+                    desk.ledger.item(slot),
+                )
+                replaced = mine if (mine := own(slot)) and mine.value != new.value else None
+                events += [("memory.withdrawn", {"id": replaced.id})] if replaced else []
+                waiting = [] if approved else desk.ledger.waiting_for(slot)
+                # What would hold if all that waits were approved in order.
+                last = [held, *(item for item in waiting if item != replaced)][-1]
+                if (last and last.value) != new.value:
                     new = replace(new, description=held.description if held else "")
                     events.append(desk.draft(new, approved=approved, origin="agent"))
-                    ids.append(events[-1][1]["id"])
+                    ids[slot] = events[-1][1]["id"]
+                elif last:
+                    ids[slot] = last.id
             desk.append(events)
-            return [*map(desk.reread, ids)]
+            added = {payload["id"] for _, payload in events}
+            self._proposed |= {slot: id for slot, id in ids.items() if id in added and not approved}
+            return [*map(desk.reread, ids.values())]
 
         return self._access.write(work)
 

@@ -7,17 +7,20 @@ import msgspec
 
 from anymo.config import MEMORY_TYPES
 from anymo.errors import DamagedLogError
-from anymo.log.events import Event
+from anymo.log.events import Event, Log
 from anymo.log.records import ERASURE
-from anymo.memory.items import TEAM, Content, Item
+from anymo.memory.items import TEAM, Content, Item, Slot
 from anymo.memory.markdown import file_names
 from anymo.safety.redact import redact
 
-FOREIGN = "team "  # Before another member's tombstone, which binds only the team's keys.
 _LONGEST_KEY_IN_A_NAME = 60  # Longer ones are cut, and would differ only in a short hash.
 _REVISIONS = ("memory.proposed", "memory.saved", "memory.received")
 # These name the writer's files and runs, or are a choice that binds the writer alone.
 _PERSONAL = ("source", "source_hash", "run_id", "seq", "allowed_threat")
+
+
+def is_the_teams(slot: Slot, log: Log) -> bool:
+    return slot[0] == TEAM and log.store.is_shared
 
 
 def as_served(event: Event, revision: Callable[[str | None], Item | None]) -> Event:
@@ -28,9 +31,7 @@ def as_served(event: Event, revision: Callable[[str | None], Item | None]) -> Ev
 def _payload(event: Event, revision: Callable[[str | None], Item | None]) -> dict[str, Any] | None:
     payload: dict[str, Any] = event.payload
     if event.type == ERASURE:
-        marks = [payload.get("tombstone", ""), *payload.get("tombstones", ())]
-        whole_key = {"tombstone": "", "tombstones": [FOREIGN + mark for mark in marks]}
-        return payload | whole_key if "tombstone" in payload else payload
+        return payload.get("team")
     if event.type in _REVISIONS:
         return _revision(event) if payload.get("namespace") == TEAM else None
     about = revision(payload.get("about") or payload.get("id"))

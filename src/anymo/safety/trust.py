@@ -73,13 +73,14 @@ class Trust:
         """Where views are kept. If git tracks .anymo/, a pull could bring forged ones there."""
         return self.private_folder() if self.is_needed() else self._root / STATE_FOLDER
 
-    def private_folder(self) -> Path:
+    def private_folder(self, *, create: bool = True) -> Path:
         """This workspace's own folder outside the repository."""
         import platformdirs
 
         name = _digest(os.fsencode(self._root)).decode()
         folder = platformdirs.user_data_path("anymo") / "trusted" / name
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if create:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
     def _record(self, subject: Subject) -> Path:

@@ -237,7 +237,7 @@ def _add_similar(
 ) -> dict[str, float] | None:
     """Each candidate's cosine by its id, or None if there is no model."""
     with semantic.or_without("embeddings"):
-        (asked,), cosines = semantic.embedder().embed([text]), {}
+        (asked,), cosines = semantic.embedder().embed([text]), dict[str, float]()
         for index, finder, candidates in zip(indexes, finders, found, strict=True):
             more, scores = semantic.similar(asked, finder, index.path, candidates, limit)
             candidates += more

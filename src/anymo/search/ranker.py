@@ -22,8 +22,9 @@ PREFERRED, DEMOTED = 1.5, 0.5
 PART_OF_THE_QUESTION = 0.9
 LATER_PASSAGE = 0.6
 RELATED = 0.2  # Below this cosine, two texts are alike only by chance.
-SEMANTIC = 1.0  # Times the cosine.
-RERANKED, RERANK = 20, 0.5
+# Times the cosine. A message often means little without the turns around it.
+SEMANTIC, SEMANTIC_IN_A_MESSAGE = 1.0, 0.5
+RERANKED, RERANK = 20, 0.25
 
 
 def rank(
@@ -120,10 +121,15 @@ def _add_meaning(
         best = match.passages[0].score or 1
         lead = max(
             match.passages,
-            key=lambda p: match.score * p.score / best + SEMANTIC * cosines.get(p.candidate.id, 0),
+            key=lambda p: match.score * p.score / best + _semantic(p.candidate, cosines),
         )
         match.passages.sort(key=lambda passage: passage is not lead)
-    return {key: SEMANTIC * cosine for key, (cosine, _) in nearest.items()}
+    return {key: _semantic(candidate, cosines) for key, (_, candidate) in nearest.items()}
+
+
+def _semantic(candidate: Candidate, cosines: Mapping[str, float]) -> float:
+    weight = SEMANTIC_IN_A_MESSAGE if candidate.document.speaker else SEMANTIC
+    return weight * cosines.get(candidate.id, 0)
 
 
 def _configured_prior(path: str | None, settings: SearchSettings) -> float:

@@ -30,7 +30,7 @@ _PIECE, _SYNONYM_WEIGHT = 4, 0.4
 # A registry is too small to show which words are common, so a list helps, and rarity counts more.
 _EVERYDAY_WEIGHT, _RARITY_POWER = 0.4, 1.5
 # A task and its tool are seldom worded alike, so meaning counts for more than among files.
-_SEMANTIC, _RELATED = 3.0, 0.1
+_SEMANTIC, _RELATED = 4.0, 0.1
 
 
 class ToolSearch:

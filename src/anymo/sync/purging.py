@@ -10,8 +10,9 @@ from anymo.log.runs import erase_run
 from anymo.memory.desk import Desk
 from anymo.memory.folder import Folder
 from anymo.memory.index_file import INDEX_FILE
-from anymo.memory.items import TEAM, Slot, partition_of
+from anymo.memory.items import Slot, partition_of
 from anymo.memory.ledger import Ledger
+from anymo.memory.teammates import is_the_teams
 from anymo.workspace import Internals
 
 
@@ -57,4 +58,4 @@ def purge(parts: Internals) -> Forgotten:
 
 def _users_keys(ledger: Ledger, parts: Internals) -> set[Slot]:
     keys = {item.slot for item in ledger.where("") if partition_of(item.type) == "user"}
-    return {slot for slot in keys if not (slot[0] == TEAM and parts.log.store.is_shared)}
+    return {slot for slot in keys if not is_the_teams(slot, parts.log)}

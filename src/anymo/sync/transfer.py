@@ -11,6 +11,7 @@ from anymo.log.erasing import Forgotten
 from anymo.memory.desk import Desk
 from anymo.memory.exchange import cleaned
 from anymo.memory.items import Content, content_of, partition_of
+from anymo.memory.teammates import is_the_teams
 from anymo.safety.actor import require_person
 from anymo.safety.threats import find_threat
 from anymo.storage.atomic import write_atomically
@@ -55,7 +56,8 @@ class Transfer:
             raise InputError(f"{out} exists and is no transfer file. Choose another name.")
         with self._parts.state.locked("sync"):
             link, held = self._links.load(), self._workspace.memory.list()
-            items = [content_of(item) for item in held if partition_of(item.type) == "agent"]
+            own = (item for item in held if not is_the_teams(item.slot, self._parts.log))
+            items = [content_of(item) for item in own if partition_of(item.type) == "agent"]
             if not items:
                 raise NotFoundError(
                     "The agent has no memory of its own to hand over. Only the types "

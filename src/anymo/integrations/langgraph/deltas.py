@@ -6,6 +6,8 @@ read for secrets, and joining the pieces gives the same bytes whatever they mean
 
 import base64
 import contextlib
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
@@ -24,19 +26,17 @@ _CUT_FROM, _SHORTEST_COPY, _DEEPEST = 1024, 32, 20
 _ARRAYS = {**dict.fromkeys(range(0x90, 0xA0), 1), 0xDC: 3, 0xDD: 5}
 _MAPS = {**dict.fromkeys(range(0x80, 0x90), 1), 0xDE: 3, 0xDF: 5}
 _EXTENSIONS, _STRINGS = {0xC8: 4, 0xC9: 6}, {0xDA: 3, 0xDB: 5, 0xC5: 3, 0xC6: 5}
+_NAME = msgspec.msgpack.encode("name")  # As in {"name": "DB_PASSWORD", "value": ...}.
 _raw_items = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 class Value:
     def __init__(self, place: Place, data: bytes, name: str) -> None:
         self.place, self.data, self.name = place, data, name
-        self.labels: dict[int, bytes] = {}  # The key in front of a unit that is a map's value.
 
     @cached_property
     def units(self) -> list[bytes]:
-        units: list[bytes] = []
-        _cut(self.data, units, self.labels, 0)
-        return units
+        return _units(self.data, 0)
 
     @cached_property
     def _starts(self) -> dict[bytes, int]:
@@ -62,7 +62,7 @@ class Value:
 def pieces_of(value: Value, earlier: Sequence[Value]) -> tuple[list[Piece], bool]:
     """The pieces, and whether the new ones hold what the log would redact."""
     units, pieces, new, fresh, n = value.units, list[Piece](), bytearray(), list[int](), 0
-    while n < len(units):
+    while n < len(units) and value.data:
         source, (at, skip, stop) = next(
             ((each, found) for each in earlier if (found := each.find(units[n]))),
             (value, (0, 0, 0)),
@@ -105,26 +105,25 @@ def joined(place: Place, pieces_at: Callable[[Place], Sequence[Piece]]) -> bytes
     return bytes(data)
 
 
-def _cut(data: bytes, units: list[bytes], labels: dict[int, bytes], depth: int) -> None:
+def _units(data: bytes, depth: int) -> list[bytes]:
+    header, items = _cut(data, depth)
+    if max(map(len, items), default=0) <= _CUT_FROM:
+        return [header, *items]
+    return [header, *(unit for item in items for unit in _units(item, depth + 1))]
+
+
+def _cut(data: bytes, depth: int) -> tuple[bytes, list[bytes]]:
+    """A large container's header and its items. Anything else is all header."""
     kind = data[0] if len(data) > _CUT_FROM and depth < _DEEPEST else -1
-    header = _ARRAYS.get(kind) or _MAPS.get(kind) or _EXTENSIONS.get(kind, 0)
+    size = _ARRAYS.get(kind) or _MAPS.get(kind) or _EXTENSIONS.get(kind, 0)
     if kind in _EXTENSIONS:
-        units.append(data[:header])
-        return _cut(data[header:], units, labels, depth + 1)
-    items = _items(data, header, is_map=kind in _MAPS) if header else []
-    units.append(data[:header] if items else data)
-    if kind in _ARRAYS and max(map(len, items), default=0) <= _CUT_FROM:
-        units += items
-        return None
-    for n, item in enumerate(items):
-        if kind in _MAPS and n % 2:
-            labels[len(units)] = items[n - 1]
-        _cut(item, units, labels, depth + 1)
-    return None
+        return data[:size], [data[size:]]
+    items = _items(data, size, is_map=kind in _MAPS) if size else []
+    return data[:size] if items else data, items
 
 
 def _items(data: bytes, header: int, *, is_map: bool) -> list[bytes]:
-    """A map's keys and values, or an array's items. None if it only looks like one."""
+    """A map's keys and values, or an array's items. Empty if it only looks like one."""
     count = int.from_bytes(data[1:header]) if header > 1 else data[0] & 15
     try:
         as_array = b"\xdd" + (2 * count).to_bytes(4) + data[header:] if is_map else data
@@ -147,14 +146,33 @@ def _bytes(literal: str) -> bytes:
 
 def _holds_a_secret(value: Value, fresh: list[int]) -> bool:
     text = b"\n".join(value.units[n] for n in fresh).decode("utf-8", "replace")
-    fields = (
-        {str(_read(value.labels[n])) if n in value.labels else value.name: _read(value.units[n])}
-        for n in fresh
-    )
+    starts = [*accumulate(map(len, value.units), initial=0)]
     try:
-        return redact(text) != text or not is_kept_as_it_is([*fields])
+        outline = _outline(value.data, [starts[n] for n in fresh], 0)
+        return redact(text) != text or not is_kept_as_it_is({value.name: outline})
     except InputError:  # Too large or deep to be read through.
         return True
+
+
+def _outline(data: bytes, fresh: list[int], depth: int) -> Any:
+    """What starts at these offsets, with the names and neighbours that can make it a secret."""
+    header, items = _cut(data, depth)
+    if not (items and fresh):
+        return _read(data) if fresh or len(data) <= _CUT_FROM else None
+    starts, inside = [*accumulate(map(len, items), initial=len(header))], defaultdict(list)
+    for at in fresh:
+        if (n := bisect_right(starts, at) - 1) >= 0:
+            inside[n].append(at - starts[n])
+
+    def item(n: int) -> Any:
+        return _outline(items[n], inside.get(n, []), depth + 1)
+
+    if data[0] in _MAPS:
+        keys = {n - n % 2 for n in inside} | {
+            n for n in range(0, len(items), 2) if items[n] == _NAME
+        }
+        return {str(item(n)): item(n + 1) for n in sorted(keys)}
+    return [*map(item, sorted({*inside, *(n - 1 for n in inside if n)}))]
 
 
 def _read(data: bytes) -> Any:

@@ -109,7 +109,7 @@ class AnymoSaver(BaseCheckpointSaver[int]):
             }
 
         with (thread := self._thread(name)).lock:
-            thread.add(CHECKPOINT, fields)
+            thread.add(CHECKPOINT, ns, fields)
         return _config(name, ns, checkpoint["id"])
 
     def put_writes(
@@ -134,7 +134,7 @@ class AnymoSaver(BaseCheckpointSaver[int]):
             }
 
         with (thread := self._thread(name)).lock:
-            thread.add(WRITES, fields)
+            thread.add(WRITES, ns, fields)
 
     def delete_thread(self, thread_id: str) -> None:
         """Erases it for good, as `anymo forget` does."""
@@ -181,7 +181,7 @@ class AnymoSaver(BaseCheckpointSaver[int]):
 
     def _tuple(self, thread: Thread, saved: dict[str, Any]) -> CheckpointTuple:
         def load(place: Any, name: str = "") -> Any:
-            return self.serde.loads_typed(thread.load(place, name))
+            return self.serde.loads_typed(thread.load(place, name, saved["ns"]))
 
         name, ns = saved["thread"], saved["ns"]
         values = {channel: load(place, channel) for channel, _, place in saved["channels"]}

@@ -5,6 +5,7 @@ import contextlib
 import json
 import operator
 import re
+import unicodedata
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -109,9 +110,9 @@ def _slot(labels: tuple[str, ...], key: str) -> Slot:
 
 def _escaped(label: str) -> str:
     # Anymo strips a key and composes its accents, and two of LangGraph's keys must stay two.
-    return re.sub(
-        r"/|%(?=[0-9A-Fa-f]{2})|^\s|\s\Z|[\u0300-\u036f]", lambda m: quote(m[0], ""), label
-    )
+    changed = "" if unicodedata.is_normalized("NFC", label) else r"|[^\0-\x7f]"
+    pattern = rf"/|%(?=[0-9A-Fa-f]{{2}})|^\s|\s\Z{changed}"
+    return re.sub(pattern, lambda found: quote(found[0], "", errors="replace"), label)
 
 
 def _fields(item: Item) -> dict[str, Any]:

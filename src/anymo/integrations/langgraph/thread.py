@@ -1,5 +1,6 @@
 """One LangGraph thread as a run: its checkpoints, its writes and their serialized values."""
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,7 +11,7 @@ from anymo.integrations.langgraph.deltas import Piece, Place, Value, joined, pie
 CHECKPOINT, WRITES = "anymo.langgraph.checkpoint", "anymo.langgraph.writes"
 Typed = tuple[str, bytes]
 Keep = Callable[[str, Typed], list[int]]
-_MOST_RECENT, _WORTH_COPYING = 8, 128
+_MOST_RECENT, _WORTH_COPYING = 32, 128
 
 
 class Thread(ExactRun):
@@ -19,7 +20,7 @@ class Thread(ExactRun):
         self.checkpoints: dict[str, dict[str, dict[str, Any]]] = {}  # By namespace and id.
         # By namespace and checkpoint, then task and index: the task's path, a channel, a place.
         self.writes: dict[tuple[str, str], dict[tuple[str, int], tuple[str, str, Place]]] = {}
-        self._recent: dict[tuple[str, str], Value] = {}
+        self._recent: dict[tuple[str, str, str], Value] = {}
 
     def fold(self, seq: int, entry: Entry) -> None:
         super().fold(seq, entry)
@@ -33,7 +34,7 @@ class Thread(ExactRun):
                 if index < 0 or (payload["task"], index) not in writes:
                     writes[payload["task"], index] = payload["path"], channel, place
 
-    def add(self, type: str, fields: Callable[[Keep], dict[str, Any]]) -> None:
+    def add(self, type: str, ns: str, fields: Callable[[Keep], dict[str, Any]]) -> None:
         """`fields` stores a value by calling `keep` with its name, which gives its place."""
         values: list[Value] = []
 
@@ -45,7 +46,7 @@ class Thread(ExactRun):
             def keep(name: str, typed: Typed) -> list[int]:
                 value = Value((self.next_seq, len(values)), typed[1], name)
                 is_large = len(value.data) > _WORTH_COPYING and name
-                recent = [*reversed(self._recent.values())] if is_large else []
+                recent = [*self._recent.values()] if is_large else []
                 earlier = sorted(recent, key=lambda each: (each.name != name, -len(each.data)))
                 pieces, is_secret = pieces_of(value, earlier)
                 values.append(value)
@@ -57,15 +58,15 @@ class Thread(ExactRun):
 
         self.append(entries)
         for value in values:
-            self._remember(type, value)
+            self._remember(type, ns, value)
 
-    def load(self, place: Place, name: str = "") -> Typed:
+    def load(self, place: Place, name: str = "", ns: str = "") -> Typed:
         """With a name, the value is one that the next checkpoint may build on."""
         place = place[0], place[1]
         known = next((value for value in self._recent.values() if value.place == place), None)
         value = known or Value(place, joined(place, lambda at: self._stored(at)[1]), name)
         if name:
-            self._remember(CHECKPOINT, value)
+            self._remember(CHECKPOINT, ns, value)
         return self._stored(place)[0], value.data
 
     def _stored(self, place: Place) -> tuple[str, list[Piece]]:
@@ -76,9 +77,9 @@ class Thread(ExactRun):
         type, pieces = self.entries[place[0]].payload["values"][place[1]]
         return type, pieces
 
-    def _remember(self, type: str, value: Value) -> None:
+    def _remember(self, type: str, ns: str, value: Value) -> None:
         if value.name and len(value.data) > _WORTH_COPYING:
-            self._recent.pop((type, value.name), None)
-            self._recent[type, value.name] = value
+            # Each call of a subgraph has a namespace of its own, which differs only in its ids.
+            self._recent[type, re.sub(r":[^|]*", "", ns), value.name] = value
             if len(self._recent) > _MOST_RECENT:  # The smallest is the cheapest to store again.
                 del self._recent[min(self._recent, key=lambda key: len(self._recent[key].data))]
