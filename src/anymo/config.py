@@ -115,4 +115,8 @@ def load_toml(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
     except UnicodeDecodeError:
         raise SettingsError(f"{name} is not UTF-8. Save it as UTF-8.") from None
     except (msgspec.DecodeError, OSError, RecursionError) as error:
-        raise SettingsError(f"{name}: {str(error).replace('`$.', '`')}") from None
+        problem = str(error).replace("`$.", "`")
+        for home, other in ((PROJECT_FILE, Settings), (f".anymo/{CONFIG_FILE}", LocalSettings)):
+            if any(problem.endswith(f"field `{table}`") for table in other.__struct_fields__):
+                problem += f". That table belongs in {home}."
+        raise SettingsError(f"{name}: {problem}") from None

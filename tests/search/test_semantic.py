@@ -190,3 +190,9 @@ def test_a_reranker_is_one_more_part(ws, model, tmp_path):
     (first, answers), (_, does_not) = parts(tmp_path / "reranker")
     assert first == "1.md" and answers > 2 * does_not
     assert {score for _, score in parts(model)} == {None}  # An embedder is no reranker.
+
+
+def test_a_stray_word_does_not_bury_a_paraphrase(ws):
+    write(ws.root, {"own.py": "class Stream:\n    own = True  # Each has its own queue."})
+    ws.memory.save("car", "I drive a Toyota")
+    assert [hit.source for hit in ws.query("which automobile do I own")] == ["memory", "code"]

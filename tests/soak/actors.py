@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+import traceback
 from contextlib import redirect_stderr, redirect_stdout, suppress
 
 from anymo import Workspace
@@ -36,6 +37,8 @@ class McpClient:
                 os.dup2(replies, 1)
                 os.close(to_server)
                 mcp_server.serve(Workspace.open(root), allow_propose=True)
+            except Exception:  # noqa: BLE001
+                traceback.print_exc()
             finally:
                 os._exit(0)
         os.close(requests)
@@ -101,6 +104,7 @@ class Actor:
         sys.stdin = io.TextIOWrapper(io.BytesIO(json.dumps(event | {"prompt": prompt}).encode()))
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as errors:
             hook_process.run(["--workspace", str(self.root)])
+        sys.stdin = sys.__stdin__
         self._check(out.getvalue(), gone)
         if errors.getvalue():
             raise OSError(errors.getvalue())

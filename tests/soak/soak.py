@@ -55,6 +55,7 @@ class Soak:
 
     def problems(self):
         yield from (" ".join(told) for told in self.told["broken"])
+        yield from (f"no {role} ever ended" for role in LIVES if not self.counts[f"done {role}"])
         for name in ("main", "second", "main"):
             with Workspace.open(self.top / name) as ws:
                 Sync(ws, Operator.load()).sync(str(self.top / "store"))

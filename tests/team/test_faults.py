@@ -1,14 +1,16 @@
+import json
 import os
 import random
 import shutil
 import subprocess
 import sys
 import time
+import urllib.request
 from contextlib import closing
 
 import pytest
 from postgres_support import PASSWORD, CuttingProxy, Postgres
-from support import run, run_json
+from support import ANYMO, run, run_json
 from sync_support import free_ports
 
 from anymo import AnymoError, Workspace
@@ -158,3 +160,26 @@ def test_a_newer_or_foreign_schema_is_refused(member, postgres, database, statem
     postgres.sql(database, statement)
     with pytest.raises(AnymoError, match=cause):
         member("bob").runs.start("task")
+
+
+def test_members_with_roles_of_their_own_share_what_the_first_creates(postgres, tmp_path):
+    roles = (f"CREATE ROLE {n} LOGIN PASSWORD '{PASSWORD}' IN ROLE team" for n in ("ann", "bob"))
+    for statement in ("CREATE ROLE team", *roles, "CREATE DATABASE roles OWNER team"):
+        postgres.sql("postgres", statement)
+    for name in ("ann", "bob"):
+        (tmp_path / name).mkdir()
+        env = {"ANYMO_LOG_URL": postgres.url("roles").replace("tester", name)}
+        run_json("memory", "save", name, "v", cwd=tmp_path / name, env=env)
+
+
+def test_the_console_says_that_the_server_refuses(postgres, database, root):
+    command = [*ANYMO, "console", "--port", "0", "--json"]
+    with subprocess.Popen(command, cwd=root, stdout=subprocess.PIPE) as console:
+        try:
+            url = json.loads(console.stdout.readline())["url"]
+            postgres.sql(database, "ALTER SCHEMA anymo RENAME TO away")
+            with pytest.raises(urllib.error.HTTPError, match="503") as answer:
+                urllib.request.build_opener(urllib.request.HTTPCookieProcessor()).open(url)
+            assert b"refused" in answer.value.read()
+        finally:
+            console.kill()

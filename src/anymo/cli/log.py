@@ -1,5 +1,6 @@
 """`log move` and `log accept`."""
 
+import os
 from collections.abc import Callable
 
 import click
@@ -7,7 +8,7 @@ import click
 from anymo.cli.options import confirm, workspace_options, yes_option
 from anymo.cli.output import counted, print_json
 from anymo.log import moving
-from anymo.log.location import Location
+from anymo.log.location import URL_VARIABLE, Location
 from anymo.log.verify import Verification
 from anymo.safety.trust import Trust
 from anymo.storage.layout import StateFolder, find_root
@@ -45,7 +46,7 @@ def move(to: str, yes: bool, workspace: str | None, agent: str | None, as_json: 
       anymo log move --to postgres
       anymo log move --to local
     """
-    if to == "postgres":
+    if to == "postgres" and os.environ.get(URL_VARIABLE):
         confirm("Whoever can read that database will be able to read this log. Move it?", yes)
     action = moving.to_server if to == "postgres" else moving.to_disk
     where = "Keep ANYMO_LOG_URL set" if to == "postgres" else "Now unset ANYMO_LOG_URL"

@@ -139,11 +139,13 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         print_json({"items": [item.to_dict() for item in items]})
         return
     width = min(max((len(item.key) for item in items), default=0), 32)
+    places = max([9, *(len(item.namespace) for item in items)])
     if items and sys.stdout.isatty():
-        click.echo(styled(f"{'KEY':<{width}}  NAMESPACE {'TYPE':<14} VALUE", dim=True))
+        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} VALUE"
+        click.echo(styled(heading, dim=True))
     for item in items:
         key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
-        kind = styled(f"{item.namespace:<9} {item.type:<14}", dim=True)
+        kind = styled(f"{item.namespace:<{places}} {item.type:<14}", dim=True)
         click.echo(f"{key}  {kind} {shortened(str(item.value), 70)}")
     if not items:
         note("No approved memory. Save some with: anymo memory save KEY VALUE")

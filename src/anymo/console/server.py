@@ -74,6 +74,14 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
 
 
 def _application(session: Session) -> Starlette:
+    def visiting(
+        respond: Callable[[Visit], Response], request: Request, fields: QueryParams
+    ) -> Response:
+        try:
+            return respond(Visit(session, request, fields))
+        except AnymoError as error:  # Even the page of an error reads the log.
+            return PlainTextResponse(str(error), 503)
+
     def page(show: Callable[[Visit], Response]) -> Endpoint:
         def respond(visit: Visit) -> Response:
             try:
@@ -84,7 +92,7 @@ def _application(session: Session) -> Starlette:
                 return render(visit, "error", status=status, error=str(error))
 
         async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(respond, Visit(session, request, request.query_params))
+            return await run_in_threadpool(visiting, respond, request, request.query_params)
 
         return endpoint
 
@@ -102,7 +110,7 @@ def _application(session: Session) -> Starlette:
                 if len(body := body + chunk) > MAX_FORM:
                     return PlainTextResponse("The form is over the limit of 8 MiB.", 413)
             fields = QueryParams(parse_qsl(body.decode("utf-8", "replace")))
-            return await run_in_threadpool(respond, Visit(session, request, fields))
+            return await run_in_threadpool(visiting, respond, request, fields)
 
         return endpoint
 

@@ -108,7 +108,8 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
 
     def _find(self, key: str) -> dict[str, str]:
         items = self._shelf.under(self._namespace, key)
-        inside = (i for i in items if not key or f"{i.key}/".startswith(f"{key}/"))
+        named = (item for item in items if all(item.key.split("/")))  # Others have no path.
+        inside = (i for i in named if not key or f"{i.key}/".startswith(f"{key}/"))
         return {item.key: str(item.value) for item in inside}
 
     def _at(self, key: str, *, may_be_empty: bool = False) -> dict[str, str]:

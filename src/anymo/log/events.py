@@ -30,7 +30,7 @@ class Event(msgspec.Struct, frozen=True):
     microseconds: int
     erased: bool = False
     damaged: bool = False
-    foreign: bool = False  # Written by another member of a team. Only views are told.
+    foreign: str = ""  # The other member of a team who wrote it. Only views are told.
 
     @property
     def time(self) -> datetime:

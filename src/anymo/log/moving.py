@@ -27,8 +27,10 @@ def to_server(location: Location) -> Verification:
                 # Others may have written on top of a move that was interrupted at its end.
                 if not (_starts_with(local, server) or _starts_with(server, local)):
                     raise WorkspaceError(
-                        f"{server.name} holds another log, and two cannot be merged. Name a new "
-                        "workspace under [log] in anymo.project.toml."
+                        f"{server.name} holds another log, and two cannot be merged. To join "
+                        "it, run `anymo backup DIR` without ANYMO_LOG_URL and delete "
+                        ".anymo/events.db; your memory comes back as proposals. To start another, "
+                        "name a workspace under [log] in anymo.project.toml."
                     )
                 server.load(lambda start: local.read(None, start))
                 moved = _verified(server, before.checkpoint)

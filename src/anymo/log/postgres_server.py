@@ -32,6 +32,9 @@ _SESSION = """SET default_transaction_isolation = 'read committed';
     SET client_encoding = 'UTF8'; SET idle_in_transaction_session_timeout = '60s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
+# Or the first member to connect would own the tables, and the others be locked out.
+_AS_THE_OWNER = """SELECT set_config('role', pg_get_userbyid(datdba), true) FROM pg_database
+    WHERE datname = current_database() AND pg_has_role(datdba, 'MEMBER')"""
 
 
 class Server:
@@ -42,7 +45,8 @@ class Server:
             given = None
         if given is None:
             raise SettingsError(
-                "ANYMO_LOG_URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE. "
+                "ANYMO_LOG_URL is not of the form postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
+                "or has an option that libpq does not know. "
                 "In a password, write @ as %40, / as %2F and % as %25."
             )
         self._settings: dict[str, Any] = _DEFAULTS | given
@@ -99,6 +103,7 @@ class Server:
             with db.transaction():
                 db.execute("SELECT pg_advisory_xact_lock(hashtextextended('anymo', 0))")
                 if (done := self._version(db)) < len(STEPS):
+                    db.execute(_AS_THE_OWNER)
                     db.execute(STEPS[done].encode())
                     db.execute("INSERT INTO anymo.migrations VALUES (%s)", (done + 1,))
 

@@ -162,6 +162,6 @@ class PostgresStore:
     def _behind(self, seen: int) -> DamagedLogError:
         return DamagedLogError(
             f"The log at {self.name} lacks event {seen} as this workspace saw it. It was restored "
-            "from an older backup or rewritten, or it is another log. Check ANYMO_LOG_URL; to go "
-            "on with the log as it is, run `anymo log accept`."
+            "from an older backup or rewritten, or it is another log. Check ANYMO_LOG_URL, and "
+            "[log] in anymo.project.toml. To go on with the log as it is, run `anymo log accept`."
         )

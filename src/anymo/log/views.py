@@ -48,7 +48,8 @@ class Follower:
             if record.position > head.position:
                 break
             event = as_event(record)
-            view.apply(event if record.operator == operator else replace(event, foreign=True))
+            is_own = record.operator == operator
+            view.apply(event if is_own else replace(event, foreign=record.operator))
             if progress:
                 progress(record.position - before, head.position - before)
             if count == self._most or record.position == head.position:

@@ -21,7 +21,7 @@ ORIGINS = {
     "import": "imported from",
     "person": "saved by you",
     "sync": "from another of your machines",
-    "team": "from a member of your team",
+    "team": "from the team's member",
     "transfer": "from the agent's former operator",
 }
 

@@ -46,4 +46,5 @@ def _revision(event: Event) -> dict[str, Any]:
     *_, short, long = file_names(Content(namespace=TEAM, key=key, value=None, type=type))
     path = short if len(key) <= _LONGEST_KEY_IN_A_NAME and redact(short) == short else long
     kept = {name: field for name, field in event.payload.items() if name not in _PERSONAL}
-    return kept | {"path": path, "origin": "team"}
+    source = event.foreign + " (by an agent)" * (event.payload.get("origin") == "agent")
+    return kept | {"path": path, "origin": "team", "source": source}

@@ -141,6 +141,7 @@ class Engine:
         if not (semantic := self.semantic()):
             return None
         try:
+            semantic.reranker(download=False)
             return {"waiting": sum(self._with_each_index(semantic.waiting)), "problem": None}
         except (ModelError, MissingExtraError) as error:
             return {"waiting": None, "problem": str(error)}

@@ -57,9 +57,14 @@ def files_of(name: str, root: Path, *, download: bool) -> tuple[Path, Path]:
                     break
         weights, tokenizer = cached(*_WEIGHTS), cached(_TOKENIZER)
     except Exception as error:  # The hub's client passes on those of its HTTP library.
-        raise ModelError(f"{name} could not be downloaded ({type(error).__name__})") from error
+        reason = str(error).strip().partition("\n")[0][:100] or type(error).__name__
+        raise ModelError(f"{name} could not be downloaded: {reason.rstrip('.')}") from error
     if not (weights and tokenizer):
-        raise ModelError(f"{name} {'gave no ONNX file' if download else 'is not downloaded yet'}")
+        raise ModelError(
+            f"{name} gave no ONNX file"
+            if download
+            else f"{name} is not downloaded; `anymo index` does that"
+        )
     return weights, tokenizer
 
 

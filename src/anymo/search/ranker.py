@@ -24,6 +24,7 @@ LATER_PASSAGE = 0.6
 RELATED = 0.2  # Below this cosine, two texts are alike only by chance.
 # Times the cosine. A message often means little without the turns around it.
 SEMANTIC, SEMANTIC_IN_A_MESSAGE = 1.0, 0.5
+ENOUGH_OF_THE_QUERY, LEAST_TRUST = 0.8, 0.3
 RERANKED, RERANK = 20, 0.25
 
 
@@ -42,6 +43,7 @@ def rank(
     passages = [Analysed(candidate) for candidate in {c.id: c for c in candidates}.values()]
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
     meaning = _add_meaning(matches, passages, cosines) if cosines else {}
+    trust = _trust_in_words(plan, matches.values(), corpus) if cosines else 1
     scored = []
     for key, match in matches.items():
         document = match.passages[0].candidate.document
@@ -50,7 +52,8 @@ def rank(
         for place, passage in enumerate(match.passages[:passages_each]):
             share = LATER_PASSAGE * passage.score / best if place else 1
             semantic = None if cosines is None else meaning.get(key, 0) * share
-            parts = _score_parts(document, match.score * share, semantic, prior, corpus.newest)
+            lexical = match.score * share * (1 if document.speaker else trust)
+            parts = _score_parts(document, lexical, semantic, prior, corpus.newest)
             scored.append((round(sum(parts.values()), 4), parts, match, place))
     scored.sort(key=lambda entry: (-entry[0], entry[2].passages[entry[3]].candidate.id))
     hits: list[Hit] = []
@@ -125,6 +128,14 @@ def _add_meaning(
         )
         match.passages.sort(key=lambda passage: passage is not lead)
     return {key: _semantic(candidate, cosines) for key, (_, candidate) in nearest.items()}
+
+
+def _trust_in_words(plan: Plan, matches: Iterable[Match], corpus: Corpus) -> float:
+    """The best match scores 1 however poor it is, so a stray word could bury a paraphrase."""
+    rarity = {c.term: c.weight * corpus.rarity(c.term) for c in plan.subqueries[0].concepts}
+    found = ({c.term for c in p.found.values()} for match in matches for p in match.passages)
+    most = max((sum(n for term, n in rarity.items() if term in each) for each in found), default=0)
+    return min(max(most / sum(rarity.values()) / ENOUGH_OF_THE_QUERY, LEAST_TRUST), 1)
 
 
 def _semantic(candidate: Candidate, cosines: Mapping[str, float]) -> float:

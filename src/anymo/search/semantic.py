@@ -110,9 +110,9 @@ class Semantic:
         model: EmbeddingProvider = self._load("Embedder", self._settings().model, download, insist)
         return model
 
-    def reranker(self, *, insist: bool = False) -> Reranker | None:
+    def reranker(self, *, download: bool = True, insist: bool = False) -> Reranker | None:
         name = self._settings().reranker
-        return self._load("CrossEncoder", name, True, insist) if name else None
+        return self._load("CrossEncoder", name, download, insist) if name else None
 
     @contextmanager
     def or_without(self, what: str) -> Iterator[None]:
@@ -139,10 +139,10 @@ class Semantic:
         with self._lock:
             try:
                 files = models.files_of(name, self._root, download=download and is_due)
-            except ModelError as error:
+            except ModelError:
                 if download and is_due:
                     failed.touch()
-                raise ModelError(f"{error}. `anymo index` tries again.") from error
+                raise
             stamp = [(file, (s := os.stat(file)).st_mtime_ns, s.st_size) for file in files]
             if self._models.get(kind, (None,))[0] != stamp:
                 self._models[kind] = stamp, getattr(models, kind)(name, *files)
