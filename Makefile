@@ -9,7 +9,7 @@ Q ?= how are secrets redacted
 E2E ?= $(HOME)/.cache/anymo-e2e
 export DIR Q DATA E2E
 
-.PHONY: demo parts contract test lint bench soak e2e
+.PHONY: demo parts contract test lint docs bench bench-peers soak e2e
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -37,7 +37,11 @@ test: $(READY)
 	$(BIN)/pytest -q -n auto
 
 soak: $(READY)
-	SOAK=1 $(BIN)/pytest -q -n auto tests/log/test_crashes.py
+	$(BIN)/python tests/soak/soak.py 10000
+	SOAK=1 $(BIN)/pytest -q -n auto tests/log/test_crashes.py tests/soak/test_fuzz.py
+
+docs: $(READY)
+	$(BIN)/python tests/surface.py
 
 e2e: $(READY)
 	$(PIP) -e ".[e2e]"
@@ -52,7 +56,9 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 bench: parts
-	@test -d "$$DATA" || { echo "Usage: make bench DATA=folder (see docs/benchmarks.md)"; exit 2; }
-	$(PIP) -e ".[bench]"
+
+bench-peers: ONLY = peers
+bench bench-peers: $(READY)
+	@test -d "$$DATA" || { echo "Usage: make $@ DATA=folder (see docs/benchmarks.md)"; exit 2; }
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python benchmarks/run.py "$$DATA" $(ONLY)

@@ -1,8 +1,9 @@
 import re
+import shlex
 from pathlib import Path
 
 import pytest
-from support import run_json, write
+from support import run, run_json, write
 
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
@@ -41,6 +42,14 @@ def test_the_example_of_a_skill_runs(root):
     write(root, {".anymo/skills/note.yaml": blocks("yaml")[-1]})
     run_json("skill", "test", "note", "--input", "path=a.md", "--yes", cwd=root)
     assert (root / "a.md").read_text() == "Nothing yet"
+
+
+def test_the_quick_start_runs(root):
+    write(root, {"login.py": "def login(): return sessions.stored"})
+    lines = re.findall(r"(?m)^anymo (.*)", (TOP / "docs/quickstart.md").read_text("utf-8"))
+    done = [run(*shlex.split(line, comments=True), cwd=root) for line in lines]
+    assert [each.stderr for each in done if each.returncode] == []
+    assert "login.py" in done[0].stdout and done[4].stdout == "We use Postgres 14\n"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -4,13 +4,10 @@ import os
 import pty
 import re
 import subprocess
-from pathlib import Path
 
 import click
 import pytest
 from support import ANYMO, large_tree, needs, run, run_json, write
-
-from anymo.cli import main
 
 HIT_FIELDS = """id source title path lines snippet score score_parts why_matched verified anchors
     run_id seq ref""".split()
@@ -27,16 +24,6 @@ def on_terminal(*arguments, cwd, **env):
                 output += chunk
     os.close(reader)
     return output.decode()
-
-
-def commands(group=main, prefix=()):
-    context = click.Context(group)
-    for name in group.list_commands(context):
-        command = group.get_command(context, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*prefix, name))
-        else:
-            yield " ".join((*prefix, name)), command
 
 
 def test_json_has_the_contract_shapes(root):
@@ -128,13 +115,3 @@ def test_a_query_imports_nothing_heavy(root):
     run_json("init", cwd=root)
     imports = run("query", "x", cwd=root, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert not re.search(r"\| +(mcp|chardet|pydantic|ruamel)\b", imports)
-
-
-@pytest.mark.parametrize(("name", "command"), list(commands()))
-def test_every_command_has_an_example_the_common_options_and_docs(name, command):
-    reference = (Path(__file__).parents[2] / "docs/commands.md").read_text("utf-8")
-    options = [p.opts[-1] for p in command.params if isinstance(p, click.Option)]
-    assert "Example" in command.help
-    assert {"--workspace", "--json"} <= set(options)
-    assert f"anymo {name}" in reference
-    assert [option for option in options if option not in reference] == []

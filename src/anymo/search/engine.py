@@ -1,60 +1,36 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
-import apsw
 import msgspec
 
-from anymo.config import SearchSettings
 from anymo.errors import (
-    DamagedError,
-    DamagedLogError,
     InputError,
-    MissingExtraError,
-    ModelError,
-    SettingsError,
 )
 from anymo.search.candidates import Candidate, Finder, FullTextFinder, Within, query_terms
 from anymo.search.dates import period_in
-from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
+from anymo.search.documents import SCOPES
 from anymo.search.hits import Hit
 from anymo.search.index import Index
+from anymo.search.indexes import Indexes, has_full_text
 from anymo.search.matching import Corpus
+from anymo.search.meaning import RERANKED, reranked, shown, without_meaning
 from anymo.search.planner import Plan, Subquery, plan
-from anymo.search.ranker import RERANKED, rank, reranked, shown, without_meaning
-from anymo.search.report import IndexReport, report
-from anymo.search.terms import HAS_FTS5
-from anymo.storage.cache import cache_connection, discard, recovering
+from anymo.search.ranker import rank
+from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
     from anymo.search.semantic import Semantic
 
-Result = TypeVar("Result")
 MAX_RESULTS = 10_000
 _MOST_CONCEPTS = 32
 
 
-class Engine:
-    """Each source has an index of its own, so a search touches only what it asks for."""
-
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        folder: Callable[[], Path],
-        settings: Callable[[], SearchSettings],
-        progress: Progress,
-        semantic: "Callable[[], Semantic] | None" = None,
-    ) -> None:
-        self._sources, self._folder, self._settings = sources, folder, settings
-        self._progress, self._semantic = progress, semantic
-        self.occasional: list[OccasionalSource] = []
-
+class Engine(Indexes):
     def search(
         self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
     ) -> list[Hit]:
@@ -78,7 +54,7 @@ class Engine:
         wanted &= {"events", "artifacts"} if within.run_id else wanted
         planned = plan(text, mode, settings.synonyms)
         indexes = self._indexes(settings, wanted)
-        if not _has_full_text(settings):
+        if not has_full_text(settings):
             planned = _with_substrings(planned)
         semantic = self.semantic() if planned.subqueries[0].concepts else None
         reranker = None
@@ -124,27 +100,7 @@ class Engine:
             with semantic.or_without("the reranker"):
                 hits = reranked(hits, reranker.rerank(text, [*map(shown, hits[:RERANKED])]))
         hits = hits[:limit]
-        return (hits if _has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
-
-    def semantic(self) -> "Semantic | None":
-        return self._semantic() if self._semantic and self._settings().semantic else None
-
-    def embed(self) -> None:
-        """Give every passage its vector, if semantic search is on."""
-        if semantic := self.semantic():
-            with semantic.or_without("the reranker"):
-                semantic.reranker(insist=True)
-            with semantic.or_without("embeddings"):
-                self._with_each_index(partial(semantic.embed, progress=self._progress))
-
-    def semantic_report(self) -> dict[str, Any] | None:
-        if not (semantic := self.semantic()):
-            return None
-        try:
-            semantic.reranker(download=False)
-            return {"waiting": sum(self._with_each_index(semantic.waiting)), "problem": None}
-        except (ModelError, MissingExtraError) as error:
-            return {"waiting": None, "problem": str(error)}
+        return (hits if has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
 
     def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
         """The passages of earlier hits in memory and history, if they are still there."""
@@ -158,67 +114,6 @@ class Engine:
             return found
 
         return recovering(attempt, len(indexes))
-
-    def rebuild(self) -> None:
-        for index in self._indexes(self._settings()):
-            recovering(partial(index.rebuild, self._progress))
-
-    def catch_up(self) -> None:
-        for index in self._indexes(self._settings()):
-            recovering(partial(index.catch_up, self._progress))
-
-    def scrub(self, source: Source) -> None:
-        """Have a source's index, if it has one, apply the erasures that it has not seen."""
-        from anymo.search.embedding import erase_vectors
-        from anymo.search.vectors import vectors_path
-
-        path = self._folder() / f"{source.name}.db"
-        if not (path.exists() or vectors_path(path).exists()):
-            return
-        try:
-            full_text = _has_full_text(self._settings())
-            with Index(source, path.parent, full_text=full_text).current(self._progress) as db:
-                erase_vectors(db, path)
-        except (SettingsError, DamagedError, DamagedLogError):
-            discard(path)  # It cannot catch up, and erasure must not wait for that.
-            vectors_path(path).unlink(missing_ok=True)
-
-    def report(self) -> IndexReport:
-        settings = self._settings()
-        indexes = self._indexes(settings)
-
-        def attempt() -> IndexReport:
-            with ExitStack() as views:
-                dbs = [views.enter_context(index.current(self._progress)) for index in indexes]
-                return report(dbs, "fts5" if _has_full_text(settings) else "scan")
-
-        return recovering(attempt, len(indexes))
-
-    def _with_each_index(self, work: Callable[[apsw.Connection, Path], Result]) -> list[Result]:
-        """Caught up, but in no transaction, so that long work keeps no writer waiting."""
-
-        def attempt(index: Index) -> Result:
-            index.catch_up(self._progress)
-            with cache_connection(index.path) as db:
-                return work(db, index.path)
-
-        return [recovering(partial(attempt, i), 2) for i in self._indexes(self._settings())]
-
-    def _indexes(self, settings: SearchSettings, wanted: Collection[str] = SCOPES) -> list[Index]:
-        folder, is_named = self._folder(), len(wanted) < len(SCOPES)
-
-        def is_wanted(source: Source) -> bool:
-            return any(scope in wanted for scope in source.scopes)
-
-        sources = [
-            *filter(is_wanted, self._sources),
-            *(s for s in self.occasional if is_wanted(s) and (is_named or s.is_worth_searching())),
-        ]
-        return [Index(source, folder, full_text=_has_full_text(settings)) for source in sources]
-
-
-def _has_full_text(settings: SearchSettings) -> bool:
-    return HAS_FTS5 and settings.engine == "auto"
 
 
 def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:

@@ -17,7 +17,7 @@ from anymo.errors import MissingExtraError, ModelError
 from anymo.search.candidates import Candidate, Finder
 from anymo.search.documents import Progress, content_hash
 from anymo.search.embedding import EMBEDDED, Backlog
-from anymo.search.ranker import RELATED
+from anymo.search.meaning import RELATED
 from anymo.search.seams import EmbeddingProvider, Reranker
 from anymo.search.vectors import mark_of, open_vectors, vectors_path
 from anymo.storage.cache import recovering

@@ -13,8 +13,9 @@ from anymo.errors import InputError
 from anymo.safety.redact import redact
 from anymo.search.documents import content_hash, document_key
 from anymo.search.hits import Anchor, Hit
+from anymo.search.meaning import without_meaning
 from anymo.search.planner import MAX_QUERY_CHARACTERS
-from anymo.search.ranker import AUTHORITY, without_meaning
+from anymo.search.ranker import AUTHORITY
 from anymo.search.terms import fold, terms
 from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS, SYNONYMS
 from anymo.tools.specs import ToolSpec, specs_from
