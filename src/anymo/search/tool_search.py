@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 FEWEST, NO_MATCH = 3, "no match; listed to make three"
 _NAME, _DESCRIPTION, _DETAILS = 2.0, 1.0, 0.3
-_K1, _B = 1.2, 0.3
+_K1, _B = 4.0, 0.3  # Specs are short, so saying a word again still counts.
 # Pieces of words join "finance" to "financial", and "weather" to a tool named "getweather".
 _PIECE, _SYNONYM_WEIGHT = 4, 0.4
 # A registry is too small to show which words are common, so a list helps, and rarity counts more.
