@@ -4,7 +4,7 @@ import pytest
 import skills_ref
 from agent_support import Owner, runner
 from scripted import call
-from support import KEY, run, run_json, stored_bytes, write
+from support import KEY, run, run_json, stored_bytes, tree, write
 
 from anymo import Workspace
 from anymo.errors import InputError, NotFoundError
@@ -91,6 +91,29 @@ def test_a_skill_is_verified_from_a_passed_test_until_it_changes(ws):
     assert found(ws) == [("greet", False)]
     done = run("skill", "test", "greet", "--yes", cwd=ws.root)
     assert done.returncode == 1 and "Step 2 (read_file) failed" in done.stderr
+    assert found(ws) == [("greet", False)]
+
+
+def test_a_person_removes_a_skill_after_confirming(ws):
+    add(ws)
+    write(ws.root, {".anymo/skills/Greet.yml": "a: [", ".anymo/skills/proposed/greet.yaml": GREET})
+    add(ws, "description: Feed a zebra\ninstructions: Hay.", "good")
+    files = tree(ws.root / ".anymo/skills")
+    declined = run("skill", "remove", "greet", cwd=ws.root, input="n")
+    by_agent = run("skill", "remove", "greet", "--yes", cwd=ws.root, env={"ANYMO_ACTOR": "agent"})
+    assert (declined.returncode, by_agent.returncode) == (1, 1) and "Greet.yml" in declined.stderr
+    assert tree(ws.root / ".anymo/skills") == files and found(ws)
+    removed = run_json("skill", "remove", "GREET", "--yes", cwd=ws.root)
+    assert removed == {"name": "greet", "status": "removed"}
+    assert found(ws) == [("good", False)] and not ws.status()["problems"]
+    assert "skill reject greet" in run("skill", "remove", "greet", "-y", cwd=ws.root).stderr
+    assert "no skill" in run("skill", "remove", "../config", "-y", cwd=ws.root).stderr
+
+
+def test_a_plugins_skill_is_not_removed(ws):
+    write(ws.root, {"plugins/p/plugin.toml": "", "plugins/p/skills/greet.yaml": GREET})
+    ws.trust()
+    assert "belongs to a plugin" in run("skill", "remove", "greet", "-y", cwd=ws.root).stderr
     assert found(ws) == [("greet", False)]
 
 

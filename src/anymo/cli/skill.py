@@ -123,7 +123,7 @@ def approve(workspace: Workspace, name: str, yes: bool, as_json: bool) -> None:
 @click.argument("name")
 @in_workspace
 def reject(workspace: Workspace, name: str, as_json: bool) -> None:
-    """Drop a proposed skill. To remove an approved one, delete its file.
+    """Drop a proposed skill. For an approved one, use `anymo skill remove`.
 
     \b
     Example:
@@ -131,6 +131,27 @@ def reject(workspace: Workspace, name: str, as_json: bool) -> None:
     """
     workspace.internals.skills.reject(name)
     print_json({"name": name, "status": "rejected"}) if as_json else click.echo("Rejected.")
+
+
+@skill.command(short_help="Delete an approved skill.")
+@click.argument("name")
+@yes_option
+@in_workspace
+def remove(workspace: Workspace, name: str, yes: bool, as_json: bool) -> None:
+    """Delete an approved skill's file. A proposal of that name stays.
+
+    \b
+    Example:
+      anymo skill remove release-notes
+    """
+    skills, name = workspace.internals.skills, name.lower()
+    paths = ", ".join(file.path for file in skills.removable(name))
+    confirm(f"Delete {one_line(paths)}?", yes)
+    skills.remove(name)
+    if as_json:
+        print_json({"name": name, "status": "removed"})
+    else:
+        click.echo(f"Removed {one_line(name)}.")
 
 
 @skill.command("list", short_help="List skills and proposals.")

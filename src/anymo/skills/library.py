@@ -142,6 +142,24 @@ class Skills:
     def reject(self, name: str) -> None:
         (self._root / self.proposal(name).path).unlink()
 
+    def removable(self, name: str) -> list[SkillFile]:
+        """The workspace's own files of that name, even if they are broken or not trusted."""
+        require_person("remove a skill")
+        if own := [file for file in self._files_in(self._folder) if file.name == name.lower()]:
+            return own
+        if self.is_proposed(name):
+            raise NotFoundError(f"{name} is only proposed. `anymo skill reject {name}` drops it.")
+        raise InputError(
+            f"{self.get(name).path} belongs to a plugin. Delete it there, and run `anymo trust`."
+        )
+
+    def remove(self, name: str) -> None:
+        with self._state.locked(FOLDER):
+            for file in self.removable(name):
+                (self._root / file.path).unlink()
+                removed = {"name": file.name, "sha256": file.version}
+                self._log.append(STREAM, [("skill.removed", removed)])
+
     def record_test(self, version: str, passed: bool) -> None:
         self._log.append(STREAM, [(_TESTED, {"sha256": version, "passed": passed})])
 
