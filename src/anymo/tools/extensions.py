@@ -3,7 +3,7 @@
 import hashlib
 import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -12,6 +12,7 @@ from anymo.errors import SettingsError
 from anymo.safety.trust import Subject, Trust
 from anymo.storage.layout import STATE_FOLDER
 from anymo.tools import plugins
+from anymo.tools.entries import checked_entries
 
 MCP_FILE = "mcp.toml"
 _ServerName = Annotated[str, msgspec.Meta(pattern=r"^(?!.*__)[A-Za-z0-9][A-Za-z0-9_-]{0,23}\Z")]
@@ -26,7 +27,7 @@ class Server(Section, frozen=True):
 
 
 class _Servers(Section, frozen=True):
-    servers: dict[_ServerName, Server] = {}
+    servers: dict[str, Any] = {}
 
 
 class Extension(msgspec.Struct, frozen=True):
@@ -83,7 +84,7 @@ def provider_subjects(root: Path) -> list[Subject]:
 
 def _own(root: Path) -> Extension | None:
     name = f"{STATE_FOLDER}/{MCP_FILE}"
-    servers = load_toml(root / name, name, _Servers).servers
+    servers = _servers_in(root / name, name)
     subject = Subject(name, msgspec.json.encode(servers), _starts(servers))
     return Extension(subject, root, servers) if servers else None
 
@@ -91,7 +92,7 @@ def _own(root: Path) -> Extension | None:
 def _plugin(bundle: Path) -> Extension:
     name = f"{plugins.FOLDER}/{bundle.name}"
     content, manifest = plugins.fingerprint(bundle), plugins.load_manifest(bundle)
-    servers = load_toml(bundle / MCP_FILE, f"{name}/{MCP_FILE}", _Servers).servers
+    servers = _servers_in(bundle / MCP_FILE, f"{name}/{MCP_FILE}")
     does = (
         *(f"runs at {hook.event}: {shlex.join(hook.command)}" for hook in manifest.hooks),
         *_starts(servers),
@@ -100,6 +101,11 @@ def _plugin(bundle: Path) -> Extension:
     return Extension(
         Subject(name, content, does), bundle, servers, manifest.hooks, bundle / "skills"
     )
+
+
+def _servers_in(path: Path, name: str) -> dict[str, Server]:
+    given = load_toml(path, name, _Servers).servers
+    return checked_entries(name, "servers", given, dict[_ServerName, Server])
 
 
 def _starts(servers: dict[str, Server]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -13,6 +13,7 @@ from anymo.errors import RefusedError
 from anymo.safety.trust import Subject, Trust
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
+from anymo.tools.entries import checked_entries
 
 FILE, EXAMPLE = f"{STATE_FOLDER}/runtimes.toml", "runtimes.example.toml"
 _PLACEHOLDER = r"\{(task|prompt|context_file|mcp_config|anymo|workspace)\}"
@@ -49,13 +50,20 @@ class Command(Section, frozen=True):
         return line + f" (given {', '.join(self.pass_env)})" * bool(self.pass_env)
 
 
-class Runtimes(Section, frozen=True):
-    runtimes: dict[_Name, Command] = {}
+class _File(Section, frozen=True):
+    runtimes: dict[str, Any] = {}
     test: Command | None = None
 
 
+class Runtimes(msgspec.Struct, frozen=True):
+    runtimes: dict[str, Command]
+    test: Command | None
+
+
 def load_runtimes(root: Path) -> Runtimes:
-    return load_toml(root / FILE, FILE, Runtimes)
+    file = load_toml(root / FILE, FILE, _File)
+    commands = checked_entries(FILE, "runtimes", file.runtimes, dict[_Name, Command])
+    return Runtimes(commands, file.test)
 
 
 def subjects_of(settings: Runtimes) -> list[Subject]:
