@@ -186,6 +186,12 @@ def test_an_export_passes_the_validator_and_comes_back_whole(ws, tmp_path):
     assert run("skill", "approve", "greet", cwd=ws.root, input="n").returncode == 1
 
 
+def test_a_failed_export_leaves_nothing(ws, tmp_path):
+    add(ws, GREET + "files: {a: x, a/b: y}")
+    assert run("skill", "export", "greet", tmp_path, cwd=ws.root).returncode == 1
+    assert not (tmp_path / "greet").exists()
+
+
 def test_an_imported_skill_is_reviewed_and_then_read_by_the_model(ws, model, tmp_path):
     text = f"---\ndescription: >\n  Fill forms\nallowed-tools: Bash\n---\nUse {{{{x}}}} {KEY}"
     files = {"SKILL.md": text.replace("\n", "\r\n").encode("utf-8-sig"), "a.png": b"\x89PNG\0\0"}

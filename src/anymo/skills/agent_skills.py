@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import msgspec
@@ -72,10 +73,14 @@ def write_folder(skill: Skill, parent: Path) -> Path:
         )
     files[MANIFEST] = "\n".join(["---", *lines, "---", "", body.strip(), ""])
     folder.mkdir(parents=True)
-    for path, text in files.items():
-        ContainedFolder(folder).write(path, text)
-        if text.startswith("#!"):
-            (folder / path).chmod(0o755)
+    try:
+        for path, text in files.items():
+            ContainedFolder(folder).write(path, text)
+            if text.startswith("#!"):
+                (folder / path).chmod(0o755)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)  # Half a skill would block the next try.
+        raise
     return folder
 
 
