@@ -150,6 +150,7 @@ def test_a_killed_job_keeps_its_worktree_until_it_is_collected(repo):
     child = start("runtime", "run", "job", "x", cwd=repo)
     pid = pid_in(repo.parent / "pid")
     assert run_json("runtime", "clean", "--force", "--yes", cwd=repo)["removed"] == []
+    assert run("runtime", "clean", cwd=repo).stderr.endswith("(running).\n")
     child.send_signal(signal.SIGKILL)
     child.communicate()
     wait_until(lambda: not is_running(pid))

@@ -115,7 +115,8 @@ def clean(
         return
     click.echo(f"Removed {counted(len(going), 'worktree')}.")
     for job in kept:
-        note(f"Kept {job.id} ({job.status}). --force drops unmerged work.")
+        hint = " --force drops unmerged work." * (job.status != "running")
+        note(f"Kept {job.id} ({job.status}).{hint}")
 
 
 staged.add_to(runtime)
