@@ -130,8 +130,9 @@ class Bridge:
         name, commit = created["runtime"], created["commit"]
         try:
             changes = self._worktrees.changes(id, commit)
+            marks = changes.marks(id)
             earlier = self._latest(staging.run.id, _COLLECTED).get("left_by_tests", [])
-            work = {mark: p for mark, p in changes.marks(id).items() if mark not in earlier}
+            work = {mark: p for mark, p in marks.items() if mark not in earlier}
             for patch in work.values():
                 staging.stage(name, patch)
                 if patch.is_binary and patch.content:
@@ -142,10 +143,10 @@ class Bridge:
                 with self._handover(f"Test {name}", "") as values:
                     folder = self._worktrees.workspace_in(id)
                     error = self._execute(staging, "The test", gate, folder, values)
-                changes = self._worktrees.changes(id, commit)
+                marks = self._worktrees.changes(id, commit).marks(id)
             paths = {patch.path for patch in work.values()}
-            staged = [mark for mark, p in changes.marks(id).items() if p.path in paths]
-            leftovers = [mark for mark, p in changes.marks(id).items() if p.path not in paths]
+            staged = [mark for mark, p in marks.items() if p.path in paths]
+            leftovers = [mark for mark, p in marks.items() if p.path not in paths]
             staging.run.append(_COLLECTED, {"staged": [*work, *staged], "left_by_tests": leftovers})
         except AnymoError as failure:
             error = error or str(failure)

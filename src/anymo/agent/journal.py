@@ -46,6 +46,11 @@ class Journal:
         self.catch_up()
         self.first_own_seq = len(self.events)
 
+    @property
+    def is_task(self) -> bool:
+        """Whether a model works on it. Otherwise it runs a skill's steps."""
+        return self.started.get("role") == "task"
+
     def append(self, *events: tuple[str, Any]) -> None:
         self.run.append_batch(events)
         self.catch_up()

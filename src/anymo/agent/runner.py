@@ -31,7 +31,7 @@ from anymo.skills.skill import Step
 from anymo.storage.lock import locked
 from anymo.storage.sqlite import waiting_at_most
 from anymo.tools.builtin import BUILT_IN, permissions_of
-from anymo.tools.specs import SERVER_SEPARATOR
+from anymo.tools.specs import server_of
 from anymo.workspace import Workspace
 
 AGENT = "anymo"
@@ -122,7 +122,7 @@ class Runner:
             if not _outcome(journal).can_resume:
                 raise InputError("That skill's run has no step left. Run the skill again.")
             provider = self._options.provider or journal.started.get("provider")
-            models = self._models(provider) if journal.started.get("role") == "task" else None
+            models = self._models(provider) if journal.is_task else None
             if journal.events[-1].type != "handoff.created":
                 journal.append(("run.resumed", {}))
             return self._drive(journal, models, overlay=overlay)
@@ -171,7 +171,7 @@ class Runner:
         with closing(Servers(parts.registry, owner)) as servers:
             hooks.fire("run.started", task=journal.task)
             if not overlay:
-                servers.start({tool.partition(SERVER_SEPARATOR)[0] for tool in only} or None)
+                servers.start(set(map(server_of, only)) or None)
             toolbox = Toolbox(workspace, journal, servers, only, page, overlay)
             approvals = Approvals(
                 journal, parts.pending, owner, self._options, parts.trust.is_needed()
@@ -228,7 +228,7 @@ def _answer(journal: Journal) -> str | None:
 
 
 def _outcome(journal: Journal, waiting_for: str | None = None) -> Outcome:
-    state, is_task = replay(journal.events), journal.started.get("role") == "task"
+    state = replay(journal.events)
     has_steps = journal.open_calls or (journal.calls and state.status != "failed")
     replies = (e.payload for e in journal.events if e.type == "provider.responded" and e.payload)
     return Outcome(
@@ -237,7 +237,7 @@ def _outcome(journal: Journal, waiting_for: str | None = None) -> Outcome:
         _answer(journal) if state.status == "completed" else None,
         state.outcome if state.status == "failed" else None,
         waiting_for,
-        state.status != "completed" and bool(journal.task and (is_task or has_steps)),
+        state.status != "completed" and bool(journal.task and (journal.is_task or has_steps)),
         *(state.requests, state.tool_calls, state.input_tokens, state.output_tokens),
         sum(reply.get("cached_tokens", 0) for reply in replies),
     )

@@ -19,7 +19,7 @@ from anymo.safety.known_keys import MASK
 from anymo.safety.processes import MAX_OUTPUT, run_process, shortened
 from anymo.search.tool_search import NO_MATCH
 from anymo.tools import builtin
-from anymo.tools.specs import SERVER_SEPARATOR, ToolSpec
+from anymo.tools.specs import ToolSpec, server_of
 from anymo.workspace import Workspace
 
 _ALL_OFFERED_UP_TO, _HITS, _OF_HISTORY = 20, 6, 2
@@ -43,10 +43,8 @@ class Toolbox:
         self._files = FileTools(overlay or ContainedFolder(workspace.root), journal.run, page)
         specs = [*builtin.built_in_specs(), *(tool.spec for tool in servers.tools.values())]
         self._specs = {spec.name: spec for spec in specs if not only or spec.name in only}
-        unknown = {
-            tool for tool in only if tool.partition(SERVER_SEPARATOR)[0] not in servers.failures
-        }
-        if journal.started.get("role") == "task" and (unknown := unknown - self._specs.keys()):
+        unknown = [t for t in only if t not in self._specs and server_of(t) not in servers.failures]
+        if unknown and journal.is_task:
             raise InputError(f"There is no tool {min(unknown)!r}. See `anymo tool-search`.")
         self._served = [spec for spec in self._specs.values() if spec.name in servers.tools]
         self._first = self._first_offer() if not only else list(self._specs)
@@ -56,11 +54,11 @@ class Toolbox:
         return [self._specs[name] for name in names if name in self._specs]
 
     def is_repeatable(self, tool: str) -> bool:
-        return tool in builtin.BUILT_IN and builtin.BUILT_IN[tool][2] == "low"
+        return tool in builtin.BUILT_IN and builtin.BUILT_IN[tool].risk == "low"
 
     def prepare(self, tool: str, arguments: dict[str, Any]) -> Action:
         if tool not in self._specs:
-            if failure := self._servers.failures.get(tool.partition(SERVER_SEPARATOR)[0]):
+            if failure := self._servers.failures.get(server_of(tool)):
                 raise failure
             offered = ", ".join(spec.name for spec in self.offered())
             raise InputError(f"There is no tool {tool!r}. Use one of: {offered}.")

@@ -9,6 +9,7 @@ import msgspec
 
 from anymo.agent.owner import Options
 from anymo.agent.runner import Outcome, Runner
+from anymo.cli.options import is_unattended
 from anymo.cli.output import counted, inert, note, print_json, shortened
 from anymo.safety.known_keys import MaskedStream, mask_known_keys
 from anymo.workspace import Workspace
@@ -40,7 +41,7 @@ class _Terminal:
         tell(line)
 
     def decide(self, details: str, question: str) -> bool | None:
-        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+        if is_unattended() or not sys.stderr.isatty():
             return None
         self.notice(f"\n{details}\n")
         try:

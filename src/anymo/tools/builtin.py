@@ -1,13 +1,13 @@
 """Anymo's own tools. Each class is one tool's arguments, and its docstring the description."""
 
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 from msgspec import Meta
 
 from anymo.errors import InputError
-from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec
+from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
@@ -93,18 +93,24 @@ class ReadSkill(Arguments, frozen=True):
     file: str = ""
 
 
-BUILT_IN: dict[str, tuple[type[Arguments], tuple[str, ...], Risk]] = {
-    "read_file": (ReadFile, ("files.read",), "low"),
-    "write_file": (WriteFile, ("files.write",), "medium"),
-    "edit_file": (EditFile, ("files.read", "files.write"), "medium"),
-    "list_files": (ListFiles, ("files.read",), "low"),
-    "search": (Search, ("files.read", "memory.read"), "low"),
-    "read_memory": (ReadMemory, ("memory.read",), "low"),
-    "propose_memory": (ProposeMemory, ("memory.propose",), "low"),
-    "shell": (Shell, ("shell",), "high"),
-    "update_plan": (UpdatePlan, (), "low"),
-    "find_tools": (FindTools, (), "low"),
-    "read_skill": (ReadSkill, (), "low"),
+class BuiltIn(NamedTuple):
+    arguments: type[Arguments]
+    permissions: tuple[str, ...]
+    risk: Risk
+
+
+BUILT_IN = {
+    "read_file": BuiltIn(ReadFile, ("files.read",), "low"),
+    "write_file": BuiltIn(WriteFile, ("files.write",), "medium"),
+    "edit_file": BuiltIn(EditFile, ("files.read", "files.write"), "medium"),
+    "list_files": BuiltIn(ListFiles, ("files.read",), "low"),
+    "search": BuiltIn(Search, ("files.read", "memory.read"), "low"),
+    "read_memory": BuiltIn(ReadMemory, ("memory.read",), "low"),
+    "propose_memory": BuiltIn(ProposeMemory, ("memory.propose",), "low"),
+    "shell": BuiltIn(Shell, ("shell",), "high"),
+    "update_plan": BuiltIn(UpdatePlan, (), "low"),
+    "find_tools": BuiltIn(FindTools, (), "low"),
+    "read_skill": BuiltIn(ReadSkill, (), "low"),
 }
 # Their arguments are memory's text, which is stored once, and never in a run.
 UNRECORDED = frozenset({"read_memory", "propose_memory"})
@@ -122,16 +128,15 @@ def built_in_specs() -> tuple[ToolSpec, ...]:
 
 def permissions_of(tool: str) -> tuple[str, ...]:
     if tool in BUILT_IN:
-        return BUILT_IN[tool][1]
-    server, separator, _ = tool.partition(SERVER_SEPARATOR)
-    if not separator:
+        return BUILT_IN[tool].permissions
+    if SERVER_SEPARATOR not in tool:
         raise InputError(f"There is no tool {tool!r}. Use {', '.join(BUILT_IN)} or SERVER__TOOL.")
-    return (f"mcp.{server}",)
+    return (f"mcp.{server_of(tool)}",)
 
 
 def checked_arguments(tool: str, given: Any) -> Arguments:
     try:
         # Not strict, since models write "10" for 10.
-        return msgspec.convert(given, BUILT_IN[tool][0], strict=False)
+        return msgspec.convert(given, BUILT_IN[tool].arguments, strict=False)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise InputError(f"Bad arguments for {tool}: {error}".replace("`$.", "`")) from None

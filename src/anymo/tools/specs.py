@@ -31,6 +31,10 @@ class ToolSpec(msgspec.Struct, frozen=True, rename={"schema": "inputSchema"}):
         return "\n".join([*lines, f"risk: {self.risk}"] if self.risk else lines)
 
 
+def server_of(tool: str) -> str:
+    return tool.partition(SERVER_SEPARATOR)[0]
+
+
 def specs_from(given: Any) -> list[ToolSpec]:
     """Specs as MCP's tools/list gives them: a list, the whole reply, or the SDK's objects."""
     if isinstance(given, Mapping):
