@@ -4,7 +4,7 @@ import pytest
 import skills_ref
 from agent_support import Owner, runner
 from scripted import call
-from support import KEY, run, run_json, stored_bytes, write
+from support import KEY, run, run_json, stored_bytes, tree, write
 
 from anymo import Workspace
 from anymo.errors import InputError, NotFoundError
@@ -94,6 +94,29 @@ def test_a_skill_is_verified_from_a_passed_test_until_it_changes(ws):
     assert found(ws) == [("greet", False)]
 
 
+def test_a_person_removes_a_skill_after_confirming(ws):
+    add(ws)
+    write(ws.root, {".anymo/skills/Greet.yml": "a: [", ".anymo/skills/proposed/greet.yaml": GREET})
+    add(ws, "description: Feed a zebra\ninstructions: Hay.", "good")
+    files = tree(ws.root / ".anymo/skills")
+    declined = run("skill", "remove", "greet", cwd=ws.root, input="n")
+    by_agent = run("skill", "remove", "greet", "--yes", cwd=ws.root, env={"ANYMO_ACTOR": "agent"})
+    assert (declined.returncode, by_agent.returncode) == (1, 1) and "Greet.yml" in declined.stderr
+    assert tree(ws.root / ".anymo/skills") == files and found(ws)
+    removed = run_json("skill", "remove", "GREET", "--yes", cwd=ws.root)
+    assert removed == {"name": "greet", "status": "removed"}
+    assert found(ws) == [("good", False)] and not ws.status()["problems"]
+    assert "skill reject greet" in run("skill", "remove", "greet", "-y", cwd=ws.root).stderr
+    assert "no skill" in run("skill", "remove", "../config", "-y", cwd=ws.root).stderr
+
+
+def test_a_plugins_skill_is_not_removed(ws):
+    write(ws.root, {"plugins/p/plugin.toml": "", "plugins/p/skills/greet.yaml": GREET})
+    ws.trust()
+    assert "belongs to a plugin" in run("skill", "remove", "greet", "-y", cwd=ws.root).stderr
+    assert found(ws) == [("greet", False)]
+
+
 def test_no_step_runs_after_a_failed_one(ws):
     add(ws)
     outcome = runner(ws, Owner(False)).run_skill("greet", {})
@@ -161,6 +184,12 @@ def test_an_export_passes_the_validator_and_comes_back_whole(ws, tmp_path):
     run_json("skill", "import", folder, cwd=ws.root)
     assert skills.proposal("greet").parse() == skills.get("greet").parse()
     assert run("skill", "approve", "greet", cwd=ws.root, input="n").returncode == 1
+
+
+def test_a_failed_export_leaves_nothing(ws, tmp_path):
+    add(ws, GREET + "files: {a: x, a/b: y}")
+    assert run("skill", "export", "greet", tmp_path, cwd=ws.root).returncode == 1
+    assert not (tmp_path / "greet").exists()
 
 
 def test_an_imported_skill_is_reviewed_and_then_read_by_the_model(ws, model, tmp_path):
