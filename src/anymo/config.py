@@ -1,5 +1,6 @@
 """Settings: what a project shares in anymo.project.toml, and its owner's .anymo/config.toml."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -45,7 +46,11 @@ class SearchSettings(Section, frozen=True):
 
 
 class LogSettings(Section, frozen=True):
-    workspace: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9_.-]{0,63}\Z")] = "default"
+    workspace: str = "default"
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", self.workspace):
+            raise ValueError("`workspace` takes 1 to 64 letters, digits, '.', '_' and '-'")
 
 
 class Settings(Section, frozen=True):

@@ -124,12 +124,13 @@ def test_a_member_keeps_their_memory_when_the_folder_is_cleaned(member, monkeypa
 def test_workspaces_of_one_database_neither_meet_nor_wait(member, postgres, database, tmp_path):
     import psycopg
 
-    write(tmp_path, {"other/anymo.project.toml": '[log]\nworkspace = "other"'})
+    write(tmp_path, {"other/anymo.project.toml": '[log]\nworkspace = "Other"'})
     member("ann").memory.save("db", "ours", **TEAM)
     with psycopg.connect(postgres.url(database)) as db:
         db.execute("SELECT anymo.lock('default')")
         other = member("other")
         other.runs.start("unhindered")
+        assert other.status()["log"]["server"].endswith("workspace other")
         assert other.memory.get("db", **TEAM) is None and other.verify().events == 1
 
 

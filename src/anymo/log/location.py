@@ -43,7 +43,7 @@ class Location:
 
         if not self._url:
             raise SettingsError(f"Set {URL_VARIABLE} to the server's address.")
-        name = load_settings(self.state.path.parent).log.workspace
+        name = load_settings(self.state.path.parent).log.workspace.lower()
         return PostgresStore(self._url, name, self.membership)
 
     def follow_erasures(self, store: Store, eraser: Eraser) -> None:
