@@ -24,6 +24,7 @@ BENCHMARKS = (
     "team",
     "checkpoints",
     "meaning",
+    "peers",
 )
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from anymo.storage.migrations import migrate
 LOG_FILE = "events.db"
 # An append dirties three pages, so small ones sync faster. A short WAL is soon overwritten in
 # place, which syncs faster than growing it.
-_PAGE_SIZE, _WAL_PAGES = 2048, 100
+_PAGE_SIZE, _WAL_PAGES = 2048, 200
 _SELECT = """SELECT position, stream, seq, type, time, version, operator,
     CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by,
     (SELECT CAST(hash AS BLOB) FROM events AS earlier WHERE position = events.position - 1)
