@@ -14,7 +14,7 @@ import msgspec
 from anymo.errors import InputError, OvertakenError, StorageError
 from anymo.log.artifacts import Artifacts
 from anymo.log.events import Event, undamaged
-from anymo.log.payloads import encode_payload
+from anymo.log.payloads import MAX_BYTES, encode_payload, is_kept_as_it_is
 from anymo.log.records import ERASURE, Draft
 from anymo.log.runs import erase_run
 from anymo.log.views import Follower, cursor_at
@@ -24,7 +24,9 @@ from anymo.workspace import Internals
 class Entry(msgspec.Struct, frozen=True):
     type: str
     payload: dict[str, Any]
-    hides_a_secret: bool = False  # In a form that the log's redaction cannot read.
+    # More fields, in a form that the log's redaction cannot read. Their writer has read them.
+    opaque: dict[str, Any] = {}
+    hides_a_secret: bool = False
 
 
 class ExactRun:
@@ -87,19 +89,16 @@ class ExactRun:
     def _append(self, entries: Sequence[Entry]) -> None:
         if not entries:
             return
-        exact = [json.loads(json.dumps(entry.payload)) for entry in entries]
-        bodies = [
-            None if e.hides_a_secret else _body(p) for e, p in zip(entries, exact, strict=True)
-        ]
-        kept = [n for n, body in enumerate(bodies) if not body or json.loads(body) != exact[n]]
+        bodies = [json.dumps(e.payload | e.opaque, separators=(",", ":")).encode() for e in entries]
+        exact = [*map(json.loads, bodies)]
+        kept = [n for n, entry in enumerate(entries) if not _fits_the_log(entry, bodies[n])]
         names = {}
         # Under the lock, or a clean-up could take the bytes before their event exists.
         with self._parts.state.locked("erasure") if kept else contextlib.nullcontext():
             for n in kept:
-                names[n] = self._parts.pending.keep(self.id, json.dumps(exact[n]).encode())
-                shown = json.loads(bodies[n] or b"{}")
-                bodies[n] = encode_payload(shown | {"pending": names[n]})
-            drafts = [Draft(e.type, body or b"") for e, body in zip(entries, bodies, strict=True)]
+                names[n] = self._parts.pending.keep(self.id, bodies[n])
+                bodies[n] = _redacted(entries[n].payload, names[n])
+            drafts = [Draft(entry.type, body) for entry, body in zip(entries, bodies, strict=True)]
             try:
                 records = self._parts.log.store.append(self.id, drafts, self.next_seq)
             except OvertakenError:
@@ -121,8 +120,15 @@ class ExactRun:
         return dict(json.loads(data))
 
 
-def _body(payload: Any) -> bytes | None:
+def _fits_the_log(entry: Entry, body: bytes) -> bool:
+    with contextlib.suppress(InputError):  # Too deep for the log, or with NaN.
+        fits = len(body) <= MAX_BYTES and not entry.hides_a_secret
+        return fits and is_kept_as_it_is(entry.payload)
+    return False
+
+
+def _redacted(payload: dict[str, Any], name: str) -> bytes:
     try:
-        return encode_payload(payload)
-    except InputError:  # Too large or too deep for the log, or with NaN.
-        return None
+        return encode_payload(payload | {"pending": name})
+    except InputError:
+        return encode_payload({"pending": name})

@@ -8,7 +8,14 @@ lowering the case moves no offset.
 import re
 from collections.abc import Iterator
 
-from anymo.safety.assignments import PLACEHOLDER, Span, assigned_secrets, looks_generated, regex
+from anymo.safety.assignments import (
+    KEYWORDS,
+    PLACEHOLDER,
+    Span,
+    assigned_secrets,
+    looks_generated,
+    regex,
+)
 
 _TAIL = rb"[\w-]*+(?:\.[\w-]++)*+"
 # After a separator, which may be written as an escape: \n, %20 or a terminal's colour code.
@@ -61,11 +68,20 @@ _IN_CONTEXT = [
         rb"(?:basic|token|bearer) ([\w.~+/=-]{12,}+)",
     }.items()
 ]
+_SHORT = 80
+_ANY_SIGN = b"|".join(
+    [
+        rb"[\w.-]{%d}" % len(_SHORTEST_TOKEN),
+        *map(re.escape, (*KEYWORDS, _PEM_BEGIN.lower(), *(literal for literal, _ in _IN_CONTEXT))),
+    ]
+)
 
 
 def find_secrets(data: bytes) -> list[Span]:
     """The byte ranges that hold secrets, in order. They may overlap."""
     lowered = data.lower()
+    if len(data) < _SHORT and not regex(_ANY_SIGN).search(lowered):
+        return []  # Most fields are short, and for them one search costs less than all below.
     spans = [*_issued_tokens(data), *assigned_secrets(data, lowered)]
     if _PEM_BEGIN in data:
         spans += _pem_blocks(data)

@@ -17,7 +17,6 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.log.payloads import is_kept_as_it_is
-from anymo.safety.redact import redact
 
 Place = tuple[int, int]  # An event's number, and a value's place in that event.
 Piece = str | list[int]  # New bytes in Base64; or a place, a start and a length.
@@ -26,6 +25,7 @@ _CUT_FROM, _SHORTEST_COPY, _DEEPEST = 1024, 32, 20
 _ARRAYS = {**dict.fromkeys(range(0x90, 0xA0), 1), 0xDC: 3, 0xDD: 5}
 _MAPS = {**dict.fromkeys(range(0x80, 0x90), 1), 0xDE: 3, 0xDF: 5}
 _EXTENSIONS, _STRINGS = {0xC8: 4, 0xC9: 6}, {0xDA: 3, 0xDB: 5, 0xC5: 3, 0xC6: 5}
+_WHOLE_OBJECTS = {*_MAPS, *_EXTENSIONS, 0xC7}
 _NAME = msgspec.msgpack.encode("name")  # As in {"name": "DB_PASSWORD", "value": ...}.
 _raw_items = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
@@ -61,6 +61,8 @@ class Value:
 
 def pieces_of(value: Value, earlier: Sequence[Value]) -> tuple[list[Piece], bool]:
     """The pieces, and whether the new ones hold what the log would redact."""
+    if earlier and (appended := _appended(value, earlier[0])):
+        return appended
     units, pieces, new, fresh, n = value.units, list[Piece](), bytearray(), list[int](), 0
     while n < len(units) and value.data:
         source, (at, skip, stop) = next(
@@ -82,6 +84,21 @@ def pieces_of(value: Value, earlier: Sequence[Value]) -> tuple[list[Piece], bool
             fresh += [n] * bool(skip or new)
         n = end
     return [*pieces, *_literal(new)], _holds_a_secret(value, fresh)
+
+
+def _appended(value: Value, old: Value) -> tuple[list[Piece], bool] | None:
+    """The usual case, a list of messages that has grown, without a look at each old one."""
+    new_at, old_at = (_ARRAYS.get(each.data[0], 0) for each in (value, old))
+    if not (new_at and old_at and value.data.startswith(memoryview(old.data)[old_at:], new_at)):
+        return None
+    tail = value.data[new_at + len(old.data) - old_at :]
+    count = _count(value.data, new_at) - _count(old.data, old_at)
+    # A text can be a secret by the one before it, and a long tail may be found elsewhere.
+    if count < 0 or len(tail) > 4 * _CUT_FROM or (tail and tail[0] not in _WHOLE_OBJECTS):
+        return None
+    copy: Piece = [*old.place, old_at, len(old.data) - old_at]
+    pieces = [*_literal(value.data[:new_at]), copy, *_literal(tail)]
+    return pieces, _is_secret(value.name, _read(b"\xdd" + count.to_bytes(4) + tail))
 
 
 def joined(place: Place, pieces_at: Callable[[Place], Sequence[Piece]]) -> bytes:
@@ -124,7 +141,7 @@ def _cut(data: bytes, depth: int) -> tuple[bytes, list[bytes]]:
 
 def _items(data: bytes, header: int, *, is_map: bool) -> list[bytes]:
     """A map's keys and values, or an array's items. Empty if it only looks like one."""
-    count = int.from_bytes(data[1:header]) if header > 1 else data[0] & 15
+    count = _count(data, header)
     try:
         as_array = b"\xdd" + (2 * count).to_bytes(4) + data[header:] if is_map else data
         return [*map(bytes, _raw_items(as_array))]
@@ -132,11 +149,15 @@ def _items(data: bytes, header: int, *, is_map: bool) -> list[bytes]:
         return []
 
 
+def _count(data: bytes, header: int) -> int:
+    return int.from_bytes(data[1:header]) if header > 1 else data[0] & 15
+
+
 def _body(unit: bytes) -> bytes:
     return unit[_STRINGS.get(unit[0], 0) :]
 
 
-def _literal(data: bytearray) -> list[Piece]:
+def _literal(data: bytes | bytearray) -> list[Piece]:
     return [base64.b64encode(data).decode()] if data else []
 
 
@@ -145,11 +166,13 @@ def _bytes(literal: str) -> bytes:
 
 
 def _holds_a_secret(value: Value, fresh: list[int]) -> bool:
-    text = b"\n".join(value.units[n] for n in fresh).decode("utf-8", "replace")
     starts = [*accumulate(map(len, value.units), initial=0)]
+    return _is_secret(value.name, _outline(value.data, [starts[n] for n in fresh], 0))
+
+
+def _is_secret(name: str, content: Any) -> bool:
     try:
-        outline = _outline(value.data, [starts[n] for n in fresh], 0)
-        return redact(text) != text or not is_kept_as_it_is({value.name: outline})
+        return not is_kept_as_it_is({name: content})
     except InputError:  # Too large or deep to be read through.
         return True
 

@@ -103,7 +103,7 @@ class AnymoSaver(BaseCheckpointSaver[int]):
                 "ns": ns,
                 "id": checkpoint["id"],
                 "parent": parent,
-                "channels": [(channel, *stored) for channel, stored in channels.items()],
+                "channels": [[channel, *stored] for channel, stored in channels.items()],
                 "checkpoint": keep("", dump(rest)),
                 "metadata": keep("", dump(get_checkpoint_metadata(config, metadata))),
             }
@@ -128,7 +128,7 @@ class AnymoSaver(BaseCheckpointSaver[int]):
                 "task": task_id,
                 "path": task_path,
                 "writes": [
-                    (WRITES_IDX_MAP.get(channel, index), channel, keep(channel, dump(value)))
+                    [WRITES_IDX_MAP.get(channel, index), channel, keep(channel, dump(value))]
                     for index, (channel, value) in enumerate(writes)
                 ],
             }

@@ -45,8 +45,11 @@ class Thread(ExactRun):
 
             def keep(name: str, typed: Typed) -> list[int]:
                 value = Value((self.next_seq, len(values)), typed[1], name)
-                is_large = len(value.data) > _WORTH_COPYING and name
-                recent = [*self._recent.values()] if is_large else []
+                # Looking into a far larger value would cost more than storing this one.
+                sizes = range(_WORTH_COPYING, 16 * len(value.data))
+                recent = (
+                    each for each in self._recent.values() if name and len(each.data) in sizes
+                )
                 earlier = sorted(recent, key=lambda each: (each.name != name, -len(each.data)))
                 pieces, is_secret = pieces_of(value, earlier)
                 values.append(value)
@@ -54,7 +57,7 @@ class Thread(ExactRun):
                 secrets.append(is_secret)
                 return [*value.place]
 
-            return [Entry(type, {**fields(keep), "values": stored}, any(secrets))]
+            return [Entry(type, fields(keep), {"values": stored}, any(secrets))]
 
         self.append(entries)
         for value in values:
