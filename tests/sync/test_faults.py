@@ -95,7 +95,7 @@ def test_mending_asks_first_keeps_all_that_is_readable_and_leaves_no_orphan(
             ws.memory.save(f"k{n}", f"{version} {'x' * 900}")
     sync(ws)
     head = heads.verified((store / "head").read_bytes(), operator.public.signing)
-    remote = Remote(open_store(str(store), None, None), head, head.agent, operator, False)
+    remote = Remote(open_store(str(store), None, None), head, head.agent, operator)
     lost, *others = remote.manifests[3].places(3)
     (store / "blobs" / lost[2].name).unlink()
     (store / "blobs" / ("0" * 64)).write_text("What a lost manifest named.")
@@ -164,9 +164,7 @@ def test_a_fault_at_any_step_leaves_a_good_head(full, store, operator, machine, 
         assert values(new) in (before, values(full)) and "Traceback" not in done.stderr
         sync(full, new)
         head = heads.verified((store / "head").read_bytes(), operator.public.signing)
-        named = Remote(
-            open_store(str(store), None, None), head, head.agent, operator, False
-        ).names()
+        named = Remote(open_store(str(store), None, None), head, head.agent, operator).names()
         assert values(new) == values(full)
         assert {path.name for path in (store / "blobs").iterdir()} == named
         if done.returncode == 0:

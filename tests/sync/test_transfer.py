@@ -33,7 +33,7 @@ def lived_in(ws):
 
 def remote(store, operator):
     head = heads.verified((store / "head").read_bytes(), operator.public.signing)
-    return Remote(open_store(str(store), None, None), head, head.agent, operator, False)
+    return Remote(open_store(str(store), None, None), head, head.agent, operator)
 
 
 @pytest.mark.parametrize("with_anchor", [False, True])

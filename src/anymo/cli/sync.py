@@ -16,7 +16,8 @@ from anymo.errors import NotFoundError, SyncError
 from anymo.safety.actor import require_person
 from anymo.storage.link import link_summary
 from anymo.sync import audit as auditing
-from anymo.sync.engine import Report, Sync
+from anymo.sync.contact import Report
+from anymo.sync.engine import Sync
 from anymo.sync.keys import AuditKey, Operator
 from anymo.sync.links import Links
 from anymo.sync.watching import watch

@@ -21,14 +21,20 @@ _REMEDY = "If it is lost, `anymo sync --reupload` mends it from a machine that h
 
 
 class Remote:
-    """With `is_mending`, what cannot be read counts as absent."""
+    """With `skip_damaged`, what cannot be read counts as absent."""
 
     def __init__(
-        self, store: Store, head: Head | None, agent: str, operator: Operator, is_mending: bool
+        self,
+        store: Store,
+        head: Head | None,
+        agent: str,
+        operator: Operator,
+        *,
+        skip_damaged: bool = False,
     ) -> None:
         self.refs: list[Ref | None] = list(head.slots) if head else [None] * len(SLOTS)
         self.agent, self.agent_key = agent, b""
-        self._is_mending, self.unreadable = is_mending, 0
+        self._skip_damaged, self.unreadable = skip_damaged, 0
         if ref := self.refs[KEY_SLOT]:
             with self._tolerating():
                 sealed = fetch(store, KEY_SLOT, ref)
@@ -45,7 +51,7 @@ class Remote:
                 self.manifests[slot] = self.slots.manifest(slot, self.refs[slot])
 
     def read_all(self, places: list[Place]) -> dict[Place, bytes]:
-        found = self.slots.read_all(places, skip_damaged=self._is_mending)
+        found = self.slots.read_all(places, skip_damaged=self._skip_damaged)
         self.unreadable += len(places) - len(found)
         return found
 
@@ -54,7 +60,7 @@ class Remote:
         try:
             yield
         except SyncError:
-            if not self._is_mending:
+            if not self._skip_damaged:
                 raise
             self.unreadable += 1
 
@@ -66,10 +72,13 @@ class Remote:
         return {ref.name for ref in (*self.refs, *parts) if ref}
 
 
+def seen_heads(store: Store, head: Head | None, link: Link) -> list[tuple[int, str]]:
+    """The latest sequence and hash at this address, and of this store at any address."""
+    return [link.seen[key] for key in (store.url, head.store if head else "") if key in link.seen]
+
+
 def refuse_rollback(store: Store, stored: StoredHead, head: Head | None, link: Link) -> None:
-    for sequence, digest in filter(
-        None, map(link.seen.get, (store.url, head.store if head else ""))
-    ):
+    for sequence, digest in seen_heads(store, head, link):
         if not (head and stored.data):
             raise OutageError(
                 f"{store.url} had a head before, and has none now. Is its drive mounted? {_REMEDY}"
@@ -81,8 +90,10 @@ def refuse_rollback(store: Store, stored: StoredHead, head: Head | None, link: L
             )
 
 
-def refuse_unanchored(stored: StoredHead, head: Head, state: "State") -> None:
-    if state.head and _is_behind(head, stored.data or b"", state.sequence, state.head):
+def refuse_unanchored(stored: StoredHead, head: Head | None, state: "State | None") -> None:
+    if not (head and state and state.head):
+        return
+    if _is_behind(head, stored.data or b"", state.sequence, state.head):
         raise SyncError(
             f"The store's head {head.sequence} is older than, or differs from, head "
             f"{state.sequence} in the anchor. {_REMEDY} --no-anchor leaves the chain out."

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import Annotated
 
 import msgspec
@@ -52,9 +51,12 @@ class Slots:
         self, places: Iterable[Place], *, skip_damaged: bool = False
     ) -> dict[Place, bytes]:
         def read(place: Place) -> tuple[Place, bytes | None]:
-            with suppress(*[SyncError] * skip_damaged):
+            try:
                 return place, self.read(*place)
-            return place, None
+            except SyncError:
+                if not skip_damaged:
+                    raise
+                return place, None
 
         pool = ThreadPoolExecutor(8)
         try:

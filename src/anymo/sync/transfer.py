@@ -17,11 +17,11 @@ from anymo.safety.threats import find_threat
 from anymo.storage.atomic import write_atomically
 from anymo.storage.link import Link, Token
 from anymo.sync import offers, purging
-from anymo.sync.engine import new_agent_id
 from anymo.sync.heads import digest_of
 from anymo.sync.keys import Operator, PublicKey
 from anymo.sync.links import Links, shareable
 from anymo.sync.offers import Offer
+from anymo.sync.rounds import new_agent_id
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from anymo.errors import ChainError, OutageError, StorageError
 from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
-from anymo.sync.engine import Report, Sync
+from anymo.sync.contact import Report
+from anymo.sync.engine import Sync
 
 _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
 
