@@ -20,6 +20,7 @@ from support import KEY
 from anymo import AnymoError, Workspace
 from anymo.integrations.langgraph import AnymoSaver
 from anymo.integrations.langgraph.deltas import Value, joined, pieces_of
+from anymo.integrations.langgraph.messages import MessageLists
 
 THREAD = {"configurable": {"thread_id": "t"}}
 KILLED = """
@@ -202,3 +203,23 @@ def test_pieces_always_join_to_the_same_bytes(trees):
         stored[n, 0], _ = pieces_of(value := Value((n, 0), data, "v"), values)
         values.insert(0, value)
         assert joined((n, 0), stored.__getitem__) == data
+
+
+def test_a_list_of_messages_serializes_the_same_whatever_happened_to_it():
+    serde, lists, messages = JsonPlusSerializer(), MessageLists(), []
+    changes = [
+        lambda: messages.extend(AIMessage(str(n), additional_kwargs={"n": 1}) for n in range(20)),
+        lambda: messages.append(HumanMessage("one more")),
+        lambda: None,
+        lambda: messages[3].additional_kwargs.update(n=True),
+        lambda: setattr(messages[4], "an_extra", 1),
+        lambda: messages.__setitem__(5, HumanMessage("5", additional_kwargs={"n": 1})),
+        lambda: messages[6].additional_kwargs.update(n=b"1"),
+        lambda: messages[6].additional_kwargs.update(n=bytearray(b"1")),
+        lambda: messages.pop(0),
+        lambda: messages.pop(),
+        lambda: messages.append(AIMessage("", additional_kwargs={"n": HumanMessage("inner")})),
+    ]
+    for change in changes * 2:
+        change()
+        assert lists.dump(serde, "messages", messages) == serde.dumps_typed(messages)

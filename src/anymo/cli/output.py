@@ -12,6 +12,7 @@ import msgspec
 
 from anymo.log.erasing import Forgotten
 from anymo.log.times import local_time as local_time
+from anymo.safety.text import abridged
 from anymo.safety.text import counted as counted
 from anymo.safety.text import inert as inert
 
@@ -35,8 +36,12 @@ def note(text: str) -> None:
 
 
 def shortened(text: str, width: int) -> str:
-    line = one_line(" ".join(text[: width * 8].split()))
-    return line if len(line) <= width else line[: width - 3] + "..."
+    return abridged(one_line(abridged(text, width)), width)  # An escape makes it longer.
+
+
+def note_waiting(proposals: int) -> None:
+    if proposals:
+        note(f"{counted(proposals, 'proposal')} waiting: anymo memory review")
 
 
 def synced_rows(link: dict[str, Any]) -> dict[str, str]:

@@ -15,6 +15,7 @@ from anymo.cli.output import (
     counted,
     local_time,
     note,
+    note_waiting,
     one_line,
     print_json,
     shortened,
@@ -139,8 +140,7 @@ def report_queue(workspace: Workspace) -> None:
     status = workspace.memory.status()
     for path, problem in status["problems"].items():
         note(f"Cannot use .anymo/memory/{one_line(path)}: {one_line(problem)}")
-    if status["pending"]:
-        note(f"{counted(status['pending'], 'proposal')} waiting: anymo memory review")
+    note_waiting(status["pending"])
 
 
 def _deciding(function: Command) -> Command:

@@ -10,7 +10,15 @@ import click
 import msgspec
 
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
-from anymo.cli.output import counted, local_time, note, one_line, print_json, shortened
+from anymo.cli.output import (
+    counted,
+    local_time,
+    note,
+    note_waiting,
+    one_line,
+    print_json,
+    shortened,
+)
 from anymo.cli.spending import consent
 from anymo.errors import NotFoundError, SyncError
 from anymo.safety.actor import require_person
@@ -167,5 +175,4 @@ def _show(report: Report, verb: str, as_json: bool) -> None:
     }
     done = ", ".join(text for text, count in changes.items() if count) or "nothing changed"
     click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {done}."))
-    if report.pending:
-        note(f"{counted(report.pending, 'proposal')} waiting: anymo memory review")
+    note_waiting(report.pending)

@@ -7,7 +7,7 @@ import click
 import msgspec
 
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
-from anymo.cli.output import counted, note, one_line, print_json, report_forgotten
+from anymo.cli.output import counted, note, note_waiting, one_line, print_json, report_forgotten
 from anymo.cli.spending import consent
 from anymo.errors import InputError
 from anymo.sync.blobs import MAX_BLOB
@@ -84,8 +84,7 @@ def accept(
     click.echo(f"Added {counted(len(report.added), 'item')}. Sync it to a new store of your own.")
     for key, reason in report.skipped.items():
         note(one_line(f"Left out {key}: {reason}."))
-    if report.waiting:
-        note(f"{counted(len(report.waiting), 'proposal')} waiting: anymo memory review")
+    note_waiting(len(report.waiting))
 
 
 @transfer.command(short_help="Purge your memory and runs from this workspace.")

@@ -17,7 +17,7 @@ from anymo.log.text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import Item, partition_of
 from anymo.memory.review import ORIGINS, reviewed
-from anymo.safety.text import counted, inert
+from anymo.safety.text import abridged, counted, inert
 
 _LONGEST_RENDERED = 100_000
 _MOST_COMPARED = 2000  # Lines or words. Comparing takes quadratic time.
@@ -140,8 +140,7 @@ def _moment(time: datetime | str) -> str:
 
 
 def brief(text: str, width: int = 120) -> str:
-    line = " ".join(str(text)[: width * 8].split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return abridged(str(text), width, "…")
 
 
 _TEMPLATES = jinja2.Environment(

@@ -107,7 +107,8 @@ def _application(session: Session) -> Starlette:
         async def endpoint(request: Request) -> Response:
             body = bytearray()
             async for chunk in request.stream():
-                if len(body := body + chunk) > MAX_FORM:
+                body += chunk
+                if len(body) > MAX_FORM:
                     return PlainTextResponse("The form is over the limit of 8 MiB.", 413)
             fields = QueryParams(parse_qsl(body.decode("utf-8", "replace")))
             return await run_in_threadpool(visiting, respond, request, fields)

@@ -7,10 +7,11 @@ import msgspec
 from anymo.errors import DamagedLogError, NotFoundError
 from anymo.isolation.patches import Patch
 from anymo.log.events import Log, undamaged
+from anymo.log.kinds import TRANSACTION_OPENED
 from anymo.log.pending import Pending
 from anymo.log.records import ERASURE
 
-OPENED, STAGED = "transaction.opened", "patch.staged"
+OPENED, STAGED = TRANSACTION_OPENED, "patch.staged"
 # Without one of these, half of a change might pass for the whole.
 _VITAL = (OPENED, STAGED, "worker.started", "worker.finished", "worker.merged", "worker.discarded")
 

@@ -6,6 +6,8 @@ import msgspec
 
 from anymo.errors import InputError
 
+TRANSACTION_OPENED = "transaction.opened"
+
 
 class Kind(msgspec.Struct, frozen=True):
     pass

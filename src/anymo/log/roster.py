@@ -13,8 +13,7 @@ from anymo.log.records import ERASURE, Record
 from anymo.log.replay import STATUS_TYPES, RunState, corrected, replay
 from anymo.log.runs import RunSummary, summary_of
 
-_TRANSACTION = "transaction.opened"
-_TYPES = (*STATUS_TYPES, _TRANSACTION)
+_TYPES = (*STATUS_TYPES, kinds.TRANSACTION_OPENED)
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -33,7 +32,7 @@ class Request(msgspec.Struct, frozen=True):
 
 def requests_in(events: Sequence[Event]) -> list[Request]:
     state, latest = replay(events), {}
-    is_transaction = any(event.type == _TRANSACTION for event in events)
+    is_transaction = any(event.type == kinds.TRANSACTION_OPENED for event in events)
     for event in corrected(events) if state.status == "waiting" else ():
         asked = kinds.typed(event.type, event.payload)
         if isinstance(asked, kinds.ApprovalRequested) and isinstance(event.payload, dict):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 from anymo.config import DEFAULT_ENCODINGS
 
@@ -39,6 +40,12 @@ def with_unix_newlines(text: str) -> str:
 def inert(text: str) -> str:
     """Text that cannot move the cursor, reorder a line or send a terminal a command."""
     return re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], text)
+
+
+def abridged(text: str, width: int, ellipsis: str = "...") -> str:
+    """One line of at most `width` characters, at a cost that does not grow with the text."""
+    line = " ".join(word[0] for word in islice(re.finditer(rf"\S{{1,{width + 1}}}", text), width))
+    return line if len(line) <= width else line[: width - len(ellipsis)] + ellipsis
 
 
 def counted(count: int, noun: str) -> str:

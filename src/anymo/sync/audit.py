@@ -72,7 +72,9 @@ def audit(
     slots = Slots(store, head.agent, {ACTIVITY_SLOT: lent.activity})
     manifest = slots.manifest(ACTIVITY_SLOT, head.slots[ACTIVITY_SLOT])
     texts = slots.read_all(manifest.places(ACTIVITY_SLOT)).values()
-    lines = [parsed(line, Line, "The activity log") for text in texts for line in text.splitlines()]
+    # A workspace and its copy both hold the events from before it was copied.
+    distinct = dict.fromkeys(line for text in texts for line in text.splitlines())
+    lines = [parsed(line, Line, "The activity log") for line in distinct]
     machine = activity.machine_name(parts.log, parts.state) if parts.log.store.last() else ""
     own = manifest.checkpoints.get(machine)
     if own and (problem := workspace.verify(own).problem):

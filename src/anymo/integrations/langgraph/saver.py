@@ -97,7 +97,8 @@ class AnymoSaver(BaseCheckpointSaver[int]):
             }
             for channel, value in checkpoint["channel_values"].items():
                 if channel not in channels:
-                    channels[channel] = versions.get(channel), keep(channel, dump(value))
+                    typed = thread.lists.dump(self.serde, (channel, bool(ns)), value)
+                    channels[channel] = versions.get(channel), keep(channel, typed)
             return {
                 "thread": name,
                 "ns": ns,

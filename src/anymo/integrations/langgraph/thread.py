@@ -7,6 +7,7 @@ from typing import Any
 from anymo.errors import NotFoundError
 from anymo.integrations.exact import Entry, ExactRun
 from anymo.integrations.langgraph.deltas import Piece, Place, Value, joined, pieces_of
+from anymo.integrations.langgraph.messages import MessageLists
 
 CHECKPOINT, WRITES = "anymo.langgraph.checkpoint", "anymo.langgraph.writes"
 Typed = tuple[str, bytes]
@@ -20,6 +21,7 @@ class Thread(ExactRun):
         self.checkpoints: dict[str, dict[str, dict[str, Any]]] = {}  # By namespace and id.
         # By namespace and checkpoint, then task and index: the task's path, a channel, a place.
         self.writes: dict[tuple[str, str], dict[tuple[str, int], tuple[str, str, Place]]] = {}
+        self.lists = MessageLists()
         self._recent: dict[tuple[str, str, str], Value] = {}
 
     def fold(self, seq: int, entry: Entry) -> None:
