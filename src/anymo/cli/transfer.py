@@ -32,7 +32,12 @@ def transfer() -> None:
 
 @transfer.command(short_help="Seal the agent's memory to a recipient.")
 @click.option("--to", required=True, metavar="PUBLIC_KEY", help="From `anymo operator show`.")
-@click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.",
+)
 @yes_option
 @in_workspace
 def offer(workspace: Workspace, to: str, out: Path, yes: bool, as_json: bool) -> None:
