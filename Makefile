@@ -42,6 +42,7 @@ soak: $(READY)
 
 docs: $(READY)
 	$(BIN)/python tests/surface.py
+	$(BIN)/python benchmarks/plot.py
 
 e2e: $(READY)
 	$(PIP) -e ".[e2e]"
