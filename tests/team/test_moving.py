@@ -81,3 +81,16 @@ def test_a_move_that_is_killed_is_finished_or_taken_back(local, root, monkeypatc
         monkeypatch.delenv("ANYMO_LOG_URL")
     run_json("memory", "save", "k", "v", cwd=root)
     assert run_json("verify", "--checkpoint", checkpoint, cwd=root)["ok"]
+
+
+def test_a_move_back_that_is_killed_leaves_no_copy_once_it_is_finished(member, monkeypatch):
+    (ann := member("ann")).memory.save("k", "v")
+    ann.close()
+    if not (child := os.fork()):
+        from anymo.cli import main
+
+        monkeypatch.setattr(SqliteStore, "delete", lambda *_: os._exit(9))
+        main(["log", "move", "--to", "local", "--workspace", str(ann.root)])
+    assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 9
+    assert run_json("log", "move", "--to", "local", cwd=ann.root)["events"] == 1
+    assert [*ann.root.rglob("events.db")] == [ann.root / ".anymo/events.db"]

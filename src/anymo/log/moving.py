@@ -1,6 +1,7 @@
 """Copies a log from one store to another, hash for hash. A move that stops can be run again."""
 
 import os
+import shutil
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +13,8 @@ from anymo.log.store import Store
 from anymo.log.verify import Verification, verify
 from anymo.safety.actor import require_person
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder
+
+_STAGED = f"{TEMPORARY_PREFIX}log-"
 
 
 def to_server(location: Location) -> Verification:
@@ -53,7 +56,9 @@ def to_disk(location: Location) -> Verification:
                     raise WorkspaceError("This workspace has a log of its own on this disk.")
                 location.membership.leave()  # A move that was interrupted is taken back.
                 return _verified(local)
-        with TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=state.require()) as scratch:
+        for left_by_a_kill in state.path.glob(f"{_STAGED}*"):  # No forget would reach it.
+            shutil.rmtree(left_by_a_kill)
+        with TemporaryDirectory(prefix=_STAGED, dir=state.require()) as scratch:
             moved = copy_into(Path(scratch), server)
             local.delete()
             os.rename(Path(scratch, LOG_FILE), local.path)
