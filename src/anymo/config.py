@@ -102,6 +102,15 @@ class LocalSettings(Section, frozen=True):
     semantic: SemanticSettings = SemanticSettings()
 
 
+# For a setting that was put in the wrong file, or outside its table.
+_PLACES = {
+    **dict.fromkeys(Settings.__struct_fields__, f"That table belongs in {PROJECT_FILE}"),
+    **dict.fromkeys(LocalSettings.__struct_fields__, f"That table belongs in .anymo/{CONFIG_FILE}"),
+    "semantic": f"Put `semantic = true` under [search] in {PROJECT_FILE}, and the table "
+    f"[semantic] in .anymo/{CONFIG_FILE}",
+}
+
+
 def load_settings(root: Path) -> Settings:
     return load_toml(root / PROJECT_FILE, PROJECT_FILE, Settings)
 
@@ -121,7 +130,7 @@ def load_toml(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
         raise SettingsError(f"{name} is not UTF-8. Save it as UTF-8.") from None
     except (msgspec.DecodeError, OSError, RecursionError) as error:
         problem = str(error).replace("`$.", "`")
-        for home, other in ((PROJECT_FILE, Settings), (f".anymo/{CONFIG_FILE}", LocalSettings)):
-            if any(problem.endswith(f"field `{table}`") for table in other.__struct_fields__):
-                problem += f". That table belongs in {home}."
+        for field, place in _PLACES.items():
+            if problem.endswith((f"field `{field}`", f"got `bool` - at `{field}`")):
+                problem += f". {place}."
         raise SettingsError(f"{name}: {problem}") from None

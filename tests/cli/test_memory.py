@@ -2,7 +2,9 @@ import os
 import pty
 import subprocess
 import sys
+from datetime import date
 
+import pytest
 from support import ANYMO, run, run_json, write
 
 
@@ -92,3 +94,25 @@ def test_bulk_decisions(ws, root, tmp_path):
         ["a", "b"],
         ["c"],
     ]
+
+
+def test_forgetting_names_the_run_that_a_memory_came_from(ws):
+    source = ws.runs.start("Remember that we use zebrabase")
+    ws.memory.propose("db", "zebrabase", run_id=source.id)
+    done = run("memory", "forget", "db", "--yes", cwd=ws.root)
+    assert done.returncode == 0 and f"anymo forget {source.id[:12]}" in done.stderr
+
+
+def test_a_date_is_taken_as_its_text_is(ws):
+    ws.memory.save("db", "zebrabase")
+    assert ws.query("zebrabase", since=date(2001, 1, 1), until=date.today())
+    assert ws.memory.get("db", as_of=date(2001, 1, 1)) is None
+
+
+@pytest.mark.parametrize("file", ["anymo.project.toml", ".anymo/config.toml"])
+def test_a_misplaced_setting_is_told_its_place(root, file):
+    write(root, {file: "semantic = true"})
+    assert (
+        "under [search] in anymo.project.toml"
+        in run("memory", "save", "k", "v", cwd=root).stderr + run("status", cwd=root).stderr
+    )

@@ -66,6 +66,8 @@ def connect(
         state = styled("Connected" if changes else "Already connected", fg="green")
         click.echo(f"{state}: the server answers with {counted(len(tools), 'tool')}.")
         click.echo(setup.afterwards if changes else "Nothing was changed.")
+        if changes:
+            note("These files hold this machine's paths, so do not commit them.")
 
 
 @click.command(short_help="Handle a coding agent's event. `connect` sets this up.")

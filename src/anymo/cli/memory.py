@@ -23,6 +23,7 @@ from anymo.cli.output import (
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError, NotFoundError
 from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, Item
+from anymo.safety.actor import require_person
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
 
@@ -229,7 +230,11 @@ def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: b
       anymo memory forget old-address --namespace user
     """
     confirm(f"Erase {one_line(key)} in {namespace}, with all its history?", yes)
+    require_person("forget")
+    revisions = workspace.memory.history(key, namespace=namespace, proposals=True)
     report_forgotten(workspace.memory.forget(key, namespace=namespace), as_json, "revision")
+    for run_id in dict.fromkeys(item.run_id[:12] for item in revisions if item.run_id):
+        note(f"It came from a run that may still hold the words: anymo forget {run_id}")
 
 
 @memory.command("import", short_help="Read a folder of markdown notes.")

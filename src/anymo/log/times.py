@@ -1,15 +1,16 @@
 """Times as people type and read them."""
 
 import re
-from datetime import datetime
+from datetime import date, datetime
 
 from anymo.errors import InputError
 
 
-def parse_time(moment: str | datetime, *, start_of_day: bool = False) -> int:
+def parse_time(moment: str | date, *, start_of_day: bool = False) -> int:
     """Microseconds since 1970. Without a zone it is local time, and a date means that day's end."""
-    if isinstance(moment, str):
-        text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", _iso_date, moment.strip().upper())
+    if not isinstance(moment, datetime):
+        text = str(moment).strip().upper()
+        text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", _iso_date, text)
         is_whole_day = re.fullmatch(r"[\d-]{8,10}", text) and not start_of_day
         try:
             moment = datetime.fromisoformat(text + "T23:59:59.999999" * bool(is_whole_day))
