@@ -78,8 +78,7 @@ class Membership:
     def leave(self) -> None:
         self.close()
         self.marker.unlink(missing_ok=True)
-        for suffix in ("-wal", "-shm", ""):
-            self.path.with_name(self.path.name + suffix).unlink(missing_ok=True)
+        sqlite.delete(self.path)
 
     def seen(self) -> tuple[int, bytes]:
         rows = self._execute("SELECT seen, hash FROM membership") if self.exists else []

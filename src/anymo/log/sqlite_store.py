@@ -121,8 +121,7 @@ class SqliteStore:
 
     def delete(self) -> None:
         self.close()
-        for suffix in ("-wal", "-shm", ""):
-            Path(self._name + suffix).unlink(missing_ok=True)
+        sqlite.delete(self.path)
 
     def operator(self) -> str:
         with self._existing() as db:

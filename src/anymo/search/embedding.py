@@ -20,7 +20,7 @@ Texts = dict[str, list[str]]  # Passages by their text's content hash.
 
 
 class Backlog:
-    """What an index has and its vectors lack. No lock is held while a model works."""
+    """What an index has and its vectors lack. It takes no lock while a model works."""
 
     def __init__(self, index: apsw.Connection, vectors: Vectors) -> None:
         self._index, self._vectors = index, vectors
@@ -28,11 +28,9 @@ class Backlog:
             FROM documents WHERE {EMBEDDED}"""
         rows: Any = index.execute(sql)
         self.present = {hash: (key, size) for hash, key, size in rows}
-        self.stored = vectors.texts()
-        self._missing = sorted(self.present.keys() - self.stored)
-        self._spare = vectors.passages_in(
-            self.stored - self.present.keys() if self._missing else ()
-        )
+        stored = vectors.texts()
+        self._missing = sorted(self.present.keys() - stored)
+        self._spare = vectors.passages_in(stored - self.present.keys() if self._missing else ())
         self.passages = sum(self.present[hash][1] for hash in self._missing)
 
     def is_within(self, characters: int) -> bool:

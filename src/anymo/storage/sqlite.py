@@ -82,6 +82,12 @@ def schema_version(db: apsw.Connection, application_id: int, newest: int) -> int
     return int(version)  # type: ignore[arg-type]
 
 
+def delete(path: Path) -> None:
+    """The WAL goes first: left behind, it would be taken for that of the next file of this name."""
+    for suffix in ("-wal", "-shm", ""):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+
+
 def wipe(db: apsw.Connection) -> None:
     """Empty a database in place and under its locks, however corrupt it is."""
     db.config(apsw.SQLITE_DBCONFIG_RESET_DATABASE, 1)
