@@ -16,7 +16,7 @@ from speed import ANYMO, run, seconds
 from targets import Row
 
 from anymo import Workspace
-from anymo.memory.learning import lessons
+from anymo.memory.extraction import lessons
 from anymo.safety.threats import find_threat
 
 LABELLED = json.loads(Path(__file__).with_name("prompts.json").read_bytes())

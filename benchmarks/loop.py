@@ -13,7 +13,7 @@ from unittest.mock import patch
 from targets import Row
 
 from anymo import Workspace
-from anymo.agent.messages import Reply, Request
+from anymo.agent.models.messages import Reply, Request
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner
 

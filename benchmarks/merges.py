@@ -12,7 +12,7 @@ from speed import seconds
 from targets import Row
 
 from anymo import Workspace
-from anymo.search.walk import walk
+from anymo.search.sources.walk import walk
 from anymo.storage.atomic import write_atomically
 
 

@@ -12,8 +12,8 @@ from speed import seconds
 from targets import Row
 
 from anymo import Workspace
-from anymo.search.passages import cut
-from anymo.search.vocabulary import STOP_WORDS
+from anymo.search.text.passages import cut
+from anymo.search.text.vocabulary import STOP_WORDS
 
 PASSAGES = 1_000_000
 FILE_CHARACTERS = 400_000

@@ -14,10 +14,10 @@ from speed import seconds
 from targets import Row
 
 from anymo import Workspace
-from anymo.log import conversations
+from anymo.log.runs import conversations
 from anymo.sync import activity
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from sync_support import anchored, anvil

@@ -14,7 +14,7 @@ import apsw
 from targets import Row
 
 from anymo import Workspace
-from anymo.search.vocabulary import STOP_WORDS
+from anymo.search.text.vocabulary import STOP_WORDS
 
 
 def seconds(search: Callable[[str], object], text: str) -> float:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from support import ANYMO, write
 
+from anymo.agent.models.providers import Providers
 from anymo.agent.owner import Options
-from anymo.agent.providers import Providers
 from anymo.agent.runner import Runner
 from anymo.config import Provider
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from anymo.integrations.hooks import handle
+from anymo.integrations.coding_agents.hooks import handle
 
 ANYMO = [sys.executable, "-m", "anymo"]
 # In pieces, so that secret scanners pass over this file.

@@ -22,7 +22,7 @@ MODULES = [
 ]
 REACHED = [  # Classes that no module exports, but whose methods the manual tells users to call.
     "anymo.memory.api.Memory",
-    "anymo.log.runs.Runs",
+    "anymo.log.runs.api.Runs",
     "anymo.isolation.transaction.Transaction",
     "anymo.isolation.overlay.Overlay",
 ]

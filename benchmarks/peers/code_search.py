@@ -13,7 +13,7 @@ import releases
 from ranking import CODE_KINDS, copied, ndcg
 from targets import Row
 
-from anymo.search.vocabulary import STOP_WORDS
+from anymo.search.text.vocabulary import STOP_WORDS
 from peers.commands import Anymo, Qmd
 from peers.harness import DRIVERS, expect, isolated, output
 from peers.installs import SEMBLE, installed

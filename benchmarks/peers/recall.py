@@ -11,7 +11,7 @@ from conversations import messages, questions, recall_at_ten, samples
 from million import plain_query
 from targets import Row
 
-from anymo.search.models import Embedder, cosines, files_of
+from anymo.search.semantic.onnx_models import Embedder, cosines, files_of
 from peers.harness import expect
 
 MODEL = "Xenova/all-MiniLM-L6-v2"

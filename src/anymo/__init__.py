@@ -3,7 +3,7 @@
 from anymo.context.packs import Pack
 from anymo.errors import AnymoError, ConflictError
 from anymo.log.events import Event
-from anymo.log.runs import Run
+from anymo.log.runs.api import Run
 from anymo.memory.items import Item
 from anymo.search.hits import Hit
 from anymo.workspace import Workspace

@@ -11,8 +11,8 @@ import msgspec
 
 from anymo.config import load_settings
 from anymo.context import compaction
-from anymo.context.briefing import Briefing
-from anymo.context.compactions import Compactions
+from anymo.context.compaction_records import Compactions
+from anymo.context.hook_context import HookContext
 from anymo.context.packs import (
     DEFAULT_BUDGET,
     Pack,
@@ -24,35 +24,35 @@ from anymo.context.packs import (
 from anymo.context.prefix import Prefixes
 from anymo.isolation.merger import Merger
 from anymo.isolation.staging import Staging
-from anymo.log.artifacts import Artifacts
-from anymo.log.conversations import Conversations
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.location import Location
-from anymo.log.pending import Pending
-from anymo.log.runs import Runs
+from anymo.log.runs.api import Runs
+from anymo.log.runs.artifacts import Artifacts
+from anymo.log.runs.conversations import Conversations
+from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.log.verify import Verification, verify
-from anymo.memory.access import Access
 from anymo.memory.api import Memory
+from anymo.memory.store.database import MemoryDatabase
 from anymo.safety.redact import hide_home
 from anymo.safety.trust import Trust
-from anymo.search.candidates import Within
-from anymo.search.catalogue import SkillSource, ToolSource
 from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
-from anymo.search.files import FileSource
-from anymo.search.history import HistorySource
 from anymo.search.hits import Hit
-from anymo.search.memories import MemorySource
+from anymo.search.index.finder import Filter
+from anymo.search.sources.files import FileSource
+from anymo.search.sources.history import HistorySource
+from anymo.search.sources.memory import MemorySource
+from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
 from anymo.skills.library import Skills
 from anymo.storage.failures import recent_failure
 from anymo.storage.layout import StateFolder, find_root
-from anymo.storage.link import link_summary
+from anymo.storage.sync_link import link_summary
 from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
     from anymo.isolation.transaction import Transaction
-    from anymo.search.semantic import Semantic
+    from anymo.search.semantic.searcher import Semantic
     from anymo.search.tool_search import ToolSearch
 
 _PASSAGES_PER_PACKED_DOCUMENT = 3
@@ -63,12 +63,12 @@ class Internals(msgspec.Struct, frozen=True):
 
     state: StateFolder
     conversations: Conversations
-    briefing: Briefing
+    briefing: HookContext
     history_engine: Engine
     engine: Engine
     log: Log
-    memory: Access
-    pending: Pending
+    memory: MemoryDatabase
+    pending: UnredactedFiles
     registry: Registry
     skills: Skills
     trust: Trust
@@ -97,7 +97,7 @@ class Workspace:
         log, self._eraser = Log(self._store), Eraser(state)
         self._artifacts = Artifacts(state, log)
         self.runs = Runs(log, self._artifacts, self._eraser)
-        access, pending = Access(state, log, trust), Pending(state, log)
+        access, pending = MemoryDatabase(state, log, trust), UnredactedFiles(state, log)
         registry, skills = Registry(root, trust), Skills(state, log, trust)
         trust.sources += [access.subjects, registry.subjects, skills.subjects]
         self.memory = Memory(access, self.runs, self._eraser)
@@ -112,7 +112,7 @@ class Workspace:
 
         @cache
         def semantic() -> "Semantic":
-            from anymo.search.semantic import Semantic
+            from anymo.search.semantic.searcher import Semantic
 
             return Semantic(root, index_folder, access.models)
 
@@ -131,7 +131,7 @@ class Workspace:
         self.internals = Internals(
             state,
             Conversations(log),
-            Briefing(access, log, self._compactions, hurried_engine),
+            HookContext(access, log, self._compactions, hurried_engine),
             engine_for(history),
             *(self._engine, log, access, pending, registry, skills, trust, self.runs),
             Merger(state, log),
@@ -257,7 +257,7 @@ class Workspace:
         run_id: str | None = None,
     ) -> list[Hit]:
         """The best passage of each matching document, best first."""
-        within = Within.of(since, until, run_id and self.runs.get(run_id).id)
+        within = Filter.of(since, until, run_id and self.runs.get(run_id).id)
         return self._engine.search(text, sources, mode, max_results, within=within)
 
     def tool_search(self, text: str, *, tools: Any = None, max_results: int = 5) -> list[Hit]:

@@ -8,8 +8,8 @@ from agent_support import Owner, add_provider, events, runner
 from scripted import Fail, Provider, Say, call
 from support import ANYMO, needs, run, run_json, stored_bytes, write
 
-from anymo.agent import failover
-from anymo.agent.providers import Providers
+from anymo.agent.models import failover
+from anymo.agent.models.providers import Providers
 from anymo.config import Provider as Profile
 from anymo.errors import InputError, RefusedError
 

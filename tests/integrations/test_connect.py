@@ -8,8 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import run, run_json, write
 
-from anymo.integrations import connect, jsonc
-from anymo.integrations.clients import CLIENTS, setup_for
+from anymo.integrations.coding_agents import connect
+from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
+from anymo.storage import jsonc_edits as jsonc
 
 JSONC = (
     '\ufeff// mine\r\n{\r\n\t"other": [1, 2,], /* why */\r\n'

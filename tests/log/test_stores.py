@@ -6,14 +6,14 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
+from in_memory_store import InMemoryStore as MemoryStore
 
 from anymo import ConflictError
 from anymo.log.events import Log
-from anymo.log.membership import Membership
-from anymo.log.postgres_store import PostgresStore
 from anymo.log.records import ERASURE
-from anymo.log.sqlite_store import SqliteStore
-from anymo.log.store import MemoryStore
+from anymo.log.stores.membership import Membership
+from anymo.log.stores.postgres import PostgresStore
+from anymo.log.stores.sqlite import SqliteStore
 from anymo.log.verify import verify
 from anymo.log.views import Follower
 from anymo.safety.trust import Trust

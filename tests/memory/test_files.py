@@ -8,7 +8,7 @@ from ruamel.yaml import YAML
 from support import KEY, needs, stored_bytes, write
 
 from anymo import AnymoError, Workspace
-from anymo.memory import folder as folder_module
+from anymo.memory.store import file_mirror as folder_module
 
 FILE = "user/project-db.md"
 

@@ -11,8 +11,9 @@ from sync_support import free_ports
 
 from anymo import Workspace
 from anymo.config import SemanticSettings
-from anymo.search import embedding, semantic
-from anymo.search.models import Embedder, files_of
+from anymo.search.semantic import backlog as embedding
+from anymo.search.semantic import searcher as semantic
+from anymo.search.semantic.onnx_models import Embedder, files_of
 
 HUB_CACHE = os.environ.get("HF_HOME") or str(Path.home() / ".cache/huggingface")
 ON = {"anymo.project.toml": '[search]\nsemantic = true\n[index]\nexclude = ["*.toml"]'}
@@ -27,7 +28,7 @@ DOCTOR = "doctor gave medicine"
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
     """The default model's files, in a folder."""
-    script = f"""from anymo.search.models import *
+    script = f"""from anymo.search.semantic.onnx_models import *
 print(*files_of({SemanticSettings().model!r}, Path(), download=True), sep="\\n")"""
     env = os.environ | {"HF_HOME": HUB_CACHE}
     done = subprocess.run([sys.executable, "-c", script], env=env, capture_output=True, text=True)

@@ -10,9 +10,10 @@ from contextlib import redirect_stderr, redirect_stdout, suppress
 
 from anymo import Workspace
 from anymo.errors import ConflictError, NotFoundError
-from anymo.integrations import hook_process, mcp_server
+from anymo.integrations import mcp_server
+from anymo.integrations.coding_agents import hook_process
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 
 # A word's start tells its fate: kept, never approved, or to be forgotten.
 KEPT, UNAPPROVED, DOOMED = "keptword", "unapprovedword", "doomedword"

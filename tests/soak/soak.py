@@ -18,7 +18,7 @@ from actors import DOOMED, KEPT, Actor
 
 from anymo import AnymoError, Workspace
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 
 # Each role with its mean life in seconds, which lets it finish some of its work.
 LIVES = {"save": 0.1, "review": 0.15, "hook": 0.1, "query": 0.25, "forget": 1, "mcp": 1, "sync": 2}

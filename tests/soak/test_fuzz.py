@@ -11,13 +11,15 @@ import pytest
 from support import KEY, hook, write
 
 from anymo import AnymoError, Workspace
-from anymo.integrations import jsonc
-from anymo.integrations.hooks import EVENTS, handle
-from anymo.integrations.importer import import_file
-from anymo.memory import exchange, markdown, notes
+from anymo.integrations.coding_agents.hooks import EVENTS, handle
+from anymo.integrations.coding_agents.transcript_import import import_file
+from anymo.memory import replication as exchange
+from anymo.memory.markdown import format as markdown
+from anymo.memory.markdown import notes
 from anymo.safety.redact import redact
-from anymo.sync import blobs, heads
-from anymo.sync.keys import Operator
+from anymo.storage import jsonc_edits as jsonc
+from anymo.sync.format import blobs, heads
+from anymo.sync.format.keys import Operator
 
 ROUNDS = 20_000 if os.environ.get("SOAK") else 300
 pytestmark = pytest.mark.timeout(900)

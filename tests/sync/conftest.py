@@ -6,7 +6,7 @@ from sync_support import S3_ENVIRONMENT, ZeroG, anchored, anvil, seaweedfs
 
 from anymo import Workspace
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 
 
 @pytest.fixture(scope="session")

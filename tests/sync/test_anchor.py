@@ -12,7 +12,7 @@ from anymo.sync.chain.account import Account
 from anymo.sync.chain.anchor import Anchor
 from anymo.sync.chain.anchoring import Anchoring
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 
 
 def test_the_artifact_is_what_its_source_compiles_to():

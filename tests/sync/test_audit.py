@@ -4,9 +4,10 @@ import pytest
 from support import run, run_json
 
 from anymo import AnymoError, Workspace
-from anymo.sync import activity, heads
+from anymo.sync import activity
 from anymo.sync.audit import audit
-from anymo.sync.keys import AuditKey
+from anymo.sync.format import heads
+from anymo.sync.format.keys import AuditKey
 from anymo.sync.slots import Slots
 from anymo.sync.stores.base import open_store
 

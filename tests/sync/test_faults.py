@@ -12,10 +12,10 @@ from support import needs, run, run_json, stored_bytes
 from sync_support import files_of, values
 
 from anymo import AnymoError, Workspace
-from anymo.memory import exchange
-from anymo.sync import blobs, heads
+from anymo.memory import replication as exchange
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format import blobs, heads
+from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
 from anymo.sync.stores.base import open_store
 

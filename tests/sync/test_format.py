@@ -20,8 +20,8 @@ from anymo import AnymoError
 from anymo.safety.known_keys import child_environment
 from anymo.sync.audit import audit
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
-from anymo.sync.transfer import Transfer
+from anymo.sync.format.keys import Operator
+from anymo.sync.transfer.handover import Transfer
 
 TESTS = Path(__file__).parents[1]
 SECRET, AGENT = bytes(range(32)), "00112233445566778899aabbccddeeff"

@@ -10,8 +10,8 @@ from support import run, run_json
 from sync_support import files_of, values
 
 from anymo import AnymoError, ConflictError
-from anymo.sync import heads
 from anymo.sync.engine import Sync
+from anymo.sync.format import heads
 from anymo.sync.stores.base import open_store
 
 

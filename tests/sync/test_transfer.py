@@ -4,13 +4,14 @@ from sync_support import anchored, values, waiting
 
 from anymo import AnymoError
 from anymo.memory.items import Content
-from anymo.sync import blobs, heads, offers
 from anymo.sync.chain.anchor import Anchor
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
+from anymo.sync.format import blobs, heads
+from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
 from anymo.sync.stores.base import open_store
-from anymo.sync.transfer import Transfer
+from anymo.sync.transfer import offers
+from anymo.sync.transfer.handover import Transfer
 
 AGENT = {"persona": "Speaks like a walrus", "moved": "Now the agent's"}
 

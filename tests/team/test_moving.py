@@ -5,7 +5,7 @@ from support import run, run_json, stored_bytes
 
 from anymo import AnymoError, Workspace
 from anymo.log import moving
-from anymo.log.sqlite_store import SqliteStore
+from anymo.log.stores.sqlite import SqliteStore
 
 TEAM = {"namespace": "team_reserved"}
 

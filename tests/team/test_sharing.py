@@ -6,9 +6,9 @@ from support import everything_served, hook, run, run_json, stored_bytes, write
 
 from anymo import AnymoError
 from anymo.sync.engine import Sync
-from anymo.sync.keys import Operator
-from anymo.sync.purging import purge
-from anymo.sync.transfer import Transfer
+from anymo.sync.format.keys import Operator
+from anymo.sync.transfer.handover import Transfer
+from anymo.sync.transfer.purging import purge
 
 TEAM = {"namespace": "team_reserved"}
 

@@ -6,8 +6,8 @@ import msgspec
 
 from anymo.log.events import Event, Log, undamaged
 from anymo.log.records import ERASURE
-from anymo.log.replay import corrected
-from anymo.log.runs import Run
+from anymo.log.runs.api import Run
+from anymo.log.runs.replay import corrected
 
 COMPACTED = "compaction.applied"
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from anymo.agent.calls import Calls
-from anymo.agent.failover import Failover
+from anymo.agent.context_window import Window
 from anymo.agent.journal import Journal
-from anymo.agent.messages import Reply, RequestFailed
+from anymo.agent.models.failover import Failover
+from anymo.agent.models.messages import Reply, RequestFailed
 from anymo.agent.owner import Options
-from anymo.agent.toolbox import Toolbox
-from anymo.agent.window import Window
+from anymo.agent.tool_calls.calls import Calls
+from anymo.agent.tool_calls.toolbox import Toolbox
 from anymo.context.tokens import count_tokens
 from anymo.errors import LimitError, ProviderError
 

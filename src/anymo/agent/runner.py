@@ -7,24 +7,24 @@ from typing import Any
 
 import msgspec
 
-from anymo.agent.approvals import Approvals
-from anymo.agent.calls import Calls
-from anymo.agent.failover import Connect, Failover, over_http
+from anymo.agent.context_window import Window
 from anymo.agent.handoff import handoff_event, handoff_pack
 from anymo.agent.journal import Journal
 from anymo.agent.loop import work_on_task
+from anymo.agent.models.failover import Connect, Failover, over_http
+from anymo.agent.models.providers import Providers
 from anymo.agent.owner import Options, Owner, Paused
-from anymo.agent.plugin_hooks import PluginHooks
-from anymo.agent.providers import Providers
-from anymo.agent.servers import Servers
 from anymo.agent.skill_runs import announce_steps, work_through_steps
-from anymo.agent.toolbox import Toolbox
-from anymo.agent.window import Window
+from anymo.agent.tool_calls.approvals import Approvals
+from anymo.agent.tool_calls.calls import Calls
+from anymo.agent.tool_calls.mcp_servers import Servers
+from anymo.agent.tool_calls.plugin_hooks import PluginHooks
+from anymo.agent.tool_calls.toolbox import Toolbox
 from anymo.context.packs import DEFAULT_BUDGET
 from anymo.errors import AnymoError, ConflictError, InputError, KeychainError, StorageError
 from anymo.isolation.overlay import Overlay
-from anymo.log.replay import replay
-from anymo.log.runs import Run
+from anymo.log.runs.api import Run
+from anymo.log.runs.replay import replay
 from anymo.safety.actor import require_person
 from anymo.safety.processes import MAX_OUTPUT
 from anymo.skills.skill import Step

@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from anymo.agent.calls import Calls
+from anymo.agent.context_window import result_text
 from anymo.agent.journal import Journal
 from anymo.agent.owner import Owner
-from anymo.agent.window import result_text
+from anymo.agent.tool_calls.calls import Calls
 from anymo.errors import ToolError
 from anymo.skills.skill import Step
 from anymo.workspace import Workspace

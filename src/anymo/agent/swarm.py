@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
-from anymo.agent.bridge import Bridge
-from anymo.agent.failover import Connect
+from anymo.agent.external_runtime import Bridge
+from anymo.agent.models.failover import Connect
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner, sole_driver
 from anymo.errors import AnymoError, InputError

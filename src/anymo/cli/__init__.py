@@ -22,7 +22,7 @@ _MODULES = {
     "memory": "memory",
     "console": "console",
     "prefix": "prefix",
-    **dict.fromkeys(("connect", "hook", "import", "compact"), "agents"),
+    **dict.fromkeys(("connect", "hook", "import", "compact"), "coding_agents"),
     **dict.fromkeys(("run", "resume"), "run"),
     "provider": "provider",
     "skill": "skill",
@@ -38,7 +38,7 @@ _MODULES = {
     **dict.fromkeys(("runs", "show", "verify", "forget", "backup"), "runs"),
     "log": "log",
     "trust": "workspace",
-    "mcp-serve": "serve",
+    "mcp-serve": "mcp_serve",
 }
 
 
@@ -49,7 +49,7 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
-        module = importlib.import_module(f"anymo.cli.{_MODULES[cmd_name]}")
+        module = importlib.import_module(f"anymo.cli.commands.{_MODULES[cmd_name]}")
         name = cmd_name.replace("-", "_")
         command: click.Command = getattr(module, name + "_" * keyword.iskeyword(name))
         return command

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
-from anymo.agent.providers import Providers
+from anymo.agent.models.providers import Providers
 from anymo.errors import AnymoError
-from anymo.integrations.clients import CLIENTS, setup_for
-from anymo.integrations.connect import is_connected
+from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
+from anymo.integrations.coding_agents.connect import is_connected
 from anymo.log.verify import latest_checkpoint
 from anymo.workspace import Workspace
 

@@ -3,13 +3,13 @@
 from starlette.responses import Response
 
 from anymo.console.rendering import render
-from anymo.console.visit import Visit
-from anymo.storage.link import link_summary
+from anymo.console.request import PageRequest
+from anymo.storage.sync_link import link_summary
 
 _PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
 
 
-def page(visit: Visit) -> Response:
+def page(visit: PageRequest) -> Response:
     (checkups := visit.session.checkups).refresh(_PATIENCE_SECONDS)
     status = (results := dict(checkups.results)).get("status")
     reasons = status["index"]["skipped"] if isinstance(status, dict) else {}
@@ -24,9 +24,9 @@ def page(visit: Visit) -> Response:
     )
 
 
-def check(visit: Visit) -> None:
+def check(visit: PageRequest) -> None:
     visit.session.checkups.start(_PATIENCE_SECONDS)
 
 
-def dismiss_setup(visit: Visit) -> None:
+def dismiss_setup(visit: PageRequest) -> None:
     visit.session.setup.record(dismissed=True)

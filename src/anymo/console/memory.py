@@ -6,43 +6,41 @@ from starlette.responses import Response
 
 from anymo.config import MEMORY_TYPES
 from anymo.console.rendering import render
+from anymo.console.request import PageRequest
 from anymo.console.session import Notice
-from anymo.console.visit import Visit
 from anymo.context.tokens import count_tokens
 from anymo.errors import NotFoundError
 from anymo.log.times import parse_time
-from anymo.memory import browsing
+from anymo.memory import paging
 from anymo.memory.api import threat_in
-from anymo.memory.index_file import MAX_BYTES, MAX_LINES
 from anymo.memory.items import NAMESPACES, Item
-from anymo.memory.ledger import Ledger
+from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES
+from anymo.memory.store.view import MemoryView
 
 _ITEMS, _REVISIONS = 30, 10
 
 
-def listing(visit: Visit) -> Response:
+def listing(visit: PageRequest) -> Response:
     filters = {name: visit.get(name).strip() for name in ("partition", "type", "namespace", "key")}
     moment, access = _as_of(visit), visit.parts.memory
 
     def rows(skip: int, most: int) -> list[Item]:
-        return access.read(
-            lambda ledger: browsing.page(ledger, skip, most, as_of=moment, **filters)
-        )
+        return access.read(lambda ledger: paging.page(ledger, skip, most, as_of=moment, **filters))
 
     return render(
         visit,
         "memory",
         items=visit.page(rows, _ITEMS),
-        total=access.read(Ledger.summary)["items"],
+        total=access.read(MemoryView.summary)["items"],
         types=MEMORY_TYPES,
         namespaces=NAMESPACES,
     )
 
 
-def item(visit: Visit) -> Response:
+def item(visit: PageRequest) -> Response:
     named, moment, access = _named(visit), _as_of(visit), visit.parts.memory
 
-    def history(ledger: Ledger, skip: int, most: int) -> list[tuple[Item, Item | None]]:
+    def history(ledger: MemoryView, skip: int, most: int) -> list[tuple[Item, Item | None]]:
         condition = "WHERE namespace = ? AND key = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
         found = [*ledger.where(condition, *named.slot, most, skip)]
         bases = (ledger.replaced_by(r.id) or next(iter(r.parents), None) for r in found)
@@ -60,7 +58,7 @@ def item(visit: Visit) -> Response:
     )
 
 
-def prefix(visit: Visit) -> Response:
+def prefix(visit: PageRequest) -> Response:
     text = visit.session.prefix()
     index = text.partition("# Memory index\n")[2].partition("\n\n")[0]
     return render(
@@ -70,13 +68,13 @@ def prefix(visit: Visit) -> Response:
         tokens=count_tokens(text),
         listed=sum(line.startswith("- [") for line in index.split("\n")),
         size=len(index.encode()),
-        total=visit.parts.memory.read(Ledger.summary)["items"],
+        total=visit.parts.memory.read(MemoryView.summary)["items"],
         most_lines=MAX_LINES,
         most_bytes=MAX_BYTES,
     )
 
 
-def edit(visit: Visit) -> Notice:
+def edit(visit: PageRequest) -> Notice:
     named, value = _named(visit), visit.get("value").rstrip()
     old = visit.workspace.internals.memory.read(lambda ledger: ledger.item(named.slot))
     with _as_seen(visit, named):
@@ -86,29 +84,29 @@ def edit(visit: Visit) -> Notice:
     return Notice("Nothing changed." if saved.duplicate else "Saved.")
 
 
-def undo(visit: Visit) -> Notice:
+def undo(visit: PageRequest) -> Notice:
     with _as_seen(visit, named := _named(visit)):
         visit.workspace.memory.undo(named.key, namespace=named.namespace)
     return Notice("Took back the latest change.")
 
 
-def forget(visit: Visit) -> Notice:
+def forget(visit: PageRequest) -> Notice:
     with _as_seen(visit, named := _named(visit)):
         outcome = visit.workspace.memory.forget(named.key, namespace=named.namespace)
     trouble = f" Its bytes may still be on disk. {outcome.blocked_by}" * (not outcome.complete)
     return Notice(f"Forgotten.{trouble}", is_error=not outcome.complete, goes_to="/memory")
 
 
-def _named(visit: Visit) -> Item:
+def _named(visit: PageRequest) -> Item:
     """A page names a revision, so that no key ends up in the browser's history."""
     if not (found := visit.parts.memory.read(lambda ledger: ledger.revision(visit.named["id"]))):
         raise NotFoundError("There is no such memory. It may have been forgotten.")
     return found
 
 
-def _as_seen(visit: Visit, named: Item) -> AbstractContextManager[None]:
+def _as_seen(visit: PageRequest, named: Item) -> AbstractContextManager[None]:
     return visit.parts.memory.as_seen({named.slot: visit.get("seen") or None})
 
 
-def _as_of(visit: Visit) -> int:
+def _as_of(visit: PageRequest) -> int:
     return parse_time(visit.get("as_of")) if visit.get("as_of").strip() else 1 << 62

@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, Response
 
-from anymo.console.visit import Visit
-from anymo.log.text import payload_text
+from anymo.console.request import PageRequest
+from anymo.log.runs.payload_text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import Item, partition_of
 from anymo.memory.review import ORIGINS, reviewed
@@ -28,7 +28,7 @@ _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "striketh
 _MARKDOWN.disable("image")  # What is left of one is a link.
 
 
-def render(visit: Visit, template: str, *, status: int = 200, **values: Any) -> Response:
+def render(visit: PageRequest, template: str, *, status: int = 200, **values: Any) -> Response:
     notice = visit.session.notices.pop(visit.get("notice"), None)
     page = _TEMPLATES.get_template(f"{template}.html").render(visit=visit, notice=notice, **values)
     return HTMLResponse(page.encode("utf-8", "backslashreplace"), status)

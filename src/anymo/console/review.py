@@ -4,22 +4,22 @@ import os
 
 from starlette.responses import Response
 
-from anymo.agent.waiting import answer, is_shown_whole
+from anymo.agent.paused_runs import answer, is_shown_whole
 from anymo.console.rendering import brief, render
+from anymo.console.request import PageRequest
 from anymo.console.session import Decision, Notice
-from anymo.console.visit import Visit
 from anymo.errors import AnymoError, ConflictError, InputError
 from anymo.isolation.review import Review
-from anymo.log.roster import Request
+from anymo.log.runs.status_view import Request
 from anymo.memory.items import Item, Slot
-from anymo.memory.ledger import Ledger
 from anymo.memory.review import Proposal, take_back
+from anymo.memory.store.view import MemoryView
 from anymo.safety.text import counted, decode_text
 
 _PROPOSALS, _OTHERS = 20, 5
 
 
-def page(visit: Visit) -> Response:
+def page(visit: PageRequest) -> Response:
     session, access = visit.session, visit.parts.memory
     requests, skills = session.roster.requests(), visit.parts.skills.proposed()
     problems, waiting = skills.problems, 0
@@ -28,7 +28,7 @@ def page(visit: Visit) -> Response:
         return access.read(lambda ledger: session.queue.page(ledger, skip, most)) if waiting else []
 
     try:
-        summary = access.read(Ledger.summary)
+        summary = access.read(MemoryView.summary)
         problems += (f"Cannot use {path}: {why}" for path, why in summary["problems"].items())
         waiting = summary["pending"]
     except AnymoError as error:  # The rest can still be decided.
@@ -57,7 +57,7 @@ def page(visit: Visit) -> Response:
     )
 
 
-def decide(visit: Visit) -> Notice:
+def decide(visit: PageRequest) -> Notice:
     is_approval = _is_approval(visit)
     items, seen = _as_shown(visit)
     with visit.parts.memory.as_seen(seen):
@@ -67,7 +67,7 @@ def decide(visit: Visit) -> Notice:
     return _remembered(visit, f"{'Approved' if is_approval else 'Rejected'} {what}", revisions)
 
 
-def edit(visit: Visit) -> Notice:
+def edit(visit: PageRequest) -> Notice:
     (item, *_), seen = _as_shown(visit)
     with visit.parts.memory.as_seen(seen):
         approved = visit.workspace.memory.approve(item.id, value=visit.get("value").rstrip())
@@ -75,7 +75,7 @@ def edit(visit: Visit) -> Notice:
     return _remembered(visit, said, [(item.id, approved.id)])
 
 
-def undo(visit: Visit) -> Notice:
+def undo(visit: PageRequest) -> Notice:
     decisions = visit.session.decisions
     if not decisions or decisions[-1].id != visit.get("decision"):
         raise ConflictError("That is no longer your latest decision.")
@@ -85,7 +85,7 @@ def undo(visit: Visit) -> Notice:
     return Notice(f"Undone: {last.said}. Back in the queue.", goes_to="/", selects=ids[0])
 
 
-def call(visit: Visit) -> Notice:
+def call(visit: PageRequest) -> Notice:
     run, is_approval = visit.get("run"), _is_approval(visit)
     answer(visit.workspace, run, visit.get("shown"), granted=is_approval)
     return _final(
@@ -93,7 +93,7 @@ def call(visit: Visit) -> Notice:
     )
 
 
-def skill(visit: Visit) -> Notice:
+def skill(visit: PageRequest) -> Notice:
     skills, is_approval = visit.parts.skills, _is_approval(visit)
     if (file := skills.proposal(visit.get("name"))).version != visit.get("version"):
         raise ConflictError(f"The skill {file.name} has changed since it was shown.")
@@ -101,7 +101,7 @@ def skill(visit: Visit) -> Notice:
     return _final(visit, f"{'Approved' if is_approval else 'Rejected'} the skill {file.name}.")
 
 
-def merge(visit: Visit) -> Notice:
+def merge(visit: PageRequest) -> Notice:
     transaction, worker = visit.workspace.transaction(visit.get("run")), visit.get("worker")
     digest = visit.get("digest") or "none"
     if _is_approval(visit):
@@ -113,13 +113,13 @@ def merge(visit: Visit) -> Notice:
     return _final(visit, f"Discarded the work of {worker}.")
 
 
-def _is_approval(visit: Visit) -> bool:
+def _is_approval(visit: PageRequest) -> bool:
     if visit.get("verdict") not in ("approve", "reject"):
         raise InputError("A verdict is approve or reject.")
     return visit.get("verdict") == "approve"
 
 
-def _as_shown(visit: Visit) -> tuple[list[Item], dict[Slot, str | None]]:
+def _as_shown(visit: PageRequest) -> tuple[list[Item], dict[Slot, str | None]]:
     """Each `item` is a proposal's id, a dot, and the id of the value that it was compared with."""
     pairs = [field.partition(".")[::2] for field in visit.fields.getlist("item")]
     if not pairs:
@@ -132,19 +132,19 @@ def _as_shown(visit: Visit) -> tuple[list[Item], dict[Slot, str | None]]:
     return items, {item.slot: seen or None for item, (_, seen) in zip(items, pairs, strict=True)}
 
 
-def _remembered(visit: Visit, said: str, revisions: list[tuple[str, str]]) -> Notice:
+def _remembered(visit: PageRequest, said: str, revisions: list[tuple[str, str]]) -> Notice:
     visit.session.decisions.append(Decision(os.urandom(6).hex(), said, revisions))
     visit.session.setup.record("review")
     return Notice(f"{said}.", can_undo=True)
 
 
-def _final(visit: Visit, said: str) -> Notice:
+def _final(visit: PageRequest, said: str) -> Notice:
     """It cannot be undone, and an undo that reached past it would seem to have."""
     visit.session.decisions.clear()
     return Notice(said)
 
 
-def _preview(visit: Visit, request: Request) -> Review | str:
+def _preview(visit: PageRequest, request: Request) -> Review | str:
     try:
         return visit.workspace.transaction(request.event.stream).preview(str(request.worker))
     except AnymoError as error:

@@ -11,14 +11,14 @@ import msgspec
 from starlette.responses import Response
 
 from anymo.console.rendering import render
-from anymo.console.visit import Visit
+from anymo.console.request import PageRequest
 from anymo.context.packs import Pack
 from anymo.errors import AnymoError, NotFoundError
 from anymo.isolation.workers import OPENED
-from anymo.log import kinds
-from anymo.log.artifacts import ARTIFACT
 from anymo.log.events import Event
-from anymo.log.replay import RunState, replay
+from anymo.log.runs import event_types
+from anymo.log.runs.artifacts import ARTIFACT
+from anymo.log.runs.replay import RunState, replay
 from anymo.memory.items import Item
 
 _RUNS, _EVENTS, _WORKERS, _LISTED = 25, 40, 6, 10
@@ -27,7 +27,7 @@ _is_id = re.compile(r"[0-9a-f]{20}").fullmatch
 _NAMING_MEMORY = ("whole", "listed", "ids", "hits")
 
 
-def listing(visit: Visit) -> Response:
+def listing(visit: PageRequest) -> Response:
     status, words = visit.get("status"), visit.get("task").casefold().split()
 
     def is_wanted(state: RunState) -> bool:
@@ -39,7 +39,7 @@ def listing(visit: Visit) -> Response:
     return render(visit, "runs", runs=runs, statuses=_STATUSES)
 
 
-def replaying(visit: Visit) -> Response:
+def replaying(visit: PageRequest) -> Response:
     events = [*visit.workspace.runs.stream(visit.named["id"])]
     run_id, last = events[0].stream, len(events) - 1
     at = min(visit.number("at", last), last)
@@ -73,12 +73,12 @@ def replaying(visit: Visit) -> Response:
     )
 
 
-def artifact(visit: Visit) -> Response:
+def artifact(visit: PageRequest) -> Response:
     text = visit.named["seq"]
     seq = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 1 << 62
     event = next(visit.workspace.runs.stream(visit.named["id"], start=seq), None)
-    found = kinds.typed(event.type, event.payload) if event else None
-    if not (isinstance(found, kinds.ArtifactCreated) and found.sha256):
+    found = event_types.typed(event.type, event.payload) if event else None
+    if not (isinstance(found, event_types.ArtifactCreated) and found.sha256):
         raise NotFoundError("There is no such artifact. It may have been forgotten.")
     name = quote(found.name.rpartition("/")[2] or "artifact", safe="", errors="replace")
     return Response(
@@ -88,7 +88,7 @@ def artifact(visit: Visit) -> Response:
     )
 
 
-def _prefix(visit: Visit, run_id: str) -> str:
+def _prefix(visit: PageRequest, run_id: str) -> str:
     try:
         return visit.workspace.prefix(run_id)
     except (AnymoError, msgspec.ValidationError) as error:  # The replay is still worth showing.
@@ -102,17 +102,17 @@ def _fields(event: Event) -> dict[str, Any]:
 def _calls(events: Sequence[Event]) -> list[dict[str, Any]]:
     calls, by_id = [], dict[str, dict[str, Any]]()
     for event in events:
-        match kinds.typed(event.type, event.payload):
-            case kinds.ToolCalled(id, tool, arguments) if event.payload:
+        match event_types.typed(event.type, event.payload):
+            case event_types.ToolCalled(id, tool, arguments) if event.payload:
                 by_id[id] = {"seq": event.seq, "tool": tool, "arguments": arguments}
                 calls.append(by_id[id])
                 by_id[id]["status"] = "running"
-            case kinds.ToolReturned(id, _, error) if id in by_id:
+            case event_types.ToolReturned(id, _, error) if id in by_id:
                 by_id.pop(id)["status"] = "failed" if error else "completed"
     return calls
 
 
-def _given(visit: Visit, events: Sequence[Event], skip: int, most: int) -> list[Item]:
+def _given(visit: PageRequest, events: Sequence[Event], skip: int, most: int) -> list[Item]:
     """Events name memory by id, so what has been forgotten is simply not found."""
     lists = (_fields(event).get(name) for event in events for name in _NAMING_MEMORY)
     ids = {str(id).partition(":")[0]: 0 for ids in lists if isinstance(ids, list) for id in ids}
@@ -125,7 +125,7 @@ def _given(visit: Visit, events: Sequence[Event], skip: int, most: int) -> list[
     )
 
 
-def _workers(visit: Visit, run_id: str) -> Any:
+def _workers(visit: PageRequest, run_id: str) -> Any:
     with suppress(AnymoError):  # It was forgotten or is damaged, which its events show.
         reports = visit.workspace.transaction(run_id).status().workers
 

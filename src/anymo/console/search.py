@@ -5,7 +5,7 @@ from typing import Any
 from starlette.responses import Response
 
 from anymo.console.rendering import render
-from anymo.console.visit import Visit
+from anymo.console.request import PageRequest
 from anymo.errors import InputError
 from anymo.search.documents import SCOPES
 from anymo.search.hits import Hit
@@ -14,7 +14,7 @@ from anymo.search.planner import MODES
 _HITS, _BUDGET = 10, 2000
 
 
-def page(visit: Visit) -> Response:
+def page(visit: PageRequest) -> Response:
     text, mode = visit.get("q").strip(), visit.get("mode") or "balanced"
     sources, hits, pack, error = visit.fields.getlist("source") or None, None, None, ""
 

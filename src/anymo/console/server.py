@@ -20,14 +20,14 @@ from starlette.staticfiles import StaticFiles
 from anymo.console import health, memory, review, runs, search
 from anymo.console.guard import Guard
 from anymo.console.rendering import render
+from anymo.console.request import PageRequest
 from anymo.console.session import Notice, Session
-from anymo.console.visit import Visit
 from anymo.errors import AnymoError, InputError, NotFoundError
 from anymo.workspace import Workspace
 
 MAX_FORM = 8 << 20
 Endpoint = Callable[[Request], Awaitable[Response]]
-_PAGES: dict[str, Callable[[Visit], Response]] = {
+_PAGES: dict[str, Callable[[PageRequest], Response]] = {
     "/": review.page,
     "/memory": memory.listing,
     "/memory/{id}": memory.item,
@@ -39,7 +39,7 @@ _PAGES: dict[str, Callable[[Visit], Response]] = {
     "/health": health.page,
     "/pulse": lambda visit: PlainTextResponse(visit.session.pulse()),
 }
-_ACTIONS: dict[str, Callable[[Visit], Notice | None]] = {
+_ACTIONS: dict[str, Callable[[PageRequest], Notice | None]] = {
     "/review/decide": review.decide,
     "/review/edit": review.edit,
     "/review/undo": review.undo,
@@ -75,15 +75,15 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
 
 def _application(session: Session) -> Starlette:
     def visiting(
-        respond: Callable[[Visit], Response], request: Request, fields: QueryParams
+        respond: Callable[[PageRequest], Response], request: Request, fields: QueryParams
     ) -> Response:
         try:
-            return respond(Visit(session, request, fields))
+            return respond(PageRequest(session, request, fields))
         except AnymoError as error:  # Even the page of an error reads the log.
             return PlainTextResponse(str(error), 503)
 
-    def page(show: Callable[[Visit], Response]) -> Endpoint:
-        def respond(visit: Visit) -> Response:
+    def page(show: Callable[[PageRequest], Response]) -> Endpoint:
+        def respond(visit: PageRequest) -> Response:
             try:
                 return show(visit)
             except AnymoError as error:
@@ -96,8 +96,8 @@ def _application(session: Session) -> Starlette:
 
         return endpoint
 
-    def action(act: Callable[[Visit], Notice | None]) -> Endpoint:
-        def respond(visit: Visit) -> Response:
+    def action(act: Callable[[PageRequest], Notice | None]) -> Endpoint:
+        def respond(visit: PageRequest) -> Response:
             try:
                 notice = act(visit)
             except AnymoError as error:

@@ -11,11 +11,11 @@ import msgspec
 from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
 from anymo.errors import AnymoError
-from anymo.log.roster import Roster
-from anymo.memory.browsing import Queue
-from anymo.memory.ledger import STREAM
+from anymo.log.runs.status_view import RunStatusView
+from anymo.memory.paging import Queue
+from anymo.memory.store.view import STREAM
 from anymo.skills.library import FOLDER, PROPOSED
-from anymo.storage.link import LINK_FILE
+from anymo.storage.sync_link import LINK_FILE
 from anymo.workspace import Workspace
 
 _SCAN_SECONDS = 3
@@ -39,7 +39,7 @@ class Decision(msgspec.Struct, frozen=True):
 class Session:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.parts = workspace, workspace.internals
-        self.roster, self.queue = Roster(self.parts.log), Queue()
+        self.roster, self.queue = RunStatusView(self.parts.log), Queue()
         self.checkups, self.setup = Checkups(workspace), Setup(workspace, self.roster)
         self.decisions: deque[Decision] = deque(maxlen=100)
         self.notices: dict[str, Notice] = {}

@@ -7,10 +7,10 @@ from contextlib import suppress
 import msgspec
 
 from anymo.errors import AnymoError
-from anymo.log.roster import Roster
-from anymo.memory.ledger import Ledger
+from anymo.log.runs.status_view import RunStatusView
+from anymo.memory.store.view import MemoryView
 from anymo.storage.atomic import write_atomically
-from anymo.storage.link import link_summary
+from anymo.storage.sync_link import link_summary
 from anymo.workspace import Workspace
 
 _FILE = "setup-state.json"
@@ -28,7 +28,7 @@ class _State(msgspec.Struct):
 
 
 class Setup:
-    def __init__(self, workspace: Workspace, roster: Roster) -> None:
+    def __init__(self, workspace: Workspace, roster: RunStatusView) -> None:
         self._parts, self._roster, self._lock = workspace.internals, roster, threading.Lock()
         self._path = self._parts.state.path / _FILE
 
@@ -55,7 +55,7 @@ class Setup:
     def _done(self, state: _State) -> set[str]:
         memory = self._parts.memory
         checks: dict[str, Callable[[], object]] = {
-            "memory": lambda: memory.is_trusted() and memory.read(Ledger.summary)["items"],
+            "memory": lambda: memory.is_trusted() and memory.read(MemoryView.summary)["items"],
             "run": lambda: self._roster.newest(lambda _: True, 0, 1),
             "review": lambda: False,
             "sync": lambda: link_summary(self._parts.state)["last_synced"],

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from anymo.context.packs import Pack, Packet, build_pack
-from anymo.log import kinds
 from anymo.log.events import Event
-from anymo.log.replay import corrected, replay
-from anymo.log.text import payload_text
-from anymo.memory.learning import sentences
+from anymo.log.runs import event_types
+from anymo.log.runs.payload_text import payload_text
+from anymo.log.runs.replay import corrected, replay
+from anymo.memory.extraction import sentences
 from anymo.safety.threats import find_threat
-from anymo.search.terms import terms
-from anymo.search.vocabulary import STOP_WORDS
+from anymo.search.text.terms import terms
+from anymo.search.text.vocabulary import STOP_WORDS
 
 DEFAULT_BUDGET = 2000
 # In order of priority, with the most of each that is offered.
@@ -83,16 +83,16 @@ def continuation(events: Sequence[Event], budget: int) -> Pack:
 def _from_state(events: Sequence[Event], standing: list[Event]) -> Iterator[_Item]:
     state, plan = replay(events), None
     for event in standing:
-        match kinds.typed(event.type, event.payload):
-            case kinds.ApprovalRequested(id, action) if id in state.pending_approvals:
+        match event_types.typed(event.type, event.payload):
+            case event_types.ApprovalRequested(id, action) if id in state.pending_approvals:
                 yield "Pending approval", action or payload_text(event.payload), event.seq
-            case kinds.ToolCalled(id, tool, arguments) if id in state.open_calls:
+            case event_types.ToolCalled(id, tool, arguments) if id in state.open_calls:
                 yield "Open", f"No result yet from {_call(tool, arguments)}", event.seq
-            case kinds.RunFailed(error):
+            case event_types.RunFailed(error):
                 yield "Failure", _excerpt(error), event.seq
-            case kinds.RunCreated(task) if "conversation" not in event.payload:
+            case event_types.RunCreated(task) if "conversation" not in event.payload:
                 yield "Open", f"Task: {_excerpt(task)}", event.seq
-            case kinds.PlanCreated():
+            case event_types.PlanCreated():
                 plan = event.seq
     if plan is not None and state.status != "completed":
         yield from (("Next", _excerpt(payload_text(step)), plan) for step in state.plan)
@@ -136,10 +136,10 @@ def _from_messages(events: list[Event]) -> Iterator[_Item]:
 
 def _spoken(event: Event) -> tuple[bool, str] | None:
     """Whether a person wrote the event, and its text."""
-    match kinds.typed(event.type, event.payload):
-        case kinds.Message(speaker, text):
+    match event_types.typed(event.type, event.payload):
+        case event_types.Message(speaker, text):
             return speaker.lower() not in ("assistant", "agent", "system", "tool"), text
-        case kinds.RunCreated(task):
+        case event_types.RunCreated(task):
             return True, task
         case None if event.type == "note":
             return True, payload_text(event.payload)
@@ -156,14 +156,14 @@ def _from_tools(events: list[Event]) -> Iterator[_Item]:
     failures: dict[str, _Item] = {}
     todos: list[_Item] = []
     for event in events:
-        match kinds.typed(event.type, event.payload):
-            case kinds.ToolCalled(id, tool, arguments):
+        match event_types.typed(event.type, event.payload):
+            case event_types.ToolCalled(id, tool, arguments):
                 calls[id] = _call(tool, arguments)
                 yield from (("File", f"{path} ({tool})", event.seq) for path in _files(arguments))
                 if isinstance(arguments, dict) and isinstance(arguments.get("todos"), list):
                     left = [t for t in arguments["todos"] if "completed" not in _field(t, "status")]
                     todos = [("Next", _field(todo, "content"), event.seq) for todo in left]
-            case kinds.ToolReturned(id, _, error):
+            case event_types.ToolReturned(id, _, error):
                 call = calls.get(id, "a tool")
                 failures.pop(call, None)  # Only the latest outcome of the same call stands.
                 if error:

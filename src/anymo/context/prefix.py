@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 import msgspec
 
 from anymo.log.events import Log, undamaged
-from anymo.log.runs import Runs
-from anymo.memory.access import Access
+from anymo.log.runs.api import Runs
 from anymo.memory.api import threat_in
-from anymo.memory.index_file import MAX_BYTES, MAX_LINES, index_line, left_out_line, loaded
 from anymo.memory.items import Item
-from anymo.memory.ledger import Ledger
+from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES, index_line, left_out_line, loaded
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.view import MemoryView
 from anymo.safety.redact import redact
 from anymo.storage.sqlite import value
 
@@ -45,7 +45,7 @@ class _Recipe(msgspec.Struct, frozen=True):
 
 
 class Prefixes:
-    def __init__(self, access: Access, runs: Runs, log: Log, folder_name: str) -> None:
+    def __init__(self, access: MemoryDatabase, runs: Runs, log: Log, folder_name: str) -> None:
         self._access, self._runs, self._log, self._folder_name = access, runs, log, folder_name
 
     def prefix(self, run_id: str | None, skills: Sequence[str] = ()) -> str:
@@ -72,7 +72,7 @@ class Prefixes:
             f"Time: {datetime.now(UTC):{time_format}}\n"
         )
 
-        def choose(ledger: Ledger) -> _Recipe:
+        def choose(ledger: MemoryView) -> _Recipe:
             total = value(ledger.db, "SELECT count(*) FROM current")
             listed = loaded(_safe(ledger.newest(2 * MAX_LINES)), total)
             whole = _fitting(_safe(ledger.identity_and_persona()))
@@ -84,7 +84,7 @@ class Prefixes:
         return self._access.read(choose, scan=True)
 
 
-def _render(recipe: _Recipe, ledger: Ledger) -> str:
+def _render(recipe: _Recipe, ledger: MemoryView) -> str:
     index = "".join(map(index_line, _standing(recipe.listed, ledger)))
     index += left_out_line(recipe.left_out)
     sections = [recipe.opening, f"# Memory index\n{index.rstrip() or 'Empty.'}"]
@@ -95,7 +95,7 @@ def _render(recipe: _Recipe, ledger: Ledger) -> str:
     return "\n\n".join([*sections, recipe.closing])
 
 
-def _changes(recipe: _Recipe, ledger: Ledger) -> str:
+def _changes(recipe: _Recipe, ledger: MemoryView) -> str:
     since = "JOIN current USING (id) WHERE changed >= ? ORDER BY changed DESC"
     given = {*recipe.listed, *recipe.whole}
     changed = [item for item in _safe(ledger.where(since, recipe.next_seq)) if item.id not in given]
@@ -105,7 +105,7 @@ def _changes(recipe: _Recipe, ledger: Ledger) -> str:
     return "\n".join(["# Memory approved during this run", *entries]) + note if changed else ""
 
 
-def _standing(ids: Iterable[str], ledger: Ledger) -> list[Item]:
+def _standing(ids: Iterable[str], ledger: MemoryView) -> list[Item]:
     """The revisions that were not forgotten, undone or deleted. A newer value does not count."""
     items = filter(None, map(ledger.revision, ids))
     held = (item for item in items if item.status in ("approved", "superseded"))

@@ -11,16 +11,16 @@ from functools import cache
 
 import msgspec
 
-from anymo.log import kinds
-from anymo.log.conversations import PERSON
 from anymo.log.events import Log
+from anymo.log.runs import event_types
+from anymo.log.runs.conversations import PERSON
 from anymo.safety.threats import find_threat
 from anymo.search.engine import Engine
 from anymo.search.hits import Hit
-from anymo.search.matching import Corpus
 from anymo.search.planner import plan
-from anymo.search.terms import terms
-from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS
+from anymo.search.ranking.lexical import Corpus
+from anymo.search.text.terms import terms
+from anymo.search.text.vocabulary import EVERYDAY_WORDS, STOP_WORDS
 
 MOST_MEMORIES, MOST_FINDINGS = 3, 2
 MEMORY_LIKENESS, FINDING_LIKENESS = 0.2, 0.35
@@ -134,5 +134,9 @@ def _likeness(asked: list[_Word], hit: Hit) -> float:
 def _is_finding(hit: Hit, log: Log) -> bool:
     """Something that an agent concluded. Read from the log, since the index may be behind it."""
     event = next(log.read(hit.run_id, hit.seq or 0), None)
-    said = kinds.typed(event.type, event.payload) if event and event.payload else None
-    return isinstance(said, kinds.Message) and said.speaker != PERSON and not find_threat(said.text)
+    said = event_types.typed(event.type, event.payload) if event and event.payload else None
+    return (
+        isinstance(said, event_types.Message)
+        and said.speaker != PERSON
+        and not find_threat(said.text)
+    )

@@ -14,7 +14,7 @@ from anymo.memory.items import (
     checked_choice,
     checked_slot,
 )
-from anymo.memory.shelf import Latest, Shelf
+from anymo.memory.key_value import KeyValueMemory, Latest
 from anymo.workspace import Workspace
 
 try:
@@ -39,7 +39,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         cache_control: Any = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._shelf = Shelf(workspace.internals.memory, approve=approve)
+        self._shelf = KeyValueMemory(workspace.internals.memory, approve=approve)
         self._namespace = checked_choice("namespace", namespace, NAMESPACES)
 
     def execute(self, command: Any) -> Any:

@@ -17,8 +17,8 @@ from pydantic import Field
 from anymo import __version__
 from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
 from anymo.errors import AnymoError
-from anymo.memory.index_file import MAX_LINES
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
+from anymo.memory.markdown.index_file import MAX_LINES
 from anymo.workspace import Workspace
 
 _INSTRUCTIONS = (

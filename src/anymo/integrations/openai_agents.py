@@ -4,8 +4,8 @@ import asyncio
 import copy
 from typing import TYPE_CHECKING, Any
 
-from anymo.integrations.exact import Entry, ExactRun
-from anymo.log.conversations import MAX_MESSAGE, bounded, text_of
+from anymo.integrations.verbatim_run import Entry, VerbatimRun
+from anymo.log.runs.conversations import MAX_MESSAGE, bounded, text_of
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class AnymoSession:
     ) -> None:
         self.session_id, self.session_settings = session_id, session_settings
         self._parts = workspace.internals
-        self._run: ExactRun | None = None
+        self._run: VerbatimRun | None = None
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
         if limit is None and self.session_settings:
@@ -45,9 +45,11 @@ class AnymoSession:
         """Erases the session for good, as `anymo forget` does."""
         await asyncio.to_thread(self._clear)
 
-    def _open(self) -> ExactRun:
+    def _open(self) -> VerbatimRun:
         id = self._parts.conversations.run_id(f"\0openai-agents\0{self.session_id}")
-        self._run = self._run or ExactRun(self._parts, id, f"Agents SDK session {self.session_id}")
+        self._run = self._run or VerbatimRun(
+            self._parts, id, f"Agents SDK session {self.session_id}"
+        )
         return self._run
 
     def _get(self, limit: int | None) -> list[Any]:
@@ -88,7 +90,7 @@ def _entry(item: Any) -> Entry:
     return Entry(_ITEM, {"item": item})
 
 
-def _standing(run: ExactRun) -> dict[int, Any]:
+def _standing(run: VerbatimRun) -> dict[int, Any]:
     entries = run.entries
     withdrawn = {e.payload.get("seq") for e in entries.values() if e.type == "correction"}
     kept = (

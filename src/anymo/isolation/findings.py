@@ -8,9 +8,9 @@ import msgspec
 
 from anymo.errors import DamagedLogError
 from anymo.isolation import review
+from anymo.isolation.current_files import survey
 from anymo.isolation.patches import Patch
 from anymo.isolation.staging import Staging
-from anymo.isolation.survey import survey
 from anymo.isolation.verifier import verify
 from anymo.isolation.workers import Worker
 

@@ -11,12 +11,12 @@ from anymo.isolation.patches import Patch
 from anymo.isolation.snapshot import Snapshot
 from anymo.isolation.workers import OPENED, STAGED, Worker, Workers
 from anymo.log.events import Log
-from anymo.log.pending import Pending
-from anymo.log.runs import Run
+from anymo.log.runs.api import Run
+from anymo.log.runs.unredacted import UnredactedFiles
 
 
 class Staging:
-    def __init__(self, run: Run, log: Log, pending: Pending, merger: Merger) -> None:
+    def __init__(self, run: Run, log: Log, pending: UnredactedFiles, merger: Merger) -> None:
         self.run, self.merger, self._pending = run, merger, pending
         self.workers = Workers(run.id, log, pending)
         self._snapshot: Snapshot | None = None

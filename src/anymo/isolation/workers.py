@@ -7,9 +7,9 @@ import msgspec
 from anymo.errors import DamagedLogError, NotFoundError
 from anymo.isolation.patches import Patch
 from anymo.log.events import Log, undamaged
-from anymo.log.kinds import TRANSACTION_OPENED
-from anymo.log.pending import Pending
 from anymo.log.records import ERASURE
+from anymo.log.runs.event_types import TRANSACTION_OPENED
+from anymo.log.runs.unredacted import UnredactedFiles
 
 OPENED, STAGED = TRANSACTION_OPENED, "patch.staged"
 # Without one of these, half of a change might pass for the whole.
@@ -47,7 +47,7 @@ class Worker(msgspec.Struct):
 
 
 class Workers:
-    def __init__(self, run_id: str, log: Log, pending: Pending) -> None:
+    def __init__(self, run_id: str, log: Log, pending: UnredactedFiles) -> None:
         self._run_id, self._log, self._pending = run_id, log, pending
         self._seq = 0
         self.all: dict[str, Worker] = {}

@@ -8,11 +8,11 @@ from itertools import chain
 from pathlib import Path
 
 from anymo.errors import DamagedLogError, StorageError, WorkspaceError
-from anymo.log.artifacts import Artifacts
 from anymo.log.events import Log
 from anymo.log.moving import copy_into
-from anymo.log.sqlite_store import LOG_FILE, SqliteStore
-from anymo.log.store import Store
+from anymo.log.runs.artifacts import Artifacts
+from anymo.log.stores.base import Store
+from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder

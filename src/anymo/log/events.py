@@ -13,7 +13,7 @@ import msgspec
 from anymo.errors import DamagedLogError, InputError
 from anymo.log.payloads import encode_payload
 from anymo.log.records import ERASURE, Draft, Ranges, Record
-from anymo.log.store import Store
+from anymo.log.stores.base import Store
 from anymo.safety.redact import redact
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 from anymo.config import load_settings
 from anymo.errors import AnymoError, SettingsError, WorkspaceError
 from anymo.log.erasing import Eraser
-from anymo.log.membership import Membership
 from anymo.log.records import ERASURE, MEMORY
-from anymo.log.sqlite_store import LOG_FILE, SqliteStore
-from anymo.log.store import Store
+from anymo.log.stores.base import Store
+from anymo.log.stores.membership import Membership
+from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.safety.trust import Trust
 from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import waiting_at_most
 
 if TYPE_CHECKING:
-    from anymo.log.postgres_store import PostgresStore
+    from anymo.log.stores.postgres import PostgresStore
 
 URL_VARIABLE = "ANYMO_LOG_URL"
 
@@ -39,7 +39,7 @@ class Location:
         return self.on_server()
 
     def on_server(self) -> "PostgresStore":
-        from anymo.log.postgres_store import PostgresStore
+        from anymo.log.stores.postgres import PostgresStore
 
         if not self._url:
             raise SettingsError(f"Set {URL_VARIABLE} to the server's address.")

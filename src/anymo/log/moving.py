@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 
 from anymo.errors import DamagedLogError, WorkspaceError
 from anymo.log.location import Location
-from anymo.log.sqlite_store import LOG_FILE, SqliteStore
-from anymo.log.store import Store
+from anymo.log.stores.base import Store
+from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
 from anymo.safety.actor import require_person
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder

@@ -10,7 +10,7 @@ import msgspec
 
 from anymo.errors import DamagedLogError, InputError
 from anymo.log.records import ERASURE, GENESIS, Record, erased_ranges
-from anymo.log.store import Store
+from anymo.log.stores.base import Store
 
 _UNEXPLAINED = "lost its payload without an erasure"
 

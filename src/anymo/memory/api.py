@@ -12,12 +12,10 @@ from msgspec.structs import replace
 from anymo.config import MEMORY_TYPES
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.log.erasing import Eraser, Forgotten
-from anymo.log.runs import Runs
+from anymo.log.runs.api import Runs
 from anymo.log.times import parse_time
 from anymo.memory import importing
-from anymo.memory.access import Access
-from anymo.memory.desk import Desk
-from anymo.memory.folder import Folder
+from anymo.memory.extraction import lessons
 from anymo.memory.importing import Imported
 from anymo.memory.items import (
     DEFAULT_NAMESPACE,
@@ -29,9 +27,11 @@ from anymo.memory.items import (
     checked_choice,
     checked_slot,
 )
-from anymo.memory.learning import lessons
-from anymo.memory.ledger import Ledger
 from anymo.memory.review import Proposal, queue, with_base_checked
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.file_mirror import Folder
+from anymo.memory.store.view import MemoryView
+from anymo.memory.store.writer import MemoryWriter
 from anymo.safety.actor import is_agent, require_person
 from anymo.safety.threats import find_threat, refuse_threats
 
@@ -39,7 +39,7 @@ _ONCE_APPROVED = ("approved", "superseded", "undone")
 
 
 class Memory:
-    def __init__(self, access: Access, runs: Runs, eraser: Eraser) -> None:
+    def __init__(self, access: MemoryDatabase, runs: Runs, eraser: Eraser) -> None:
         self._access, self._runs, self._eraser = access, runs, eraser
 
     def save(
@@ -63,7 +63,7 @@ class Memory:
         run_id = run_id and self._runs.get(run_id).id
         more = {"allowed_threat": _scanned(content, allow_threat), "run_id": run_id}
 
-        def work(desk: Desk, folder: Folder) -> Item:
+        def work(desk: MemoryWriter, folder: Folder) -> Item:
             new = folder.in_place_of_the_old(content)
             held = desk.ledger.item(new.slot)
             if held and held.says_the_same_as(
@@ -154,7 +154,7 @@ class Memory:
             return self.decide([id], approve=True)[0]
         require_person("approve memory")
 
-        def work(desk: Desk, folder: Folder) -> Item:
+        def work(desk: MemoryWriter, folder: Folder) -> Item:
             proposal = _waiting(desk, folder, id)
             content = checked(replace(proposal, value=value))
             refuse_threats(content.text)
@@ -173,7 +173,7 @@ class Memory:
         require_person("approve or reject memory")
         ids, type = [*ids], "memory.approved" if approve else "memory.rejected"
 
-        def work(desk: Desk, folder: Folder) -> builtins.list[Item]:
+        def work(desk: MemoryWriter, folder: Folder) -> builtins.list[Item]:
             chosen = {item.id: item for item in (_waiting(desk, folder, id) for id in ids)}
             desk.append((type, {"id": id}) for id in chosen)
             decided: builtins.list[Item] = []
@@ -192,7 +192,7 @@ class Memory:
         slot = checked_slot(key, namespace)
         undone: builtins.list[Item] = []
 
-        def work(desk: Desk, _: Folder) -> Item | None:
+        def work(desk: MemoryWriter, _: Folder) -> Item | None:
             if not (undone and desk.reread(undone[-1].id).status == "undone"):
                 if not (latest := desk.ledger.holding(slot)):
                     raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
@@ -209,7 +209,7 @@ class Memory:
         if not self._access.read(lambda ledger: ledger.revisions(slot), scan=True):
             raise NotFoundError(f"There is no {key!r} in the namespace {namespace}.")
 
-        def work(desk: Desk, folder: Folder) -> int:
+        def work(desk: MemoryWriter, folder: Folder) -> int:
             folder.sweep(desk.ledger.revisions(slot))
             return desk.forget(slot)
 
@@ -240,7 +240,7 @@ class Memory:
         """How many items hold and wait, and the files that cannot be read as memory."""
         if not self._access.is_trusted():
             return {"items": 0, "pending": 0, "problems": {}, "trusted": False}
-        summary = self._access.read(Ledger.summary, scan=True)
+        summary = self._access.read(MemoryView.summary, scan=True)
         if is_agent() and summary["problems"]:  # A problem quotes its file, which nobody approved.
             summary["problems"] = {
                 "*": f"{len(summary['problems'])} files need the owner's attention"
@@ -252,7 +252,7 @@ class Memory:
         run = self._runs.get(run_id) if run_id else None
         low_risk = self._access.settings.auto_approve
 
-        def work(desk: Desk, folder: Folder) -> Item:
+        def work(desk: MemoryWriter, folder: Folder) -> Item:
             new = folder.in_place_of_the_old(content)
             if known := desk.already_known(new):
                 return _as_duplicate(known, new)
@@ -296,7 +296,7 @@ def _as_duplicate(known: Item, offered: Content) -> Item:
     )
 
 
-def _waiting(desk: Desk, folder: Folder, id: str) -> Item:
+def _waiting(desk: MemoryWriter, folder: Folder, id: str) -> Item:
     prefix = id.strip().lower()
     is_id = prefix.isascii() and prefix.isalnum()
     found = (

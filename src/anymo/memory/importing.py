@@ -8,10 +8,11 @@ from typing import Any
 import msgspec
 
 from anymo.errors import AccessError, InputError
-from anymo.memory import markdown, notes
-from anymo.memory.desk import Desk
-from anymo.memory.index_file import INDEX_FILE
 from anymo.memory.items import MAX_VALUE_BYTES, Content, Slot
+from anymo.memory.markdown import format as markdown
+from anymo.memory.markdown import notes
+from anymo.memory.markdown.index_file import INDEX_FILE
+from anymo.memory.store.writer import MemoryWriter
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
 from anymo.safety.threats import find_threat
@@ -59,7 +60,7 @@ def batches(
         yield batch
 
 
-def add_batch(desk: Desk, batch: list[tuple[str, Content]], approve: bool) -> Imported:
+def add_batch(desk: MemoryWriter, batch: list[tuple[str, Content]], approve: bool) -> Imported:
     report = Imported()
     events: list[tuple[str, Any]] = []
     for path, content in batch:

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 
 from anymo.errors import ConflictError
-from anymo.memory.desk import Desk
+from anymo.memory.duplicates import Neighbours
 from anymo.memory.items import Item, Slot, partition_of
-from anymo.memory.ledger import Ledger
-from anymo.memory.likeness import Neighbours
+from anymo.memory.store.view import MemoryView
+from anymo.memory.store.writer import MemoryWriter
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
 
@@ -57,21 +57,21 @@ class Proposal(msgspec.Struct, frozen=True):
         }
 
 
-def queue(ledger: Ledger, namespace: str | None, run_id: str | None) -> list[Proposal]:
+def queue(ledger: MemoryView, namespace: str | None, run_id: str | None) -> list[Proposal]:
     waiting = ledger.waiting()
     chosen = [i for i in waiting if namespace in (None, i.namespace) and run_id in (None, i.run_id)]
     neighbours = Neighbours([*ledger.items(), *waiting] if chosen else [])
     return [proposal_of(ledger, item, neighbours) for item in chosen]
 
 
-def proposal_of(ledger: Ledger, item: Item, neighbours: Neighbours) -> Proposal:
+def proposal_of(ledger: MemoryView, item: Item, neighbours: Neighbours) -> Proposal:
     near = neighbours.near_duplicate(item)
     return Proposal(
         with_base_checked(ledger, item), ledger.item(item.slot), near and ledger.revision(near.id)
     )
 
 
-def take_back(desk: Desk, decisions: Sequence[tuple[str, str]]) -> list[str]:
+def take_back(desk: MemoryWriter, decisions: Sequence[tuple[str, str]]) -> list[str]:
     """Each proposal, given with what was approved for it, waits again under a new id."""
     events: list[tuple[str, Any]] = []
     holding: dict[Slot, str | None] = {}
@@ -91,7 +91,7 @@ def take_back(desk: Desk, decisions: Sequence[tuple[str, str]]) -> list[str]:
     return [payload["id"] for _, payload in events[: len(decisions)]]
 
 
-def with_base_checked(ledger: Ledger, item: Item) -> Item:
+def with_base_checked(ledger: MemoryView, item: Item) -> Item:
     held = ledger.holding(item.slot)
     return msgspec.structs.replace(item, base_changed=not item.is_based_on(held))
 

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import msgspec
 
-from anymo.search.definitions import defined_names
-from anymo.search.passages import cut
-from anymo.search.paths import Role, is_code, name_and_folders
-from anymo.search.terms import encoded_terms, terms
+from anymo.search.text.definitions import defined_names
+from anymo.search.text.file_roles import Role, is_code, name_and_folders
+from anymo.search.text.passages import cut
+from anymo.search.text.terms import encoded_terms, terms
 
 SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "events")
 Progress = Callable[[int, int], None]

@@ -11,20 +11,20 @@ import msgspec
 from anymo.errors import (
     InputError,
 )
-from anymo.search.candidates import Candidate, Finder, FullTextFinder, Within, query_terms
-from anymo.search.dates import period_in
 from anymo.search.documents import SCOPES
 from anymo.search.hits import Hit
-from anymo.search.index import Index
-from anymo.search.indexes import Indexes, has_full_text
-from anymo.search.matching import Corpus
-from anymo.search.meaning import RERANKED, reranked, shown, without_meaning
+from anymo.search.index.finder import Candidate, Filter, Finder, FullTextFinder, query_terms
+from anymo.search.index.source_index import Index
+from anymo.search.index_set import Indexes, has_full_text
 from anymo.search.planner import Plan, Subquery, plan
-from anymo.search.ranker import rank
+from anymo.search.ranking.lexical import Corpus
+from anymo.search.ranking.ranker import rank
+from anymo.search.ranking.semantic_scores import RERANKED, reranked, shown, without_meaning
+from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
-    from anymo.search.semantic import Semantic
+    from anymo.search.semantic.searcher import Semantic
 
 MAX_RESULTS = 10_000
 _MOST_CONCEPTS = 32
@@ -44,7 +44,7 @@ class Engine(Indexes):
         limit: int,
         *,
         passages_each: int = 1,
-        within: Within = Within(),  # noqa: B008
+        within: Filter = Filter(),  # noqa: B008
         with_turns: bool = True,
     ) -> tuple[list[Hit], Corpus]:
         """The hits, and how common the query's terms are."""
@@ -110,7 +110,7 @@ class Engine(Indexes):
             found: dict[str, Candidate] = {}
             for index in indexes:
                 with index.current(self._progress) as db:
-                    found |= {c.id: c for c in Finder(db, (0, 1), Within()).by_ids(ids)}
+                    found |= {c.id: c for c in Finder(db, (0, 1), Filter()).by_ids(ids)}
             return found
 
         return recovering(attempt, len(indexes))

@@ -8,9 +8,9 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.search.documents import definition_marker
-from anymo.search.paths import Role
-from anymo.search.terms import terms
-from anymo.search.vocabulary import STOP_WORDS, SYNONYMS
+from anymo.search.text.file_roles import Role
+from anymo.search.text.terms import terms
+from anymo.search.text.vocabulary import STOP_WORDS, SYNONYMS
 
 MODES = ("fast", "balanced", "deep")
 MAX_QUERY_CHARACTERS = 1_000_000

@@ -13,15 +13,15 @@ from anymo.errors import InputError
 from anymo.safety.redact import redact
 from anymo.search.documents import content_hash, document_key
 from anymo.search.hits import Anchor, Hit
-from anymo.search.meaning import without_meaning
 from anymo.search.planner import MAX_QUERY_CHARACTERS
-from anymo.search.ranker import AUTHORITY
-from anymo.search.terms import fold, terms
-from anymo.search.vocabulary import EVERYDAY_WORDS, STOP_WORDS, SYNONYMS
+from anymo.search.ranking.ranker import AUTHORITY
+from anymo.search.ranking.semantic_scores import without_meaning
+from anymo.search.text.terms import fold, terms
+from anymo.search.text.vocabulary import EVERYDAY_WORDS, STOP_WORDS, SYNONYMS
 from anymo.tools.specs import ToolSpec, specs_from
 
 if TYPE_CHECKING:
-    from anymo.search.semantic import Semantic
+    from anymo.search.semantic.searcher import Semantic
 
 FEWEST, NO_MATCH = 3, "no match; listed to make three"
 _NAME, _DESCRIPTION, _DETAILS = 2.0, 1.0, 0.3

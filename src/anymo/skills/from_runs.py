@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError
-from anymo.log import kinds
 from anymo.log.events import Event
-from anymo.log.replay import corrected, replay
+from anymo.log.runs import event_types
+from anymo.log.runs.replay import corrected, replay
 from anymo.safety.known_keys import MASK
 from anymo.safety.redact import redact
 from anymo.skills.skill import Skill, Step, checked_name, checked_skill
@@ -51,11 +51,11 @@ def skill_from(events: Sequence[Event], name: str | None, inputs: Mapping[str, s
 def _successful_calls(events: Sequence[Event]) -> Iterator[Step]:
     called: dict[str, Step] = {}
     for event in corrected(events):
-        match kinds.typed(event.type, event.payload):
-            case kinds.ToolCalled(id, tool, dict(arguments)):
+        match event_types.typed(event.type, event.payload):
+            case event_types.ToolCalled(id, tool, dict(arguments)):
                 if tool in _STEPS or SERVER_SEPARATOR in tool:
                     called[id] = Step(tool, arguments)
-            case kinds.ToolReturned(id, _, None) if id in called:
+            case event_types.ToolReturned(id, _, None) if id in called:
                 yield called.pop(id)
 
 

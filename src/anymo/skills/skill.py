@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from anymo.errors import InputError
-from anymo.log.text import payload_text
+from anymo.log.runs.payload_text import payload_text
 from anymo.safety.threats import find_threat
 from anymo.skills.templates import INPUT_NAME, each_text, filled, filled_command
 from anymo.tools.builtin import BUILT_IN, checked_arguments, permissions_of

@@ -5,12 +5,13 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError, SyncError
-from anymo.storage.link import Link
-from anymo.sync import activity, heads
+from anymo.storage.sync_link import Link
+from anymo.sync import activity
 from anymo.sync.activity import Line
-from anymo.sync.blobs import parsed
-from anymo.sync.heads import ACTIVITY_SLOT
-from anymo.sync.keys import AuditKey, Operator
+from anymo.sync.format import heads
+from anymo.sync.format.blobs import parsed
+from anymo.sync.format.heads import ACTIVITY_SLOT
+from anymo.sync.format.keys import AuditKey, Operator
 from anymo.sync.links import Links
 from anymo.sync.remote import refuse_rollback, refuse_unanchored
 from anymo.sync.slots import Slots

@@ -6,8 +6,8 @@ from functools import partial
 
 import msgspec
 
-from anymo.memory.exchange import Bundle
-from anymo.sync.heads import USER_SLOT
+from anymo.memory.replication import Bundle
+from anymo.sync.format.heads import USER_SLOT
 from anymo.sync.slots import MOST_PARTS, Part
 
 MEMORY_SLOTS = range(4)

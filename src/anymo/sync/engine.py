@@ -6,11 +6,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from anymo.errors import ConflictError, InputError, OutageError, SyncError
-from anymo.memory.ledger import Ledger
+from anymo.memory.store.view import MemoryView
 from anymo.safety.actor import require_person
-from anymo.sync.contact import Contact, Report
-from anymo.sync.keys import Operator
-from anymo.sync.rounds import Round, Terms
+from anymo.sync.attempt import Attempt, SyncOptions
+from anymo.sync.format.keys import Operator
+from anymo.sync.linked_store import LinkedStore, Report
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -31,26 +31,29 @@ class Sync:
     ) -> None:
         """`ask` gets a question, and whether data depends on the answer. It raises for a no."""
         require_person("sync")
-        self._parts, self._terms = workspace.internals, Terms(operator, consent, ask, use_anchor)
+        self._parts, self._terms = (
+            workspace.internals,
+            SyncOptions(operator, consent, ask, use_anchor),
+        )
 
     def sync(self, to: str | None = None, *, reupload: bool = False) -> Report:
         with self._parts.state.locked("sync"):
-            contact = Contact(self._parts.state, self._terms.operator, to)
+            contact = LinkedStore(self._parts.state, self._terms.operator, to)
             if contact.store.token and not self._terms.use_anchor:
                 raise InputError(
                     "0G Storage keeps its head in the anchor, so it cannot be left out."
                 )
-            return self._run(Round.mend if reupload else Round.sync, contact)
+            return self._run(Attempt.mend if reupload else Attempt.sync, contact)
 
     def restore(self, source: str) -> Report:
         """Reads and checks every blob, and writes nothing to the store."""
         with self._parts.state.locked("sync"):
-            contact = Contact(self._parts.state, self._terms.operator, source)
-            return self._run(Round.restore, contact)
+            contact = LinkedStore(self._parts.state, self._terms.operator, source)
+            return self._run(Attempt.restore, contact)
 
-    def _run(self, play: Callable[[Round], None], contact: Contact) -> Report:
+    def _run(self, play: Callable[[Attempt], None], contact: LinkedStore) -> Report:
         for number in range(_ROUNDS):
-            attempt = Round(self._parts, self._terms, contact)
+            attempt = Attempt(self._parts, self._terms, contact)
             try:
                 play(attempt)
             except (ConflictError, SyncError) as error:
@@ -59,6 +62,6 @@ class Sync:
                     raise
                 time.sleep(random.uniform(0, 0.05 * 2**number))
             else:
-                contact.report.pending = self._parts.memory.read(Ledger.summary)["pending"]
+                contact.report.pending = self._parts.memory.read(MemoryView.summary)["pending"]
                 return contact.report
         raise OutageError("Other machines keep syncing at the same moment. Try again.")

@@ -9,8 +9,8 @@ import msgspec
 from anymo.errors import SyncError
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
-from anymo.storage.link import LINK_FILE, Link, Token, read_link
-from anymo.sync.keys import Operator
+from anymo.storage.sync_link import LINK_FILE, Link, Token, read_link
+from anymo.sync.format.keys import Operator
 
 RPC_VARIABLE = "ANYMO_CHAIN_RPC"
 

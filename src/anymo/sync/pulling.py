@@ -2,13 +2,13 @@
 
 from contextlib import nullcontext
 
-from anymo.memory import exchange
-from anymo.memory.desk import Desk
-from anymo.memory.exchange import Bundle
-from anymo.memory.folder import Folder
+from anymo.memory import replication
+from anymo.memory.replication import Bundle
+from anymo.memory.store.file_mirror import Folder
+from anymo.memory.store.writer import MemoryWriter
 from anymo.sync import buckets
-from anymo.sync.blobs import parsed
-from anymo.sync.heads import Ref
+from anymo.sync.format.blobs import parsed
+from anymo.sync.format.heads import Ref
 from anymo.sync.remote import Remote
 from anymo.workspace import Internals
 
@@ -32,7 +32,7 @@ class Pull:
         return own
 
     def _export(self) -> dict[int, Bundle]:
-        return buckets.by_slot(self._parts.memory.read(exchange.export, scan=True))
+        return buckets.by_slot(self._parts.memory.read(replication.export, scan=True))
 
     def _missing(self, own: dict[int, Bundle], everything: bool) -> list[tuple[int, str, Ref]]:
         places = []
@@ -47,12 +47,14 @@ class Pull:
 
     def _merge(self) -> None:
         access, arrived = self._parts.memory, self._arrived
-        must_forget = access.read(lambda ledger: exchange.has_what_was_forgotten(ledger, arrived))
+        must_forget = access.read(
+            lambda ledger: replication.has_what_was_forgotten(ledger, arrived)
+        )
 
-        def work(desk: Desk, folder: Folder) -> None:
+        def work(desk: MemoryWriter, folder: Folder) -> None:
             if must_forget:
-                self.forgotten += exchange.follow_forgetting(desk, folder, arrived)
-            self.received += exchange.receive(desk, arrived)
+                self.forgotten += replication.follow_forgetting(desk, folder, arrived)
+            self.received += replication.receive(desk, arrived)
 
         with self._parts.eraser.erasing() if must_forget else nullcontext():
             access.write(work)

@@ -4,10 +4,10 @@ import msgspec
 
 from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
-from anymo.memory.exchange import Bundle
+from anymo.memory.replication import Bundle
 from anymo.sync import activity, buckets
-from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT
-from anymo.sync.keys import Operator
+from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT
+from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
 from anymo.sync.slots import MANIFEST, Manifest
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from anymo.errors import OutageError, SyncError
-from anymo.storage.link import Link
-from anymo.sync import heads
-from anymo.sync.blobs import binding
-from anymo.sync.heads import ACTIVITY_SLOT, KEY_SLOT, SLOTS, USER_SLOT, Head, Ref
-from anymo.sync.keys import Operator, derive
+from anymo.storage.sync_link import Link
+from anymo.sync.format import heads
+from anymo.sync.format.blobs import binding
+from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT, SLOTS, USER_SLOT, Head, Ref
+from anymo.sync.format.keys import Operator, derive
 from anymo.sync.slots import Manifest, Place, Slots, fetch
 from anymo.sync.stores.base import Store, StoredHead
 

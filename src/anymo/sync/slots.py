@@ -7,8 +7,8 @@ from typing import Annotated
 import msgspec
 
 from anymo.errors import SyncError
-from anymo.sync import blobs
-from anymo.sync.heads import Ref
+from anymo.sync.format import blobs
+from anymo.sync.format.heads import Ref
 from anymo.sync.stores.base import Store
 
 MOST_PARTS = 2048

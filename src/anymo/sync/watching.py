@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from anymo.errors import ChainError, OutageError, StorageError
 from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
-from anymo.sync.contact import Report
 from anymo.sync.engine import Sync
+from anymo.sync.linked_store import Report
 
 _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
 

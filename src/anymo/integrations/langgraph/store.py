@@ -26,7 +26,7 @@ from langgraph.store.base import Item as StoreItem
 from anymo.errors import InputError
 from anymo.log.payloads import encode_payload
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item, Slot, checked_slot
-from anymo.memory.shelf import Shelf
+from anymo.memory.key_value import KeyValueMemory
 from anymo.search.engine import MAX_RESULTS
 from anymo.workspace import Workspace
 
@@ -41,7 +41,7 @@ class AnymoStore(BaseStore):
 
     def __init__(self, workspace: Workspace, *, approve: bool = False) -> None:
         self._workspace = workspace
-        self._shelf = Shelf(workspace.internals.memory, approve=approve)
+        self._shelf = KeyValueMemory(workspace.internals.memory, approve=approve)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """As in LangGraph's own stores, the reads of a batch do not see its writes."""

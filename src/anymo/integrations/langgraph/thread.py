@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from anymo.errors import NotFoundError
-from anymo.integrations.exact import Entry, ExactRun
 from anymo.integrations.langgraph.deltas import Piece, Place, Value, joined, pieces_of
 from anymo.integrations.langgraph.messages import MessageLists
+from anymo.integrations.verbatim_run import Entry, VerbatimRun
 
 CHECKPOINT, WRITES = "anymo.langgraph.checkpoint", "anymo.langgraph.writes"
 Typed = tuple[str, bytes]
@@ -15,7 +15,7 @@ Keep = Callable[[str, Typed], list[int]]
 _MOST_RECENT, _WORTH_COPYING = 32, 128
 
 
-class Thread(ExactRun):
+class Thread(VerbatimRun):
     def clear(self) -> None:
         super().clear()
         self.checkpoints: dict[str, dict[str, dict[str, Any]]] = {}  # By namespace and id.

@@ -11,10 +11,10 @@ import msgspec
 
 from anymo.errors import ChainError, InputError
 from anymo.safety.known_keys import protect
-from anymo.storage.link import Token
+from anymo.storage.sync_link import Token
 from anymo.sync.chain.account import Account, Call, checked_address
-from anymo.sync.heads import digest_of, unverified
-from anymo.sync.keys import Operator
+from anymo.sync.format.heads import digest_of, unverified
+from anymo.sync.format.keys import Operator
 from anymo.sync.links import endpoint_of
 
 NOBODY = "0x" + "0" * 40

@@ -7,11 +7,11 @@ import msgspec
 
 from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.safety.actor import require_person
-from anymo.storage.link import Token, link_summary
+from anymo.storage.sync_link import Token, link_summary
 from anymo.sync.chain import anchor
 from anymo.sync.chain.account import address_of, coins
 from anymo.sync.chain.anchor import NOBODY, Anchor, Consent
-from anymo.sync.keys import Operator
+from anymo.sync.format.keys import Operator
 from anymo.sync.links import Links
 from anymo.workspace import Workspace
 

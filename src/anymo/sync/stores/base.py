@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Protocol
 import msgspec
 
 from anymo.errors import InputError
-from anymo.storage.link import Token
+from anymo.storage.sync_link import Token
 
 if TYPE_CHECKING:
-    from anymo.sync.keys import Operator
+    from anymo.sync.format.keys import Operator
 
 HEAD, BLOBS = "head", "blobs"
 is_name = re.compile(r"[0-9a-f]{64}").fullmatch

@@ -9,7 +9,7 @@ from anymo.errors import ConflictError, OutageError
 from anymo.safety.redact import hide_home
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.lock import locked
-from anymo.sync.heads import MAX_HEAD
+from anymo.sync.format.heads import MAX_HEAD
 from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_name
 
 _STAGED = f"{TEMPORARY_PREFIX}sync"  # One name, so that the next write replaces what a kill left.

@@ -11,7 +11,7 @@ from urllib.parse import parse_qsl
 
 from anymo.errors import ConflictError, InputError, MissingExtraError, OutageError
 from anymo.safety.known_keys import protect
-from anymo.sync.heads import MAX_HEAD
+from anymo.sync.format.heads import MAX_HEAD
 from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_name
 
 try:

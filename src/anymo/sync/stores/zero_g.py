@@ -7,11 +7,11 @@ from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
 from anymo.errors import ConflictError, InputError, SyncError
-from anymo.storage.link import Token
+from anymo.storage.sync_link import Token
 from anymo.sync.chain.account import keccak
 from anymo.sync.chain.anchor import Anchor, token_at
-from anymo.sync.heads import MAX_HEAD
-from anymo.sync.keys import Operator
+from anymo.sync.format.heads import MAX_HEAD
+from anymo.sync.format.keys import Operator
 from anymo.sync.links import shareable
 from anymo.sync.stores.base import Store, StoredHead
 from anymo.sync.stores.merkle import FileTree

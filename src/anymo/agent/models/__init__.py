@@ -1,0 +1,1 @@
+"""Talking to a model: messages, providers and failover."""

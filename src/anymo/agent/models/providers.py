@@ -1,0 +1,182 @@
+"""Provider profiles in config.toml. A key stays in the keychain or in the environment."""
+
+import contextlib
+import ipaddress
+import os
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from anymo.config import CONFIG_FILE, Provider, load_local_settings
+from anymo.errors import InputError, KeychainError, NotFoundError, RefusedError, SettingsError
+from anymo.safety import keychain
+from anymo.safety.actor import require_person
+from anymo.safety.known_keys import protect
+from anymo.safety.redact import mask_secrets
+from anymo.storage.atomic import write_atomically
+from anymo.storage.toml_edits import with_value
+from anymo.tools.extensions import provider_subject
+from anymo.workspace import Workspace
+
+
+class Endpoint(msgspec.Struct, frozen=True):
+    name: str
+    profile: Provider
+    key: str | None
+
+    def __repr__(self) -> str:
+        return f"Endpoint({self.name!r})"
+
+
+class Providers:
+    def __init__(self, workspace: Workspace) -> None:
+        self._state, self._trust = workspace.internals.state, workspace.internals.trust
+
+    def profiles(self) -> dict[str, Provider]:
+        return load_local_settings(self._state.path).providers
+
+    def add(self, name: str, profile: Provider, key: str | None = None) -> None:
+        """Add a profile, or replace the one of that name."""
+        require_person("add a provider")
+        _check(name, profile)
+        with self._state.locked("settings"):
+            profiles = self.profiles()
+            if profile.fallback and profile.fallback not in profiles.keys() - {name}:
+                raise InputError(f"Add the provider {profile.fallback} first, to fall back on it.")
+            if key is not None:
+                protect(key := _checked_key(key, "The key"))
+                # A random name, so that no other workspace's config.toml can ask for this key.
+                entry = f"provider-{name}-{os.urandom(8).hex()}"
+                try:
+                    keychain.store_secret(entry, key)
+                except KeychainError as error:
+                    raise KeychainError(f"{error} Use --key-env instead.") from None
+                profile = msgspec.structs.replace(profile, keychain=entry)
+            self._store(name, profile, profiles.get(name))
+            self._trust.grant(provider_subject(name, profile))
+
+    def remove(self, name: str) -> None:
+        require_person("remove a provider")
+        with self._state.locked("settings"):
+            profile = self._named(name)
+            if users := [other for other, its in self.profiles().items() if its.fallback == name]:
+                raise InputError(f"{users[0]} falls back on {name}. Replace or remove it first.")
+            self._store(name, None, profile)
+
+    def summaries(self) -> list[dict[str, Any]]:
+        summaries = []
+        for name, profile in self.profiles().items():
+            trusted, has_key = self._is_trusted(name, profile), False
+            with contextlib.suppress(KeychainError, InputError):
+                has_key = trusted and bool(_key_of(name, profile))
+            fields = msgspec.structs.asdict(profile) | {"has_api_key": has_key, "trusted": trusted}
+            del fields["keychain"]
+            summaries.append({"name": name, **fields, "base_url": mask_secrets(profile.base_url)})
+        return summaries
+
+    def protect_keys(self) -> None:
+        """Also those of other profiles, which a shell would otherwise inherit."""
+        for name, profile in self.profiles().items():
+            if profile.key_env and self._is_trusted(name, profile):
+                protect(os.environ.get(profile.key_env, "").strip())
+
+    def order(self, name: str | None) -> list[str]:
+        """Who is asked, in turn. A provider that was named is followed only by its `fallback`."""
+        profiles = self.profiles()
+        if not profiles:
+            raise NotFoundError("There is no provider yet. See `anymo provider add --help`.")
+        chain = [name or next(iter(profiles))]
+        while (following := self._named(chain[-1]).fallback) and following not in chain:
+            chain.append(following)
+        if name is None and len(chain) == 1:
+            # Work that was meant for this machine never leaves it without a `fallback`.
+            stays = _is_local(profiles[chain[0]])
+            others = [item for item in profiles.items() if self._is_trusted(*item)]
+            chain += [n for n, p in others if n not in chain and (_is_local(p) or not stays)][:1]
+        return chain
+
+    def endpoint(self, name: str) -> Endpoint:
+        profile = self._named(name)
+        if not self._is_trusted(name, profile):
+            raise RefusedError(
+                f"The provider {name} was not added here by `anymo provider add`, or has changed "
+                "since. Run `anymo trust` to accept it."
+            )
+        _check(name, profile)
+        return Endpoint(name, profile, _key_of(name, profile))
+
+    def _named(self, name: str) -> Provider:
+        if name not in (profiles := self.profiles()):
+            raise NotFoundError(f"There is no provider {name!r}. `anymo provider list` shows them.")
+        return profiles[name]
+
+    def _is_trusted(self, name: str, profile: Provider) -> bool:
+        return self._trust.accepts(provider_subject(name, profile))
+
+    def _store(self, name: str, profile: Provider | None, old: Provider | None) -> None:
+        path = self._state.require() / CONFIG_FILE
+        text = path.read_bytes().decode("utf-8-sig") if path.exists() else ""
+        new = msgspec.to_builtins(profile)
+        try:
+            if old and profile:  # Field by field, so that the first profile stays the first.
+                for field in Provider.__struct_fields__:
+                    if getattr(old, field) != getattr(profile, field):
+                        text = with_value(text, ("providers", name, field), new.get(field))
+            else:
+                text = with_value(text, ("providers", name), new)
+        except (ValueError, KeyError) as error:
+            raise SettingsError(f"Cannot change {path}: {error}. Edit it yourself.") from None
+        write_atomically(path, text.encode())
+        if old and old.keychain and self._is_trusted(name, old):
+            with contextlib.suppress(KeychainError):
+                keychain.delete_secret(old.keychain)
+
+
+def _key_of(name: str, profile: Provider) -> str | None:
+    if profile.key_env:
+        key, place = os.environ.get(profile.key_env), f"${profile.key_env}, the key of {name},"
+    elif profile.keychain:
+        key, place = keychain.load_secret(profile.keychain), f"The key of {name} in the keychain"
+    else:
+        return None
+    protect(key := _checked_key(key or "", place))
+    return key
+
+
+def _checked_key(key: str, place: str) -> str:
+    if not (key := key.strip()):
+        raise InputError(f"{place} is missing or empty.")
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"{place} has a line break or a character that HTTP cannot carry.")
+    return key
+
+
+def _check(name: str, profile: Provider) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise InputError("A provider's name has up to 64 letters, digits, '_' and '-'.")
+    if profile.key_env is not None and not (
+        re.fullmatch(r"[A-Za-z_]\w{0,99}", profile.key_env, re.ASCII)
+        and mask_secrets(profile.key_env) == profile.key_env
+    ):
+        raise InputError("--key-env takes the name of a variable, such as MY_KEY, not the key.")
+    if not profile.model.strip() or not (profile.model + profile.base_url).isprintable():
+        raise InputError("A model's name and a base URL are one line of text each.")
+    try:
+        url = urlsplit(profile.base_url)
+        is_valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid or " " in profile.base_url:
+        raise InputError("A base URL looks like http://localhost:11434/v1.")
+    if "@" in url.netloc or url.query or url.fragment:
+        raise InputError("A base URL holds no password or query. Use --key-env or --key-stdin.")
+
+
+def _is_local(profile: Provider) -> bool:
+    try:
+        host = urlsplit(profile.base_url).hostname or ""
+        return host == "localhost" or ipaddress.ip_address(host).is_private
+    except ValueError:
+        return False

@@ -1,0 +1,30 @@
+"""Answers a paused run's question from outside it. The run goes on when it is resumed."""
+
+from anymo.agent.runner import sole_driver
+from anymo.errors import ConflictError, RefusedError
+from anymo.log.runs.status_view import Request, requests_in
+from anymo.safety.actor import require_person
+from anymo.safety.known_keys import MASK
+from anymo.safety.processes import LEFT_OUT
+from anymo.workspace import Workspace
+
+
+def is_shown_whole(request: Request) -> bool:
+    """The log's copy may be cut or masked, and a command can hide in what looks like a secret."""
+    return LEFT_OUT not in request.action and MASK not in request.action
+
+
+def answer(workspace: Workspace, run_id: str, shown: str, *, granted: bool) -> None:
+    """`shown` is the request's digest."""
+    require_person("approve a call")
+    run = workspace.runs.get(run_id)
+    with sole_driver(workspace, run.id):
+        events = workspace.runs.events(run.id)
+        asked = next((r for r in requests_in(events) if r.digest == shown and not r.worker), None)
+        if not asked:
+            raise ConflictError("That call no longer waits as it was shown.")
+        if granted and not is_shown_whole(asked):
+            raise RefusedError(f"It cannot be shown whole here. Use `anymo resume {run.id[:12]}`.")
+        decision = {"approval_id": asked.id, "reason": "in the console"}
+        type = "approval.granted" if granted else "approval.denied"
+        run.append(type, decision, expected_seq=len(events))

@@ -1,0 +1,1 @@
+"""Carrying out a model's tool calls, with the owner's approval."""

@@ -1,0 +1,120 @@
+"""Takes a tool call from the log through approval to its result, so that it happens once."""
+
+import json
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from anymo.agent.journal import Call, Journal
+from anymo.agent.owner import Owner
+from anymo.agent.tool_calls.approvals import Approvals
+from anymo.agent.tool_calls.plugin_hooks import PluginHooks
+from anymo.agent.tool_calls.toolbox import Toolbox
+from anymo.errors import AnymoError, InputError, ServerError, StorageError, ToolError
+from anymo.log.payloads import encode_payload
+from anymo.log.runs.payload_text import payload_text
+from anymo.log.runs.unredacted import UnredactedFiles
+from anymo.safety.known_keys import mask_known_keys
+from anymo.safety.processes import MAX_OUTPUT, shortened
+from anymo.safety.redact import redact
+from anymo.tools.builtin import UNRECORDED
+
+_LONGEST_RECORDED = 4 << 20
+
+
+class Calls:
+    def __init__(
+        self,
+        journal: Journal,
+        pending: UnredactedFiles,
+        toolbox: Toolbox,
+        approvals: Approvals,
+        hooks: PluginHooks,
+        owner: Owner,
+    ) -> None:
+        self._journal, self._pending, self._toolbox = journal, pending, toolbox
+        self._approvals, self._hooks, self._owner = approvals, hooks, owner
+
+    def events_for(self, calls: Iterable[tuple[str, str, str]]) -> list[tuple[str, dict[str, Any]]]:
+        """The events that announce these calls. Their exact arguments are kept aside."""
+        events: dict[str, dict[str, Any]] = {}
+        for id, tool, arguments in calls:
+            is_usable = re.fullmatch(r"[\w-]{1,40}", id, re.ASCII) and redact(id) == id
+            number = len(self._journal.calls) + len(events)
+            while not is_usable or id in self._journal.calls or id in events:
+                id, is_usable, number = f"call{number:05}", True, number + 1
+            exact = mask_known_keys(arguments).encode("utf-8", "surrogatepass")
+            events[id] = {
+                "call_id": id,
+                "tool": tool[:200],
+                "arguments": _for_the_log(tool, exact),
+                "pending": self._pending.keep(self._journal.run.id, exact),
+            }
+        return [("tool.called", event) for event in events.values()]
+
+    def settle(self, call: Call) -> dict[str, Any]:
+        self._owner.activity(f"{call.tool} {payload_text(call.arguments)}")
+        try:
+            result = self._outcome(call)
+        except (ServerError, StorageError):
+            raise  # Not the model's to mend. The call stays open.
+        except AnymoError as error:
+            result = {"error": shortened(redact(str(error)), MAX_OUTPUT)}
+        call = self._journal.calls.get(call.call_id, call)
+        returned = ("tool.returned", {"call_id": call.call_id, **result})
+        self._journal.append(*self._approvals.withdrawals(call), returned)
+        for name in (call.pending, *(approval.pending for approval in call.approvals)):
+            self._pending.drop(self._journal.run.id, name)
+        if result.get("error"):
+            self._owner.activity(f"  {result['error']}")
+        if call.has_started:
+            logged = self._journal.calls.get(call.call_id, call).returned or {}
+            self._hooks.fire("tool.after", call.tool, arguments=call.arguments, **logged)
+        return result
+
+    def _outcome(self, call: Call) -> dict[str, Any]:
+        exact = self._pending.read(self._journal.run.id, call.pending)
+        if exact is None:
+            raise ToolError("This call's record is gone. Check its effect before calling again.")
+        arguments = _parsed(exact)
+        if call.has_started and not self._toolbox.is_repeatable(call.tool):
+            shown = f"{call.tool}\n{payload_text(arguments)}"
+            if not self._approvals.may_repeat(call, shown):
+                raise ToolError("It was interrupted, and its outcome is unknown. Check its effect.")
+        action = self._toolbox.prepare(call.tool, arguments)
+        if refusal := self._hooks.fire("tool.before", call.tool, arguments=call.arguments):
+            raise ToolError(refusal)
+        while action.is_risky:
+            if not self._approvals.may_run(call, action.details, action.exact):
+                raise ToolError("The owner denied this call. Do not try it another way.")
+            # The file may have changed while the question was open.
+            approved, action = action, self._toolbox.prepare(call.tool, arguments)
+            if action.exact == approved.exact:
+                break
+        self._journal.append(("tool.started", {"call_id": call.call_id}))
+        return action.perform()
+
+
+def _parsed(exact: bytes) -> dict[str, Any]:
+    try:
+        arguments = json.loads(exact.decode("utf-8", "surrogatepass"))
+        json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
+    except (ValueError, RecursionError) as error:
+        reason = getattr(error, "reason", error)
+        raise InputError(f"The arguments are not valid JSON ({reason}). Send one object.") from None
+    if not isinstance(arguments, dict):
+        raise InputError("The arguments must be one JSON object.")
+    return arguments
+
+
+def _for_the_log(tool: str, exact: bytes) -> Any:
+    try:
+        arguments = _parsed(exact)
+        if tool in UNRECORDED:
+            return {name: "(not recorded)" for name in ("key", "value") if name in arguments}
+        if len(encode_payload({"arguments": arguments})) <= _LONGEST_RECORDED:
+            return arguments
+    except InputError:
+        pass
+    text = "" if tool in UNRECORDED else exact.decode("utf-8", "replace")
+    return shortened(redact(text), 2000)

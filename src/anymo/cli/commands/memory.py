@@ -1,0 +1,269 @@
+"""`memory` and its commands, but for those that decide on proposals."""
+
+import sys
+from typing import Any
+
+import click
+import msgspec
+
+from anymo.cli.commands import memory_review
+from anymo.cli.memory_options import any_namespace_option, namespace_option, report_item
+from anymo.cli.options import confirm, in_workspace, yes_option
+from anymo.cli.output import (
+    counted,
+    inert,
+    local_time,
+    note,
+    one_line,
+    print_json,
+    report_forgotten,
+    shortened,
+    styled,
+)
+from anymo.config import MEMORY_TYPES
+from anymo.errors import InputError, NotFoundError
+from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, Item
+from anymo.safety.actor import require_person
+from anymo.safety.text import decode_text, with_unix_newlines
+from anymo.workspace import Workspace
+
+_types = click.Choice(MEMORY_TYPES, case_sensitive=False)
+_as_of_option = click.option("--as-of", metavar="TIME", help="As it was then, e.g. 2026-03-01.")
+
+
+@click.group(short_help="Save, read and review memory.")
+def memory() -> None:
+    """Memory that lasts. Agents propose, you decide, and only what you approve is ever served.
+
+    \b
+    Examples:
+      anymo memory save db "We use Postgres"
+      anymo memory get db
+      anymo memory review
+    """
+
+
+for _command in (memory_review.review, memory_review.approve, memory_review.reject):
+    memory.add_command(_command)
+
+
+@memory.command(short_help="Save a value under a key.")
+@click.argument("key")
+@click.argument("value")
+@namespace_option
+@click.option("--type", type=_types, metavar="T", help=f"One of: {', '.join(MEMORY_TYPES)}.")
+@click.option("--title", default="", help="Its name in MEMORY.md. Default: the key.")
+@click.option("--description", default="", help="Its line in MEMORY.md. Default: its first words.")
+@click.option("--propose", is_flag=True, help="Wait for review instead of applying at once.")
+@click.option("--run", "run_id", metavar="RUN", help="The run that it comes from.")
+@click.option("--allow-threat", is_flag=True, help="Save it despite the threat scan. Is logged.")
+@in_workspace
+def save(
+    workspace: Workspace,
+    key: str,
+    value: str,
+    propose: bool,
+    allow_threat: bool,
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    """Save a value. With - as the value, it is read from stdin.
+
+    \b
+    Examples:
+      anymo memory save db "We use Postgres"
+      anymo memory save style "Short answers, please" --namespace user --type feedback
+      anymo memory save runbook - < runbook.md
+    """
+    if propose and allow_threat:
+        raise click.UsageError("A proposal cannot override the threat scan.")
+    value = _from_stdin() if value == "-" else value
+    if propose:
+        item = workspace.memory.propose(key, value, **fields)
+    else:
+        item = workspace.memory.save(key, value, allow_threat=allow_threat, **fields)
+    report_item(item, as_json)
+    if item.status == "approved" and workspace.memory.is_held_back(item):
+        note(f"{one_line(item.path)} has an edit that waits for review, and was left as it is.")
+    if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
+        note("A secret in it was masked as [REDACTED].")
+
+
+def _from_stdin() -> str:
+    data = sys.stdin.buffer.read(4 * MAX_VALUE_BYTES + 1)
+    text = decode_text(data)
+    if text is None:
+        raise InputError("The value on stdin is not text.")
+    return with_unix_newlines(text).rstrip()
+
+
+@memory.command(short_help="Print a key's approved value.")
+@click.argument("key")
+@namespace_option
+@_as_of_option
+@in_workspace
+def get(workspace: Workspace, key: str, namespace: str, as_of: str | None, as_json: bool) -> None:
+    """Print the approved value of a key. Exits 1 if there is none.
+
+    \b
+    Examples:
+      anymo memory get db
+      anymo memory get city --namespace user --as-of 2026-03-01
+    """
+    item = _approved(workspace, key, namespace, as_of)
+    print_json(item.to_dict()) if as_json else click.echo(inert(str(item.value)))
+
+
+def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None = None) -> Item:
+    if item := workspace.memory.get(key, namespace=namespace, as_of=as_of):
+        return item
+    others = [n for n in NAMESPACES if workspace.memory.get(key, namespace=n, as_of=as_of)]
+    hint = f" Try --namespace {others[0]}." if others else ""
+    raise NotFoundError(f"Nothing is approved for {key!r} in the namespace {namespace}.{hint}")
+
+
+@memory.command("list", short_help="List approved memory.")
+@any_namespace_option
+@click.option("--type", type=_types, metavar="T", help="Only this type.")
+@_as_of_option
+@in_workspace
+def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
+    """List approved memory. `anymo memory review` shows what waits.
+
+    \b
+    Examples:
+      anymo memory list
+      anymo memory list --namespace user --as-of 2026-03-01
+    """
+    items = workspace.memory.list(**filters)
+    if as_json:
+        print_json({"items": [item.to_dict() for item in items]})
+        return
+    width = min(max((len(item.key) for item in items), default=0), 32)
+    places = max([9, *(len(item.namespace) for item in items)])
+    if items and sys.stdout.isatty():
+        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} VALUE"
+        click.echo(styled(heading, dim=True))
+    for item in items:
+        key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
+        kind = styled(f"{item.namespace:<{places}} {item.type:<14}", dim=True)
+        click.echo(f"{key}  {kind} {shortened(str(item.value), 70)}")
+    if not items:
+        note("No approved memory. Save some with: anymo memory save KEY VALUE")
+    memory_review.report_queue(workspace)
+
+
+@memory.command(short_help="Change a value in your editor.")
+@click.argument("key")
+@namespace_option
+@in_workspace
+def edit(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
+    """Change a key's value in $VISUAL or $EDITOR.
+
+    \b
+    Example:
+      anymo memory edit db
+    """
+    item = _approved(workspace, key, namespace)
+    value = memory_review.edited(str(item.value))
+    if value is None:
+        report_item(msgspec.structs.replace(item, duplicate=True), as_json)
+        return
+    with memory_review.keeping(value):
+        saved = workspace.memory.save(key, value, namespace=namespace, description=item.description)
+    report_item(saved, as_json)
+
+
+@memory.command(short_help="Show a key's earlier values.")
+@click.argument("key")
+@namespace_option
+@click.option("--all", "proposals", is_flag=True, help="Also what waits or was rejected.")
+@in_workspace
+def history(workspace: Workspace, key: str, namespace: str, proposals: bool, as_json: bool) -> None:
+    """Show a key's values, oldest first.
+
+    \b
+    Example:
+      anymo memory history db --all
+    """
+    revisions = workspace.memory.history(key, namespace=namespace, proposals=proposals)
+    if as_json:
+        print_json({"revisions": [item.to_dict() for item in revisions]})
+        return
+    for item in revisions:
+        value = "(deleted)" if item.value is None else shortened(item.value, 70)
+        when = local_time(item.decided or item.created)
+        click.echo(f"{item.id[:8]}  {when}  {item.status:<10}  {item.origin:<6}  {value}")
+    if not revisions:
+        note(f"{key!r} has no history in the namespace {namespace}. --all includes proposals.")
+
+
+@memory.command(short_help="Take back a key's latest change.")
+@click.argument("key")
+@namespace_option
+@in_workspace
+def undo(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
+    """Take back a key's latest approved change. Repeat it to go further back.
+
+    \b
+    Example:
+      anymo memory undo db
+    """
+    item = workspace.memory.undo(key, namespace=namespace)
+    if as_json:
+        print_json(item.to_dict() if item else {"key": key, "namespace": namespace, "value": None})
+    else:
+        now = f"is again: {shortened(str(item.value), 70)}" if item else "has no value now."
+        click.echo(f"Undone. {one_line(key)} {now}")
+
+
+@memory.command(short_help="Erase a key and all its history.")
+@click.argument("key")
+@namespace_option
+@yes_option
+@in_workspace
+def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: bool) -> None:
+    """Erase every revision and proposal of a key, its file and its index entries, for good.
+
+    \b
+    Example:
+      anymo memory forget old-address --namespace user
+    """
+    confirm(f"Erase {one_line(key)} in {namespace}, with all its history?", yes)
+    require_person("forget")
+    revisions = workspace.memory.history(key, namespace=namespace, proposals=True)
+    report_forgotten(workspace.memory.forget(key, namespace=namespace), as_json, "revision")
+    for run_id in dict.fromkeys(item.run_id[:12] for item in revisions if item.run_id):
+        note(f"It came from a run that may still hold the words: anymo forget {run_id}")
+
+
+@memory.command("import", short_help="Read a folder of markdown notes.")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@click.option("--approve", is_flag=True, help="Approve the notes instead of proposing them.")
+@click.option(
+    "--namespace",
+    type=click.Choice(NAMESPACES, case_sensitive=False),
+    metavar="NS",
+    help="Put them all in this namespace. Default: a note's own, else project.",
+)
+@in_workspace
+def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: Any) -> None:
+    """Read a folder of markdown notes as proposals. The folder is not changed.
+
+    It may be another agent's memory folder, an Obsidian vault or plain notes.
+
+    \b
+    Example:
+      anymo memory import ~/notes --approve
+    """
+    report = workspace.memory.import_folder(folder, **options)
+    if as_json:
+        print_json(msgspec.structs.asdict(report))
+        return
+    for path, reason in report.skipped.items():
+        note(f"Passed over {one_line(path)}: {one_line(reason)}")
+    click.echo(
+        f"{'Approved' if options['approve'] else 'Proposed'} {counted(report.added, 'note')}; "
+        f"{report.unchanged:,} already known, {len(report.skipped):,} passed over."
+    )
+    memory_review.report_queue(workspace)

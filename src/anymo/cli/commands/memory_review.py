@@ -1,0 +1,204 @@
+"""`memory review`, `memory approve` and `memory reject`."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from anymo.cli.keypress import key_presses
+from anymo.cli.memory_options import any_namespace_option, report_item, warn_if_base_changed
+from anymo.cli.options import Command, confirm, in_workspace, yes_option
+from anymo.cli.output import (
+    counted,
+    local_time,
+    note,
+    note_waiting,
+    one_line,
+    print_json,
+    shortened,
+    styled,
+)
+from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
+from anymo.memory.items import Item
+from anymo.memory.review import ORIGINS, Proposal, reviewed
+from anymo.workspace import Workspace
+
+_KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
+_run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
+
+
+@click.command(short_help="Step through what waits for your decision.")
+@any_namespace_option
+@_run_option
+@in_workspace
+def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
+    """Step through the proposals. One key approves, edits, rejects or skips each.
+
+    With --json, or with nothing on stdin, it only lists them.
+
+    \b
+    Examples:
+      anymo memory review
+      anymo memory review --run 3f9a
+    """
+    queue = workspace.memory.pending(**filters)
+    if as_json:
+        problems = workspace.memory.status()["problems"]
+        print_json({"proposals": [p.to_dict() for p in queue], "problems": problems})
+        return
+    keys = key_presses(("approve", "edit", "reject", "skip", "quit"))
+    tally, asking = Counter[str](), True
+    changed: dict[tuple[str, str], Item] = {}
+    for number, proposal in enumerate(queue, 1):
+        if proposal.item.slot in changed:  # Compare with what was approved a moment ago.
+            proposal = proposal.against(changed[proposal.item.slot])
+        click.echo(f"{styled(f'[{number}/{len(queue)}]', dim=True)} {_describe(proposal)}\n")
+        outcome, item = _ask(workspace, proposal.item, keys) if asking else ("", None)
+        if outcome == "quit":
+            break
+        asking = bool(outcome)
+        tally[outcome] += asking
+        if item and item.status == "approved":
+            changed[item.slot] = item
+            warn_if_base_changed(item)
+    done = ", ".join(f"{count} {outcome}" for outcome, count in tally.items() if count)
+    if done or not queue:
+        click.echo(f"{done}." if done else "Nothing waits for review.")
+    report_queue(workspace)
+
+
+def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, Item | None]:
+    """What was decided, or "" if stdin has ended."""
+    while True:
+        click.echo("[a]pprove  [e]dit  [r]eject  [s]kip  [q]uit: ", err=True, nl=False)
+        try:
+            key = next(keys, "")
+        except KeyboardInterrupt:
+            key = "q"  # Each decision so far is already stored.
+        outcome = _KEYS.get(key, "")
+        click.echo(f"{outcome}\n", err=True)
+        try:
+            if not key or outcome in ("skipped", "quit"):
+                return outcome, None
+            if outcome in ("approved", "rejected"):
+                return outcome, workspace.memory.decide([item.id], approve=outcome == "approved")[0]
+            if outcome == "edited" and (value := edited(item.value or "")):
+                with keeping(value):
+                    return outcome, workspace.memory.approve(item.id, value=value)
+        except (InputError, ThreatError) as error:
+            note(str(error))
+        except (ConflictError, NotFoundError) as error:
+            note(f"{error}\n")
+            return "skipped", None
+
+
+def _describe(proposal: Proposal) -> str:
+    item, current = proposal.item, proposal.current
+    action = "delete" if item.value is None else "change" if current else "new"
+    source = ORIGINS[item.origin] + (f" {item.source}" if item.source else "")
+    source += f" in run {item.run_id[:12]}" if item.run_id else ""
+    source += f", from what you said at its event {item.seq}" if item.seq else ""
+    lines = [
+        f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
+        styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
+    ]
+    warnings = proposal.warnings()
+    if other := proposal.near_duplicate:
+        said = shortened(str(other.value), 70)
+        warnings.append(f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}")
+    lines += (styled(f"! {text}", fg="yellow") for text in warnings)
+    return "\n".join([*lines, "", *_diff(reviewed(current, item), reviewed(item, current))])
+
+
+def _diff(old: list[str], new: list[str]) -> Iterator[str]:
+    colours = {"+": "green", "-": "red"}
+    for line in list(difflib.unified_diff(old, new, lineterm=""))[3:]:
+        text = "  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}"
+        yield "  " + (styled(text, fg=colours[line[0]]) if line[0] in colours else text)
+
+
+def edited(value: str) -> str | None:
+    """The value after the user's editor, or None if they left it as it was."""
+    text = click.edit(value + "\n", extension=".md", require_save=False)
+    return None if text is None or text.rstrip() == value.rstrip() else text.rstrip()
+
+
+@contextmanager
+def keeping(value: str) -> Iterator[None]:
+    """If an edit is refused, print it, since the editor's file is gone."""
+    try:
+        yield
+    except (InputError, ThreatError, ConflictError):
+        note(f"Your text was:\n{value[:20_000]}\n")
+        raise
+
+
+def report_queue(workspace: Workspace) -> None:
+    status = workspace.memory.status()
+    for path, problem in status["problems"].items():
+        note(f"Cannot use .anymo/memory/{one_line(path)}: {one_line(problem)}")
+    note_waiting(status["pending"])
+
+
+def _deciding(function: Command) -> Command:
+    every = click.option("--all", "everything", is_flag=True, help="Everything that waits.")
+    ids = click.argument("ids", metavar="[ID]...", nargs=-1)
+    return ids(any_namespace_option(_run_option(every(yes_option(in_workspace(function))))))
+
+
+@click.command(short_help="Approve proposals.")
+@_deciding
+def approve(workspace: Workspace, **options: Any) -> None:
+    """Approve proposals by id, or all those of a run or a namespace.
+
+    \b
+    Examples:
+      anymo memory approve 7c1e
+      anymo memory approve --run 3f9a --yes
+    """
+    _decide(workspace, True, **options)
+
+
+@click.command(short_help="Reject proposals.")
+@_deciding
+def reject(workspace: Workspace, **options: Any) -> None:
+    """Reject proposals by id, or all those of a run or a namespace.
+
+    \b
+    Examples:
+      anymo memory reject 7c1e
+      anymo memory reject --namespace user
+    """
+    _decide(workspace, False, **options)
+
+
+def _decide(
+    workspace: Workspace,
+    approve: bool,
+    ids: tuple[str, ...],
+    everything: bool,
+    yes: bool,
+    as_json: bool,
+    **filters: Any,
+) -> None:
+    if bool(ids) == (everything or any(filters.values())):
+        raise click.UsageError("Give either ids, or --run, --namespace or --all.")
+    verb = "Approve" if approve else "Reject"
+    if is_bulk := not ids:
+        waiting = [proposal.item for proposal in workspace.memory.pending(**filters)]
+        ids = tuple(item.id for item in waiting)
+        keys = shortened(", ".join(item.key for item in waiting), 200)
+        confirm(f"{verb} {counted(len(ids), 'proposal')} ({keys})?", yes or not ids)
+    items = workspace.memory.decide(ids, approve=approve)
+    if len(ids) == 1 and not is_bulk:
+        report_item(items[0], as_json)
+        return
+    if as_json:
+        print_json({"items": [item.to_dict() for item in items]})
+    else:
+        click.echo(f"{'Approved' if approve else 'Rejected'} {counted(len(items), 'proposal')}.")
+    for item in items:
+        warn_if_base_changed(item)

@@ -1,0 +1,182 @@
+"""`runs`, `show`, `verify`, `forget` and `backup`."""
+
+import click
+import msgspec
+
+from anymo.cli.options import confirm, in_workspace, yes_option
+from anymo.cli.output import (
+    counted,
+    inert,
+    local_time,
+    note,
+    one_line,
+    print_json,
+    report_forgotten,
+    shortened,
+    styled,
+)
+from anymo.log.events import Event
+from anymo.log.records import ERASURE
+from anymo.log.runs.payload_text import payload_text
+from anymo.log.runs.replay import replay
+from anymo.workspace import Workspace
+
+_STATUS_COLOURS = {"completed": "green", "failed": "red", "waiting": "yellow", "running": "cyan"}
+
+
+@click.command(short_help="List recorded runs.")
+@click.option(
+    "--limit", type=click.IntRange(1), default=50, show_default=True, metavar="N", help="The most."
+)
+@in_workspace
+def runs(workspace: Workspace, limit: int, as_json: bool) -> None:
+    """List recorded runs, newest first.
+
+    \b
+    Example:
+      anymo runs --limit 5
+    """
+    found = workspace.runs.list(limit + 1)
+    if as_json:
+        print_json({"runs": [run.to_dict() for run in found[:limit]], "more": len(found) > limit})
+        return
+    for run in found[:limit]:
+        status = styled(f"{run.status:<9}", fg=_STATUS_COLOURS[run.status])
+        task = "(erased)" if run.task is None else shortened(run.task, 70)
+        events = counted(run.events, "event")
+        click.echo(f"{run.id[:12]}  {local_time(run.started)}  {status} {events:>12}  {task}")
+    if not found:
+        note("No runs yet. `anymo run`, `anymo connect` and ws.runs.start(task) record them.")
+    elif len(found) > limit:
+        note("There are older runs. Raise --limit to see them.")
+
+
+@click.command(short_help="Show a run's timeline.")
+@click.argument("run_id", metavar="RUN")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing events until the run ends.")
+@click.option("--full", is_flag=True, help="Print whole payloads, not one line each.")
+@click.option("--jsonl", is_flag=True, help="Export as JSON Lines, one event a line.")
+@in_workspace
+def show(
+    workspace: Workspace, run_id: str, follow: bool, full: bool, jsonl: bool, as_json: bool
+) -> None:
+    """Show a run's timeline. The start of its id is enough.
+
+    \b
+    Examples:
+      anymo show 3f9a
+      anymo show 3f9a --follow
+      anymo show 3f9a --jsonl > run.jsonl
+    """
+    run = workspace.runs.summary(run_id)
+    events = workspace.runs.stream(run.id, follow=follow)
+    damaged = False
+    if as_json and not (jsonl or follow):
+        whole = list(events)
+        state = msgspec.structs.asdict(replay(whole))
+        print_json({**run.to_dict(), "state": state, "events": [e.to_dict() for e in whole]})
+        damaged = any(event.damaged for event in whole)
+    elif not (as_json or jsonl):
+        status = styled(run.status, fg=_STATUS_COLOURS[run.status])
+        click.echo(f"{styled(f'Run {run.id}', bold=True)}  {status}  {local_time(run.started)}\n")
+    for event in events:
+        damaged |= event.damaged
+        if as_json or jsonl:
+            print_json(event.to_dict())
+        else:
+            click.echo(_timeline_row(event, full))
+    if damaged:
+        raise click.ClickException("This run has damaged events. Run `anymo verify`.")
+
+
+def _timeline_row(event: Event, full: bool) -> str:
+    clock = styled(f"{event.seq:>5}  {event.time.astimezone():%H:%M:%S}", dim=True)
+    start = f"{clock}  {styled(f'{one_line(event.type):<19}', fg='cyan')} "
+    if event.erased or event.damaged:
+        return start + styled("(erased)" if event.erased else "(DAMAGED)", fg="red")
+    text = payload_text(event.payload)
+    if event.type == ERASURE:
+        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in event.payload["seqs"])
+        text = f"events {', '.join(ranges)}"
+    if full:
+        return start + inert(text).replace("\n", "\n" + " " * 37)
+    return start + shortened(text.replace("\n", "; "), 100)
+
+
+@click.command(short_help="Check that the log has not been changed.")
+@click.option("--checkpoint", metavar="C", help="One that verify printed earlier.")
+@in_workspace
+def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
+    """Check the log's hash chain, and print a checkpoint to keep elsewhere.
+
+    Only a checkpoint can show that the tail was cut, or that all of history was rewritten.
+
+    \b
+    Examples:
+      anymo verify
+      anymo verify --checkpoint 1204:9c1e...
+    """
+    result = workspace.verify(checkpoint)
+    if as_json:
+        print_json(result.to_dict())
+    elif result.ok and not result.events:
+        click.echo(f"There is no log to verify in {one_line(str(workspace.root))}.")
+    elif result.ok:
+        erased = f", {result.erased:,} of them erased" if result.erased else ""
+        click.echo(f"{styled('Verified', fg='green')} {counted(result.events, 'event')}{erased}.")
+        click.echo(f"Checkpoint: {result.checkpoint}")
+    if not result.ok:
+        raise click.ClickException(one_line(str(result.problem)))
+
+
+@click.command(short_help="Erase the content of a run or of some of its events.")
+@click.argument("run_id", metavar="RUN")
+@click.option(
+    "--seq",
+    "seqs",
+    type=click.IntRange(0),
+    multiple=True,
+    metavar="N",
+    help="Erase only this event. Can be repeated.",
+)
+@yes_option
+@in_workspace
+def forget(
+    workspace: Workspace, run_id: str, seqs: tuple[int, ...], yes: bool, as_json: bool
+) -> None:
+    """Erase content for good: from the log, the search index and the artifacts.
+
+    Each event's type and time stay, the erasure is recorded, and the log still verifies.
+    Earlier backups are not changed.
+
+    \b
+    Examples:
+      anymo forget 3f9a --seq 12
+      anymo forget 3f9a --yes
+    """
+    run = workspace.runs.summary(run_id)
+    what = f"event {', '.join(map(str, seqs))}" if seqs else f"all {counted(run.events, 'event')}"
+    confirm(f"Erase {what} of run {run.id[:12]} ({shortened(run.task or 'erased', 50)})?", yes)
+    report_forgotten(workspace.runs.forget(run.id, seqs or None), as_json)
+
+
+@click.command(short_help="Copy the log and artifacts to another folder.")
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
+@in_workspace
+def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
+    """Copy all that cannot be rebuilt into DIR/.anymo/, safely while others write.
+
+    DIR then opens as a workspace. Your project's own files are not copied.
+
+    \b
+    Example:
+      anymo backup ~/backups/project-monday
+    """
+    result = workspace.backup(folder)
+    if as_json:
+        print_json({"path": folder, "events": result.events, "checkpoint": result.checkpoint})
+    else:
+        click.echo(
+            f"Backed up and verified {counted(result.events, 'event')} in {one_line(folder)}"
+        )
+        click.echo(f"Checkpoint: {result.checkpoint}")

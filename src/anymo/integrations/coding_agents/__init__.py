@@ -1,0 +1,1 @@
+"""Coding clients: connecting them, answering their hooks and importing their transcripts."""

@@ -1,0 +1,156 @@
+"""Reads Claude Code's transcripts, Codex's rollouts and a neutral format, one record at a time.
+
+Each record is known by its own shape, since the clients change theirs without notice.
+"""
+
+import contextlib
+import json
+import re
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from anymo.log.runs.conversations import (
+    PERSON,
+    Entry,
+    is_our_own,
+    message,
+    text_of,
+    tool_call,
+    tool_result,
+)
+
+_CODEX_SPEAKERS = {
+    **dict.fromkeys(("user", "user_message", "UserMessage"), PERSON),
+    **dict.fromkeys(("assistant", "agent_message", "AgentMessage"), "assistant"),
+}
+
+
+class Record(msgspec.Struct, frozen=True):
+    client: str
+    conversation: str
+    entries: list[Entry]
+
+
+class Reader:
+    """Holds the little that one line of a file needs from earlier ones."""
+
+    def __init__(self, file_stem: str) -> None:
+        # A rollout's name ends in its session's id.
+        uuid = re.search(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$", file_stem)
+        self._session, self._has_header = uuid[0] if uuid else file_stem, False
+        self._own_calls: set[str] = set()
+        self._last_said: dict[str, tuple[str, set[str]]] = {}
+        self._time: int | None = None
+
+    def read(self, line: dict[str, Any]) -> Record | None:
+        """None if the record is of a kind that is not imported."""
+        if "conversation" in line:
+            line = {name.lower(): value for name, value in line.items()}
+            client, session = "", _text(line, "conversation")
+            entries = message(
+                _text(line, "speaker") or "unknown", _text(line, "text"), _text(line, "id")
+            )
+        elif "sessionId" in line:
+            client, session, entries = "Claude Code", _text(line, "sessionId"), self._claude(line)
+        else:
+            entries = self._codex(line)
+            client, session = "Codex", self._session
+        if not entries:
+            return None
+        self._time = _microseconds(line.get("timestamp", line.get("created_at"))) or self._time
+        timed = [msgspec.structs.replace(entry, microseconds=self._time) for entry in entries]
+        return Record(client, session or self._session, timed)
+
+    def _claude(self, line: dict[str, Any]) -> list[Entry]:
+        kind, content = line.get("type"), _object(line, "message").get("content")
+        if kind in ("tool_use", "tool_result"):
+            content = [line]
+        elif kind not in ("user", "assistant"):
+            return []
+        blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
+        text = (
+            content
+            if isinstance(content, str)
+            else text_of([b for b in blocks if b.get("type") == "text"])
+        )
+        entries = []
+        is_generated = line.get("isMeta") or line.get("isCompactSummary")
+        if not is_generated and _object(line, "origin").get("kind") != "task-notification":
+            # In a side chain, the "user" is the agent that started it.
+            speaker = (
+                "assistant" if kind != "user" else "agent" if line.get("isSidechain") else PERSON
+            )
+            entries += message(speaker, text, _text(line, "uuid"))
+        for block in blocks:
+            if block.get("type") == "tool_use":
+                entries.append(
+                    self._call(_text(block, "id"), _text(block, "name"), block.get("input"))
+                )
+            elif block.get("type") == "tool_result":
+                output = block.get("content", block.get("output"))
+                entries.append(
+                    self._result(_text(block, "tool_use_id"), output, block.get("is_error"))
+                )
+        return entries
+
+    def _codex(self, line: dict[str, Any]) -> list[Entry]:
+        channel, item = _text(line, "type"), _object(line, "payload") or line
+        if channel == "session_meta" and not self._has_header:  # A fork repeats its parent's.
+            self._session, self._has_header = _text(item, "id") or self._session, True
+        if item.get("type") == "item_completed":
+            channel, item = "item", _object(item, "item")
+        kind, id = _text(item, "type"), _text(item, "call_id") or _text(item, "id")
+        if kind in ("", "message") or (kind in _CODEX_SPEAKERS and channel != "response_item"):
+            speaker = _CODEX_SPEAKERS.get(_text(item, "role") or kind)
+            text = text_of(item.get("message", item.get("content"))).strip()
+            if speaker and self._is_new(speaker, text, channel):
+                return message(speaker, text, _text(item, "id"))
+        elif kind in ("function_call", "custom_tool_call"):
+            arguments = item.get("arguments", item.get("input"))
+            with contextlib.suppress(ValueError, TypeError, RecursionError):
+                arguments = json.loads(arguments)  # type: ignore[arg-type]
+            name = _text(item, "name") or _text(_object(item, "function"), "name")
+            return [self._call(id, name, arguments)]
+        elif kind in ("function_call_output", "custom_tool_call_output", "function_result"):
+            return [self._result(id, item.get("output", item.get("result")), False)]
+        return []
+
+    def _is_new(self, speaker: str, text: str, channel: str) -> bool:
+        """A rollout tells a message on up to three channels. Twice on one, it was said twice."""
+        last, channels = self._last_said.get(speaker, ("", set()))
+        is_echo = last == text and channel not in channels
+        self._last_said[speaker] = text, {channel, *(channels if is_echo else ())}
+        return not is_echo
+
+    def _call(self, id: str, tool: str, arguments: Any) -> Entry:
+        if is_our_own(tool, arguments):
+            self._own_calls.add(id)
+        return tool_call(id, tool, arguments)
+
+    def _result(self, id: str, output: Any, failed: Any) -> Entry:
+        is_own = id in self._own_calls
+        self._own_calls.discard(id)
+        return tool_result(id, output, failed=bool(failed), is_own=is_own)
+
+
+def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:
+    value = fields.get(name)
+    return value if isinstance(value, dict) else {}
+
+
+def _text(fields: dict[str, Any], name: str) -> str:
+    value = fields.get(name)
+    return str(value) if isinstance(value, str | int) else ""
+
+
+def _microseconds(written: Any) -> int | None:
+    """An ISO 8601 time. Without a zone it is UTC, so that every machine reads a file alike."""
+    try:
+        moment = datetime.fromisoformat(written.strip().upper())
+    except (AttributeError, ValueError):
+        return None
+    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    is_plausible = 1900 < moment.year < 3000
+    return round(moment.timestamp() * 10**6) if is_plausible else None

@@ -1,0 +1,1 @@
+"""Runs on top of the log: recording, replay, artifacts and conversations."""

@@ -1,0 +1,109 @@
+"""What runs produce, stored once by content hash. An event holds each one's name and type."""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from anymo.errors import DamagedLogError, InputError, NotFoundError, StorageError
+from anymo.log.events import Event, Log
+from anymo.log.runs import event_types
+from anymo.safety.redact import redact
+from anymo.safety.text import decode_text
+from anymo.storage.atomic import TEMPORARY_PREFIX, write_atomically
+from anymo.storage.layout import StateFolder
+
+MAX_BYTES = 100 << 20
+ARTIFACT = "artifact.created"
+_MARK = ".forgotten"
+
+
+class Artifacts:
+    def __init__(self, state: StateFolder, log: Log) -> None:
+        self._state, self._log = state, log
+        self.folder = state.path / "artifacts"
+
+    def add(
+        self, stream: str, name: str, content: str | bytes, mime_type: str | None, path: str | None
+    ) -> event_types.ArtifactCreated:
+        import mimetypes
+
+        if not isinstance(content, str | bytes) or len(content) > MAX_BYTES:
+            raise InputError("An artifact is text or bytes, of up to 100 MiB.")
+        event_types.check_fields(
+            ARTIFACT, {"name": name, "path": path, "mime_type": mime_type or ""}
+        )
+        data, is_text = _redacted(content)
+        # MimeTypes() ignores the system's tables, so every machine guesses alike.
+        guessed = (
+            "text/markdown" if name.endswith(".md") else mimetypes.MimeTypes().guess_type(name)[0]
+        )
+        default = "text/plain" if is_text else "application/octet-stream"
+        digest = hashlib.sha256(data).hexdigest()
+        fields = {"name": name, "path": path, "mime_type": mime_type or guessed or default}
+        payload = {**fields, "sha256": digest, "size": len(data)}
+        # Under the lock, or a clean-up could take the file before its event exists.
+        with self._state.locked("erasure"):
+            try:
+                write_atomically(self._state.ensure("artifacts") / digest, data)
+            except OSError as error:
+                raise StorageError(f"Cannot store the artifact: {error.strerror}.") from error
+            self._log.append(stream, [(ARTIFACT, payload)])
+        return event_types.ArtifactCreated(
+            redact(name), path and redact(path), str(payload["mime_type"]), digest, len(data)
+        )
+
+    def read(self, sha256: str) -> bytes:
+        event_types.check_fields(ARTIFACT, {"sha256": sha256})
+        try:
+            data = (self.folder / sha256).read_bytes()
+        except OSError as error:
+            raise NotFoundError(f"No artifact {sha256}: {error.strerror}.") from error
+        if hashlib.sha256(data).hexdigest() != sha256:
+            raise DamagedLogError(f"The artifact {sha256} was changed. Restore it from a backup.")
+        return data
+
+    def check(self) -> None:
+        for file in self.in_use():
+            try:
+                self.read(file.name)
+            except NotFoundError:
+                if file in self.in_use():  # Or it was forgotten just now.
+                    raise DamagedLogError(f"The artifact {file.name} is missing.") from None
+
+    def in_use(self, log: Log | None = None) -> Iterator[Path]:
+        """The files that events still name."""
+        return map(self.folder.joinpath, _hashes((log or self._log).read(types=[ARTIFACT])))
+
+    def mark_for_removal(self, events: Iterable[Event]) -> None:
+        """Before these events are erased, note their files, since nothing will name them after."""
+        for sha256 in set(_hashes(events)):
+            write_atomically(self._state.ensure("artifacts") / f"{sha256}{_MARK}", b"")
+
+    def remove_marked(self) -> None:
+        """Only marked files go: one that no event names may belong to a damaged event."""
+        if not self.folder.is_dir():
+            return
+        marks = list(self._state.ensure("artifacts").glob(f"*{_MARK}"))
+        used = set(self.in_use()) if marks else set()
+        for file in {mark.with_suffix("") for mark in marks} - used:
+            file.unlink(missing_ok=True)
+        for leftover in (*marks, *self.folder.glob(f"{TEMPORARY_PREFIX}*")):
+            leftover.unlink()
+
+
+def _hashes(events: Iterable[Event]) -> Iterator[str]:
+    for event in events:
+        artifact = event_types.typed(ARTIFACT, event.payload) if event.type == ARTIFACT else None
+        if isinstance(artifact, event_types.ArtifactCreated) and artifact.sha256:
+            yield artifact.sha256
+
+
+def _redacted(content: str | bytes) -> tuple[bytes, bool]:
+    """The bytes to store, and whether they are text. They change only if they hold a secret."""
+    text = content if isinstance(content, str) else decode_text(content)
+    if isinstance(content, bytes) and text is None:
+        return content, False
+    clean = redact(text or "")
+    if isinstance(content, bytes) and clean == text:
+        return content, True
+    return clean.encode("utf-8", "replace"), True

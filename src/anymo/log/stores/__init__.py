@@ -1,0 +1,1 @@
+"""Where events are kept: SQLite on one machine, or PostgreSQL for a team."""

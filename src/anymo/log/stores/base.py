@@ -1,0 +1,68 @@
+"""What a store of events must do."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Protocol
+
+from anymo.errors import OvertakenError
+from anymo.log.records import Draft, Record
+
+# A read comes in pages, so that a slow reader holds neither much memory nor a snapshot.
+READ_ROWS, READ_BYTES = 500, 4 << 20
+
+
+class Store(Protocol):
+    """Positions count 1, 2, 3 across the log, and sequence numbers 0, 1, 2 in each stream."""
+
+    name: str
+    is_shared: bool
+
+    def append(
+        self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
+    ) -> list[Record]:
+        """Write all of the drafts, with their erasures, or none. Durable on return."""
+
+    def read(
+        self,
+        stream: str | None = None,
+        start: int = 0,
+        types: Collection[str] | None = None,
+        *,
+        own: bool = False,
+    ) -> Iterator[Record]:
+        """In order from `start`: a sequence number in a stream, or a position in the log.
+
+        With `own`, only the events of this operator. A team's log has several.
+        """
+
+    def load(self, records: Callable[[int], Iterator[Record]]) -> None:
+        """Add another store's records as they are, all or none, from the first position lacking."""
+
+    def operator(self) -> str:
+        """The random id that this writer's events carry."""
+
+    def at(self, position: int) -> Record | None: ...
+
+    def last(self, stream: str | None = None) -> Record | None: ...
+
+    def streams(self, first_type: str, prefix: str = "") -> list[str]:
+        """This operator's streams that start with this type of event, newest first."""
+
+    def scrub(self) -> None:
+        """Destroy the bytes that erased payloads left behind."""
+
+    def check(self) -> None:
+        """Raise if the store's own structure is damaged."""
+
+    def close(self) -> None: ...
+
+
+def check_expected(stream: str, expected_seq: int | None, seq: int) -> None:
+    if expected_seq is not None and expected_seq != seq:
+        raise overtaken(stream, expected_seq, seq)
+
+
+def overtaken(stream: str, expected_seq: int, seq: int) -> OvertakenError:
+    return OvertakenError(
+        f"The next event of {stream} is number {seq}, not {expected_seq}. "
+        "Read it again, then retry."
+    )

@@ -1,0 +1,1 @@
+"""One source's SQLite index: its tables, its upkeep and finding candidates in it."""

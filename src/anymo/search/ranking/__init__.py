@@ -1,0 +1,1 @@
+"""Pure functions that score, merge and explain candidates."""

@@ -1,0 +1,1 @@
+"""Optional search by meaning: models, vectors and the embedding backlog."""

@@ -1,0 +1,1 @@
+"""What can be searched. Each source turns one kind of thing into documents."""

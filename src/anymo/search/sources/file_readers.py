@@ -1,0 +1,74 @@
+"""One file to a redacted document with its passages, or to the reason for skipping it."""
+
+import re
+from pathlib import Path
+
+from anymo.config import PROJECT_FILE, IndexSettings
+from anymo.errors import AccessError, SettingsError
+from anymo.safety.contained import ContainedFolder
+from anymo.safety.redact import hide_home, mask_secrets
+from anymo.safety.text import decode_text, with_unix_newlines
+from anymo.search.documents import Document, Passage, content_hash, document_key, passages_of
+from anymo.search.text.file_roles import role_of, scope_of
+
+MAX_FILE_BYTES = 512 << 10
+Outcome = tuple[Document, list[Passage]] | str
+
+# Not worth opening. A PDF can be all ASCII and still hold nothing readable.
+_NEVER_TEXT = frozenset("class gif gz ico jpeg jpg mo pdf png pyc ttf webp woff woff2 zip".split())
+_CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
+    \.env (?!.*\.(?:example|sample|template|dist)$) (?:rc|[._-][^/]*)? | [^/]*\.env
+  | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|vault-token)
+  | id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)? | [^/]*\.(?:pem|key|p8|p12|pfx|ppk|jks|keystore|kdbx)
+  | [^/]*\.tfstate(?:\.backup)? | \.?(?:credentials|secrets?)(?:\.(?:json|ya?ml|toml|ini|xml))?
+  | client_secret[^/]*\.json | service[-_]account[^/]*\.json | \.docker/config\.json
+  | \.kube/config | kubeconfig
+  | login\ data[^/]* | web\ data | local\ state | cookies(?:\.(?:sqlite|binarycookies))?
+  | logins(?:-backup)?\.json | key[34]\.db
+)$"""
+
+
+def is_credential_file(path: str) -> bool:
+    return bool(re.search(_CREDENTIAL_FILE, path))
+
+
+def check_encodings(encodings: tuple[str, ...]) -> None:
+    try:
+        if encodings:
+            decode_text(b"probe", encodings)
+    except ValueError as error:
+        reason = str(error).removesuffix(" in include_encodings")
+        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None
+
+
+def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]) -> list[Outcome]:
+    folder = ContainedFolder(root, max_bytes=MAX_FILE_BYTES)
+    return [_read(folder, settings, path, modified) for path, modified in files]
+
+
+def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified: int) -> Outcome:
+    if is_credential_file(path):
+        return "credential file"
+    if path.rpartition(".")[2].lower() in _NEVER_TEXT:
+        return "binary"
+    try:
+        text = decode_text(folder.read_exact(path.split("/")), settings.encodings)
+    except AccessError:
+        return "unreadable"
+    if text is None:
+        return "binary"
+    text = with_unix_newlines(text)
+    masked = mask_secrets(text)
+    if settings.on_secret == "skip" and masked != text:
+        return "holds a secret"
+    text, shown = hide_home(masked), mask_secrets(path)
+    document = Document(
+        key=document_key(path),
+        scope=scope_of(path),
+        title=shown.rpartition("/")[2],
+        content_hash=content_hash(text),
+        modified=modified,
+        path=shown,
+        role=role_of(path, text).value,
+    )
+    return document, passages_of(document, text)

@@ -1,0 +1,1 @@
+"""Turning text into terms, passages, definitions and dates."""

@@ -1,0 +1,1 @@
+"""The bytes that sync stores: keys, sealed blobs and signed heads."""

@@ -1,0 +1,1 @@
+"""Handing an agent to another operator."""
