@@ -33,6 +33,15 @@ class ForeignDatabaseError(StorageError):
     """A database belongs to another program or to a newer Anymo."""
 
 
+class NewerFormatError(StorageError):
+    """A newer Anymo wrote something that this one cannot safely pass over."""
+
+    def __init__(self, what: str) -> None:
+        super().__init__(
+            f"{what} was written by a newer Anymo, and was left as it is. Upgrade Anymo."
+        )
+
+
 class DamagedLogError(StorageError):
     """The event log is corrupt or was changed. Unlike a cache, it is never replaced."""
 

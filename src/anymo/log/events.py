@@ -12,7 +12,7 @@ import msgspec
 
 from anymo.errors import DamagedLogError, InputError
 from anymo.log.payloads import encode_payload
-from anymo.log.records import ERASURE, Draft, Ranges, Record
+from anymo.log.records import ERASURE, EVENT_VERSION, Draft, Ranges, Record
 from anymo.log.stores.base import Store
 from anymo.safety.redact import redact
 
@@ -31,6 +31,7 @@ class Event(msgspec.Struct, frozen=True):
     erased: bool = False
     damaged: bool = False
     foreign: str = ""  # The other member of a team who wrote it. Only views are told.
+    version: int = EVENT_VERSION  # A higher one cannot be read without understanding it.
 
     @property
     def time(self) -> datetime:
@@ -99,7 +100,14 @@ def just_written(record: Record) -> Event:
     payload = json.loads(record.body.decode()) if record.body else None
     erased = record.body is None
     return Event(
-        record.stream, record.seq, record.type, payload, record.position, record.time, erased
+        stream=record.stream,
+        seq=record.seq,
+        type=record.type,
+        payload=payload,
+        position=record.position,
+        microseconds=record.time,
+        erased=erased,
+        version=record.version,
     )
 
 
