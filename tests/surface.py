@@ -1,131 +1,126 @@
-"""Usage: surface.py. Writes docs/commands.md, and adds what is new to tests/surface.txt."""
+"""Usage: surface.py. Writes docs/commands.md, and adds what is new to tests/surface.txt.
 
-import asyncio
-import importlib
-import inspect
-import json
-import re
+It refuses to add anything while a pinned promise is broken. pins/rules.py says what counts as a
+break, and how to record a compatible change of a default.
+"""
+
+import os
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
-import click
-from mcp import Client, StdioServerParameters
+import pytest
+from pins import command_line, fields, python_api, rules, scenarios, servers
+from pins.recorder import Recorder
 
-from anymo.cli import main
+TOP = Path(__file__).resolve().parents[1]
+REFERENCE = TOP / "docs/commands.md"
+PINNED = TOP / "tests/surface.txt"
 
-TOP = Path(__file__).parents[1]
-REFERENCE, PINNED = TOP / "docs/commands.md", TOP / "tests/surface.txt"
-MODULES = [
-    "anymo",
-    *(f"anymo.integrations.{n}" for n in ("langgraph", "openai_agents", "anthropic")),
+# The slowest come first, so that the threads finish together.
+_SCENARIOS = [
+    scenarios.agent_and_skills,
+    scenarios.swarm,
+    scenarios.sync_and_transfer,
+    servers.hooks,
+    scenarios.memory,
+    scenarios.search_and_runs,
+    scenarios.runtime,
+    scenarios.status,
+    servers.mcp_server,
+    servers.console,
 ]
-REACHED = [  # Classes that no module exports, but whose methods the manual tells users to call.
-    "anymo.memory.api.Memory",
-    "anymo.log.runs.api.Runs",
-    "anymo.isolation.transaction.Transaction",
-    "anymo.isolation.overlay.Overlay",
-]
-INTERNAL = """foreign is_held_back learn counts differs_from_disk names_in resolve slot source_hash
-    says_the_same_as is_based_on""".split()
-COMMON = ("--workspace", "--agent", "--json")
-OPENING = """# Commands
-
-This page is generated from `--help`, which also has examples. [Python, JSON and MCP](api.md) has the results.
-
-| Every command takes | Meaning |
-|---|---|
-| `--workspace DIR` | The folder to use. By default `ANYMO_WORKSPACE`, else the nearest folder upwards with `.anymo/`, else the git root, else the current folder. Your home folder and `/` are used only when named. |
-| `--agent ID` | Use that agent's workspace in your user data folder instead. Not for `connect`. |
-| `--json` | Print one JSON object, in ASCII. |
-
-Exit status is 0 for success, including no hits; 1 for a refusal or failure; 2 for bad usage. Results go to stdout and
-all else to stderr. Colour is off when piped or under `NO_COLOR`. The start of a run's or a proposal's id is enough.
-For completion, put `eval "$(_ANYMO_COMPLETE=bash_source anymo)"` in your shell's start-up file; for zsh or fish, use
-`zsh_source` or `fish_source`.
-"""  # noqa: E501
+# These need anvil or PostgreSQL, so they run apart. Each owns the lines that start like this.
+WITH_A_SERVER = {
+    scenarios.anchor: ("json anchor ", "json operator show "),
+    scenarios.shared_log: (
+        "json log ",
+        "json status gives log.member",
+        "json status gives log.server",
+    ),
+}
+_KEPT_VARIABLES = ("PATH", "CI", "LANG", "LC_ALL", "TMPDIR")
 
 
-def commands(group=main, above=()):
-    for name in group.list_commands(None):
-        command = group.get_command(None, name)
-        if isinstance(command, click.Group):
-            yield from commands(command, (*above, name))
-        else:
-            yield " ".join((*above, name)), command
-
-
-def reference():
-    def text(words):
-        return re.sub(r"[<|*]", r"\\\g<0>", " ".join(words.split()))
-
-    sections = [OPENING]
-    for name, command in commands():
-        context = click.Context(command)
-        arguments = command.collect_usage_pieces(context)[1:]
-        paragraphs = inspect.cleandoc(command.help).partition("\b")[0].split("\n\n")
-        own = (p for p in command.params if p.opts[-1][0] == "-" and p.opts[-1] not in COMMON)
-        records = (option.get_help_record(context) for option in own)
-        options = [f"- `{flags}`: {text(help)}\n" for flags, help in filter(None, records)]
-        usage = " ".join(["anymo", name, *arguments])
-        parts = (f"## {usage}\n", text(" ".join(paragraphs)) + "\n", "".join(options))
-        sections += filter(None, parts)
-    return "\n".join(sections)
+def read_pins(path=PINNED):
+    """Return the pinned lines as a set."""
+    return set(path.read_text("utf-8").splitlines())
 
 
 def surface():
-    """One line for each thing that a program may rely on."""
-    return {*python_names(), *command_line(), *asyncio.run(mcp_tools())}
+    """Return one line for each thing that a program may rely on, apart from WITH_A_SERVER's."""
+    with _scratch_folder() as folder, ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        playing = [pool.submit(_play, scenario, folder) for scenario in _SCENARIOS]
+        found = {*command_line.lines(), *python_api.lines(_new_root(folder, "python"))}
+        for future in playing:
+            found |= future.result()
+    return fields.without_repeats(found)
 
 
-def python_names():
-    modules = map(importlib.import_module, MODULES)
-    for path in [*(f"{m.__name__}.{name}" for m in modules for name in m.__all__), *REACHED]:
-        module, _, name = path.rpartition(".")
-        kind = getattr(importlib.import_module(module), name)
-        yield f"python {(label := name if path in REACHED else path)}"
-        for attribute in dir(kind):
-            home = next((each for each in kind.__mro__ if attribute in vars(each)), object)
-            # An adapter's methods are its framework's to define.
-            is_public = attribute == "__init__" if "integrations" in path else attribute[0] != "_"
-            if home.__module__.startswith("anymo") and is_public and attribute not in INTERNAL:
-                yield f"python {label}.{attribute}"
-                if inspect.isroutine(member := getattr(kind, attribute)):
-                    yield from (f"python {label}.{attribute}({p})" for p in parameters(member))
+def surface_with_a_server(scenario):
+    """Return the lines that one of WITH_A_SERVER owns. It skips if its server is missing."""
+    with _scratch_folder() as folder:
+        found = _play(scenario, folder)
+    return owned_by(scenario, fields.without_repeats(found))
 
 
-def parameters(function):
-    given = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
-    for place, each in enumerate(given):
-        default = "" if each.default is each.empty else f"={each.default!r}"
-        yield f"{'*' if each.kind is each.KEYWORD_ONLY else place} {each.name}{default}"
+def owned_by(scenario, lines):
+    """Return those of the lines that only this one of WITH_A_SERVER can find."""
+    return {line for line in lines if line.startswith(WITH_A_SERVER[scenario])}
 
 
-def command_line():
-    for name, command in commands():
-        yield f"command {name}"
-        for each in command.params:
-            flags = each.opts if isinstance(each, click.Option) else [each.name.upper()]
-            yield from (f"command {name} {flag}{' required' * each.required}" for flag in flags)
-            yield from (
-                f"command {name} {flags[-1]}={c}" for c in getattr(each.type, "choices", ())
-            )
+@contextmanager
+def _scratch_folder():
+    """Nothing run inside sees the user's home, keychain or settings, or downloads a model."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch).resolve()
+        (folder / "home").mkdir()
+        environment = {
+            **{name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ},
+            "HOME": str(folder / "home"),
+            "PYTHONPATH": str(TOP / "tests"),
+            "PYTHON_KEYRING_BACKEND": "pins.keychain.Forgetful",
+            "HF_HUB_OFFLINE": "1",
+        }
+        with mock.patch.dict(os.environ, environment, clear=True):
+            yield folder
 
 
-async def mcp_tools():
-    with tempfile.TemporaryDirectory() as folder:
-        serve = ["-m", "anymo", "mcp-serve", "--allow-propose", "--workspace", folder]
-        async with Client(StdioServerParameters(command=sys.executable, args=serve)) as client:
-            tools = (await client.list_tools()).tools
-    return [
-        f"mcp {tool.name} {name}{' required' * (name in tool.input_schema.get('required', ()))} "
-        + json.dumps({k: v for k, v in field.items() if k not in ("title", "description")})
-        for tool in tools
-        for name, field in tool.input_schema["properties"].items()
-    ]
+def _new_root(folder, name):
+    root = folder / name / "project"
+    root.mkdir(parents=True)
+    return root
+
+
+def _play(scenario, folder):
+    recorder = Recorder(_new_root(folder, scenario.__name__))
+    scenario(recorder)
+    return recorder.lines
+
+
+def pin(found, path=PINNED):
+    """Add what is new to the file, or exit without changing it if something is broken."""
+    pinned = read_pins(path)
+    if broken := rules.breaks(pinned, found):
+        sys.exit("\n".join(["This would break programs written against a release.", *broken]))
+    lines = sorted(pinned | rules.additions(pinned, found))
+    path.write_text("".join(f"{line}\n" for line in lines), "utf-8")
+
+
+def main():
+    REFERENCE.write_text(command_line.reference(), "utf-8")
+    found = surface()
+    for scenario in WITH_A_SERVER:
+        try:
+            found |= surface_with_a_server(scenario)
+        except pytest.skip.Exception as reason:
+            print(f"The {scenario.__name__} scenario was left out: {reason}", file=sys.stderr)
+            found |= owned_by(scenario, read_pins())
+    pin(found)
 
 
 if __name__ == "__main__":
-    REFERENCE.write_text(reference(), "utf-8")
-    pinned = PINNED.read_text("utf-8").splitlines() if PINNED.exists() else []
-    PINNED.write_text("\n".join([*sorted(surface().union(pinned)), ""]), "utf-8")
+    main()
