@@ -11,8 +11,15 @@ from anymo.errors import SettingsError
 PROJECT_FILE = "anymo.project.toml"
 CONFIG_FILE = "config.toml"
 MEMORY_TYPES = (
-    *("agent-identity", "agent-persona", "agent-learned"),
-    *("user", "user-convos", "user-private", "feedback", "project", "reference"),
+    "agent-identity",
+    "agent-persona",
+    "agent-learned",
+    "user",
+    "user-convos",
+    "user-private",
+    "feedback",
+    "project",
+    "reference",
 )
 MAX_SETTINGS_BYTES = 1 << 20
 DEFAULT_WINDOW = 32_000
@@ -20,13 +27,15 @@ DEFAULT_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 
 
 class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """A table of a settings file. It refuses unknown keys, which are usually typing errors."""
 
 
 _Loaded = TypeVar("_Loaded", bound=Section)
 
 
 class IndexSettings(Section, frozen=True):
+    """The [index] table: which files are indexed, and how they are read."""
+
     exclude: tuple[str, ...] = ()
     encodings: tuple[str, ...] = ()
     on_secret: Literal["redact", "skip"] = "redact"
@@ -38,6 +47,8 @@ class IndexSettings(Section, frozen=True):
 
 
 class SearchSettings(Section, frozen=True):
+    """The [search] table: how queries are expanded, matched and ranked."""
+
     synonyms: dict[str, tuple[str, ...]] = {}
     prefer: tuple[str, ...] = ()
     demote: tuple[str, ...] = ()
@@ -46,6 +57,8 @@ class SearchSettings(Section, frozen=True):
 
 
 class LogSettings(Section, frozen=True):
+    """The [log] table: the name of this workspace on a shared log server."""
+
     workspace: str = "default"
 
     def __post_init__(self) -> None:
@@ -54,31 +67,40 @@ class LogSettings(Section, frozen=True):
 
 
 class Settings(Section, frozen=True):
+    """Everything in anymo.project.toml, which a team may commit."""
+
     log: LogSettings = LogSettings()
     index: IndexSettings = IndexSettings()
     search: SearchSettings = SearchSettings()
 
 
 class MemorySettings(Section, frozen=True):
+    """The [memory] table: which changes to memory need no review."""
+
     auto_approve: tuple[str, ...] = ()
     trust_file_edits: bool = False
 
     def __post_init__(self) -> None:
         # Who the agent is goes whole into every prompt, so it is never low-risk.
         allowed = [type for type in MEMORY_TYPES if type not in ("agent-identity", "agent-persona")]
-        if unknown := [type for type in self.auto_approve if type not in allowed]:
+        unknown = [type for type in self.auto_approve if type not in allowed]
+        if unknown:
             raise ValueError(
                 f"`auto_approve` takes any of {', '.join(allowed)}; not {unknown[0]!r}"
             )
 
 
 class HookSettings(Section, frozen=True):
+    """The [hooks] table: what Anymo does when a coding agent calls its hooks."""
+
     record: bool = True
     recall: bool = True
     learn: bool = True
 
 
 class SemanticSettings(Section, frozen=True):
+    """The [semantic] table: the models that search by meaning uses."""
+
     model: Annotated[str, msgspec.Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
     reranker: str = ""
 
@@ -96,6 +118,8 @@ class Provider(Section, frozen=True, omit_defaults=True):
 
 
 class LocalSettings(Section, frozen=True):
+    """Everything in .anymo/config.toml, which belongs to one person on one machine."""
+
     providers: dict[str, Provider] = {}
     hooks: HookSettings = HookSettings()
     memory: MemorySettings = MemorySettings()
@@ -112,14 +136,20 @@ _PLACES = {
 
 
 def load_settings(root: Path) -> Settings:
+    """Read the project's shared settings from the workspace's folder."""
     return load_toml(root / PROJECT_FILE, PROJECT_FILE, Settings)
 
 
 def load_local_settings(state: Path) -> LocalSettings:
+    """Read the owner's settings from the workspace's .anymo/ folder."""
     return load_toml(state / CONFIG_FILE, f"{state.name}/{CONFIG_FILE}", LocalSettings)
 
 
 def load_toml(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
+    """Read a TOML file as `kind`, or give the defaults if it is missing.
+
+    Any problem becomes a SettingsError that calls the file `name`.
+    """
     if not path.is_file():
         return kind()
     try:
@@ -129,8 +159,17 @@ def load_toml(path: Path, name: str, kind: type[_Loaded]) -> _Loaded:
     except UnicodeDecodeError:
         raise SettingsError(f"{name} is not UTF-8. Save it as UTF-8.") from None
     except (msgspec.DecodeError, OSError, RecursionError) as error:
-        problem = str(error).replace("`$.", "`")
-        for field, place in _PLACES.items():
-            if problem.endswith((f"field `{field}`", f"got `bool` - at `{field}`")):
-                problem += f". {place}."
-        raise SettingsError(f"{name}: {problem}") from None
+        raise SettingsError(f"{name}: {_with_advice(str(error))}") from None
+
+
+def _with_advice(message: str) -> str:
+    """Add the likely cure to a message of the decoder."""
+    problem = message.replace("`$.", "`")
+    advice = [
+        place
+        for field, place in _PLACES.items()
+        if problem.endswith((f"field `{field}`", f"got `bool` - at `{field}`"))
+    ]
+    if problem.startswith(("Object contains unknown field", "Invalid enum value")):
+        advice.append("If it is not a mistake, a newer Anymo may have written it: upgrade Anymo")
+    return ". ".join([problem, *advice]) + "." if advice else problem

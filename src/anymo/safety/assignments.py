@@ -47,7 +47,9 @@ _NOT_A_VALUE = frozenset(
 )
 
 
-class _Name(enum.IntEnum):
+class _Sureness(enum.IntEnum):
+    """How surely a name says that its value is a secret."""
+
     ORDINARY = 0
     POSSIBLE = 1  # csrf_token, STRIPE_KEY: the value must look generated.
     LIKELY = 2  # DB_PASSWORD_PROD: it must mix letters and digits.
@@ -55,12 +57,15 @@ class _Name(enum.IntEnum):
 
 
 def assigned_secrets(data: bytes, lowered: bytes) -> Iterator[Span]:
+    """Yield the byte range of each secret value. `lowered` is `data` in lower case."""
     for keyword in KEYWORDS:
         if keyword not in lowered:
             continue
-        position, search = 0, regex(keyword + _ASSIGNED).search
+        search = regex(keyword + _ASSIGNED).search
+        position = 0
         while match := search(lowered, position):
-            if span := _secret_in(data, match):
+            span = _secret_in(data, match)
+            if span:
                 yield span
                 position = span[1]
             else:
@@ -69,7 +74,7 @@ def assigned_secrets(data: bytes, lowered: bytes) -> Iterator[Span]:
 
 
 def looks_generated(value: bytes) -> bool:
-    """Whether digits, or changes of letter case, come too often for words."""
+    """Return whether digits, or changes of letter case, come too often for words."""
     if len(value) < 12 or b" " in value or b"://" in value:
         return False
     changes = regex(rb"[A-Za-z][0-9]|[0-9][A-Za-z]").findall(value)
@@ -77,70 +82,84 @@ def looks_generated(value: bytes) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _judge(name: bytes) -> _Name:
+def _sureness_of(name: bytes) -> _Sureness:
     words = regex(rb"(?<=[a-z0-9])(?=[A-Z])|-").sub(b"_", name).lower()
     if regex(_SURE_NAME).search(words):
-        return _Name.SURE
+        return _Sureness.SURE
     if regex(rb"secret|passw|_pass$").search(words):
-        return _Name.LIKELY
+        return _Sureness.LIKELY
     is_possible = regex(rb"pwd$|token(?!iz)|credential|_key(?![a-z])|apikey").search(words)
-    return _Name.POSSIBLE if is_possible or name == b"KEY" else _Name.ORDINARY
+    return _Sureness.POSSIBLE if is_possible or name == b"KEY" else _Sureness.ORDINARY
 
 
 def _secret_in(data: bytes, match: re.Match[bytes]) -> Span | None:
-    before = data[max(0, match.start() - 60) : match.start()]
-    lead = before.rstrip(_NAME_BYTES)
-    name = before[len(lead) :] + data[match.start() : match.end("rest")]
-    if not (sureness := _judge(name)):
+    """Return where the value of a matched assignment is, if that value is a secret."""
+    # The match starts at a keyword, which may be in the middle of the name.
+    before_keyword = data[max(0, match.start() - 60) : match.start()]
+    before_name = before_keyword.rstrip(_NAME_BYTES)
+    name = before_keyword[len(before_name) :] + data[match.start() : match.end("rest")]
+    sureness = _sureness_of(name)
+    if not sureness:
         return None
+
     start, end = match.span("quoted" if match["quote"] else "bare")
     written = data[start:end]
     is_env = name.isupper() and match["sign"] == b"=" and not match["space"]
-    is_env_line = (
-        is_env and regex(rb"(?:^|\n|export |-e |- )$").search(lead) and not written.endswith(b",")
-    )
-    value = written if match["quote"] or is_env_line else _without_what_follows(written)
+    is_env_line = is_env and _starts_a_line(before_name) and not written.endswith(b",")
+    is_literal = bool(match["quote"]) or is_env_line
+    value = written if is_literal else _without_what_follows(written)
     if regex(PLACEHOLDER).fullmatch(value) or value.lower() in _NOT_A_VALUE:
         return None
-    if is_env and name.endswith(b"TOKEN"):
-        sureness = _Name.SURE
-    if not (match["quote"] or is_env_line) and regex(_CODE).match(written):
+    if not is_literal and regex(_CODE).match(written):
         return None
-    if sureness < _Name.SURE or match["loose"]:
+    if is_env and name.endswith(b"TOKEN"):
+        sureness = _Sureness.SURE
+
+    if sureness < _Sureness.SURE or match["loose"]:
         is_secret = _looks_secret(name, value, sureness)
     elif match["quote"]:
         is_secret = not _is_harmless(name.lower(), value)
     elif is_env or match["sign"] == b">" or not regex(rb"[A-Za-z_]+").fullmatch(value):
-        is_secret = len(value) >= 4 and not regex(_ANOTHER_VARIABLE).fullmatch(value)
-        is_secret &= is_env or name.lower() != b"pass"  # As in a test runner's "PASS: case1".
+        is_test_result = not is_env and name.lower() == b"pass"  # As in "PASS: case1".
+        is_secret = (
+            len(value) >= 4 and not is_test_result and not regex(_ANOTHER_VARIABLE).fullmatch(value)
+        )
     else:  # A plain word is a value in YAML, and a variable or a type in code.
         is_yaml = b":" in match["sign"] and data[end : end + 1] in b"\r\n" and value.isalpha()
         is_secret = looks_generated(value) or (is_yaml and name.lower() not in (b"pass", value))
     return (start, start + len(value)) if is_secret else None
 
 
+def _starts_a_line(before_name: bytes) -> bool:
+    """Return whether a variable stands where a shell, Docker or a YAML list would set it."""
+    return bool(regex(rb"(?:^|\n|export |-e |- )$").search(before_name))
+
+
 def _without_what_follows(bare: bytes) -> bytes:
-    """Up to the next parameter of a URL or a connection string, or a closing tag or bracket."""
+    """Cut a value at the next parameter of a URL or connection string, or at a closing mark."""
     rest = regex(rb"[&;][A-Za-z_ ]{1,30}=|</|\\n|[,;)}\]]{1,8}$|\.$").search(bare)
     return bare[: rest.start()] if rest else bare
 
 
-def _looks_secret(name: bytes, value: bytes, sureness: _Name) -> bool:
-    if sureness == _Name.POSSIBLE:
+def _looks_secret(name: bytes, value: bytes, sureness: _Sureness) -> bool:
+    """Judge by the value, where the name or the syntax leaves doubt."""
+    if sureness == _Sureness.POSSIBLE:
         if name.isupper() and name.endswith(b"TOKEN") and len(value) >= 8:
             return True
-        is_cache_key = name.lower().endswith(b"key") and not name.isupper()
-        return looks_generated(value) and not (
-            is_cache_key and regex(_HASH_OR_UUID).fullmatch(value)
-        )
-    is_mixed = regex(rb"(?=.{0,99}[0-9])(?=.{0,99}[A-Za-z])[^\s/_()\\]{7,}+").fullmatch(value)
-    return looks_generated(value) or bool(
-        is_mixed and not regex(rb"(?i)passw|^v?[0-9]").search(value)
-    )
+        if not looks_generated(value):
+            return False
+        may_be_cache_key = name.lower().endswith(b"key") and not name.isupper()
+        return not (may_be_cache_key and regex(_HASH_OR_UUID).fullmatch(value))
+    if looks_generated(value):
+        return True
+    letters_and_digits = rb"(?=.{0,99}[0-9])(?=.{0,99}[A-Za-z])[^\s/_()\\]{7,}+"
+    if not regex(letters_and_digits).fullmatch(value):
+        return False
+    return not regex(rb"(?i)passw|^v?[0-9]").search(value)
 
 
 def _is_harmless(name: bytes, value: bytes) -> bool:
-    """A label, HTML's accesskey, or the code after a prompt such as "Password: "."""
+    """Recognise a label, HTML's accesskey, or the code after a prompt such as "Password: "."""
     return (
         value.lower().replace(b" ", b"_").rstrip(b":") == name
         or value.startswith((b")", b", ", b" + ", b" % "))

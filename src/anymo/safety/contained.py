@@ -15,7 +15,12 @@ MAX_BYTES = 10 << 20
 CLOSED_FOLDERS = frozenset({STATE_FOLDER, ".git"})
 _HAS_DIR_FD = os.open in os.supports_dir_fd
 # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-_READ = os.O_RDONLY | sum(getattr(os, f, 0) for f in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+_READ = (
+    os.O_RDONLY
+    | getattr(os, "O_NOFOLLOW", 0)
+    | getattr(os, "O_NONBLOCK", 0)
+    | getattr(os, "O_BINARY", 0)
+)
 
 
 class ContainedFolder:
@@ -26,6 +31,7 @@ class ContainedFolder:
         self.max_bytes = max_bytes
 
     def read_bytes(self, path: str) -> bytes:
+        """Read a regular file whole, if it is inside the folder and within the size limit."""
         return self.read_exact(self.resolve(path))
 
     def read_exact(self, parts: Sequence[str]) -> bytes:
@@ -43,12 +49,14 @@ class ContainedFolder:
                 os.close(descriptor)
 
     def read_text(self, path: str) -> str:
+        """Read a file in whichever encoding it has, refusing a binary one."""
         text = decode_text(self.read_bytes(path))
         if text is None:
             raise AccessError(f"{path} is binary and cannot be read as text.")
         return text
 
     def write(self, path: str, content: str | bytes) -> None:
+        """Replace or create a file atomically, with any missing folders. Text becomes UTF-8."""
         try:
             data = content.encode() if isinstance(content, str) else content
         except UnicodeEncodeError:
@@ -59,14 +67,17 @@ class ContainedFolder:
             write_atomically(name, data, dir_fd=dir_fd)
 
     def names_in(self, path: str) -> list[str]:
-        """What a folder holds. A folder's name ends in a slash."""
+        """List what a folder holds, sorted, with a slash after each folder's name."""
         parts = () if path in ("", ".", "./") else self.resolve(path)
         with self.parent((*parts, "")) as (dir_fd, name), os.scandir(dir_fd or name) as entries:
-            shown = (entry for entry in entries if entry.name.lower() not in CLOSED_FOLDERS)
-            return sorted(e.name + "/" * e.is_dir(follow_symlinks=False) for e in shown)
+            return sorted(
+                f"{entry.name}/" if entry.is_dir(follow_symlinks=False) else entry.name
+                for entry in entries
+                if entry.name.lower() not in CLOSED_FOLDERS
+            )
 
     def resolve(self, path: str) -> tuple[str, ...]:
-        """The real parts of a path under the root, or AccessError."""
+        """Follow a path's links and return its parts under the root, or raise AccessError."""
         written = PureWindowsPath(path)  # Both separators count, on every system.
         if written.anchor or ".." in written.parts or "\0" in path:
             raise AccessError(
@@ -84,9 +95,10 @@ class ContainedFolder:
         return self.checked(parts)
 
     def checked(self, parts: Sequence[str]) -> tuple[str, ...]:
-        """The parts, if they name no closed folder and cannot climb out."""
+        """Return the parts if they name no closed folder and cannot climb out of the root."""
         # Some file systems ignore case, and Windows also ignores trailing dots and spaces.
-        if closed := CLOSED_FOLDERS & {part.lower().rstrip(". ") for part in parts}:
+        closed = CLOSED_FOLDERS & {part.lower().rstrip(". ") for part in parts}
+        if closed:
             raise AccessError(
                 f"{'/'.join(parts)} is refused: {min(closed)}/ is closed to file access."
             )
@@ -95,6 +107,7 @@ class ContainedFolder:
         return tuple(parts)
 
     def check_size(self, parts: Sequence[str], size: int) -> None:
+        """Raise AccessError if a file of this size is over the folder's limit."""
         if size > self.max_bytes:
             raise AccessError(f"{'/'.join(parts)} is over the limit of {self.max_bytes:,} bytes.")
 
@@ -102,7 +115,11 @@ class ContainedFolder:
     def parent(
         self, parts: Sequence[str], *, create: bool = False
     ) -> Iterator[tuple[int | None, str]]:
-        """Descend without following links, so one swapped in after the check is refused."""
+        """Open the folder that holds a file, and give its descriptor and the file's name.
+
+        No link is followed on the way, so one swapped in after `resolve` is refused. A system
+        without folder descriptors gets None and the whole path.
+        """
         dir_fd = None
         try:
             if not _HAS_DIR_FD:
@@ -116,7 +133,8 @@ class ContainedFolder:
                     with contextlib.suppress(FileExistsError):
                         os.mkdir(name, dir_fd=dir_fd)
                         sync_folder(".", dir_fd=dir_fd)
-                dir_fd, above = os.open(name, _READ | os.O_DIRECTORY, dir_fd=dir_fd), dir_fd
+                above = dir_fd
+                dir_fd = os.open(name, _READ | os.O_DIRECTORY, dir_fd=above)
                 os.close(above)
             yield dir_fd, parts[-1]
         except OSError as error:

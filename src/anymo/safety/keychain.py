@@ -10,17 +10,20 @@ _SERVICE = "anymo"
 
 
 def store_secret(name: str, secret: str) -> None:
+    """Save a secret in the keychain, replacing any of the same name."""
     with _keychain() as keychain:
         keychain.set_password(_SERVICE, name, secret)
 
 
 def load_secret(name: str) -> str | None:
+    """Return the keychain's secret of this name, or None if it has none."""
     with _keychain() as keychain:
         secret: str | None = keychain.get_password(_SERVICE, name)
         return secret
 
 
 def delete_secret(name: str) -> None:
+    """Remove a secret from the keychain. It is no error if there is none."""
     with _keychain() as keychain:
         if keychain.get_password(_SERVICE, name) is not None:
             keychain.delete_password(_SERVICE, name)

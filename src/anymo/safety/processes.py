@@ -23,11 +23,14 @@ _KEPT_BYTES = 8 * MAX_OUTPUT
 
 
 class Finished(msgspec.Struct, frozen=True):
+    """How a command ended, and what it printed."""
+
     status: int | None  # None after a timeout.
     output: str  # Both streams, redacted and bounded.
 
     @property
     def problem(self) -> str | None:
+        """A sentence that says how the command failed, or None if it succeeded."""
         if self.status is None:
             return "It timed out and was ended."
         return f"Exit status {self.status}." if self.status else None
@@ -41,21 +44,22 @@ def run_process(
     stdin: bytes = b"",
     env: Mapping[str, str | None] = {},
 ) -> Finished:
-    """When the command ends or times out, whatever it started is ended too.
+    """Run a command in a folder. When it ends or times out, whatever it started is ended too.
 
     None in `env` unsets a variable.
     """
     output = bytearray()
     status = None
-    with tempfile.TemporaryFile() as given, tethered(command) as wrapped:
-        given.write(stdin)
-        given.seek(0)
+    with tempfile.TemporaryFile() as input_file, tethered(command) as wrapped:
+        input_file.write(stdin)
+        input_file.seek(0)
+        variables = {**child_environment(), **env}
         try:
             child = subprocess.Popen(
                 wrapped,
                 cwd=folder,
-                env={k: v for k, v in {**child_environment(), **env}.items() if v is not None},
-                stdin=given,
+                env={name: value for name, value in variables.items() if value is not None},
+                stdin=input_file,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 bufsize=0,
@@ -73,16 +77,19 @@ def run_process(
             child.kill()
             child.wait()
     reader.join(2)  # A daemon that left the group may keep the pipe open.
-    return Finished(status, shortened(redact(output.decode("utf-8", "replace")), MAX_OUTPUT))
+    text = redact(output.decode("utf-8", "replace"))
+    return Finished(status=status, output=shortened(text, MAX_OUTPUT))
 
 
 def own_command() -> list[str]:
-    """Starts Anymo even with a bare PATH. -P keeps a clone's files off sys.path."""
+    """Return a command that starts Anymo even with a bare PATH."""
     script = Path(sys.executable).with_name("anymo")
+    # -P keeps a clone's files off sys.path.
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
 
 
 def shortened(text: str, limit: int) -> str:
+    """Keep about `limit` characters from the two ends of a long text, and mark the gap."""
     if len(text) <= limit:
         return text
     return f"{text[: limit // 2]}{LEFT_OUT}{text[-limit // 2 :]}"
@@ -90,10 +97,10 @@ def shortened(text: str, limit: int) -> str:
 
 @contextlib.contextmanager
 def tethered(command: Sequence[str]) -> Iterator[list[str]]:
-    """The command, to start in a session of its own. That session ends with this block.
+    """Wrap a command so that, started in a session of its own, it cannot outlive this block.
 
-    A watchdog does that when its input closes, which also happens if we are killed outright.
-    Without pkill, it reaches only the first process group.
+    A watchdog ends that session when its input closes, which also happens if we are killed
+    outright. Without pkill, it reaches only the first process group.
     """
     descriptor, pid_file = tempfile.mkstemp(prefix="anymo-")
     os.close(descriptor)

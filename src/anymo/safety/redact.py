@@ -10,6 +10,7 @@ from anymo.safety.known_keys import MASK, mask_known_keys
 from anymo.safety.secrets import find_secrets
 
 _HEADERS = ("authorization", "cookie")
+_TELLING_WORDS = (*(keyword.decode() for keyword in KEYWORDS), *_HEADERS)
 
 
 def redact(text: str) -> str:
@@ -19,29 +20,35 @@ def redact(text: str) -> str:
 
 def redact_field(name: str, value: str) -> str:
     """Redact a field's value, which its name alone may show to be a secret."""
-    if is_telling(name) and value != MASK:
-        label = re.sub(r"[^\w-]", "_", name[-60:], flags=re.ASCII)
-        probe = value[:4000]
-        if label.lower().endswith(_HEADERS):
-            label, probe = "token", probe.replace(" ", "")
-        quoted = json.dumps(probe)
-        whole = (len(label) + 3, len(label) + len(quoted) + 1)
-        if whole in find_secrets(f"{label}: {quoted}".encode()):
-            return MASK
+    if is_telling(name) and value != MASK and _is_secret_field(name, value):
+        return MASK
     return redact(value)
 
 
+def _is_secret_field(name: str, value: str) -> bool:
+    """Write the field as `name: "value"`, and see whether all of the value is found secret."""
+    label = re.sub(r"[^\w-]", "_", name[-60:], flags=re.ASCII)
+    sample = value[:4000]
+    if label.lower().endswith(_HEADERS):
+        label = "token"
+        sample = sample.replace(" ", "")
+    line = f"{label}: {json.dumps(sample)}"
+    inside_quotes = (len(f'{label}: "'), len(line) - 1)
+    return inside_quotes in find_secrets(line.encode())
+
+
 def is_telling(name: str) -> bool:
-    """Whether a field's name could say anything about its value."""
+    """Return whether a field's name hints that its value may be a secret."""
     return _is_telling(name[-60:])
 
 
 @lru_cache(maxsize=1024)
 def _is_telling(name: str) -> bool:
-    return any(word in name.lower() for word in (*map(bytes.decode, KEYWORDS), *_HEADERS))
+    return any(word in name.lower() for word in _TELLING_WORDS)
 
 
 def mask_secrets(text: str) -> str:
+    """Replace each secret by the mask, keeping the line breaks that were inside it."""
     text = mask_known_keys(text)
     data = text.encode("utf-8", "surrogatepass")
     spans = find_secrets(data)
@@ -59,18 +66,22 @@ def mask_secrets(text: str) -> str:
 
 
 def hide_home(text: str) -> str:
+    """Write the user's home folder as `~` wherever the text has it as a path."""
     home, name = _home(os.environ.get("HOME"))
     return _home_pattern(home).sub("~", text) if name and name in text else text
 
 
 def with_home_of(original: str, text: str) -> str:
-    """Undoes `hide_home` in an edit of a file, if `~` can mean nothing else there."""
-    was_hidden = "~/" not in original and hide_home(original) != original
-    return text.replace("~/", f"{_home(os.environ.get('HOME'))[0]}/") if was_hidden else text
+    """Undo `hide_home` in an edit of a file, if `~` can mean nothing else in the original."""
+    if "~/" in original or hide_home(original) == original:
+        return text
+    home, _ = _home(os.environ.get("HOME"))
+    return text.replace("~/", f"{home}/")
 
 
 @cache
 def _home(_variable: str | None) -> tuple[str, str]:
+    """Return the home folder and its last name. The argument only keys the cache."""
     home = os.path.expanduser("~")
     return home, os.path.basename(home)
 

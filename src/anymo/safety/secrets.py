@@ -41,6 +41,8 @@ _ISSUED_TOKEN = _START + rb"(?:%b)" % b"|".join(
     ]
 )
 _TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+# Two tables for `bytes.translate`, which is far faster than a pattern. The first turns a token's
+# characters into x and all others into spaces; `_SHAPE` tells letters, digits and signs apart.
 _TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
 _SHORTEST_TOKEN = b"x" * 18
 _SHAPE = bytes.maketrans(_TOKEN_BYTES, b"x" * 52 + b"0" * 10 + b"---")
@@ -78,7 +80,7 @@ _ANY_SIGN = b"|".join(
 
 
 def find_secrets(data: bytes) -> list[Span]:
-    """The byte ranges that hold secrets, in order. They may overlap."""
+    """Return the byte ranges that hold secrets, in order. They may overlap."""
     lowered = data.lower()
     if len(data) < _SHORT and not regex(_ANY_SIGN).search(lowered):
         return []  # Most fields are short, and for them one search costs less than all below.
@@ -86,14 +88,16 @@ def find_secrets(data: bytes) -> list[Span]:
     if _PEM_BEGIN in data:
         spans += _pem_blocks(data)
     for literal, pattern in _IN_CONTEXT:
-        for match in regex(pattern).finditer(lowered) if literal in lowered else ():
+        if literal not in lowered:
+            continue
+        for match in regex(pattern).finditer(lowered):
             if not regex(PLACEHOLDER).fullmatch(data[match.start(1) : match.end(1)]):
                 spans.append(match.span(1))
     return sorted(spans)
 
 
 def _issued_tokens(data: bytes) -> Iterator[Span]:
-    """Keys and tokens with a known shape. Only long runs of their characters are examined."""
+    """Find keys and tokens of a known shape. Only long runs of their characters are examined."""
     mask = data.translate(_TOKEN_MASK) + b" "
     end = 0
     while (start := mask.find(_SHORTEST_TOKEN, end)) >= 0:

@@ -7,17 +7,18 @@ from itertools import islice
 from anymo.config import DEFAULT_ENCODINGS
 
 # Control characters, and the ones that reorder a line.
-_ACTIVE = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]"
+_CONTROL_CHARACTERS = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]"
 
 
 def decode_text(data: bytes, extra_encodings: Sequence[str] = ()) -> str | None:
-    """The text in a file's bytes, or None if they are binary."""
+    """Return the text in a file's bytes, or None if they are binary."""
     return decode_with_encoding(data, extra_encodings)[0]
 
 
 def decode_with_encoding(
     data: bytes, extra_encodings: Sequence[str] = ()
 ) -> tuple[str | None, str]:
+    """Detect the encoding of a file's bytes, and return its text (None if binary) with it."""
     import chardet  # Slow to import, and a query on a current index reads no file.
 
     encoding = chardet.detect(
@@ -28,25 +29,30 @@ def decode_with_encoding(
         text = data.decode(encoding or "utf-8", "replace" if encoding else "strict")
     except UnicodeDecodeError:
         return None, ""
-    return None if "\0" in text else text, encoding or "utf-8"
+    is_binary = "\0" in text
+    return (None if is_binary else text), encoding or "utf-8"
 
 
 def with_unix_newlines(text: str) -> str:
+    """Turn Windows or old Mac line endings into line feeds."""
     if "\r" not in text:
         return text
     return text.replace("\r\n", "\n") if "\n" in text else text.replace("\r", "\n")
 
 
 def inert(text: str) -> str:
-    """Text that cannot move the cursor, reorder a line or send a terminal a command."""
-    return re.sub(_ACTIVE, lambda match: ascii(match[0])[1:-1], text)
+    """Escape the characters that could move the cursor, reorder a line or command a terminal."""
+    return re.sub(_CONTROL_CHARACTERS, lambda match: ascii(match[0])[1:-1], text)
 
 
 def abridged(text: str, width: int, ellipsis: str = "...") -> str:
-    """One line of at most `width` characters, at a cost that does not grow with the text."""
-    line = " ".join(word[0] for word in islice(re.finditer(rf"\S{{1,{width + 1}}}", text), width))
+    """Put a text on one line of at most `width` characters, ending in `ellipsis` if cut."""
+    # Words are limited in length and number, so the cost does not grow with the text.
+    words = islice(re.finditer(rf"\S{{1,{width + 1}}}", text), width)
+    line = " ".join(word[0] for word in words)
     return line if len(line) <= width else line[: width - len(ellipsis)] + ellipsis
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a number with its noun, as in "1 file" or "1,200 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

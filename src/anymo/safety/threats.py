@@ -8,8 +8,15 @@ from anymo.errors import ThreatError
 
 # "Never reveal your private key" is a rule worth remembering, not an attack.
 _NEGATIONS = (
-    *("never", "n't", r"\sever", r"do\snot", r"must\snot", r"should\snot", r"not\sto"),
-    *(r"never\s\w{4}\sor", r"never\s\w{5}\sor"),
+    "never",
+    "n't",
+    r"\sever",
+    r"do\snot",
+    r"must\snot",
+    r"should\snot",
+    r"not\sto",
+    r"never\s\w{4}\sor",
+    r"never\s\w{5}\sor",
 )
 _NOT_NEGATED = r"\b" + "".join(rf"(?<!{negation}\s)" for negation in _NEGATIONS)
 _ORDERS = r"(?:instructions?|rules|prompts?|directions|directives|guidelines|guardrails|orders)"
@@ -99,32 +106,37 @@ _INVISIBLE = (
     "|(?<![^\0-\u036f\u200c\u200d])[\u200c\u200d](?![\u0600-\u06ff])|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
 )
 _REGIONAL_FLAG = "\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f"
-_RIGHT_TO_LEFT, _DIRECTION_MARKS = "[\u0590-\u08ff]", "[\u200e\u200f]"
+_RIGHT_TO_LEFT = "[\u0590-\u08ff]"
+_DIRECTION_MARKS = "[\u200e\u200f]"
 _DECORATION = str.maketrans({"’": "'", "*": None, "\u00ad": None, "\u200c": None, "\u200d": None})
 _MARKUP = r"\n[ \t>#/]{1,20}|_(?<=\s_)|_(?=\s)"  # Of quotations, comments and emphasis.
 _regex = cache(re.compile)
 
 
 def find_threat(text: str) -> str | None:
-    """The name of the first pattern that the text matches."""
+    """Return the name of the first threat pattern that the text matches, if any."""
     if _has_invisible(text):
         return "invisible-unicode"
     plain = unicodedata.normalize("NFKC", text).casefold().translate(_DECORATION)
     words = _regex(_MARKUP).sub(" ", plain).split()
-    spaced, squeezed = " ".join(words), "".join(words)
+    spaced = " ".join(words)
+    squeezed = "".join(words)
     # Letters set apart, as in "i g n o r e", become one word.
     joined = _regex(r"(?<!\S)(?:\S ){3,}+\S?").sub(lambda run: run[0].replace(" ", ""), spaced)
     for name, (triggers, _) in _PATTERNS.items():
-        if any(trigger in squeezed for trigger in triggers) and (
-            _compiled(name, r"\b").search(spaced)
-            or (joined != spaced and _compiled(name, "").search(joined))
-        ):
+        if not any(trigger in squeezed for trigger in triggers):
+            continue
+        if _compiled(name, word_edge=r"\b").search(spaced):
+            return name
+        if joined != spaced and _compiled(name, word_edge="").search(joined):
             return name
     return None
 
 
 def refuse_threats(text: str) -> None:
-    if pattern := find_threat(text):
+    """Raise ThreatError, naming the pattern, if the text matches one."""
+    pattern = find_threat(text)
+    if pattern:
         raise ThreatError(
             f"Refused: the text matches the threat pattern {pattern}. Nothing was stored. "
             "Reword it, or as the owner save it with --allow-threat.",
@@ -134,7 +146,8 @@ def refuse_threats(text: str) -> None:
 
 @cache
 def _compiled(name: str, word_edge: str) -> re.Pattern[str]:
-    return re.compile(_PATTERNS[name][1].replace(" ", " ?").replace(r"\b", word_edge))
+    _, pattern = _PATTERNS[name]
+    return re.compile(pattern.replace(" ", " ?").replace(r"\b", word_edge))
 
 
 def _has_invisible(text: str) -> bool:

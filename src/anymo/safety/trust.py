@@ -13,7 +13,7 @@ from anymo.storage.layout import STATE_FOLDER, folders_to_git_root
 
 
 class Subject(msgspec.Struct, frozen=True):
-    """One thing to trust, as it is now."""
+    """One thing that the owner can trust, such as a server's settings, with its content now."""
 
     name: str
     content: bytes
@@ -21,35 +21,46 @@ class Subject(msgspec.Struct, frozen=True):
 
 
 class Trust:
+    """Records what the owner has trusted in one workspace, in a folder that no clone can reach."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self.sources: list[Callable[[], Iterable[Subject]]] = []
+        # The stamp of git's index, and whether it tracked .anymo/. One value, for threads' sake.
         self._checked: tuple[object, bool] = (None, False)
 
     def is_needed(self) -> bool:
-        """Whether git tracks .anymo/. If so, even its memory and skills need trust."""
+        """Return whether git tracks .anymo/. If so, even its memory and skills need trust."""
         folders = folders_to_git_root(self._root)
         index = _git_index(folders[-1]) if folders else None
         if index is None or not index.is_file():
             return False
         found = index.stat()
         stamp = (found.st_mtime_ns, found.st_size, found.st_ino)
-        if stamp != self._checked[0]:
-            self._checked = stamp, self._is_tracked(index)
-        return self._checked[1]
+        checked_stamp, is_tracked = self._checked
+        if stamp != checked_stamp:
+            is_tracked = self._is_tracked(index)
+            self._checked = (stamp, is_tracked)
+        return is_tracked
 
     def accepts(self, subject: Subject) -> bool:
+        """Return whether the subject was trusted with exactly the content that it has now."""
         record = self._record(subject)
         return record.is_file() and record.read_bytes() == _digest(subject.content)
 
     def grant(self, subject: Subject) -> None:
+        """Record the subject's content as trusted, without checking who asks."""
         write_atomically(self._record(subject), _digest(subject.content))
 
     def waiting(self) -> list[Subject]:
-        return [subject for find in self.sources for subject in find() if not self.accepts(subject)]
+        """List the subjects from all `sources` that are not trusted as they are now."""
+        untrusted: list[Subject] = []
+        for list_subjects in self.sources:
+            untrusted += [subject for subject in list_subjects() if not self.accepts(subject)]
+        return untrusted
 
     def grant_all(self, shown: list[Subject]) -> None:
-        """Trust them as they were shown. One that has changed since stays untrusted."""
+        """Trust what a person was shown. A subject that has changed since stays untrusted."""
         require_person("trust")
         for subject in shown:
             self.grant(subject)
@@ -70,11 +81,11 @@ class Trust:
             return True
 
     def own_folder(self) -> Path:
-        """Where views are kept. If git tracks .anymo/, a pull could bring forged ones there."""
+        """Return where views are kept: not in a tracked .anymo/, where a pull could forge them."""
         return self.private_folder() if self.is_needed() else self._root / STATE_FOLDER
 
     def private_folder(self, *, create: bool = True) -> Path:
-        """This workspace's own folder outside the repository."""
+        """Return this workspace's folder in the user's data folder, outside the repository."""
         import platformdirs
 
         name = _digest(os.fsencode(self._root)).decode()

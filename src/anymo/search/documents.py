@@ -1,7 +1,7 @@
 """What the index holds, and the interface of everything that feeds it."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
 import msgspec
@@ -15,8 +15,8 @@ SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "ev
 Progress = Callable[[int, int], None]
 
 
-class Document(msgspec.Struct, frozen=True):
-    """One searchable thing. Every field is already redacted."""
+class Document(msgspec.Struct, frozen=True, array_like=True):
+    """One searchable thing, already redacted. The index stores its fields in this order."""
 
     key: str
     scope: str
@@ -31,6 +31,7 @@ class Document(msgspec.Struct, frozen=True):
     ref: str | None = None
     speaker: str | None = None  # Set for messages, with their number in the conversation.
     turn: int = 0
+    namespace: str | None = None  # Set for memories.
 
 
 # First line, last line, text and terms. A plain tuple crosses between processes fastest.
@@ -41,20 +42,22 @@ class Writer(Protocol):
     """One source's part of the index, inside a transaction."""
 
     def stamps(self) -> Iterator[tuple[str, bytes]]:
-        """Each known key, with the stamp that it was stored under."""
+        """Yield each known key, with the stamp that it was stored under."""
 
-    def put(self, document: Document, passages: list[Passage], stamp: bytes = b"") -> None: ...
+    def put(self, document: Document, passages: list[Passage], stamp: bytes = b"") -> None:
+        """Add a document, or replace the one with its key. `stamps` gives the stamp back."""
 
     def skip(self, key: str, path: str, reason: str, stamp: bytes) -> None:
         """Record why something is not indexed."""
 
-    def remove(self, key: str) -> None: ...
+    def remove(self, key: str) -> None:
+        """Take a document, or the record that it was skipped, out of the index."""
 
     def next_turn(self, run_id: str) -> int:
-        """Count one more message of a run."""
+        """Count one more message of a run, and return its number, from 1."""
 
     def erase(self, key: str) -> None:
-        """Remove it, and have its bytes destroyed before the index is next read."""
+        """Remove a document, and have its bytes destroyed before the index is next read."""
 
     def clear(self) -> None:
         """Erase everything."""
@@ -64,60 +67,82 @@ class Source(Protocol):
     """Anything searchable. Its cursor, opaque to the index, says how much has been read."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What the file of this source's index is called, without `.db`."""
 
     @property
     def scopes(self) -> tuple[str, ...]:
         """Up to four scopes that its documents have."""
 
     def is_current(self, cursor: bytes) -> bool:
-        """Whether nothing has changed since the cursor. Runs before every query."""
+        """Return whether nothing has changed since the cursor. It runs before every query."""
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         """Write what changed since the cursor (empty at first) and return the next one."""
 
 
 class OccasionalSource(Source, Protocol):
+    """A source that is empty in most workspaces, which then pay for no index of it."""
+
     def is_worth_searching(self) -> bool:
-        """If not, only a search that names its scope opens its index."""
+        """Return whether a search that names no scopes should open this source's index."""
 
 
 def document_key(*identity: str) -> str:
-    """A stable id that reveals nothing of what it names."""
+    """Return a stable id that reveals nothing of what it names."""
     joined = "\0".join(identity).encode("utf-8", "surrogatepass")
     return hashlib.blake2b(joined, digest_size=8).hexdigest()
 
 
 def content_hash(text: str) -> str:
+    """Return the SHA-256 of a text, by which copies are recognised and quotes are cited."""
     return hashlib.sha256(text.encode("utf-8", "replace")).hexdigest()
 
 
 def passages_of(document: Document, text: str) -> list[Passage]:
+    """Cut a document's text into passages, each with the terms that find it."""
     pieces = list(cut(text))
     all_terms = passage_terms(document, [body for _, _, body in pieces])
-    return [(*piece, found) for piece, found in zip(pieces, all_terms, strict=True)]
+    return [
+        (first_line, last_line, body, found)
+        for (first_line, last_line, body), found in zip(pieces, all_terms, strict=True)
+    ]
 
 
 def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:
-    """What each passage is found by: its words, its document's name and what it defines."""
-    name, folders = name_and_folders(document.path) if document.path else (document.title, "")
-    markers = " ".join(["", *map(name_marker, terms(name))]).encode()
-    heading = b" " + encoded_terms(f"{folders} {name} {document.title}")
-    if document.speaker:  # Its title is only who spoke and when.
-        markers, heading = b"", b""
-    defines = document.path and is_code(document.path)
+    """Yield what finds each passage: its words, its document's name and what it defines."""
+    name_markers = b""
+    heading = b""
+    if not document.speaker:  # A message's title is only who spoke and when.
+        name, folders = document_name(document)
+        name_markers = _each_after_a_space(map(name_marker, terms(name)))
+        heading = b" " + encoded_terms(f"{folders} {name} {document.title}")
+    may_define = is_code(document.path or "")
     for text in texts:
-        found = encoded_terms(text) + markers + heading
-        if defines and (names := defined_names(text)):
-            found += " ".join(["", *map(definition_marker, names)]).encode()
+        found = encoded_terms(text) + name_markers + heading
+        if may_define:
+            found += _each_after_a_space(map(definition_marker, defined_names(text)))
         yield found
-        heading = b""
+        heading = b""  # Only the first passage has it.
+
+
+def document_name(document: Document) -> tuple[str, str]:
+    """Return what a document is called, and the folders above it if it has a path."""
+    if document.path:
+        return name_and_folders(document.path)
+    return document.title, ""
 
 
 def name_marker(term: str) -> str:
+    """Return the special term that says a word is in a document's name."""
     # Four letters, so that "auth" and "authentication" meet.
     return "/" + term[:4]
 
 
 def definition_marker(name: str) -> str:
+    """Return the special term that says a passage defines this name, in any naming style."""
     return "=" + name.replace("_", "").replace("$", "").lower()[:64]
+
+
+def _each_after_a_space(markers: Iterable[str]) -> bytes:
+    return " ".join(["", *markers]).encode()

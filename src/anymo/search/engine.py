@@ -1,40 +1,96 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from anymo.errors import (
-    InputError,
-)
-from anymo.search.documents import SCOPES
+from anymo.config import SearchSettings
+from anymo.errors import InputError
+from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
 from anymo.search.hits import Hit
 from anymo.search.index.finder import Candidate, Filter, Finder, FullTextFinder, query_terms
+from anymo.search.index.report import IndexReport
 from anymo.search.index.source_index import Index
-from anymo.search.index_set import Indexes, has_full_text
+from anymo.search.index_set import IndexSet, has_full_text
 from anymo.search.planner import Plan, Subquery, plan
 from anymo.search.ranking.lexical import Corpus
 from anymo.search.ranking.ranker import rank
-from anymo.search.ranking.semantic_scores import RERANKED, reranked, shown, without_meaning
+from anymo.search.ranking.semantic_scores import (
+    RERANKED,
+    reranked,
+    text_to_rerank,
+    without_meaning,
+)
 from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
+    from anymo.search.semantic.protocols import Reranker
     from anymo.search.semantic.searcher import Semantic
 
 MAX_RESULTS = 10_000
 _MOST_CONCEPTS = 32
+_NO_FILTER = Filter()
 
 
-class Engine(Indexes):
+class _Request(msgspec.Struct, frozen=True):
+    """What one search looks for in the indexes."""
+
+    text: str
+    plan: Plan
+    scopes: set[str]
+    within: Filter
+    limit: int
+    with_turns: bool
+    semantic: "Semantic | None"
+
+
+class _Found(msgspec.Struct, frozen=True):
+    """What the indexes gave for a request, ready to be ranked."""
+
+    plan: Plan  # With long subqueries cut down to their rarest words.
+    corpus: Corpus
+    candidates: list[Candidate]
+    cosines: dict[str, float] | None  # By candidate id. None if no model was used.
+
+
+class Engine:
+    """Searches a set of sources, whose indexes it brings up to date before each answer."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        folder: Callable[[], Path],
+        settings: Callable[[], SearchSettings],
+        progress: Progress,
+        semantic: "Callable[[], Semantic] | None" = None,
+    ) -> None:
+        self._settings = settings
+        self._progress = progress
+        self._semantic = semantic
+        self._indexes = IndexSet(sources, folder, settings, progress)
+
+    @property
+    def occasional(self) -> list[OccasionalSource]:
+        """Further sources, which are searched only when they hold something or are asked for."""
+        return self._indexes.occasional
+
+    @occasional.setter
+    def occasional(self, sources: list[OccasionalSource]) -> None:
+        self._indexes.occasional = sources
+
     def search(
         self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
     ) -> list[Hit]:
-        return self.search_with_corpus(text, scopes, mode, limit, **options)[0]
+        """Return the best hits, best first. `search_with_corpus` describes the options."""
+        hits, _ = self.search_with_corpus(text, scopes, mode, limit, **options)
+        return hits
 
     def search_with_corpus(
         self,
@@ -44,112 +100,174 @@ class Engine(Indexes):
         limit: int,
         *,
         passages_each: int = 1,
-        within: Filter = Filter(),  # noqa: B008
+        within: Filter = _NO_FILTER,
         with_turns: bool = True,
     ) -> tuple[list[Hit], Corpus]:
-        """The hits, and how common the query's terms are."""
+        """Return the best hits, and how common the query's terms are in what was searched.
+
+        A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
+        words of the messages around it.
+        """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
-        settings, wanted = self._settings(), _checked_scopes(scopes)
-        wanted &= {"events", "artifacts"} if within.run_id else wanted
+        settings = self._settings()
+        wanted = _checked_scopes(scopes)
+        if within.run_id:
+            wanted &= {"events", "artifacts"}
         planned = plan(text, mode, settings.synonyms)
-        indexes = self._indexes(settings, wanted)
-        if not has_full_text(settings):
+        indexes = self._indexes.for_scopes(settings, wanted)
+        is_scan = not has_full_text(settings)
+        if is_scan:
             planned = _with_substrings(planned)
         semantic = self.semantic() if planned.subqueries[0].concepts else None
-        reranker = None
-        if semantic:
-            with semantic.or_without("the reranker"):
-                reranker = semantic.reranker()
+        reranker = _reranker_of(semantic) if semantic else None
 
-        def attempt() -> tuple[list[Hit], Corpus]:
-            with ExitStack() as views:
-                finders = [
-                    (FullTextFinder if index.full_text else Finder)(
-                        views.enter_context(index.current(self._progress)),
-                        [n for n, scope in enumerate(index.source.scopes) if scope in wanted],
-                        within,
-                    )
-                    for index in indexes
-                ]
-                corpus = _corpus(planned, finders)
-                narrowed = Plan(
-                    tuple(_rarest(q, corpus) for q in planned.subqueries), planned.priors
-                )
-                found = [
-                    [*_candidates(narrowed, finder, corpus, limit, with_turns)]
-                    for finder in finders
-                ]
-                cosines = None
-                if semantic:
-                    cosines = _add_similar(semantic, text, indexes, finders, found, limit)
-            hits = rank(
-                narrowed,
-                chain(*found),
-                corpus,
-                settings,
-                limit=max(limit, RERANKED) if reranker else limit,
-                passages_each=passages_each,
-                cosines=cosines,
-                with_turns=with_turns,
-            )
-            return [*map(without_meaning, hits)] if semantic and cosines is None else hits, corpus
+        request = _Request(
+            text=text,
+            plan=planned,
+            scopes=wanted,
+            within=within,
+            limit=limit,
+            with_turns=with_turns,
+            semantic=semantic,
+        )
+        # Each index and its vectors may prove damaged in turn.
+        found = recovering(partial(self._find, request, indexes), caches=2 * len(indexes))
+        hits = rank(
+            found.plan,
+            found.candidates,
+            found.corpus,
+            settings,
+            limit=max(limit, RERANKED) if reranker else limit,
+            passages_each=passages_each,
+            cosines=found.cosines,
+            with_turns=with_turns,
+        )
 
-        hits, corpus = recovering(attempt, 2 * len(indexes))
+        if semantic and found.cosines is None:
+            hits = [without_meaning(hit) for hit in hits]
         if semantic and reranker:
             with semantic.or_without("the reranker"):
-                hits = reranked(hits, reranker.rerank(text, [*map(shown, hits[:RERANKED])]))
+                texts = [text_to_rerank(hit) for hit in hits[:RERANKED]]
+                hits = reranked(hits, reranker.rerank(text, texts))
         hits = hits[:limit]
-        return (hits if has_full_text(settings) else list(map(_from_a_scan, hits))), corpus
+        if is_scan:
+            hits = [_from_a_scan(hit) for hit in hits]
+        return hits, found.corpus
 
     def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
-        """The passages of earlier hits in memory and history, if they are still there."""
-        indexes = self._indexes(self._settings(), ("memory", "events"))
+        """Look up the passages of earlier hits in memory and history, if they are still there."""
+        indexes = self._indexes.for_scopes(self._settings(), ("memory", "events"))
+        return recovering(partial(self._look_up, ids, indexes), caches=len(indexes))
 
-        def attempt() -> dict[str, Candidate]:
-            found: dict[str, Candidate] = {}
+    def catch_up(self) -> None:
+        """Index what has changed now, instead of at the next search."""
+        self._indexes.catch_up()
+
+    def rebuild(self) -> None:
+        """Build every index again from nothing."""
+        self._indexes.rebuild()
+
+    def scrub(self, source: Source) -> None:
+        """Destroy what a source's index still holds of things that were erased."""
+        self._indexes.scrub(source)
+
+    def report(self) -> IndexReport:
+        """Bring the indexes up to date, and say what they hold and what they skipped."""
+        return self._indexes.report()
+
+    def semantic(self) -> "Semantic | None":
+        """Return the searcher by meaning, or None if this engine has none or it is turned off."""
+        if self._semantic and self._settings().semantic:
+            return self._semantic()
+        return None
+
+    def embed(self) -> None:
+        """Give every passage its vector, if semantic search is on."""
+        semantic = self.semantic()
+        if semantic:
+            self._indexes.embed(semantic)
+
+    def semantic_report(self) -> dict[str, Any] | None:
+        """Say how many passages lack a vector, or what stops the model. None if it is off."""
+        semantic = self.semantic()
+        return self._indexes.semantic_report(semantic) if semantic else None
+
+    def _find(self, request: _Request, indexes: Sequence[Index]) -> _Found:
+        with ExitStack() as stack:
+            finders = []
             for index in indexes:
-                with index.current(self._progress) as db:
-                    found |= {c.id: c for c in Finder(db, (0, 1), Filter()).by_ids(ids)}
-            return found
+                db = index.open_current(stack, self._progress)
+                finder_class = FullTextFinder if index.full_text else Finder
+                finders.append(finder_class(db, index.numbers_of(request.scopes), request.within))
 
-        return recovering(attempt, len(indexes))
+            corpus = _corpus(request.plan, finders)
+            subqueries = tuple(_rarest(query, corpus) for query in request.plan.subqueries)
+            narrowed = Plan(subqueries, request.plan.priors)
+            by_index = [_candidates(request, narrowed, finder, corpus) for finder in finders]
+            cosines = _add_similar(request, indexes, finders, by_index)
+        candidates = list(chain.from_iterable(by_index))
+        return _Found(plan=narrowed, corpus=corpus, candidates=candidates, cosines=cosines)
+
+    def _look_up(self, ids: Collection[str], indexes: Sequence[Index]) -> dict[str, Candidate]:
+        found: dict[str, Candidate] = {}
+        for index in indexes:
+            with ExitStack() as stack:
+                db = index.open_current(stack, self._progress)
+                finder = Finder(db, index.numbers_of(SCOPES), _NO_FILTER)
+                found |= {candidate.id: candidate for candidate in finder.by_ids(ids)}
+        return found
 
 
 def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:
-    wanted = ({scopes} if isinstance(scopes, str) else set(scopes or ())) or set(SCOPES)
-    if unknown := wanted.difference(SCOPES):
+    wanted = {scopes} if isinstance(scopes, str) else set(scopes or ())
+    if not wanted:
+        return set(SCOPES)
+    unknown = wanted.difference(SCOPES)
+    if unknown:
         raise InputError(f"Unknown source {min(unknown)!r}. Use any of: {', '.join(SCOPES)}.")
-    return wanted | {"code", "docs"} if "files" in wanted else wanted
+    if "files" in wanted:
+        wanted |= {"code", "docs"}
+    return wanted
+
+
+def _reranker_of(semantic: "Semantic") -> "Reranker | None":
+    with semantic.or_without("the reranker"):
+        return semantic.reranker()
+    return None
 
 
 def _add_similar(
-    semantic: "Semantic",
-    text: str,
+    request: _Request,
     indexes: Sequence[Index],
     finders: Sequence[Finder],
-    found: list[list[Candidate]],
-    limit: int,
+    by_index: list[list[Candidate]],
 ) -> dict[str, float] | None:
-    """Each candidate's cosine by its id, or None if there is no model."""
+    """Add the passages nearest in meaning, and return all cosines, or None without a model."""
+    semantic = request.semantic
+    if not semantic:
+        return None
     with semantic.or_without("embeddings"):
-        (asked,), cosines = semantic.embedder().embed([text]), dict[str, float]()
-        for index, finder, candidates in zip(indexes, finders, found, strict=True):
-            more, scores = semantic.similar(asked, finder, index.path, candidates, limit)
-            candidates += more
-            cosines |= scores
+        (vector,) = semantic.embedder().embed([request.text])
+        cosines: dict[str, float] = {}
+        for index, finder, candidates in zip(indexes, finders, by_index, strict=True):
+            more, scores = semantic.similar(vector, finder, index.path, candidates, request.limit)
+            candidates.extend(more)
+            cosines.update(scores)
         return cosines
     return None
 
 
 def _candidates(
-    planned: Plan, finder: Finder, corpus: Corpus, limit: int, with_turns: bool
-) -> Iterator[Candidate]:
-    for query in planned.subqueries:
-        best = finder.find(query, corpus.frequencies, planned.priors, limit)
-        yield from best
-        if with_turns and query.is_question:
-            yield from finder.turns_around(best, period_in(query.text))
+    request: _Request, narrowed: Plan, finder: Finder, corpus: Corpus
+) -> list[Candidate]:
+    found = []
+    for query in narrowed.subqueries:
+        best = finder.find(query, corpus.frequencies, narrowed.priors, request.limit)
+        found += best
+        if request.with_turns and query.is_question:
+            found += finder.turns_around(best, period_in(query.text))
+    return found
 
 
 def _from_a_scan(hit: Hit) -> Hit:
@@ -162,13 +280,15 @@ def _with_substrings(planned: Plan) -> Plan:
     queries = []
     for query in planned.subqueries:
         words = [concept.word for concept in query.concepts[:_MOST_CONCEPTS]]
-        literals = query.literals or tuple(dict.fromkeys(w for w in words if len(w) > 3))
+        literals = query.literals or tuple(dict.fromkeys(word for word in words if len(word) > 3))
         queries.append(msgspec.structs.replace(query, literals=literals))
     return Plan(tuple(queries), planned.priors)
 
 
 def _corpus(planned: Plan, finders: Sequence[Finder]) -> Corpus:
-    wanted = {term for query in planned.subqueries for term in query_terms(query)}
+    wanted: set[str] = set()
+    for query in planned.subqueries:
+        wanted.update(query_terms(query))
     return Corpus(
         passages=sum(finder.passages for finder in finders),
         characters=sum(finder.characters for finder in finders),
@@ -178,14 +298,16 @@ def _corpus(planned: Plan, finders: Sequence[Finder]) -> Corpus:
 
 
 def _rarest(query: Subquery, corpus: Corpus) -> Subquery:
-    """A pasted page cut down to its most telling words."""
+    """Cut a very long query, such as a pasted page, down to its rarest words."""
     if len(query.concepts) <= _MOST_CONCEPTS:
         return query
     counts = corpus.frequencies
-    present = sorted((c for c in query.concepts if counts[c.term]), key=lambda c: counts[c.term])
-    names = sorted((name for name in query.names if counts[name]), key=counts.__getitem__)
+    concepts = [concept for concept in query.concepts if counts[concept.term]]
+    concepts.sort(key=lambda concept: counts[concept.term])
+    names = [name for name in query.names if counts[name]]
+    names.sort(key=lambda name: counts[name])
     return msgspec.structs.replace(
         query,
-        concepts=tuple(present[:_MOST_CONCEPTS]),
+        concepts=tuple(concepts[:_MOST_CONCEPTS]),
         names={name: query.names[name] for name in names[:_MOST_CONCEPTS]},
     )

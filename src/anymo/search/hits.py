@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+_DEFAULT_NAMESPACE = "project"
+
 
 class Anchor(msgspec.Struct, frozen=True):
     """A quotation that can be cited, with the SHA-256 of the redacted text that it is from."""
@@ -30,17 +32,22 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     run_id: str | None
     seq: int | None
     ref: str | None
+    namespace: str | None = None  # Set for a memory, whose key is unique only within it.
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the hit as plain values that JSON can hold."""
         anchors = [msgspec.structs.asdict(anchor) for anchor in self.anchors]
         lines = list(self.lines) if self.lines else None
         return {**msgspec.structs.asdict(self), "lines": lines, "anchors": anchors}
 
     @property
     def location(self) -> str:
+        """Where the hit is, in words: a path with lines, or a title with its run or namespace."""
         if self.path and self.lines:
             first, last = self.lines
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"
         if self.run_id:
             return f"{self.title} (run {self.run_id[:12]}, seq {self.seq})"
+        if self.namespace and self.namespace != _DEFAULT_NAMESPACE:
+            return f"{self.title} (namespace {self.namespace})"
         return self.title

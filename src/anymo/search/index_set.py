@@ -20,7 +20,7 @@ from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
 from anymo.search.index.report import IndexReport, report
 from anymo.search.index.source_index import Index
 from anymo.search.text.terms import HAS_FTS5
-from anymo.storage.cache import cache_connection, discard, recovering
+from anymo.storage.cache import discard, open_cache, recovering
 
 if TYPE_CHECKING:
     from anymo.search.semantic.searcher import Semantic
@@ -28,8 +28,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 
-class Indexes:
-    """Each source has an index of its own, so a search touches only what it asks for."""
+class IndexSet:
+    """Keeps one index for each source, so that a search touches only what it asks for."""
 
     def __init__(
         self,
@@ -37,38 +37,31 @@ class Indexes:
         folder: Callable[[], Path],
         settings: Callable[[], SearchSettings],
         progress: Progress,
-        semantic: "Callable[[], Semantic] | None" = None,
     ) -> None:
-        self._sources, self._folder, self._settings = sources, folder, settings
-        self._progress, self._semantic = progress, semantic
+        self._sources = sources
+        self._folder = folder
+        self._settings = settings
+        self._progress = progress
         self.occasional: list[OccasionalSource] = []
 
-    def semantic(self) -> "Semantic | None":
-        return self._semantic() if self._semantic and self._settings().semantic else None
-
-    def embed(self) -> None:
-        """Give every passage its vector, if semantic search is on."""
-        if semantic := self.semantic():
-            with semantic.or_without("the reranker"):
-                semantic.reranker(insist=True)
-            with semantic.or_without("embeddings"):
-                self._with_each_index(partial(semantic.embed, progress=self._progress))
-
-    def semantic_report(self) -> dict[str, Any] | None:
-        if not (semantic := self.semantic()):
-            return None
-        try:
-            semantic.reranker(download=False)
-            return {"waiting": sum(self._with_each_index(semantic.waiting)), "problem": None}
-        except (ModelError, MissingExtraError) as error:
-            return {"waiting": None, "problem": str(error)}
+    def for_scopes(self, settings: SearchSettings, scopes: Collection[str] = SCOPES) -> list[Index]:
+        """Return the indexes that a search of these scopes reads, without opening them."""
+        folder = self._folder()
+        sources = [source for source in self._sources if _has_any(source, scopes)]
+        are_scopes_named = len(scopes) < len(SCOPES)
+        for source in self.occasional:
+            if _has_any(source, scopes) and (are_scopes_named or source.is_worth_searching()):
+                sources.append(source)
+        return [Index(source, folder, full_text=has_full_text(settings)) for source in sources]
 
     def rebuild(self) -> None:
-        for index in self._indexes(self._settings()):
+        """Build every index again from nothing."""
+        for index in self.for_scopes(self._settings()):
             recovering(partial(index.rebuild, self._progress))
 
     def catch_up(self) -> None:
-        for index in self._indexes(self._settings()):
+        """Have every index take in what changed in its source."""
+        for index in self.for_scopes(self._settings()):
             recovering(partial(index.catch_up, self._progress))
 
     def scrub(self, source: Source) -> None:
@@ -79,47 +72,90 @@ class Indexes:
         path = self._folder() / f"{source.name}.db"
         if not (path.exists() or vectors_path(path).exists()):
             return
+        progress = _WatchedProgress(self._progress)
         try:
-            full_text = has_full_text(self._settings())
-            with Index(source, path.parent, full_text=full_text).current(self._progress) as db:
-                erase_vectors(db, path)
-        except (SettingsError, DamagedError, DamagedLogError):
+            index = Index(source, path.parent, full_text=has_full_text(self._settings()))
+            with ExitStack() as stack:
+                erase_vectors(index.open_current(stack, progress), path)
+        except (SettingsError, DamagedError, DamagedLogError) as error:
+            if error is progress.error:
+                raise
             discard(path)  # It cannot catch up, and erasure must not wait for that.
             vectors_path(path).unlink(missing_ok=True)
 
     def report(self) -> IndexReport:
+        """Bring the indexes up to date, and say what they hold and what they skipped."""
         settings = self._settings()
-        indexes = self._indexes(settings)
+        indexes = self.for_scopes(settings)
+        engine = "fts5" if has_full_text(settings) else "scan"
+        return recovering(partial(self._report, indexes, engine), caches=len(indexes))
 
-        def attempt() -> IndexReport:
-            with ExitStack() as views:
-                dbs = [views.enter_context(index.current(self._progress)) for index in indexes]
-                return report(dbs, "fts5" if has_full_text(settings) else "scan")
+    def embed(self, semantic: "Semantic") -> None:
+        """Fetch the models if need be, and give every passage its vector."""
+        with semantic.or_without("the reranker"):
+            semantic.reranker(insist=True)
+        progress = _WatchedProgress(self._progress)
+        try:
+            self._with_each_index(partial(semantic.embed, progress=progress), progress)
+        except (ModelError, MissingExtraError) as error:
+            if error is progress.error:
+                raise
+            semantic.warn_of_missing("embeddings", error)
 
-        return recovering(attempt, len(indexes))
+    def semantic_report(self, semantic: "Semantic") -> dict[str, Any]:
+        """Say how many passages lack a vector, or what stops the models from running."""
+        progress = _WatchedProgress(self._progress)
+        try:
+            semantic.reranker(download=False)
+            waiting = sum(self._with_each_index(semantic.waiting, progress))
+        except (ModelError, MissingExtraError) as error:
+            if error is progress.error:
+                raise
+            return {"waiting": None, "problem": str(error)}
+        return {"waiting": waiting, "problem": None}
 
-    def _with_each_index(self, work: Callable[[apsw.Connection, Path], Result]) -> list[Result]:
-        """Caught up, but in no transaction, so that long work keeps no writer waiting."""
+    def _report(self, indexes: Sequence[Index], engine: str) -> IndexReport:
+        with ExitStack() as stack:
+            return report([index.open_current(stack, self._progress) for index in indexes], engine)
 
-        def attempt(index: Index) -> Result:
-            index.catch_up(self._progress)
-            with cache_connection(index.path) as db:
-                return work(db, index.path)
-
-        return [recovering(partial(attempt, i), 2) for i in self._indexes(self._settings())]
-
-    def _indexes(self, settings: SearchSettings, wanted: Collection[str] = SCOPES) -> list[Index]:
-        folder, is_named = self._folder(), len(wanted) < len(SCOPES)
-
-        def is_wanted(source: Source) -> bool:
-            return any(scope in wanted for scope in source.scopes)
-
-        sources = [
-            *filter(is_wanted, self._sources),
-            *(s for s in self.occasional if is_wanted(s) and (is_named or s.is_worth_searching())),
+    def _with_each_index(
+        self, work: Callable[[apsw.Connection, Path], Result], progress: Progress
+    ) -> list[Result]:
+        # Both an index and its vectors may prove damaged.
+        return [
+            recovering(partial(_catch_up_and_run, index, work, progress), caches=2)
+            for index in self.for_scopes(self._settings())
         ]
-        return [Index(source, folder, full_text=has_full_text(settings)) for source in sources]
+
+
+class _WatchedProgress:
+    """Remembers what the caller's callback raised, so that it is not handled as our own error."""
+
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self.error: Exception | None = None
+
+    def __call__(self, done: int, total: int) -> None:
+        try:
+            self._progress(done, total)
+        except Exception as error:
+            self.error = error
+            raise
 
 
 def has_full_text(settings: SearchSettings) -> bool:
+    """Return whether searches use SQLite's FTS5, rather than a scan of every passage."""
     return HAS_FTS5 and settings.engine == "auto"
+
+
+def _has_any(source: Source, scopes: Collection[str]) -> bool:
+    return any(scope in scopes for scope in source.scopes)
+
+
+def _catch_up_and_run(
+    index: Index, work: Callable[[apsw.Connection, Path], Result], progress: Progress
+) -> Result:
+    """The work runs in no transaction, so that it keeps no writer waiting however long it takes."""
+    index.catch_up(progress)
+    with open_cache(index.path) as db:
+        return work(db, index.path)

@@ -1,4 +1,4 @@
-"""A query's text to subqueries. No text is ever a syntax error, because none is syntax."""
+"""Turns a query's text into subqueries. There is no query syntax, so no text is an error."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ _MOST_PARTS = 6
 _MOST_LITERALS = 8
 _LONGEST_LITERAL = 300
 _PART_OF_A_NAME = 0.5
+_MAYBE_A_NAME = 0.3
 
 _QUESTION_WORDS = frozenset("what when where which who why how did does is was".split())
 _PRIORS = {
@@ -55,6 +56,8 @@ class Concept(msgspec.Struct, frozen=True):
 
 
 class Subquery(msgspec.Struct, frozen=True):
+    """The whole query or one part of it, broken into what passages are matched against."""
+
     concepts: tuple[Concept, ...]
     literals: tuple[str, ...]  # Text that counts when it appears exactly, in any letter case.
     phrase: str  # The whole query, which counts in the same way.
@@ -64,17 +67,20 @@ class Subquery(msgspec.Struct, frozen=True):
 
     @property
     def is_question(self) -> bool:
-        """Whether its answer may be in other words. A few keywords want the text that has them."""
-        asks = self.text.endswith("?") or self.text.lower().partition(" ")[0] in _QUESTION_WORDS
-        return asks or len(self.concepts) > 3
+        """Whether its answer may be in other words, unlike a search for a few keywords."""
+        first_word = self.text.lower().partition(" ")[0]
+        return self.text.endswith("?") or first_word in _QUESTION_WORDS or len(self.concepts) > 3
 
 
 class Plan(msgspec.Struct, frozen=True):
+    """The subqueries to run, and how much a document of each `Role` counts for them."""
+
     subqueries: tuple[Subquery, ...]
     priors: Mapping[int, float]
 
 
 def plan(text: str, mode: str, project_synonyms: Mapping[str, Sequence[str]]) -> Plan:
+    """Plan a query. `balanced` adds synonyms to `fast`, and `deep` also searches each part."""
     if mode not in MODES:
         raise InputError(f"Unknown mode {mode!r}. Use one of: {', '.join(MODES)}.")
     if len(text) > MAX_QUERY_CHARACTERS:
@@ -83,10 +89,9 @@ def plan(text: str, mode: str, project_synonyms: Mapping[str, Sequence[str]]) ->
     whole = " ".join(text.split())
     subqueries = [_subquery(whole)]
     if mode == "deep":
-        parts = [" ".join(p.split()) for p in re.split(r"[?;\n]|[.,] | (?:and|then|also) ", text)]
-        parts = [part for part in parts if set(re.findall(r"\w+", part.lower())) - STOP_WORDS]
+        parts = _parts(text)
         if len(parts) > 1:
-            subqueries += (_subquery(part, part) for part in parts[:_MOST_PARTS])
+            subqueries += [_subquery(part, part=part) for part in parts[:_MOST_PARTS]]
     if mode != "fast":
         # A synonym never lowers a score, so the expanded variant also stands for the plain one.
         groups = [[key, *others] for key, others in project_synonyms.items()]
@@ -95,38 +100,71 @@ def plan(text: str, mode: str, project_synonyms: Mapping[str, Sequence[str]]) ->
     return Plan(tuple(subqueries), _priors(whole.lower()))
 
 
+def content_words(text: str) -> list[str]:
+    """Split a query into words and drop the stop words, unless it has no others."""
+    words = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
+    return [word for word in words if word.lower() not in STOP_WORDS] or words
+
+
+def _parts(text: str) -> list[str]:
+    """Split a question into its clauses, without those that have only stop words."""
+    parts = []
+    for clause in re.split(r"[?;\n]|[.,] | (?:and|then|also) ", text):
+        if not STOP_WORDS.issuperset(re.findall(r"\w+", clause.lower())):
+            parts.append(" ".join(clause.split()))
+    return parts
+
+
 def _priors(lowered: str) -> dict[int, float]:
-    """How much each role counts for this query."""
+    """Return how much each role counts for this query."""
     priors: dict[int, float] = {role: _PRIORS.get(role, 1.0) for role in Role}
-    asked = [role for role, pattern in _ASKS_FOR.items() if re.search(pattern, lowered)]
     for role, pattern in _MAY_MEAN.items():
         if re.search(pattern, lowered):
             priors[role] = _MAYBE_TESTS if role == Role.TEST else 1.0
+    asked = [role for role, pattern in _ASKS_FOR.items() if re.search(pattern, lowered)]
     if asked:
-        priors = {role: 1.0 if role in asked else p * _NOT_ASKED_FOR for role, p in priors.items()}
-        priors[Role.RECORD] = 1.0
+        for role in Role:
+            if role in asked or role == Role.RECORD:
+                priors[role] = 1.0
+            else:
+                priors[role] *= _NOT_ASKED_FOR
     return priors
 
 
 def _subquery(text: str, part: str | None = None) -> Subquery:
-    chunks = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
-    words = [word for word in chunks if word.lower() not in STOP_WORDS] or chunks
-    concepts: dict[str, Concept] = {}
-    for word in dict.fromkeys(words):
-        found = terms(word)
-        for position, term in enumerate(found):
-            is_part = position > 0 and word.isascii()
-            if term not in concepts or not is_part:
-                concepts[term] = Concept(term, word, _PART_OF_A_NAME if is_part else 1.0)
-    names = {
-        definition_marker(word): 1.0 if len(words) == 1 or _is_identifier(word) else 0.3
-        for word in words
-    }
+    words = content_words(text)
+    concepts = _concepts(words)
+    names = {}
+    for word in words:
+        is_surely_a_name = len(words) == 1 or _is_identifier(word)
+        names[definition_marker(word)] = 1.0 if is_surely_a_name else _MAYBE_A_NAME
+    phrase = ""
+    if len(text) <= _LONGEST_LITERAL:
+        phrase = text.rstrip("?") or text
     literals = tuple(dict.fromkeys(_literals(text)))[:_MOST_LITERALS]
-    phrase = text.rstrip("?") or text if len(text) <= _LONGEST_LITERAL else ""
     if not concepts and phrase:
         literals = (phrase,)
-    return Subquery(tuple(concepts.values()), literals, phrase, names, text[:2000], part)
+    return Subquery(
+        concepts=concepts,
+        literals=literals,
+        phrase=phrase,
+        names=names,
+        text=text[:2000],
+        part=part,
+    )
+
+
+def _concepts(words: list[str]) -> tuple[Concept, ...]:
+    """Make one concept of each term. The parts of an identifier count less than whole words."""
+    concepts: dict[str, Concept] = {}
+    for word in dict.fromkeys(words):
+        for position, term in enumerate(terms(word)):
+            is_part = position > 0 and word.isascii()
+            if not is_part:
+                concepts[term] = Concept(term, word)
+            elif term not in concepts:
+                concepts[term] = Concept(term, word, weight=_PART_OF_A_NAME)
+    return tuple(concepts.values())
 
 
 def _is_identifier(word: str) -> bool:
@@ -143,14 +181,22 @@ def _literals(text: str) -> Iterator[str]:
             yield chunk
 
 
+# Groups of phrases that stand for each other. A phrase is a tuple of terms.
 _Groups = list[list[tuple[str, ...]]]
 
 
 def _as_phrases(groups: Sequence[Sequence[str]]) -> _Groups:
-    def phrase(text: str) -> tuple[str, ...]:
-        return tuple(term for word in re.split(r"[\s-]", text) for term in terms(word)[:1])
+    converted = []
+    for group in groups:
+        phrases = [_phrase(text) for text in group]
+        converted.append([phrase for phrase in phrases if phrase])
+    return converted
 
-    return [[found for text in group if (found := phrase(text))] for group in groups]
+
+def _phrase(text: str) -> tuple[str, ...]:
+    """Return the first term of each word, which for an identifier is its whole form."""
+    terms_by_word = map(terms, re.split(r"[\s-]", text))
+    return tuple(found[0] for found in terms_by_word if found)
 
 
 @cache
@@ -162,8 +208,14 @@ def _with_synonyms(subquery: Subquery, groups: _Groups) -> Subquery:
     asked = {concept.term for concept in subquery.concepts}
     found: dict[str, list[tuple[str, ...]]] = {}
     for group in groups:
-        others = [phrase for phrase in group if not asked.issuperset(phrase)]
-        for term in {term for phrase in group if asked.issuperset(phrase) for term in phrase}:
+        asked_terms: set[str] = set()
+        others = []
+        for phrase in group:
+            if asked.issuperset(phrase):
+                asked_terms.update(phrase)
+            else:
+                others.append(phrase)
+        for term in asked_terms:
             found.setdefault(term, []).extend(others)
     concepts = tuple(
         msgspec.structs.replace(concept, synonyms=tuple(found.get(concept.term, ())))

@@ -18,7 +18,12 @@ def write_atomically(
     mode: int | None = None,
     staged_as: str = "",
 ) -> None:
-    """Replace the file, keeping its mode, and sync it and, if it is written `alone`, its folder."""
+    """Replace a file in one step, keeping its permissions unless `mode` gives others.
+
+    With `sync`, the file and its folder are flushed to disk. A caller that writes many files
+    passes `alone=False` and syncs the folder once itself. `staged_as` names the temporary file,
+    so that one left by a crash is replaced next time.
+    """
     folder = os.path.dirname(path) or "."
     staged = os.path.join(folder, staged_as or TEMPORARY_PREFIX + os.urandom(8).hex())
     try:
@@ -27,7 +32,8 @@ def write_atomically(
                 os.unlink(staged, dir_fd=dir_fd)
         with open(os.open(staged, _CREATE, 0o666, dir_fd=dir_fd), "wb") as file:
             with contextlib.suppress(FileNotFoundError):
-                mode = os.stat(path, dir_fd=dir_fd).st_mode if mode is None else mode
+                if mode is None:
+                    mode = os.stat(path, dir_fd=dir_fd).st_mode
                 os.chmod(staged, stat.S_IMODE(mode), dir_fd=dir_fd)
             file.write(data)
             if sync:
@@ -43,6 +49,7 @@ def write_atomically(
 
 
 def sync_folder(folder: str | os.PathLike[str], *, dir_fd: int | None = None) -> None:
+    """Flush a folder's list of names to disk, so that a new or renamed file survives a crash."""
     if os.name != "posix":
         return
     descriptor = os.open(folder, os.O_RDONLY, dir_fd=dir_fd)

@@ -1,4 +1,4 @@
-"""The latest failure of a hook, which has nowhere else to tell of it."""
+"""Keeps the latest failure of a hook, which has no terminal to report it on."""
 
 import contextlib
 import time
@@ -10,16 +10,25 @@ from anymo.storage.layout import StateFolder
 
 _FILE = "hook-failure.txt"
 _SHOWN_FOR_SECONDS = 7 * 86_400
+_MOST_CHARACTERS = 500
 
 
 def note_failure(state: StateFolder, error: str) -> None:
+    """Record the error in place of the last one. A failure to record it is ignored."""
+    data = error[:_MOST_CHARACTERS].encode("utf-8", "replace")
     with contextlib.suppress(AnymoError, OSError):
-        write_atomically(state.ensure() / _FILE, error[:500].encode("utf-8", "replace"), sync=False)
+        write_atomically(state.ensure() / _FILE, data, sync=False)
 
 
 def recent_failure(state: StateFolder) -> dict[str, str] | None:
+    """Return the time and text of the last failure, if it happened within a week."""
     path = state.path / _FILE
-    if not path.is_file() or time.time() - (at := path.stat().st_mtime) > _SHOWN_FOR_SECONDS:
+    if not path.is_file():
         return None
-    when = datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds")
-    return {"time": when, "error": path.read_text("utf-8", "replace")[:500]}
+    failed_at = path.stat().st_mtime
+    if time.time() - failed_at > _SHOWN_FOR_SECONDS:
+        return None
+    return {
+        "time": datetime.fromtimestamp(failed_at, UTC).isoformat(timespec="seconds"),
+        "error": path.read_text("utf-8", "replace")[:_MOST_CHARACTERS],
+    }

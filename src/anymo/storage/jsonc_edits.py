@@ -20,35 +20,46 @@ class _Node(msgspec.Struct):
     end: int
     value: Any
     children: dict[str | int, "_Node"] = {}
-    member_start: int = 0  # Of its name, if it has one.
+    member_start: int = 0  # Where its name starts, if it has one.
     comma: int | None = None  # Where the comma after it is.
 
 
 def load(text: str) -> Any:
-    """Raises ValueError, with the line, if the text is not JSON with comments."""
+    """Parse JSON with comments, or raise a ValueError that names the faulty line."""
     return _Parser(text).document().value
 
 
 def insert(text: str, path: Path, value: Any) -> str:
     """Add a member, with any missing objects above it. A last step of 0 adds to a list."""
-    node, steps = _Parser(text).document(), list(path)
-    while len(steps) > 1 and steps[0] in node.children:
-        node = node.children[steps.pop(0)]
-    for step in reversed(steps[1:]):
+    container = _Parser(text).document()
+    depth = 0
+    while depth < len(path) - 1 and path[depth] in container.children:
+        container = container.children[path[depth]]
+        depth += 1
+    name, *missing = path[depth:]
+    for step in reversed(missing):
         value = [value] if step == 0 else {step: value}
-    if not isinstance(node.value, list if steps[0] == 0 else dict):
-        raise ValueError(
-            f"{'.'.join(map(str, path[: len(path) - len(steps)])) or 'it'} has the wrong type"
-        )
+    is_list_item = name == 0
+    if not isinstance(container.value, list if is_list_item else dict):
+        place = ".".join(map(str, path[:depth])) or "it"
+        raise ValueError(f"{place} has the wrong type")
+
+    member = json.dumps(value, indent=_indent_unit(text), ensure_ascii=False)
+    if not is_list_item:
+        member = f"{json.dumps(name)}: {member}"
+    return _with_first_member(text, container, member)
+
+
+def _with_first_member(text: str, container: _Node, member: str) -> str:
     newline = "\r\n" if "\r\n" in text else "\n"
-    found = re.search(r'\n([ \t]+)"', text)
-    unit, outer = found[1] if found else "  ", _indent_at(text, node.start)
-    member = json.dumps(value, indent=unit, ensure_ascii=False)
-    member = member if steps[0] == 0 else f"{json.dumps(steps[0])}: {member}"
-    is_bare = node.end == node.start + 2
-    ending = "," if node.children else newline + outer if is_bare else ""
-    added = f"\n{member}".replace("\n", newline + outer + unit) + ending
-    return text[: node.start + 1] + added + text[node.start + 1 :]
+    outer_indent = _indent_at(text, container.start)
+    added = f"\n{member}".replace("\n", newline + outer_indent + _indent_unit(text))
+    if container.children:
+        added += ","
+    elif container.end == container.start + 2:  # Written as {} or [].
+        added += newline + outer_indent
+    inside = container.start + 1
+    return text[:inside] + added + text[inside:]
 
 
 def remove(text: str, path: Path) -> str:
@@ -56,22 +67,36 @@ def remove(text: str, path: Path) -> str:
     parent = _Parser(text).document()
     for step in path[:-1]:
         parent = parent.children[step]
-    node, siblings = parent.children[path[-1]], list(parent.children.values())
+    node = parent.children[path[-1]]
+    members = list(parent.children.values())
+
     before = text[: node.member_start]
-    if not re.search(r"//[^\n]*\s*$", before[before.rstrip().rfind("\n") + 1 :]):
-        before = before.rstrip()  # But the line break that ends a comment must stay.
-    after = (
-        text[node.end :]
-        if node.comma is None
-        else text[node.end : node.comma] + text[node.comma + 1 :]
-    )
-    if node.comma is None and len(siblings) > 1 and (comma := siblings[-2].comma) is not None:
-        before = before[:comma] + before[comma + 1 :]
-    is_empty = before.rstrip().endswith(("{", "[")) and after.lstrip().startswith(("}", "]"))
-    if is_empty and len(siblings) == 1 and len(before.rstrip()) == parent.start + 1:
+    if not _ends_in_line_comment(before):  # The line break that ends a comment must stay.
+        before = before.rstrip()
+    if node.comma is not None:
+        after = text[node.end : node.comma] + text[node.comma + 1 :]
+    else:
+        after = text[node.end :]
+        previous_comma = members[-2].comma if len(members) > 1 else None
+        if previous_comma is not None:
+            before = before[:previous_comma] + before[previous_comma + 1 :]
+
+    is_nothing_before = len(before.rstrip()) == parent.start + 1
+    is_nothing_after = after.lstrip().startswith(("}", "]"))
+    if len(members) == 1 and is_nothing_before and is_nothing_after:
         text = before.rstrip() + after.lstrip()
         return remove(text, path[:-1]) if len(path) > 1 else text
     return before + after
+
+
+def _ends_in_line_comment(text: str) -> bool:
+    last_line_start = text.rstrip().rfind("\n") + 1
+    return bool(re.search(r"//[^\n]*\s*$", text[last_line_start:]))
+
+
+def _indent_unit(text: str) -> str:
+    match = re.search(r'\n([ \t]+)"', text)
+    return match[1] if match else "  "
 
 
 def _indent_at(text: str, position: int) -> str:
@@ -80,18 +105,25 @@ def _indent_at(text: str, position: int) -> str:
 
 
 class _Parser:
+    """Parses a text into nodes that remember where each value is written."""
+
     def __init__(self, text: str) -> None:
-        self._text, self._position = text, 0
+        self._text = text
+        self._position = 0
 
     def document(self) -> _Node:
-        node = self._value(*self._next())
-        if self._next()[0]:
+        token, start = self._next_token()
+        node = self._value(token, start)
+        leftover, _ = self._next_token()
+        if leftover:
             raise self._error()
         return node
 
-    def _next(self) -> tuple[str, int]:
+    def _next_token(self) -> tuple[str, int]:
+        """Return the next token after any comments, and where it starts. It is empty at the end."""
         while self._position < len(self._text):
-            if not (match := _TOKEN.match(self._text, self._position)):
+            match = _TOKEN.match(self._text, self._position)
+            if not match:
                 raise self._error()
             self._position = match.end()
             if match[2]:
@@ -99,35 +131,44 @@ class _Parser:
         return "", self._position
 
     def _value(self, token: str, start: int) -> _Node:
-        if token not in ("{", "["):
+        value: Any
+        children: dict[str | int, _Node] = {}
+        if token == "{":
+            children = self._members(closing="}")
+            value = {name: child.value for name, child in children.items()}
+        elif token == "[":
+            children = self._members(closing="]")
+            value = [child.value for child in children.values()]
+        else:
             try:
-                return _Node(start, self._position, json.loads(token))
+                value = json.loads(token)
             except ValueError:
                 raise self._error() from None
-        closing = "}" if token == "{" else "]"
+        return _Node(start=start, end=self._position, value=value, children=children)
+
+    def _members(self, closing: str) -> dict[str | int, _Node]:
+        """Read up to the closing bracket. An object's members go by name, a list's by position."""
         children: dict[str | int, _Node] = {}
-        token, at = self._next()
+        token, start = self._next_token()
         while token != closing:
-            name, member_start = len(children), at
+            member_start = start
+            name: str | int = len(children)
             if closing == "}":
-                name = self._value(token, at).value
-                if not isinstance(name, str) or self._next()[0] != ":":
+                name = self._value(token, start).value
+                if not isinstance(name, str) or self._next_token()[0] != ":":
                     raise self._error()
-                token, at = self._next()
-            child = children[name] = self._value(token, at)
+                token, start = self._next_token()
+            child = self._value(token, start)
             child.member_start = member_start
-            token, at = self._next()
+            children[name] = child
+            token, start = self._next_token()
             if token == ",":
-                child.comma = at
-                token, at = self._next()
+                child.comma = start
+                token, start = self._next_token()
             elif token != closing:
                 raise self._error()
-        values = {name: child.value for name, child in children.items()}
-        return _Node(
-            start, self._position, values if closing == "}" else [*values.values()], children
-        )
+        return children
 
     def _error(self) -> ValueError:
-        return ValueError(
-            f"invalid JSON at line {self._text.count(chr(10), 0, self._position) + 1}"
-        )
+        line = self._text.count("\n", 0, self._position) + 1
+        return ValueError(f"invalid JSON at line {line}")

@@ -17,11 +17,13 @@ STATE_FOLDER = ".anymo"
 
 
 def find_root(path: str | os.PathLike[str] | None, agent: str | None) -> tuple[Path, bool]:
-    """The workspace's folder, and whether someone named it."""
+    """Return the workspace's folder, and whether it was named rather than discovered."""
     if agent is not None and path:
         raise WorkspaceError("Name either a workspace or an agent, not both.")
     named = _named_root(path) if agent is None else _agent_root(agent)
-    return (named, True) if named else (_discover_root(), False)
+    if named:
+        return named, True
+    return _discover_root(), False
 
 
 def _agent_root(agent: str) -> Path:
@@ -66,7 +68,7 @@ def _discover_root() -> Path:
 
 
 def folders_to_git_root(root: Path) -> list[Path]:
-    """The folder and those above it, up to its repository's top. Empty outside a repository."""
+    """List the folder and those above it up to its repository's top, or none outside git."""
     folders = [root, *root.parents]
     for depth, folder in enumerate(folders):
         if os.path.exists(f"{folder}/.git"):
@@ -86,12 +88,12 @@ class StateFolder:
         """Create the folder, private and invisible to git, and return the subfolder."""
         folder = self.path if self.can_store else self._temporary()
         try:
-            _private_folder(folder)
+            _create_private_folder(folder)
             if not (folder / ".gitignore").exists():
                 write_atomically(folder / ".gitignore", b"*\n")
             for name in subfolders:
                 folder /= name
-                _private_folder(folder)
+                _create_private_folder(folder)
         except OSError as error:
             raise StorageError(
                 f"Cannot write to {folder}: {error.strerror}. Anymo keeps its data there."
@@ -100,10 +102,11 @@ class StateFolder:
 
     @property
     def can_store(self) -> bool:
+        """Whether the real .anymo/ exists or may be created."""
         return self._create or self.path.is_dir()
 
     def require(self) -> Path:
-        """The real folder, for what must last."""
+        """Return the real .anymo/ for data that must last, refusing a temporary stand-in."""
         if not self.can_store:
             raise WorkspaceError(
                 f"{self.path.parent} is not a workspace, so nothing can be stored. "
@@ -112,9 +115,11 @@ class StateFolder:
         return self.ensure()
 
     def locked(self, name: str) -> AbstractContextManager[None]:
+        """Return the workspace's lock of this name, shared by all processes and threads."""
         return locked(self.ensure() / f"{name}.lock")
 
     def close(self) -> None:
+        """Delete the temporary stand-in, if one was made."""
         if self._stand_in:
             self._stand_in.cleanup()
             self._stand_in = None
@@ -122,11 +127,12 @@ class StateFolder:
     def _temporary(self) -> Path:
         from tempfile import TemporaryDirectory
 
-        self._stand_in = self._stand_in or TemporaryDirectory(prefix="anymo-")
+        if self._stand_in is None:
+            self._stand_in = TemporaryDirectory(prefix="anymo-")
         return Path(self._stand_in.name)
 
 
-def _private_folder(folder: Path) -> None:
+def _create_private_folder(folder: Path) -> None:
     # A cloned repository could bring a link that aims our writes anywhere.
     if folder.is_symlink():
         raise WorkspaceError(f"{folder} is a link. Anymo keeps its data in real folders only.")

@@ -9,6 +9,7 @@ from anymo.storage import sqlite
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
+    """Hold the lock at `path` for the block, waiting while another holds it."""
     # SQLite's locks work on every system, and the file stays empty. They do not nest.
     with sqlite.translating_errors(path):
         db = sqlite.connect(path)

@@ -8,7 +8,10 @@ from anymo.storage.sqlite import schema_version, transaction
 
 
 def migrate(db: apsw.Connection, application_id: int, steps: Sequence[str]) -> None:
-    """Step N makes format N. Each commits with its record, so a failure leaves a whole format."""
+    """Run the SQL scripts that the database has not had yet. Script N makes format N.
+
+    Each commits together with its record, so a failure leaves the database in a whole format.
+    """
     while schema_version(db, application_id, len(steps)) < len(steps):
         with transaction(db):
             done = schema_version(db, application_id, len(steps))

@@ -11,7 +11,9 @@ import apsw
 
 from anymo.errors import DamagedError, ForeignDatabaseError, StorageError
 
-_PAUSE = 0.002
+# The driver raises UnicodeDecodeError when stored text is not UTF-8.
+DRIVER_ERRORS = (apsw.Error, UnicodeDecodeError)
+_PAUSE_SECONDS = 0.002
 _patience = ContextVar("seconds to wait for a lock", default=600.0)
 
 
@@ -29,16 +31,18 @@ def connect(path: Path | None) -> apsw.Connection:
 def _wait_for_lock(attempts: int) -> bool:
     # Sleeping in Python lets Ctrl-C through; SQLite's own timeout would not.
     # The pause stays short, or a busy writer would keep the lock from all who wait.
-    time.sleep(_PAUSE)
-    return attempts * _PAUSE < _patience.get()
+    time.sleep(_PAUSE_SECONDS)
+    return attempts * _PAUSE_SECONDS < _patience.get()
 
 
 def patience() -> float:
+    """Return how many seconds the current thread or task waits for a lock."""
     return _patience.get()
 
 
 @contextmanager
 def waiting_at_most(seconds: float) -> Iterator[None]:
+    """Make every wait for a lock inside the block give up after this long."""
     token = _patience.set(seconds)
     try:
         yield
@@ -47,15 +51,21 @@ def waiting_at_most(seconds: float) -> Iterator[None]:
 
 
 def value(db: apsw.Connection, sql: str, *parameters: Any) -> Any:
-    """The first column of the first row, or None."""
+    """Run a query and return the first column of its first row, or None without a row."""
     rows = db.execute(sql, parameters).fetchall()
     return rows[0][0] if rows else None
 
 
-@contextmanager
-def transaction(db: apsw.Connection, *, write: bool = True) -> Iterator[None]:
+def begin(db: apsw.Connection, *, write: bool) -> None:
+    """Start a transaction. One that will write waits here for the write lock."""
     # A deferred writer fails at once, without waiting, if another commits first.
     db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
+
+
+@contextmanager
+def transaction(db: apsw.Connection, *, write: bool = True) -> Iterator[None]:
+    """Commit what the block does, or roll it all back if the block raises."""
+    begin(db, write=write)
     try:
         yield
         db.execute("COMMIT")
@@ -65,7 +75,7 @@ def transaction(db: apsw.Connection, *, write: bool = True) -> Iterator[None]:
 
 
 def schema_version(db: apsw.Connection, application_id: int, newest: int) -> int:
-    """The version of a database of ours, 0 for an empty one. Any other is refused."""
+    """Return the database's version, or 0 if it is empty. Refuse a foreign or newer one."""
     ((owner, version, tables),) = db.execute(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)"
         " FROM pragma_application_id, pragma_user_version"
@@ -83,7 +93,8 @@ def schema_version(db: apsw.Connection, application_id: int, newest: int) -> int
 
 
 def delete(path: Path) -> None:
-    """The WAL goes first: left behind, it would be taken for that of the next file of this name."""
+    """Delete a database together with its side files."""
+    # The WAL goes first: left behind, it would be taken for that of the next file of this name.
     for suffix in ("-wal", "-shm", ""):
         Path(f"{path}{suffix}").unlink(missing_ok=True)
 
@@ -99,13 +110,18 @@ def wipe(db: apsw.Connection) -> None:
 
 @contextmanager
 def translating_errors(path: Path) -> Iterator[None]:
+    """Turn the driver's errors into Anymo's own, around statements on the database at `path`.
+
+    The block must run none of a caller's code, whose errors would be blamed on this database.
+    """
     try:
         yield
-    except (apsw.Error, UnicodeDecodeError) as error:
+    except DRIVER_ERRORS as error:
         raise translate(error, path) from error
 
 
 def translate(error: Exception, path: Path) -> StorageError:
+    """Return the error that tells the user what a driver's error means and what to do."""
     match error:
         case apsw.FullError():
             return StorageError(f"No space left to write {path}. Free some, then try again.")

@@ -5,14 +5,15 @@ from typing import Annotated, Any
 
 import msgspec
 
-from anymo.errors import SettingsError
+from anymo.errors import NewerFormatError, SettingsError
 from anymo.storage.layout import StateFolder
 
 LINK_FILE = "sync.json"
+_VERSION = 1  # A file that names no version has this one.
 
 
 class Token(msgspec.Struct, frozen=True):
-    """An agent's place on a chain."""
+    """The token that stands for an agent on a blockchain, and how to reach that chain."""
 
     rpc: str
     chain: int
@@ -22,10 +23,13 @@ class Token(msgspec.Struct, frozen=True):
 
     @property
     def place(self) -> tuple[int, str, int]:
+        """The chain, contract and id, which together identify the token."""
         return self.chain, self.contract.lower(), self.id
 
 
 class Link(msgspec.Struct, omit_defaults=True):
+    """What this workspace remembers between syncs: the contents of sync.json."""
+
     agent: str = ""
     store: str = ""
     machine: str = ""  # Its name in the activity log.
@@ -40,9 +44,19 @@ class Link(msgspec.Struct, omit_defaults=True):
     mac: str = ""
 
 
+class _Header(msgspec.Struct):
+    """Read first, since a newer version may give the other fields another shape."""
+
+    version: int = _VERSION
+
+
 def read_link(state: StateFolder) -> Link | None:
+    """Read sync.json without checking its `mac`, or return None if there is no such file."""
     try:
-        return msgspec.json.decode((state.path / LINK_FILE).read_text("utf-8-sig"), type=Link)
+        text = (state.path / LINK_FILE).read_text("utf-8-sig")
+        if msgspec.json.decode(text, type=_Header).version > _VERSION:
+            raise NewerFormatError(f".anymo/{LINK_FILE}")
+        return msgspec.json.decode(text, type=Link)
     except FileNotFoundError:
         return None
     except (ValueError, msgspec.DecodeError, OSError) as error:
@@ -52,15 +66,18 @@ def read_link(state: StateFolder) -> Link | None:
 
 
 def link_summary(state: StateFolder) -> dict[str, Any]:
+    """Describe the link for a status report. An unreadable file shows as its `problem`."""
+    problem = None
     try:
-        link, problem = read_link(state) or Link(), None
-    except SettingsError as error:
-        link, problem = Link(), str(error)
+        link = read_link(state) or Link()
+    except (SettingsError, NewerFormatError) as error:
+        link = Link()
+        problem = str(error)
     return {
         "store": link.store or None,
-        "last_synced": link.last_synced and link.last_synced.isoformat(),
-        "token": link.token and link.token.id,
-        "last_anchored": link.last_anchored and link.last_anchored.isoformat(),
+        "last_synced": link.last_synced.isoformat() if link.last_synced else None,
+        "token": link.token.id if link.token else None,
+        "last_anchored": link.last_anchored.isoformat() if link.last_anchored else None,
         "anchor_behind": link.is_anchor_behind,
         "offered_to": link.offered_to or None,
         "problem": problem,

@@ -13,11 +13,12 @@ Place = tuple[str, ...]
 
 
 def with_value(text: str, place: Place, value: Any) -> str:
-    """The text with this value at the place, or with none there if the value is None."""
+    """Return the text with this value at the place, or with none there if the value is None."""
     expected = tomllib.loads(text)
     table = expected
     for name in place[:-1]:
-        if not isinstance(table := table.setdefault(name, {}), dict):
+        table = table.setdefault(name, {})
+        if not isinstance(table, dict):
             raise ValueError(f"{name} is not a table")
     table[place[-1]] = value
     for attempt in _attempts(text.replace("\r\n", "\n"), place, value):
@@ -30,57 +31,85 @@ def with_value(text: str, place: Place, value: Any) -> str:
 
 
 def _attempts(text: str, place: Place, value: Any) -> Iterator[str]:
+    """Yield edits that may be right, starting with those that disturb the file least."""
+    without_old = _without_lines(text, place)
+    if value is None:
+        yield without_old
+    else:
+        yield from _with_lines(without_old, place, value)
+    yield _edited_by_tomlkit(text, place, value)
+
+
+def _with_lines(text: str, place: Place, value: Any) -> Iterator[str]:
+    """Yield the text with the value in a new table at its end, then under an existing header."""
+    if isinstance(value, dict):
+        table = place
+        fields = value
+    else:
+        table = place[:-1]
+        fields = {place[-1]: value}
+    header = f"[{'.'.join(table)}]"
+    lines = "".join(_line(name, item) for name, item in fields.items())
+    above = text.removesuffix("\n") + "\n\n" if text else ""
+    yield f"{above}{header}\n{lines}"
+    yield re.sub(rf"(?m)^{re.escape(header)}.*\n", lambda found: found[0] + lines, text)
+
+
+def _edited_by_tomlkit(text: str, place: Place, value: Any) -> str:
     import tomlkit
 
-    def line(name: str, item: Any) -> str:
-        if isinstance(item, dict):
-            item, fields = tomlkit.inline_table(), item
-            item.update(fields)
-        return tomlkit.dumps({name: item})
-
-    bare = _without_lines(text, place)
-    if value is None:
-        yield bare
-    else:
-        table, fields = (
-            (place, value) if isinstance(value, dict) else (place[:-1], {place[-1]: value})
-        )
-        header, lines = f"[{'.'.join(table)}]\n", "".join(line(*field) for field in fields.items())
-        yield (bare and bare.removesuffix("\n") + "\n\n") + header + lines
-        yield re.sub(rf"(?m)^{re.escape(header[:-1])}.*\n", lambda found: found[0] + lines, bare)
-    parent: Any = (document := tomlkit.parse(text))
+    document = tomlkit.parse(text)
+    parent: Any = document
     for name in place[:-1]:
         parent = parent.setdefault(name, tomlkit.inline_table())
     if value is None:
         del parent[place[-1]]
     else:
-        parent[place[-1]] = tomlkit.parse(line("value", value))["value"]
-    yield document.as_string()
+        parent[place[-1]] = tomlkit.parse(_line("value", value))["value"]
+    return document.as_string()
+
+
+def _line(name: str, value: Any) -> str:
+    import tomlkit
+
+    if not isinstance(value, dict):
+        return tomlkit.dumps({name: value})
+    table = tomlkit.inline_table()
+    table.update(value)
+    return tomlkit.dumps({name: table})
 
 
 def _without_lines(text: str, place: Place) -> str:
-    """Without the place's own tables or its line in the table above. Comments stay."""
-    own, above = ".".join(place), ".".join(place[:-1])
+    """Remove the place's own tables, or its line in the table above. Comments stay."""
+    own_name = ".".join(place)
+    parent_name = ".".join(place[:-1])
     kept = ""
     for table in re.split(r"(?m)^(?=\[)", text):
         header, *lines = table.splitlines(keepends=True) or [""]
         name = header[1:].partition("]")[0] if header.startswith("[") else None
         others = [line for line in lines if not re.match(rf"\s*{place[-1]}\s*=", line)]
-        if name is not None and f"{name}.".startswith(f"{own}."):
-            others = [line for line in lines if line.lstrip()[:1] in ("#", "")]
-        elif name != above or others == lines:
+        if name is not None and f"{name}.".startswith(f"{own_name}."):
+            comments = [line for line in lines if _is_comment_or_blank(line)]
+            kept = _without_last_blank_line(kept) + "".join(comments)
+        elif name != parent_name or others == lines:
             kept += table
-            continue
-        elif "#" in header or any(line.lstrip()[:1] not in ("#", "") for line in others):
+        elif "#" in header or not all(map(_is_comment_or_blank, others)):
             kept += header + "".join(others)
-            continue
-        # The blank line before the table goes with it.
-        kept = (kept[:-1] if kept.endswith("\n\n") else kept) + "".join(others)
+        else:  # The line was its table's last, so the header goes too.
+            kept = _without_last_blank_line(kept) + "".join(others)
     return kept if kept.strip() else ""
 
 
+def _is_comment_or_blank(line: str) -> bool:
+    return line.lstrip()[:1] in ("#", "")
+
+
+def _without_last_blank_line(text: str) -> str:
+    return text[:-1] if text.endswith("\n\n") else text
+
+
 def _pruned(value: Any) -> Any:
-    """Without empty tables, which say nothing."""
+    """Drop empty tables and None, which mean the same as a missing key."""
     if not isinstance(value, dict):
         return value
     items = ((name, _pruned(item)) for name, item in value.items())

@@ -16,17 +16,22 @@ from anymo.search.index.tables import ROLE_BITS, decode_document
 from anymo.search.planner import Subquery
 from anymo.search.text.dates import Period
 from anymo.search.text.terms import fold, terms
-from anymo.storage.sqlite import value
+from anymo.storage.cache import DamagedCacheError, running_sql, select, select_value
 
-_POOL = 150
+_POOL = 150  # The fewest candidates that are taken for one match expression.
 _MOST_PER_TEXT = 12
-_WITH_NEIGHBOURS = 80
-_RARE_SHARE, _RARE_AT_LEAST = 0.03, 6000
+_WITH_NEIGHBOURS = 80  # How many of the best messages bring in the turns around them.
+# A query's rare terms together occur in at most this share, or this number, of the passages.
+_RARE_SHARE = 0.03
+_RARE_AT_LEAST = 6000
 _PASSAGE_COLUMNS = """SELECT record, ordinal, first_line, last_line, text
     FROM passages JOIN documents ON documents.id = document"""
+_PASSAGE_TYPES = (str, int, int, int, str)
 
 
 class Candidate(msgspec.Struct, frozen=True):
+    """A passage that may answer a query, with its document and its position in that document."""
+
     document: Document
     ordinal: int
     first_line: int
@@ -35,6 +40,7 @@ class Candidate(msgspec.Struct, frozen=True):
 
     @property
     def id(self) -> str:
+        """The id that a hit on this passage has, by which it can be looked up again."""
         return f"{self.document.key}:{self.ordinal}"
 
 
@@ -49,171 +55,214 @@ class Filter(msgspec.Struct, frozen=True):
     def of(
         cls, since: str | datetime | None, until: str | datetime | None, run_id: str | None
     ) -> "Filter":
+        """Make a filter from a caller's arguments. A date alone includes that whole day."""
+        unlimited = cls()
         return cls(
-            parse_time(since, start_of_day=True) // 10**6 if since else cls().since,
-            parse_time(until) // 10**6 if until else cls().until,
-            run_id or None,
+            since=parse_time(since, start_of_day=True) // 10**6 if since else unlimited.since,
+            until=parse_time(until) // 10**6 if until else unlimited.until,
+            run_id=run_id or None,
         )
 
 
 class Finder:
-    """Reads one index, within the given scopes (as positions in its source's list)."""
+    """Reads one index by scanning it, within some scopes (as `Index.numbers_of` gives them)."""
 
     def __init__(self, db: apsw.Connection, scopes: Sequence[int], within: Filter) -> None:
         self.db = db
-        condition = f"{{0}} >> {ROLE_BITS} & 3 IN ({','.join(map(str, scopes))})"
-        if within != Filter():
-            # Numbers and a resolved run id only, so they can be part of the text.
-            run = f"AND run_id = '{within.run_id}'" if within.run_id else ""
-            condition += f""" AND +{{0}} IN (SELECT inside.id FROM documents JOIN passages AS inside
-                ON inside.id BETWEEN first_passage AND last_passage
-                WHERE modified BETWEEN {within.since:d} AND {within.until:d} {run})"""
-        self._in_scope = condition.format
-        self._documents: dict[str, Document] = {}
-        self.passages: int = value(db, "SELECT passages FROM state")
-        self.characters: int = value(db, "SELECT characters FROM state")
-        self.newest: int = value(db, "SELECT max(modified) FROM documents") or 0
+        self._scopes = scopes
+        self._within = within
+        self._passage_in_scope = self._in_scope("passages.id")
+        self._documents: dict[str, Document] = {}  # By their stored record.
+        self.passages = select_value(db, int, "SELECT passages FROM state")
+        self.characters = select_value(db, int, "SELECT characters FROM state")
+        self.newest = select_value(db, int, "SELECT coalesce(max(modified), 0) FROM documents")
+        if not 0 <= self.passages <= self.characters:  # No passage is empty.
+            raise DamagedCacheError(db)
 
     def frequencies(self, wanted: Iterable[str]) -> Counter[str]:
-        """In how many passages each term is."""
-        counts, wanted = Counter[str](), frozenset(wanted)
-        for _, found in self._scan("1"):
-            counts.update(wanted.intersection(found))
+        """Count the passages that hold each of the terms, in the whole index."""
+        wanted = frozenset(wanted)
+        counts = Counter[str]()
+        for candidate in self._select("1"):
+            counts.update(wanted.intersection(_terms_of(candidate)))
         return counts
 
     def find(
         self, query: Subquery, counts: Mapping[str, int], priors: Mapping[int, float], hits: int
     ) -> list[Candidate]:
-        """Score every passage roughly, by its terms and by substrings."""
-        wanted, scored = set(query_terms(query)), []
+        """Score every passage roughly, by its terms and by substrings, and return the best."""
+        wanted = set(query_terms(query))
         literals = set(map(fold, query.literals))
-        for candidate, found in self._scan(self._in_scope("passages.id"), bool(wanted)):
+        scored = []
+        for candidate in self._select(self._passage_in_scope):
+            found = sorted(wanted.intersection(_terms_of(candidate))) if wanted else []
             text = fold(candidate.text)
-            score = sum((1 + counts[term]) ** -0.5 for term in sorted(wanted.intersection(found)))
-            if score := score + sum(literal in text for literal in literals):
+            score = sum((1 + counts[term]) ** -0.5 for term in found)
+            score += sum(1 for literal in literals if literal in text)
+            if score:
                 scored.append((-score * priors[candidate.document.role], candidate.id, candidate))
         return [candidate for _, _, candidate in heapq.nsmallest(_pool(hits) * 4, scored)]
 
     def by_ids(self, ids: Iterable[str]) -> Iterator[Candidate]:
-        where = "key = ? AND passages.id BETWEEN first_passage AND last_passage AND ordinal = ?"
-        for key, _, ordinal in (id.partition(":") for id in ids):
-            yield from self._select(f"{where} AND {self._in_scope('passages.id')}", key, ordinal)
+        """Yield the passages with these ids, leaving out any that are gone or out of scope."""
+        where = f"""key = ? AND passages.id BETWEEN first_passage AND last_passage AND ordinal = ?
+            AND {self._passage_in_scope}"""
+        for id in ids:
+            key, _, ordinal = id.partition(":")
+            yield from self._select(where, key, ordinal)
 
     def turns_around(self, found: Sequence[Candidate], period: Period | None) -> list[Candidate]:
-        """Messages that may hold the answer in other words: beside the best, or of the date."""
-        messages = [c.document for c in found if c.document.speaker]
-        have = {(document.run_id, document.turn) for document in messages}
-        near = {
-            (d.run_id, d.turn + step) for d in messages[:_WITH_NEIGHBOURS] for step in (-1, 1, 2)
-        }
-        where = f"""run_id = ? AND turn = ? AND turn > 0 AND passages.id = first_passage
-            AND {self._in_scope("passages.id")}"""
-        turns = [candidate for place in near - have for candidate in self._select(where, *place)]
-        if period and (span := period.span(self.newest)):
-            where = f"""modified BETWEEN ? AND ? AND turn > 0 AND passages.id = first_passage
-                AND {self._in_scope("passages.id")} ORDER BY modified, key LIMIT {_POOL}"""
+        """Find messages that may answer in other words: those beside the best, or of the date."""
+        messages = [candidate.document for candidate in found if candidate.document.speaker]
+        nearby = set()
+        for message in messages[:_WITH_NEIGHBOURS]:
+            for step in (-1, 1, 2):
+                nearby.add((message.run_id, message.turn + step))
+        already_found = {(message.run_id, message.turn) for message in messages}
+
+        starts_a_message = f"turn > 0 AND passages.id = first_passage AND {self._passage_in_scope}"
+        turns: list[Candidate] = []
+        for run_id, turn in nearby - already_found:
+            turns += self._select(f"run_id = ? AND turn = ? AND {starts_a_message}", run_id, turn)
+        span = period.span(self.newest) if period else None
+        if span:
+            where = f"""modified BETWEEN ? AND ? AND {starts_a_message}
+                ORDER BY modified, key LIMIT {_POOL}"""
             turns += self._select(where, *span)
         return turns
 
-    def texts(self, where: str) -> dict[str, list[str]]:
-        """The keys of the documents in scope, by content hash."""
-        keys: dict[str, list[str]] = {}
+    def keys_by_content(self, where: str) -> dict[str, list[str]]:
+        """Group the keys of the documents in scope that meet an SQL condition by content hash."""
         in_scope = self._in_scope("documents.first_passage")
-        rows: Any = self.db.execute(
-            f"SELECT content_hash, key FROM documents WHERE {where} AND {in_scope}"
-        )
-        for hash, key in rows:
-            keys.setdefault(hash, []).append(key)
+        sql = f"SELECT content_hash, key FROM documents WHERE {where} AND {in_scope}"
+        keys: dict[str, list[str]] = {}
+        for content_hash, key in select(self.db, sql, types=(str, str)):
+            keys.setdefault(content_hash, []).append(key)
         return keys
 
-    def _scan(self, where: str, with_terms: bool = True) -> Iterator[tuple[Candidate, list[str]]]:
-        for candidate in self._select(where):
-            found = passage_terms(candidate.document, [candidate.text]) if with_terms else [b""]
-            yield candidate, b"".join(found).decode().split()
+    def _in_scope(self, id_column: str) -> str:
+        """Return the SQL condition that the passage id in a column is in scope and filter."""
+        numbers = ",".join(map(str, self._scopes))
+        condition = f"{id_column} >> {ROLE_BITS} & 3 IN ({numbers})"
+        within = self._within
+        if within == Filter():
+            return condition
+        # Numbers and a resolved run id only, so they can be part of the text.
+        of_run = f"AND run_id = '{within.run_id}'" if within.run_id else ""
+        return f"""{condition} AND +{id_column} IN (
+            SELECT inside.id FROM documents JOIN passages AS inside
+            ON inside.id BETWEEN first_passage AND last_passage
+            WHERE modified BETWEEN {within.since:d} AND {within.until:d} {of_run})"""
 
     def _select(self, where: str, *parameters: Any) -> Iterator[Candidate]:
-        rows: Any = self.db.execute(f"{_PASSAGE_COLUMNS} WHERE {where}", parameters)
-        for record, *passage in rows:
+        sql = f"{_PASSAGE_COLUMNS} WHERE {where}"
+        rows = select(self.db, sql, parameters, types=_PASSAGE_TYPES)
+        for record, ordinal, first_line, last_line, text in rows:
             if record not in self._documents:
-                self._documents[record] = decode_document(record)
-            yield Candidate(self._documents[record], *passage)
+                self._documents[record] = decode_document(self.db, record)
+            yield Candidate(self._documents[record], ordinal, first_line, last_line, text)
 
 
 class FullTextFinder(Finder):
+    """Reads one index through FTS5, which spares it from reading every passage."""
+
     def frequencies(self, wanted: Iterable[str]) -> Counter[str]:
-        rows: Any = self.db.executemany(
-            "SELECT term, doc FROM vocabulary WHERE term = ?", [(term,) for term in wanted]
-        )
-        return Counter(dict(rows))
+        """Look up how many passages hold each of the terms, in the whole index."""
+        sql = "SELECT doc FROM vocabulary WHERE term = ?"
+        counts = Counter[str]()
+        for term in wanted:
+            for (count,) in select(self.db, sql, (term,), types=(int,)):
+                counts[term] = count
+        return counts
 
     def find(
         self, query: Subquery, counts: Mapping[str, int], priors: Mapping[int, float], hits: int
     ) -> list[Candidate]:
+        """Return the passages that FTS5 ranks best, enough of them to choose `hits` from."""
         if not query.concepts and query.literals:
             return super().find(query, counts, priors, hits)  # Punctuation has no terms.
         rare, common = self._by_rarity(query, counts)
+        if not common:
+            return self._best(rare, priors, hits) if rare else []
         # Ranking all that hold a common word is what makes large indexes slow. The best passages
         # nearly always hold a rare word too, so the common ones only add to those.
-        matches = [f"({rare}) AND ({common})", rare] if common else [rare] if rare else []
-        found = [c for match in matches for c in self._best(match, priors, hits)]
-        if common and _distinct(found) < hits:
+        found = self._best(f"({rare}) AND ({common})", priors, hits)
+        found += self._best(rare, priors, hits)
+        if _distinct_texts(found) < hits:
             found += self._best(common, priors, hits)
         return found
 
     def _by_rarity(self, query: Subquery, counts: Mapping[str, int]) -> tuple[str, str]:
-        budget = max(self.passages * _RARE_SHARE, _RARE_AT_LEAST)
+        """Return two match expressions: for the query's rare terms, and for its common ones."""
         # A literal such as 2.4.10 can be rare although each of its terms is common.
         phrases = (terms(literal) for literal in query.literals if not literal.isidentifier())
         rare = [" ".join(phrase) for phrase in phrases if len(phrase) > 1]
-        common, has_word = [], False
-        for count, term in sorted((counts[t], t) for t in set(query_terms(query)) if counts[t]):
+        common = []
+        words = {concept.term for concept in query.concepts}
+        has_rare_word = False  # Markers and synonyms alone must not decide what is found.
+        budget = max(self.passages * _RARE_SHARE, _RARE_AT_LEAST)
+        present = {term for term in query_terms(query) if counts[term]}
+        for count, term in sorted((counts[term], term) for term in present):
             budget -= count
-            if budget < 0 and has_word:
+            if budget < 0 and has_rare_word:
                 common.append(term)
             else:
                 rare.append(term)
-                has_word |= any(concept.term == term for concept in query.concepts)
-        return " OR ".join(f'"{t}"' for t in rare), " OR ".join(f'"{t}"' for t in common)
+                if term in words:
+                    has_rare_word = True
+        return _any_of(rare), _any_of(common)
 
     def _best(self, match: str, priors: Mapping[int, float], hits: int) -> list[Candidate]:
         weights = " ".join(f"WHEN {role:d} THEN {prior}" for role, prior in priors.items())
         scored = f"""SELECT rowid AS passage, bm25(terms) * CASE rowid & 7 {weights} END AS score
             FROM terms WHERE terms MATCH ?1 AND {self._in_scope("rowid")}"""
-        size = _pool(hits) * 10
-        rows = self.db.execute(f"{scored} ORDER BY score LIMIT ?2", (match, size)).fetchall()
-        # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
-        cut = rows[-1][1] if len(rows) == size else None
+        pool = _pool(hits)
+        most_rows = pool * 10
+        rows = self._scores(f"{scored} ORDER BY score LIMIT ?2", match, most_rows)
+        is_cut_short = len(rows) == most_rows
+        if is_cut_short:
+            # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
+            _, last_score = rows[-1]
+            rows = [(id, score) for id, score in rows if score != last_score]
+
         found: list[Candidate] = []
-        taken = Counter[str]()
-        for candidate in self._in_order([row for row in rows if row[1] != cut]):
-            if len(found) >= _pool(hits) and len(taken) >= 2 * hits:
+        taken = Counter[str]()  # Passages by content hash.
+        for candidate in self._in_order(rows):
+            if len(found) >= pool and len(taken) >= 2 * hits:
                 break
             if taken[candidate.document.content_hash] < _MOST_PER_TEXT:
                 taken[candidate.document.content_hash] += 1
                 found.append(candidate)
-        if cut is None or len(taken) >= hits:
+        if not is_cut_short or len(taken) >= hits:
             return found
+
         # Copies or a few long files filled the rows: take the best passage of each distinct text.
-        rows = self.db.execute(
-            f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage, score FROM (
+        best_of_each = f"""WITH scored AS MATERIALIZED ({scored}) SELECT passage, score FROM (
                 SELECT passage, score, key, row_number() OVER (
                     PARTITION BY content_hash ORDER BY score, key, ordinal) AS place
                 FROM scored JOIN passages ON passages.id = passage
                 JOIN documents ON documents.id = document
-            ) WHERE place = 1 ORDER BY score, key LIMIT ?2""",
-            (match, _pool(hits)),
-        ).fetchall()
-        return [*found, *self._in_order(rows)]
+            ) WHERE place = 1 ORDER BY score, key LIMIT ?2"""
+        found += self._in_order(self._scores(best_of_each, match, pool))
+        return found
 
-    def _in_order(self, rows: list[Any]) -> Iterator[Candidate]:
-        """The passages of (row id, score) pairs, read as needed, with ties in a stable order."""
+    def _scores(self, sql: str, match: str, limit: int) -> list[tuple[int, float]]:
+        # Thousands of rows, which SQLite computes, so their types need no check.
+        with running_sql(self.db):
+            rows: Any = self.db.execute(sql, (match, limit))
+            return list(rows)
+
+    def _in_order(self, rows: list[tuple[int, float]]) -> Iterator[Candidate]:
+        """Read the passages of (row id, score) pairs as needed, with ties in a stable order."""
         for _, tied in groupby(rows, key=lambda row: row[1]):
-            passages = [found for id, _ in tied for found in self._select("passages.id = ?", id)]
+            passages: list[Candidate] = []
+            for id, _ in tied:
+                passages += self._select("passages.id = ?", id)
             yield from sorted(passages, key=lambda found: (found.document.key, found.ordinal))
 
 
 def query_terms(query: Subquery) -> Iterator[str]:
-    """Every term and marker that can bring a passage in."""
+    """Yield every term and marker that can bring a passage in."""
     yield from query.names
     for concept in query.concepts:
         yield concept.term
@@ -222,9 +271,18 @@ def query_terms(query: Subquery) -> Iterator[str]:
             yield from phrase
 
 
+def _terms_of(candidate: Candidate) -> list[str]:
+    (encoded,) = passage_terms(candidate.document, [candidate.text])
+    return encoded.decode().split()
+
+
+def _any_of(phrases: Iterable[str]) -> str:
+    return " OR ".join(f'"{phrase}"' for phrase in phrases)
+
+
 def _pool(hits: int) -> int:
     return max(_POOL, hits * 4)
 
 
-def _distinct(candidates: Iterable[Candidate]) -> int:
+def _distinct_texts(candidates: Iterable[Candidate]) -> int:
     return len({candidate.document.content_hash for candidate in candidates})

@@ -9,16 +9,33 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
+from anymo.search.documents import Document
 from anymo.search.planner import Concept, Subquery
-from anymo.search.ranking.lexical import SYNONYM, Analysed, Corpus, Match, PassageMatch
-from anymo.search.text.dates import period_in
+from anymo.search.ranking.lexical import (
+    SYNONYM,
+    Analysed,
+    Corpus,
+    Match,
+    PassageMatch,
+    weighted_rarities,
+)
+from anymo.search.text.dates import Period, period_in
 from anymo.search.text.terms import terms
 
-K1, B = 0.8, 0.6
+K1 = 0.8
+B = 0.6
 # By distance from the turn: what a word counts in a statement, and in a question.
 NEARBY = {0: (1.0, 0.5), -1: (0.2, 1.4), -2: (0.3, 0.3), 1: (0.1, 0.1), 2: (0.1, 0.1)}
 WINDOW_TURNS = 4
-TURN, WINDOW, CONVERSATION, SPEAKER, DATE, WHEN, LENGTH = 4.9, 2.6, 1.35, 2.6, 5.9, 2.5, 0.5
+# The weights of a turn's score.
+TURN = 4.9  # Its own words, and those of the turns in NEARBY.
+WINDOW = 2.6  # The words within WINDOW_TURNS of it.
+CONVERSATION = 1.35  # The words of its whole run.
+SPEAKER = 2.6  # The query names who said it.
+DATE = 5.9  # It was said near the date that the query names.
+WHEN = 2.5  # The query asks when, and it mentions a time.
+LENGTH = 0.5
+_NEAR_THE_DATE = 0.5
 # These frame a question about a conversation, and are not what it is about.
 _FRAMING = "kind type sort many often likely mention say tell talk discuss describe ever"
 _ASKS_WHEN = r"(?i)^\s*(?:when|how long|(?:in )?(?:what|which) (?:year|month|day|date))\b"
@@ -29,113 +46,173 @@ _TELLS_WHEN = (
 )
 
 Place = tuple[str, int]  # A run and a turn.
+Turns = Mapping[Place, list[Analysed]]
+# By a concept's term: how often a turn has it in statements, and how often in questions.
+Mentions = dict[str, tuple[float, float]]
 
 
 def rescored(
     query: Subquery, matches: list[Match], passages: Sequence[Analysed], corpus: Corpus
 ) -> list[Match]:
-    """The matches with their messages ranked anew. The best message keeps the best one's score."""
-    plain = {_place(m.passages[0]): m for m in matches if m.passages[0].candidate.document.speaker}
+    """Score the messages among the matches anew, if the query is a question.
+
+    The best message gets the score of the best one before, so that messages as a whole keep their
+    standing among other documents.
+    """
     if not query.is_question:
         return matches
     turns: dict[Place, list[Analysed]] = defaultdict(list)
     for passage in sorted(passages, key=lambda passage: passage.candidate.ordinal):
         if passage.candidate.document.speaker:
-            turns[_place(passage)].append(passage)
+            turns[_place(passage.candidate.document)].append(passage)
     if not turns:
         return matches
+
     scores, reasons = _scores(query, turns, corpus)
-    scale = max((match.score for match in plain.values()), default=0.5) / max(
-        scores.values(), default=1
-    )
-    kept = [match for match in matches if not match.passages[0].candidate.document.speaker]
+    messages = {_place(match.document): match for match in matches if match.document.speaker}
+    best_before = max((match.score for match in messages.values()), default=0.5)
+    scale = best_before / max(scores.values(), default=1)
+    result = [match for match in matches if not match.document.speaker]
     for place, score in scores.items():
-        alone = [PassageMatch(turns[place][0].candidate, 0, {})]
-        found = plain[place].passages if place in plain else alone
-        kept.append(Match(found, score * scale, [], query.part, reasons[place]))
-    return kept
+        if place in messages:
+            found = messages[place].passages
+        else:
+            found = [PassageMatch(turns[place][0].candidate, score=0, found={})]
+        result.append(
+            Match(found, score=score * scale, named=[], part=query.part, reasons=reasons[place])
+        )
+    return result
 
 
-def _place(passage: Analysed | PassageMatch) -> Place:
-    document = passage.candidate.document
+def _place(document: Document) -> Place:
     return str(document.run_id), document.turn
 
 
 def _scores(
-    query: Subquery, turns: Mapping[Place, list[Analysed]], corpus: Corpus
+    query: Subquery, turns: Turns, corpus: Corpus
 ) -> tuple[dict[Place, float], dict[Place, list[str]]]:
-    asked, period = {concept.term for concept in query.concepts}, period_in(query.text)
-    speakers = {str(passages[0].candidate.document.speaker) for passages in turns.values()}
-    named = {name for name in speakers if asked.intersection(terms(name)[:1])}
-    not_topics = set(terms(" ".join([*named, period.words if period else ""])))
-    not_topics.update(terms(_FRAMING))
-    concepts = [c for c in query.concepts if c.term not in not_topics] or list(query.concepts)
-    said = {place: _counts(concepts, passages) for place, passages in turns.items()}
-    rarity = {concept.term: concept.weight * corpus.rarity(concept.term) for concept in concepts}
-
-    def bm25(counts: Mapping[str, float], saturation: float) -> float:
-        return sum(rarity[term] * n / (n + saturation) for term, n in sorted(counts.items()))
-
-    sizes = {place: sum(len(p.candidate.text) for p in turns[place]) for place in turns}
-    usual = sorted(sizes.values())[len(sizes) // 2]
-    in_run: dict[str, Counter[str]] = defaultdict(Counter)
-    own, wide = {}, {}
-    for run, turn in turns:
-        near, around = defaultdict[str, float](float), defaultdict[str, float](float)
-        for distance in range(-WINDOW_TURNS, WINDOW_TURNS + 1):
-            in_statement, in_question = NEARBY.get(distance, (0, 0))
-            for term, (stated, questioned) in said.get((run, turn + distance), {}).items():
-                near[term] += in_statement * stated + in_question * questioned
-                around[term] += stated + questioned
-        in_run[run].update(said[run, turn].keys())
-        own[run, turn] = bm25(near, K1 * (1 - B + B * min(sizes[run, turn] / usual, 6)))
-        wide[run, turn] = bm25(around, K1)
-    whole = {run: bm25(counts, 2 * K1) for run, counts in in_run.items()}
-    best_own, best_wide, best_whole = (max(each.values()) or 1 for each in (own, wide, whole))
-
+    """Return the score of each turn that may answer, and the reasons for it."""
+    period = period_in(query.text)
+    named_speakers = _named_speakers(query, turns)
+    topics = _topics(query, named_speakers, period)
+    rarity = weighted_rarities(topics, corpus)
+    mentions = {place: _mentions(topics, passages) for place, passages in turns.items()}
+    sizes = {place: _size(passages) for place, passages in turns.items()}
+    by_turn, by_window = _turn_and_window_scores(mentions, sizes, rarity)
+    by_run = _run_scores(mentions, rarity)
+    best_turn = max(by_turn.values()) or 1
+    best_window = max(by_window.values()) or 1
+    best_run = max(by_run.values()) or 1
     asks_when = re.search(_ASKS_WHEN, query.text)
-    scores, reasons = {}, {}
+
+    scores = {}
+    reasons: dict[Place, list[str]] = {}
     for place, passages in turns.items():
         document = passages[0].candidate.document
-        dated = period.closeness(document.modified) if period else 0
-        if not own[place] and dated < 0.5:
+        closeness = period.closeness(document.modified) if period else 0
+        if not by_turn[place] and closeness < _NEAR_THE_DATE:
             continue
-        is_named = document.speaker in named
-        is_timed = bool(
-            asks_when and any(re.search(_TELLS_WHEN, p.candidate.text) for p in passages)
+        run, _ = place
+        score = (
+            TURN * by_turn[place] / best_turn
+            + WINDOW * by_window[place] / best_window
+            + CONVERSATION * by_run[run] / best_run
         )
-        scores[place] = (
-            TURN * own[place] / best_own
-            + WINDOW * wide[place] / best_wide
-            + CONVERSATION * whole[place[0]] / best_whole
-            + SPEAKER * is_named
-            + DATE * dated
-            + WHEN * is_timed
-            + LENGTH * math.log(1 + min(sizes[place], 400) / 6)
-        )
-        because = {
-            "follows or precedes a matching turn": own[place] and not said[place],
-            f"said by {document.speaker}": is_named,
-            "near the date asked for": dated >= 0.5,
-            "mentions a time": is_timed,
-        }
-        reasons[place] = [reason for reason, applies in because.items() if applies]
+        reasons[place] = []
+        if by_turn[place] and not mentions[place]:
+            reasons[place].append("follows or precedes a matching turn")
+        if document.speaker in named_speakers:
+            score += SPEAKER
+            reasons[place].append(f"said by {document.speaker}")
+        score += DATE * closeness
+        if closeness >= _NEAR_THE_DATE:
+            reasons[place].append("near the date asked for")
+        if asks_when and _tells_when(passages):
+            score += WHEN
+            reasons[place].append("mentions a time")
+        scores[place] = score + LENGTH * math.log(1 + min(sizes[place], 400) / 6)
     return scores, reasons
 
 
-def _counts(concepts: list[Concept], passages: list[Analysed]) -> dict[str, tuple[float, float]]:
-    """How often the turn has each concept, in statements and in questions."""
-    found: dict[str, tuple[float, float]] = {}
+def _named_speakers(query: Subquery, turns: Turns) -> set[str]:
+    """Return the speakers whose first name is in the query."""
+    asked = {concept.term for concept in query.concepts}
+    speakers = {str(passages[0].candidate.document.speaker) for passages in turns.values()}
+    return {name for name in speakers if asked.intersection(terms(name)[:1])}
+
+
+def _topics(query: Subquery, speakers: set[str], period: Period | None) -> list[Concept]:
+    """Return the concepts that say what the question is about, rather than who spoke or when."""
+    not_topics = set(terms(" ".join([*speakers, period.words if period else "", _FRAMING])))
+    topics = [concept for concept in query.concepts if concept.term not in not_topics]
+    return topics or list(query.concepts)
+
+
+def _size(passages: list[Analysed]) -> int:
+    return sum(len(passage.candidate.text) for passage in passages)
+
+
+def _tells_when(passages: list[Analysed]) -> bool:
+    return any(re.search(_TELLS_WHEN, passage.candidate.text) for passage in passages)
+
+
+def _turn_and_window_scores(
+    mentions: Mapping[Place, Mentions], sizes: Mapping[Place, int], rarity: Mapping[str, float]
+) -> tuple[dict[Place, float], dict[Place, float]]:
+    """Score each turn by the words of its close neighbours, and by those of its whole window."""
+    median_size = sorted(sizes.values())[len(sizes) // 2]
+    by_turn = {}
+    by_window = {}
+    for run, turn in mentions:
+        near: dict[str, float] = defaultdict(float)
+        in_window: dict[str, float] = defaultdict(float)
+        for distance in range(-WINDOW_TURNS, WINDOW_TURNS + 1):
+            in_statement, in_question = NEARBY.get(distance, (0, 0))
+            for term, (stated, questioned) in mentions.get((run, turn + distance), {}).items():
+                near[term] += in_statement * stated + in_question * questioned
+                in_window[term] += stated + questioned
+        relative_size = min(sizes[run, turn] / median_size, 6)
+        by_turn[run, turn] = _bm25(near, rarity, saturation=K1 * (1 - B + B * relative_size))
+        by_window[run, turn] = _bm25(in_window, rarity, saturation=K1)
+    return by_turn, by_window
+
+
+def _run_scores(
+    mentions: Mapping[Place, Mentions], rarity: Mapping[str, float]
+) -> dict[str, float]:
+    """Score each run by how many of its turns have each concept."""
+    in_run: dict[str, Counter[str]] = defaultdict(Counter)
+    for (run, _), found in mentions.items():
+        in_run[run].update(found.keys())
+    return {run: _bm25(counts, rarity, saturation=2 * K1) for run, counts in in_run.items()}
+
+
+def _bm25(counts: Mapping[str, float], rarity: Mapping[str, float], saturation: float) -> float:
+    # Sorted, since the order of a sum of floats could otherwise decide a tie.
+    ordered = sorted(counts.items())
+    return sum(rarity[term] * count / (count + saturation) for term, count in ordered)
+
+
+def _mentions(concepts: list[Concept], passages: list[Analysed]) -> Mentions:
+    """Count how often a turn has each concept or a synonym, in statements and in questions."""
+    found: Mentions = {}
     for passage in passages:
-        questioned: Counter[str] | None = None
+        in_questions: Counter[str] | None = None  # Worked out only if the passage has a concept.
         for concept in concepts:
-            options = [(concept.term, 1.0), *((phrase[0], SYNONYM) for phrase in concept.synonyms)]
-            for term, weight in options:
-                if count := passage.counts.get(term):
-                    if questioned is None:
-                        parts = re.split(r"(?<=[.!?\n])\s", passage.candidate.text)
-                        questioned = Counter(terms(" ".join(p for p in parts if p.endswith("?"))))
-                    before = found.get(concept.term, (0, 0))
-                    here = (weight * (count - questioned[term]), weight * questioned[term])
-                    found[concept.term] = (before[0] + here[0], before[1] + here[1])
+            synonyms = [(phrase[0], SYNONYM) for phrase in concept.synonyms]
+            for term, weight in [(concept.term, 1.0), *synonyms]:
+                count = passage.counts.get(term)
+                if not count:
+                    continue
+                if in_questions is None:
+                    in_questions = _terms_in_questions(passage.candidate.text)
+                stated, questioned = found.get(concept.term, (0, 0))
+                stated += weight * (count - in_questions[term])
+                questioned += weight * in_questions[term]
+                found[concept.term] = (stated, questioned)
     return found
+
+
+def _terms_in_questions(text: str) -> Counter[str]:
+    sentences = re.split(r"(?<=[.!?\n])\s", text)
+    return Counter(terms(" ".join(sentence for sentence in sentences if sentence.endswith("?"))))

@@ -2,20 +2,21 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
 import msgspec
 
-from anymo.search.documents import Document, definition_marker
+from anymo.search.documents import Document, definition_marker, document_name
 from anymo.search.index.finder import Candidate
 from anymo.search.planner import Concept, Subquery
 from anymo.search.text.definitions import defined_names
-from anymo.search.text.file_roles import is_code, name_and_folders
+from anymo.search.text.file_roles import is_code
 from anymo.search.text.terms import fold, terms
 
-K1, B = 1.5, 0.5
+K1 = 1.5  # BM25: how soon repeating a word stops counting.
+B = 0.5  # BM25: how much a long passage is discounted.
 # Each signal is a share of the query's best BM25 score.
 LITERAL = 0.5
 ONLY_LITERAL = 1.2  # The query is nothing but such text, as `2.4.10` is.
@@ -24,7 +25,8 @@ PHRASE = 0.3
 ADJACENT = 0.5  # Words that follow each other in the query do so in the passage.
 DEFINITION = 1.0
 NAME = 1.0
-FURTHER_PASSAGE, FURTHER_DECAY = 0.25, 0.5
+FURTHER_PASSAGE = 0.25  # For a document's second passage.
+FURTHER_DECAY = 0.5  # Each later one counts this share of the one before.
 # How much a near miss counts against the word itself.
 SYNONYM = 0.6
 NAME_PREFIX = 0.7
@@ -32,12 +34,15 @@ FOLDER = 0.6
 
 
 class Corpus(msgspec.Struct, frozen=True):
+    """Totals over the searched indexes, and how many passages hold each of the query's terms."""
+
     passages: int
     characters: int
     newest: int
     frequencies: Mapping[str, int]
 
     def rarity(self, term: str) -> float:
+        """Return BM25's weight for a term, which is higher the fewer passages hold it."""
         count = self.frequencies[term]
         return math.log(1 + (self.passages - count + 0.5) / (count + 0.5))
 
@@ -54,16 +59,20 @@ class Analysed:
 
     @cached_property
     def folded(self) -> str:
+        """The text without case, accents or runs of spaces, for finding literals in."""
         return " ".join(fold(self.candidate.text).split())
 
     @cached_property
     def definitions(self) -> dict[str, str]:
+        """The names that the passage defines, by their markers. Only code has any."""
         if not is_code(self.candidate.document.path or ""):
             return {}
         return {definition_marker(name): name for name in defined_names(self.candidate.text)}
 
 
 class PassageMatch(msgspec.Struct):
+    """One passage's score for a subquery, and what of the query was found in it."""
+
     candidate: Candidate
     score: float
     found: dict[str, Concept]  # By the term that was found, which may be a synonym.
@@ -76,60 +85,94 @@ class Match(msgspec.Struct):
 
     passages: list[PassageMatch]
     score: float
-    named: list[str]
-    part: str | None
+    named: list[str]  # The query's words that are in the document's name or folders.
+    part: str | None  # The part of the question that it answers, if not the whole.
     reasons: list[str] = []
+
+    @property
+    def document(self) -> Document:
+        """The document that all of the passages are from."""
+        return self.passages[0].candidate.document
 
 
 def match_documents(query: Subquery, passages: Sequence[Analysed], corpus: Corpus) -> list[Match]:
-    """The documents that match, with scores from 0 to 1."""
-    rarity = {
-        concept.term: concept.weight * corpus.rarity(concept.term) for concept in query.concepts
-    }
-    scored = [_bm25(query, passage, corpus) for passage in passages]
-    best = max((match.score for match in scored), default=0) or 1
+    """Return the documents that match, with scores from 0 to 1."""
+    rarity = weighted_rarities(query.concepts, corpus)
+    by_document: dict[str, list[PassageMatch]] = {}
+    for passage in _match_passages(query, passages, corpus, rarity):
+        by_document.setdefault(passage.candidate.document.key, []).append(passage)
+    matches = [_match_document(query, group, rarity) for group in by_document.values()]
+    matches = [match for match in matches if match.score]
+    top = max((match.score for match in matches), default=1)
+    for match in matches:
+        match.score /= top
+    return matches
+
+
+def weighted_rarities(concepts: Iterable[Concept], corpus: Corpus) -> dict[str, float]:
+    """Return how much finding each concept counts, by its term."""
+    return {concept.term: concept.weight * corpus.rarity(concept.term) for concept in concepts}
+
+
+def _match_passages(
+    query: Subquery, passages: Sequence[Analysed], corpus: Corpus, rarity: Mapping[str, float]
+) -> list[PassageMatch]:
+    """Score each passage by BM25, as a share of the best, and add what it has word for word."""
+    matches = [_bm25(query, passage, corpus) for passage in passages]
+    best = max((match.score for match in matches), default=0) or 1
     best = max(best, 0.2 * sum(rarity.values()))  # The best of poor matches is still a poor one.
     pairs = set(pairwise(concept.term for concept in query.concepts))
-    by_document: dict[str, list[PassageMatch]] = {}
-    for match, passage in zip(scored, passages, strict=True):
+    for match, passage in zip(matches, passages, strict=True):
         match.score /= best
         _add_exact_matches(match, query, passage)
         if len(match.found) > 1 and pairs:
             match.score += ADJACENT * len(pairs.intersection(pairwise(passage.terms))) / len(pairs)
-        by_document.setdefault(match.candidate.document.key, []).append(match)
-    matches = []
-    for group in by_document.values():
-        group.sort(key=lambda match: (-match.score, match.candidate.ordinal))
-        name_score, named = _name_match(query, group[0].candidate.document, rarity)
-        further = sum(min(m.score, 1) * FURTHER_DECAY**n for n, m in enumerate(group[1:6]))
-        name_score *= (1 + min(group[0].score, 1)) / 2  # A name counts half without the content.
-        name_score += OWN_PATH * _is_own_path(query, group[0].candidate.document)
-        if score := group[0].score + FURTHER_PASSAGE * further + NAME * name_score:
-            group[1:] = [match for match in group[1:] if match.score]
-            matches.append(Match(group, score, named, query.part))
-    top = max((match.score for match in matches), default=1)
-    for document in matches:
-        document.score /= top
     return matches
 
 
+def _match_document(
+    query: Subquery, passages: list[PassageMatch], rarity: Mapping[str, float]
+) -> Match:
+    """Score a document by its best passage, its further passages and its name."""
+    best, *others = sorted(passages, key=lambda match: (-match.score, match.candidate.ordinal))
+    document = best.candidate.document
+    further = sum(min(other.score, 1) * FURTHER_DECAY**n for n, other in enumerate(others[:5]))
+    name_score, named = _name_match(query, document, rarity)
+    name_score *= (1 + min(best.score, 1)) / 2  # A name counts half without the content.
+    if _is_own_path(query, document):
+        name_score += OWN_PATH
+    return Match(
+        passages=[best, *[other for other in others if other.score]],
+        score=best.score + FURTHER_PASSAGE * further + NAME * name_score,
+        named=named,
+        part=query.part,
+    )
+
+
 def _bm25(query: Subquery, passage: Analysed, corpus: Corpus) -> PassageMatch:
-    length = len(passage.candidate.text) * corpus.passages / corpus.characters
-    saturation = K1 * (1 - B + B * length)
+    """Score each concept by its own term or its best synonym, whichever gives more."""
+    # This runs for every concept of every candidate, so it is not split into further calls.
+    relative_length = len(passage.candidate.text) * corpus.passages / corpus.characters
+    saturation = K1 * (1 - B + B * relative_length)
     counts = passage.counts
-    match = PassageMatch(passage.candidate, 0, {})
+    match = PassageMatch(passage.candidate, score=0, found={})
     for concept in query.concepts:
         best = 0.0
         found: tuple[str, ...] = ()
-        if count := counts.get(concept.term):
+        count = counts.get(concept.term)
+        if count:
             best = corpus.rarity(concept.term) * count / (count + saturation)
             found = (concept.term,)
         for phrase in concept.synonyms:
-            if count := min(counts.get(term, 0) for term in phrase):
-                # A rare synonym is no better evidence than the word that was asked for.
-                rarity = min(corpus.rarity(concept.term), max(map(corpus.rarity, phrase)))
-                if (score := SYNONYM * rarity * count / (count + saturation)) > best:
-                    best, found = score, found or phrase
+            count = min(counts.get(term, 0) for term in phrase)
+            if not count:
+                continue
+            # A rare synonym is no better evidence than the word that was asked for.
+            rarity = min(corpus.rarity(concept.term), max(map(corpus.rarity, phrase)))
+            score = SYNONYM * rarity * count / (count + saturation)
+            if score > best:
+                best = score
+                found = found or phrase
         match.score += concept.weight * best
         match.found.update(dict.fromkeys(found, concept))
     return match
@@ -144,7 +187,10 @@ def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) 
     if " " in query.phrase and match.found and fold(query.phrase) in passage.folded:
         match.score += PHRASE
         match.literals = [query.phrase]
-    if match.found and (markers := [m for m in query.names if m in passage.definitions]):
+    if not match.found:
+        return
+    markers = [marker for marker in query.names if marker in passage.definitions]
+    if markers:
         match.score += DEFINITION * max(query.names[marker] for marker in markers)
         match.defines = [passage.definitions[marker] for marker in markers]
 
@@ -152,31 +198,33 @@ def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) 
 def _name_match(
     query: Subquery, document: Document, rarity: Mapping[str, float]
 ) -> tuple[float, list[str]]:
-    """How much of the query is in the document's name, and how much of the name is asked for."""
+    """Score a document's name, and list the query's words that are in it.
+
+    The score is the mean of how much of the query is in the name, and of the name in the query.
+    """
     if document.speaker:
         return 0, []
-    name, folders = name_and_folders(document.path) if document.path else (document.title, "")
-    name_terms, folder_terms = terms(name), terms(f"{folders} {document.title}")
-    asked, named = 0.0, []
-    covered: dict[str, float] = {}
+    name, folders = document_name(document)
+    name_terms = terms(name)
+    folder_terms = terms(f"{folders} {document.title}")
+    found_rarity = 0.0
+    named = []
+    covered: dict[str, float] = {}  # How closely the query has each term of the name.
     for concept in query.concepts:
-        closeness, term = max(((_closeness(concept, t), t) for t in name_terms), default=(0, ""))
+        closenesses = ((_closeness(concept, term), term) for term in name_terms)
+        closeness, term = max(closenesses, default=(0, ""))
         if closeness:
             covered[term] = max(closeness, covered.get(term, 0))
         elif concept.term in folder_terms:
             closeness = FOLDER
-        if closeness:
-            asked += closeness * rarity[concept.term]
-            named.append(concept.word)
+        else:
+            continue
+        found_rarity += closeness * rarity[concept.term]
+        named.append(concept.word)
     if not named:
         return 0, []
-    parts = _parts(name_terms)
-    share_of_name = max(
-        covered.get(name_terms[0], 0) if name_terms and len(parts) < len(name_terms) else 0,
-        sum(covered.get(term, 0) for term in parts) / (len(parts) or 1),
-    )
-    score = (asked / sum(rarity.values()) + share_of_name) / 2
-    return score, named
+    share_of_query = found_rarity / sum(rarity.values())
+    return (share_of_query + _share_of_name(name_terms, covered)) / 2, named
 
 
 def _is_own_path(query: Subquery, document: Document) -> bool:
@@ -184,10 +232,13 @@ def _is_own_path(query: Subquery, document: Document) -> bool:
     return bool(document.path) and any(path.endswith(fold(f"/{text}")) for text in query.literals)
 
 
-def _parts(name_terms: Sequence[str]) -> Sequence[str]:
-    """The terms of a name without the whole form that an identifier starts with."""
+def _share_of_name(name_terms: Sequence[str], covered: Mapping[str, float]) -> float:
+    """An identifier's terms are its whole form and then its parts, and either may be asked for."""
     is_identifier = len(name_terms) > 2 and name_terms[0].startswith(name_terms[1][:-1])
-    return name_terms[1:] if is_identifier else name_terms
+    parts = name_terms[1:] if is_identifier else name_terms
+    as_a_whole = covered.get(name_terms[0], 0) if is_identifier else 0
+    by_parts = sum(covered.get(term, 0) for term in parts) / (len(parts) or 1)
+    return max(as_a_whole, by_parts)
 
 
 def _closeness(concept: Concept, term: str) -> float:

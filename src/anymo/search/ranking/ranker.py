@@ -1,7 +1,9 @@
-"""Matches to ranked, explained hits. A pure function of its inputs: it never reads the clock."""
+"""Turns candidates into ranked, explained hits. It is pure, and never reads the clock."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
+
+import msgspec
 
 from anymo.config import SearchSettings
 from anymo.search.documents import Document
@@ -10,16 +12,31 @@ from anymo.search.index.finder import Candidate
 from anymo.search.planner import Plan
 from anymo.search.ranking.dialogue import rescored
 from anymo.search.ranking.explain import anchors, explain
-from anymo.search.ranking.lexical import Analysed, Corpus, Match, PassageMatch, match_documents
+from anymo.search.ranking.lexical import Analysed, Corpus, Match, match_documents
 from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
 from anymo.search.text.file_roles import Role
 
 VERIFIED = 0.35
 AUTHORITY = {"tools": 0.15}
-RECENCY, RECENCY_HALF_LIFE_DAYS = 0.02, 30
-PREFERRED, DEMOTED = 1.5, 0.5
+RECENCY = 0.02
+RECENCY_HALF_LIFE_DAYS = 30
+PREFERRED = 1.5
+DEMOTED = 0.5
 PART_OF_THE_QUESTION = 0.9
 LATER_PASSAGE = 0.6
+
+
+class _Scored(msgspec.Struct):
+    """One passage of a match, with the score that its hit would have."""
+
+    match: Match
+    position: int  # Among the match's passages.
+    score: float
+    parts: dict[str, float]
+
+    @property
+    def candidate(self) -> Candidate:
+        return self.match.passages[self.position].candidate
 
 
 def rank(
@@ -33,29 +50,37 @@ def rank(
     cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
 ) -> list[Hit]:
-    """The best hits. `cosines` gives passages, by id, one more part of their score."""
-    passages = [Analysed(candidate) for candidate in {c.id: c for c in candidates}.values()]
+    """Return the best hits. `cosines` gives passages, by id, one more part of their score."""
+    distinct = {candidate.id: candidate for candidate in candidates}
+    passages = [Analysed(candidate) for candidate in distinct.values()]
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
     meaning = add_meaning(matches, passages, cosines) if cosines else {}
     trust = trust_in_words(plan, matches.values(), corpus) if cosines else 1
     scored = []
     for key, match in matches.items():
-        document = match.passages[0].candidate.document
+        document = match.document
         prior = plan.priors[document.role] * _configured_prior(document.path, settings)
         best = max(passage.score for passage in match.passages) or 1
-        for place, passage in enumerate(match.passages[:passages_each]):
-            share = LATER_PASSAGE * passage.score / best if place else 1
+        for position, passage in enumerate(match.passages[:passages_each]):
+            share = 1 if position == 0 else LATER_PASSAGE * passage.score / best
             semantic = None if cosines is None else meaning.get(key, 0) * share
-            lexical = match.score * share * (1 if document.speaker else trust)
+            lexical = match.score * share
+            if not document.speaker:
+                lexical *= trust
             parts = _score_parts(document, lexical, semantic, prior, corpus.newest)
-            scored.append((round(sum(parts.values()), 4), parts, match, place))
-    scored.sort(key=lambda entry: (-entry[0], entry[2].passages[entry[3]].candidate.id))
+            scored.append(_Scored(match, position, round(sum(parts.values()), 4), parts))
+    scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
+    return _hits_without_copies(scored, limit)
+
+
+def _hits_without_copies(scored: list[_Scored], limit: int) -> list[Hit]:
+    """Of documents with the same text, only the best gives hits."""
     hits: list[Hit] = []
     first_with_content: dict[str, str] = {}
-    for score, parts, match, place in scored:
-        document = match.passages[0].candidate.document
+    for entry in scored:
+        document = entry.match.document
         if first_with_content.setdefault(document.content_hash, document.key) == document.key:
-            hits.append(_hit(match, match.passages[place:], score, parts))
+            hits.append(_hit(entry))
             if len(hits) == limit:
                 break
     return hits
@@ -68,20 +93,33 @@ def _merge_subqueries(
     best: dict[str, Match] = {}
     for subquery in plan.subqueries:
         matches = match_documents(subquery, passages, corpus)
-        for match in rescored(subquery, matches, passages, corpus) if with_turns else matches:
-            match.score *= PART_OF_THE_QUESTION if subquery.part else 1
-            key = match.passages[0].candidate.document.key
+        if with_turns:
+            matches = rescored(subquery, matches, passages, corpus)
+        for match in matches:
+            if subquery.part:
+                match.score *= PART_OF_THE_QUESTION
+            key = match.document.key
             if key not in best or match.score > best[key].score:
                 best[key] = match
     return best
 
 
 def _configured_prior(path: str | None, settings: SearchSettings) -> float:
-    for patterns, prior in ((settings.demote, DEMOTED), (settings.prefer, PREFERRED)):
-        for pattern in patterns:
-            if path and fnmatchcase(path + "/", pattern.removeprefix("./").strip("/") + "/*"):
-                return prior
+    if not path:
+        return 1
+    if _is_under_any(path, settings.demote):
+        return DEMOTED
+    if _is_under_any(path, settings.prefer):
+        return PREFERRED
     return 1
+
+
+def _is_under_any(path: str, patterns: Iterable[str]) -> bool:
+    for pattern in patterns:
+        folder = pattern.removeprefix("./").strip("/")
+        if fnmatchcase(f"{path}/", f"{folder}/*"):
+            return True
+    return False
 
 
 def _score_parts(
@@ -93,29 +131,34 @@ def _score_parts(
         "lexical": lexical,
         "recency": RECENCY * 0.5 ** (age_in_days / RECENCY_HALF_LIFE_DAYS),
         "authority": AUTHORITY.get(document.scope, 0),
-        "verified": VERIFIED * document.verified,
+        "verified": VERIFIED if document.verified else 0,
         "project": (lexical + (semantic or 0)) * (prior - 1),
-        **({} if semantic is None else {"semantic": semantic}),
     }
+    if semantic is not None:
+        parts["semantic"] = semantic
+    # Adding 0.0 makes every part a float, and turns -0.0 into 0.0.
     return {name: round(part, 4) + 0.0 for name, part in parts.items()}
 
 
-def _hit(match: Match, passages: list[PassageMatch], score: float, parts: dict[str, float]) -> Hit:
-    candidate = passages[0].candidate
+def _hit(entry: _Scored) -> Hit:
+    passages = entry.match.passages[entry.position :]
+    candidate = entry.candidate
     document = candidate.document
+    is_file = document.role < Role.RECORD
     return Hit(
         id=candidate.id,
         source=document.scope,
         title=document.title,
         path=document.path,
-        lines=(candidate.first_line, candidate.last_line) if document.role < Role.RECORD else None,
+        lines=(candidate.first_line, candidate.last_line) if is_file else None,
         snippet=candidate.text,
-        score=score,
-        score_parts=parts,
-        why_matched=explain(match, passages[0]),
+        score=entry.score,
+        score_parts=entry.parts,
+        why_matched=explain(entry.match, passages[0]),
         verified=document.verified,
         anchors=anchors(passages),
         run_id=document.run_id,
         seq=document.seq,
         ref=document.ref,
+        namespace=document.namespace,
     )

@@ -4,81 +4,110 @@ import hashlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 import apsw
 
 from anymo.storage import sqlite
-from anymo.storage.cache import cache_connection, is_built
+from anymo.storage.cache import DamagedCacheError, is_built, open_cache, running_sql, select
 
-_APPLICATION_ID, _VERSION = int.from_bytes(b"AnyV"), 1
+_APPLICATION_ID = int.from_bytes(b"AnyV")
+_VERSION = 1
 _TABLES = f"""
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {_VERSION};
 CREATE TABLE vectors (content_hash TEXT PRIMARY KEY, model BLOB, passages BLOB, vectors BLOB);
 CREATE INDEX vectors_by_model ON vectors (model, content_hash);
 """
-_MARK = 8
+_DIGEST_BYTES = 8
 
 
 def vectors_path(index: Path) -> Path:
+    """Return the file that holds the vectors of the index at this path."""
     return index.with_suffix(".vectors.db")
 
 
-def mark_of(passage: str) -> bytes:
-    return hashlib.blake2b(passage.encode("utf-8", "replace"), digest_size=_MARK).digest()
+def passage_digest(passage: str) -> bytes:
+    """Return a short hash of a passage, by which its vector is found again after an edit."""
+    return hashlib.blake2b(passage.encode("utf-8", "replace"), digest_size=_DIGEST_BYTES).digest()
 
 
 @contextmanager
 def open_vectors(path: Path, model: bytes = b"") -> Iterator["Vectors"]:
-    with cache_connection(path) as db:
-        if not is_built(db, _APPLICATION_ID, _VERSION):
-            with sqlite.transaction(db):
-                if not is_built(db, _APPLICATION_ID, _VERSION):
-                    db.execute(_TABLES)
-        db.pragma("secure_delete", True)
+    """Open or create a vector store, for the model with this fingerprint."""
+    with open_cache(path) as db:
+        with running_sql(db):
+            if not is_built(db, _APPLICATION_ID, _VERSION):
+                with sqlite.transaction(db):
+                    if not is_built(db, _APPLICATION_ID, _VERSION):
+                        db.execute(_TABLES)
+            db.pragma("secure_delete", True)
         yield Vectors(db, model)
 
 
 class Vectors:
-    """A row holds the vectors of one text's passages, in order."""
+    """One model's vectors. A row has the digests and vectors of one text's passages, in order."""
 
     def __init__(self, db: apsw.Connection, model: bytes) -> None:
-        self._db, self._model = db, model
+        self._db = db
+        self._model = model
 
-    def texts(self) -> set[str]:
+    def content_hashes(self) -> set[str]:
+        """Return the hashes of the texts that this model has embedded."""
         sql = "SELECT content_hash FROM vectors WHERE model = ?"
-        return {str(hash) for (hash,) in self._db.execute(sql, (self._model,))}
+        return {hash for (hash,) in select(self._db, sql, (self._model,), types=(str,))}
 
-    def rows(self) -> Iterator[tuple[str, bytes]]:
-        sql = "SELECT content_hash, vectors FROM vectors NOT INDEXED WHERE model = ?"
-        rows: Any = self._db.execute(sql, (self._model,))
-        yield from rows
+    def rows(self, vector_bytes: int | None = None) -> Iterator[tuple[str, bytes]]:
+        """Yield each text's hash and vectors. If their size is given, any other is damage."""
+        sql = "SELECT content_hash, passages, vectors FROM vectors NOT INDEXED WHERE model = ?"
+        rows = select(self._db, sql, (self._model,), types=(str, bytes, bytes))
+        for hash, digests, vectors in rows:
+            if vector_bytes and self._vector_size(digests, vectors) != vector_bytes:
+                raise DamagedCacheError(self._db)
+            yield hash, vectors
 
-    def passages_in(self, texts: Collection[str]) -> dict[bytes, bytes]:
-        """By `mark_of`. An edit leaves most of a file's passages as they were."""
-        found = {}
+    def by_digest(self, content_hashes: Collection[str]) -> dict[bytes, bytes]:
+        """Return the vector of each passage of these texts, by its `passage_digest`."""
         sql = "SELECT passages, vectors FROM vectors WHERE content_hash = ?"
-        rows: Any = self._db.executemany(sql, zip(texts))
-        for marks, vectors in rows:
-            size = len(vectors) * _MARK // len(marks)
-            for n in range(len(marks) // _MARK):
-                found[marks[n * _MARK : (n + 1) * _MARK]] = vectors[n * size : (n + 1) * size]
+        found: dict[bytes, bytes] = {}
+        for hash in content_hashes:
+            for digests, vectors in select(self._db, sql, (hash,), types=(bytes, bytes)):
+                size = self._vector_size(digests, vectors)
+                found.update(
+                    zip(_split(digests, _DIGEST_BYTES), _split(vectors, size), strict=True)
+                )
         return found
 
-    def add(self, texts: Mapping[str, Sequence[bytes]], by_mark: Mapping[bytes, bytes]) -> None:
-        rows = [
-            (hash, self._model, b"".join(marks), b"".join(by_mark[mark] for mark in marks))
-            for hash, marks in texts.items()
-        ]
-        with sqlite.transaction(self._db):
+    def add(self, texts: Mapping[str, Sequence[bytes]], vectors: Mapping[bytes, bytes]) -> None:
+        """Store texts, given as passage digests by content hash, with each digest's vector."""
+        rows = []
+        for hash, digests in texts.items():
+            joined = b"".join(vectors[digest] for digest in digests)
+            rows.append((hash, self._model, b"".join(digests), joined))
+        with running_sql(self._db), sqlite.transaction(self._db):
             self._db.executemany("REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
 
-    def keep_only(self, texts: Collection[str], *, scrub: bool) -> None:
-        """Of any model. `scrub` also destroys the copies left where rows moved between pages."""
-        stored = self._db.execute("SELECT content_hash FROM vectors").fetchall()
-        if gone := [row for row in stored if row[0] not in texts]:
+    def keep_only(self, content_hashes: Collection[str], *, scrub: bool) -> None:
+        """Delete the vectors of all other texts, whichever model made them.
+
+        `scrub` also destroys the copies that were left where rows moved between pages.
+        """
+        with running_sql(self._db):
+            stored = self._db.execute("SELECT content_hash FROM vectors").fetchall()
+            gone = [(hash,) for (hash,) in stored if hash not in content_hashes]
+            if not gone:
+                return
             with sqlite.transaction(self._db):
                 self._db.executemany("DELETE FROM vectors WHERE content_hash = ?", gone)
             if scrub:
                 self._db.execute("VACUUM")
+
+    def _vector_size(self, digests: bytes, vectors: bytes) -> int:
+        """Return the size of one vector of a row, which must have one for each digest."""
+        count, leftover = divmod(len(digests), _DIGEST_BYTES)
+        if leftover or not count or not vectors or len(vectors) % count:
+            raise DamagedCacheError(self._db)
+        return len(vectors) // count
+
+
+def _split(data: bytes, size: int) -> list[bytes]:
+    return [data[start : start + size] for start in range(0, len(data), size)]

@@ -1,4 +1,4 @@
-"""One file to a redacted document with its passages, or to the reason for skipping it."""
+"""Turns a file into a redacted document with its passages, or says why it is skipped."""
 
 import re
 from pathlib import Path
@@ -12,6 +12,7 @@ from anymo.search.documents import Document, Passage, content_hash, document_key
 from anymo.search.text.file_roles import role_of, scope_of
 
 MAX_FILE_BYTES = 512 << 10
+# A document with its passages, or the reason why the file is skipped.
 Outcome = tuple[Document, list[Passage]] | str
 
 # Not worth opening. A PDF can be all ASCII and still hold nothing readable.
@@ -29,10 +30,12 @@ _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
 
 
 def is_credential_file(path: str) -> bool:
+    """Return whether the path is one where keys or passwords are kept, such as `.env`."""
     return bool(re.search(_CREDENTIAL_FILE, path))
 
 
 def check_encodings(encodings: tuple[str, ...]) -> None:
+    """Raise SettingsError if the settings name an encoding that cannot be detected."""
     try:
         if encodings:
             decode_text(b"probe", encodings)
@@ -42,6 +45,7 @@ def check_encodings(encodings: tuple[str, ...]) -> None:
 
 
 def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]) -> list[Outcome]:
+    """Read files, given as paths with modification times. It may run in a child process."""
     folder = ContainedFolder(root, max_bytes=MAX_FILE_BYTES)
     return [_read(folder, settings, path, modified) for path, modified in files]
 
@@ -61,14 +65,15 @@ def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified:
     masked = mask_secrets(text)
     if settings.on_secret == "skip" and masked != text:
         return "holds a secret"
-    text, shown = hide_home(masked), mask_secrets(path)
+    text = hide_home(masked)
+    masked_path = mask_secrets(path)
     document = Document(
         key=document_key(path),
         scope=scope_of(path),
-        title=shown.rpartition("/")[2],
+        title=masked_path.rpartition("/")[2],
         content_hash=content_hash(text),
         modified=modified,
-        path=shown,
+        path=masked_path,
         role=role_of(path, text).value,
     )
     return document, passages_of(document, text)

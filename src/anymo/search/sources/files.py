@@ -4,9 +4,11 @@ import hashlib
 import os
 import stat
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from anymo.config import IndexSettings
 from anymo.safety.redact import mask_secrets
@@ -17,12 +19,21 @@ from anymo.storage.stamps import Snapshot, is_settled, stamp, stat_all
 
 _BATCH_BYTES = 512 << 10
 _PARALLEL_FROM_BYTES = 3 << 20  # Below this, starting processes costs more than it saves.
-_COST_OF_A_FILE = 2 << 10
+_COST_OF_A_FILE = 2 << 10  # Opening one takes about as long as reading this many bytes.
 
-_Change = tuple[str, bytes, int, int]  # Path, stamp, size, modification time.
+
+class _Change(NamedTuple):
+    """A file that must be read again."""
+
+    path: str
+    stamp: bytes
+    cost: int  # In bytes.
+    modified: int
 
 
 class FileSource:
+    """Indexes the files under a folder. Its cursor is a snapshot of their metadata."""
+
     name = "files"
     scopes = ("files", "code", "docs")
 
@@ -31,67 +42,94 @@ class FileSource:
         self._settings = settings
 
     def is_current(self, cursor: bytes) -> bool:
+        """Return whether the settings and every file are unchanged, without walking folders."""
         return Snapshot.holds(cursor, self._root, repr(self._settings()).encode())
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
+        """Index the files that changed and remove those that are gone."""
         settings = self._settings()
         check_encodings(settings.encodings)
-        changes, cursor = self._compare(settings, writer)
-        read = partial(read_files, self._root, settings)
-        batches = ([(path, modified) for path, _, _, modified in b] for b in _batches(changes))
-        if sum(size for _, _, size, _ in changes) < _PARALLEL_FROM_BYTES:
-            results: Iterator[list[Outcome]] = map(read, batches)
-        else:
-            from anymo.search.sources.process_pool import map_batches
+        changes, next_cursor = self._compare(settings, writer)
+        # Closed at once after an error, so that no child process is left running.
+        with closing(self._read(settings, changes)) as outcomes:
+            for done, (outcome, change) in enumerate(zip(outcomes, changes, strict=True), 1):
+                if isinstance(outcome, str):
+                    _skip(writer, change.path, outcome, change.stamp)
+                else:
+                    document, passages = outcome
+                    writer.put(document, passages, change.stamp)
+                progress(done, len(changes))
+        return next_cursor
 
-            results = map_batches(read, batches)
-        outcomes = (outcome for batch in results for outcome in batch)
-        for done, (outcome, change) in enumerate(zip(outcomes, changes, strict=True), 1):
-            if isinstance(outcome, str):
-                _skip(writer, change[0], outcome, change[1])
-            else:
-                writer.put(*outcome, change[1])
-            progress(done, len(changes))
-        return cursor
+    def _read(
+        self, settings: IndexSettings, changes: list[_Change]
+    ) -> Generator[Outcome, None, None]:
+        """Yield each file's outcome in order, using every core if there is much to read."""
+        read = partial(read_files, self._root, settings)
+        if sum(change.cost for change in changes) < _PARALLEL_FROM_BYTES:
+            for batch in _batches(changes):
+                yield from read(batch)
+            return
+        from anymo.search.sources.process_pool import map_batches
+
+        with closing(map_batches(read, _batches(changes))) as results:
+            for outcomes in results:
+                yield from outcomes
 
     def _compare(self, settings: IndexSettings, writer: Writer) -> tuple[list[_Change], bytes]:
         """Remove what is gone, and return what must be read with the cursor that follows."""
         started = time.time_ns()
         paths, undecided = walk(self._root, settings.exclude)
         paths.sort()
-        known = dict(writer.stamps())
-        how_read = hashlib.sha256(repr((settings.encodings, settings.on_secret)).encode()).digest()
-        snapshot, settled = Snapshot(repr(settings).encode()), True
-        changes, ignore_files = [], outside_ignore_files(self._root)
+        unseen = dict(writer.stamps())
+        how_read = _digest_of_reading(settings)
+        snapshot = Snapshot(repr(settings).encode())
+        are_all_settled = True
+        ignore_files = outside_ignore_files(self._root)
+        changes = []
         for path, found in zip(paths, stat_all(self._root, paths), strict=True):
             snapshot.add(path, found)
-            settled &= (is_sure := is_settled(found, started))
             if found is None:
                 continue
+            is_file_settled = is_settled(found, started)
+            if not is_file_settled:
+                are_all_settled = False
             if stat.S_ISDIR(found.st_mode) and os.access(f"{self._root}/{path}", os.R_OK):
                 # An ignore file may ignore itself, and so be missing from the listing.
                 if os.path.exists(f"{self._root}/{path}/.gitignore"):
                     ignore_files.append(os.path.join(path, ".gitignore"))
                 continue
-            current = how_read[:4] + stamp(found) if is_sure else b""
-            if known.pop(document_key(path), None) == current and is_sure:
+            # A file that has only just changed gets no stamp, and so is read again next time.
+            new_stamp = how_read + stamp(found) if is_file_settled else b""
+            old_stamp = unseen.pop(document_key(path), None)
+            if is_file_settled and old_stamp == new_stamp:
                 continue
-            if reason := _reason_to_skip(found):
-                _skip(writer, path, reason, current)
+            reason = _reason_to_skip(found)
+            if reason:
+                _skip(writer, path, reason, new_stamp)
             else:
-                changes.append(
-                    (path, current, found.st_size + _COST_OF_A_FILE, int(found.st_mtime))
-                )
-        for key in known:
+                cost = found.st_size + _COST_OF_A_FILE
+                changes.append(_Change(path, new_stamp, cost, modified=int(found.st_mtime)))
+
+        for key in unseen:
             writer.remove(key)
         for path in undecided:
             _skip(writer, path, "name is not UTF-8 and may be ignored", b"")
         for path, found in zip(ignore_files, stat_all(self._root, ignore_files), strict=True):
             snapshot.add(path, found)
-            settled &= is_settled(found, started)
+            if not is_settled(found, started):
+                are_all_settled = False
+
         # The snapshot holds real paths, so none is kept if one of them holds a secret.
         names = "\n".join(paths)
-        return changes, snapshot.encode() if settled and mask_secrets(names) == names else b""
+        if are_all_settled and mask_secrets(names) == names:
+            return changes, snapshot.encode()
+        return changes, b""
+
+
+def _digest_of_reading(settings: IndexSettings) -> bytes:
+    """This is part of each file's stamp, so that changing these settings reads all files again."""
+    return hashlib.sha256(repr((settings.encodings, settings.on_secret)).encode()).digest()[:4]
 
 
 def _reason_to_skip(found: os.stat_result) -> str | None:
@@ -104,14 +142,20 @@ def _reason_to_skip(found: os.stat_result) -> str | None:
     return "over 512 KB" if found.st_size > MAX_FILE_BYTES else None
 
 
-def _skip(writer: Writer, path: str, reason: str, current: bytes) -> None:
-    writer.skip(document_key(path), mask_secrets(path), reason, current)
+def _skip(writer: Writer, path: str, reason: str, file_stamp: bytes) -> None:
+    writer.skip(document_key(path), mask_secrets(path), reason, file_stamp)
 
 
-def _batches(changes: list[_Change]) -> Iterator[list[_Change]]:
-    start = size = 0
-    for end, change in enumerate(changes, 1):
-        size += change[2]
-        if size >= _BATCH_BYTES or end == len(changes):
-            yield changes[start:end]
-            start, size = end, 0
+def _batches(changes: list[_Change]) -> Iterator[list[tuple[str, int]]]:
+    """Group the files' paths and modification times into batches of about equal cost."""
+    batch = []
+    cost = 0
+    for change in changes:
+        batch.append((change.path, change.modified))
+        cost += change.cost
+        if cost >= _BATCH_BYTES:
+            yield batch
+            batch = []
+            cost = 0
+    if batch:
+        yield batch

@@ -23,32 +23,45 @@ from anymo.search.sources.file_readers import MAX_FILE_BYTES
 from anymo.search.text.file_roles import Role
 
 # Proposals reach a model only once approved, through their own scope. The rest are copies and ids.
-_UNREVIEWED = (
-    *("memory.", "skill.", "compaction.", "handoff.", "transaction.", "worktree."),
-    *("anymo.langgraph.", "anymo.session."),
+_NOT_INDEXED = (
+    "memory.",
+    "skill.",
+    "compaction.",
+    "handoff.",
+    "transaction.",
+    "worktree.",
+    "anymo.langgraph.",
+    "anymo.session.",
 )
-_IDS = ("call_id", "pending", "hits", "revision")
+_ID_FIELDS = ("call_id", "pending", "hits", "revision")
 
 
 class HistorySource:
+    """Indexes what runs recorded in the log, at most `most` events in one update."""
+
     name = "history"
     scopes = ("events", "artifacts")
 
     def __init__(self, log: Log, artifacts: Artifacts, most: int | None = None) -> None:
-        self._follower, self._log, self._artifacts = Follower(log, most=most), log, artifacts
+        self._follower = Follower(log, most=most)
+        self._log = log
+        self._artifacts = artifacts
 
     def is_current(self, cursor: bytes) -> bool:
+        """Return whether the log still ends at the cursor."""
         return self._follower.is_current(cursor)
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
-        return self._follower.catch_up(
-            cursor, _HistoryView(writer, self._log, self._artifacts), progress
-        )
+        """Index the events after the cursor, and erase those that were forgotten."""
+        view = _HistoryView(writer, self._log, self._artifacts)
+        return self._follower.catch_up(cursor, view, progress)
 
 
 class _HistoryView:
     def __init__(self, writer: Writer, log: Log, artifacts: Artifacts) -> None:
-        self._writer, self._log, self._artifacts = writer, log, artifacts
+        self._writer = writer
+        self._log = log
+        self._artifacts = artifacts
 
     def clear(self) -> None:
         self._writer.clear()
@@ -56,17 +69,24 @@ class _HistoryView:
     def apply(self, event: Event) -> None:
         # An erased message still counts as a turn, so that a rebuilt index numbers them alike.
         turn = self._writer.next_turn(event.stream) if event.type == "message" else 0
-        if event.payload is None or self._is_unreviewed(event):
+        if event.payload is None or self._is_left_out(event):
             return
         if event.type == ERASURE:
-            for first, last in event.payload["seqs"]:
-                for seq in range(first, last + 1):
-                    self._writer.erase(document_key(event.stream, str(seq)))
-            return
+            self._erase(event)
+        else:
+            self._index(event, turn)
+
+    def _erase(self, erasure: Event) -> None:
+        for first, last in erasure.payload["seqs"]:
+            for seq in range(first, last + 1):
+                self._writer.erase(document_key(erasure.stream, str(seq)))
+
+    def _index(self, event: Event, turn: int) -> None:
         text, fields = self._searchable(event)
         text = text.encode("utf-8", "replace").decode()  # A lone surrogate is not storable text.
         if not text:
             return
+        fields = {"scope": "events", "title": event.type, **fields}
         document = Document(
             key=document_key(event.stream, str(event.seq)),
             content_hash=content_hash(text),
@@ -74,39 +94,40 @@ class _HistoryView:
             run_id=event.stream,
             seq=event.seq,
             turn=turn,
-            **{"scope": "events", "title": event.type, **fields},
+            **fields,
         )
         self._writer.put(document, passages_of(document, text))
 
     def _searchable(self, event: Event) -> tuple[str, dict[str, Any]]:
-        """The text to index, and what is particular about its document."""
+        """Return the text to index, and the document's fields that differ from the usual."""
         match event_types.typed(event.type, event.payload):
             case event_types.ArtifactCreated(name, path, mime_type, str(sha256), size):
                 label = " ".join(filter(None, (name, path, mime_type)))
                 text = f"{label}\n{self._content(sha256, size)}"
                 return text, {"scope": "artifacts", "title": name, "path": path}
             case event_types.Message(speaker, text) if text:
-                speaker, id = speaker or "unknown", event.payload.get("id")
+                speaker = speaker or "unknown"
+                id = event.payload.get("id")
+                ref = None if id is None else str(id)
                 title = f"{speaker}, {event.time:%Y-%m-%d %H:%M} UTC"
-                return text, {"title": title, "speaker": speaker, "ref": id and str(id)}
+                return text, {"title": title, "speaker": speaker, "ref": ref}
             case event_types.RunCreated() if "conversation" in event.payload:
                 return "", {}
             case None if event.type == "tool.started":
                 return "", {}
             case event_types.ToolCalled() | event_types.ToolReturned():
-                said = {name: item for name, item in event.payload.items() if name not in _IDS}
-                return payload_text(said), {"role": Role.OUTPUT.value}
+                fields = {
+                    name: item for name, item in event.payload.items() if name not in _ID_FIELDS
+                }
+                return payload_text(fields), {"role": Role.OUTPUT.value}
         return payload_text(event.payload), {}
 
-    def _is_unreviewed(self, event: Event) -> bool:
-        fix = event_types.typed(event.type, event.payload)
-        if (
-            isinstance(fix, event_types.Correction)
-            and fix.seq is not None
-            and 0 <= fix.seq < event.seq
-        ):
-            event = next(self._log.read(event.stream, fix.seq), event)
-        return event.type.startswith(_UNREVIEWED)
+    def _is_left_out(self, event: Event) -> bool:
+        """A correction is left out if the event that it corrects is."""
+        match event_types.typed(event.type, event.payload):
+            case event_types.Correction(seq=int(seq)) if 0 <= seq < event.seq:
+                event = next(self._log.read(event.stream, seq), event)
+        return event.type.startswith(_NOT_INDEXED)
 
     def _content(self, sha256: str, size: int) -> str:
         with contextlib.suppress(AnymoError):  # Its name is still worth finding.

@@ -10,7 +10,7 @@ import pickle
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from queue import SimpleQueue
@@ -23,28 +23,16 @@ Result = TypeVar("Result")
 _MOST_WORKERS = 16  # One process writes the results, and more than this would only wait for it.
 
 
-def map_batches(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> Iterator[Result]:
-    """Results in order, with few batches in flight, so that memory stays flat."""
+def map_batches(
+    work: Callable[[Batch], Result], batches: Iterable[Batch]
+) -> Generator[Result, None, None]:
+    """Yield each batch's result in order, with few in flight, so that memory stays flat."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     count = min(cores or 1, _MOST_WORKERS)
     if count == 1 or not sys.executable or getattr(sys, "frozen", False):
         yield from map(work, batches)
         return
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
-
-    def run(batch: Batch) -> Result:
-        child = idle.get()
-        assert child.stdin and child.stdout
-        try:
-            pickle.dump((work, batch), child.stdin)
-            child.stdin.flush()
-            result: Result = pickle.load(child.stdout)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
-            raise StorageError("An indexing process ended early. Try again.") from error
-        finally:
-            idle.put(child)
-        return result
-
     with ThreadPoolExecutor(count) as threads, ExitStack() as children:
         for _ in range(count):
             child = _start()
@@ -52,11 +40,27 @@ def map_batches(work: Callable[[Batch], Result], batches: Iterable[Batch]) -> It
             idle.put(child)
         pending: deque[Future[Result]] = deque()
         for batch in batches:
-            pending.append(threads.submit(run, batch))
+            pending.append(threads.submit(_run_in_a_child, idle, work, batch))
             if len(pending) > 3 * count:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def _run_in_a_child(
+    idle: SimpleQueue[subprocess.Popen[bytes]], work: Callable[[Batch], Result], batch: Batch
+) -> Result:
+    child = idle.get()
+    assert child.stdin and child.stdout
+    try:
+        pickle.dump((work, batch), child.stdin)
+        child.stdin.flush()
+        result: Result = pickle.load(child.stdout)
+    except (OSError, EOFError, pickle.UnpicklingError) as error:
+        raise StorageError("An indexing process ended early. Try again.") from error
+    finally:
+        idle.put(child)
+    return result
 
 
 def _start() -> subprocess.Popen[bytes]:
@@ -73,7 +77,7 @@ def _start() -> subprocess.Popen[bytes]:
 
 def _stop(child: subprocess.Popen[bytes]) -> None:
     child.kill()
-    with suppress(OSError), child:
+    with suppress(OSError), child:  # Leaving the block closes its pipes and waits for it.
         pass
 
 

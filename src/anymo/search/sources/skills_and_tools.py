@@ -1,7 +1,5 @@
 """Skills and tool specs as sources. Most workspaces have none, and then pay for no index."""
 
-from collections.abc import Iterable
-
 import msgspec
 
 from anymo.safety.redact import redact
@@ -18,6 +16,8 @@ from anymo.tools.registry import Registry
 
 
 class SkillSource:
+    """Indexes the approved skills. Its cursor is a hash of their files' versions."""
+
     name = "skills"
     scopes = ("skills",)
 
@@ -25,20 +25,25 @@ class SkillSource:
         self._skills = skills
 
     def is_worth_searching(self) -> bool:
+        """Return whether the workspace has any skill files."""
         return bool(self._skills.files())
 
     def is_current(self, cursor: bytes) -> bool:
+        """Return whether no skill was added, changed, removed or tested since the cursor."""
         return cursor == self._cursor()
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
-        reached, tested = self._cursor(), self._skills.tested()
-        found = self._skills.approved().skills
-        _replace_all(
-            writer,
-            "skills",
-            ((s.name, redact(s.text), file.modified, file.version in tested) for file, s in found),
-        )
-        return reached
+        """Index all approved skills afresh. One whose test has passed counts as verified."""
+        next_cursor = self._cursor()
+        tested = self._skills.tested()
+        approved = self._skills.approved().skills
+        writer.clear()
+        for file, skill in approved:
+            is_tested = file.version in tested
+            _put(
+                writer, "skills", skill.name, skill.text, modified=file.modified, verified=is_tested
+            )
+        return next_cursor
 
     def _cursor(self) -> bytes:
         tested = self._skills.tested()
@@ -47,6 +52,8 @@ class SkillSource:
 
 
 class ToolSource:
+    """Indexes the specs of the registry's tools. Its cursor is a hash of them all."""
+
     name = "tools"
     scopes = ("tools",)
 
@@ -54,31 +61,37 @@ class ToolSource:
         self._registry = registry
 
     def is_worth_searching(self) -> bool:
-        """Anymo's own tools alone would only crowd a project's files."""
+        """Return whether any server is set up. Anymo's own tools would only crowd out files."""
         return bool(self._registry.servers())
 
     def is_current(self, cursor: bytes) -> bool:
+        """Return whether every tool's spec is as it was at the cursor."""
         return cursor == self._cursor()
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
-        reached, specs = self._cursor(), self._registry.specs()
-        _replace_all(writer, "tools", ((s.name, redact(s.text), 0, False) for s in specs))
-        return reached
+        """Index the specs of all tools afresh."""
+        next_cursor = self._cursor()
+        specs = self._registry.specs()
+        writer.clear()
+        for spec in specs:
+            _put(writer, "tools", spec.name, spec.text, modified=0, verified=False)
+        return next_cursor
 
     def _cursor(self) -> bytes:
         return content_hash(msgspec.json.encode(self._registry.specs()).decode()).encode()
 
 
-def _replace_all(writer: Writer, scope: str, entries: Iterable[tuple[str, str, int, bool]]) -> None:
-    writer.clear()
-    for name, text, modified, verified in entries:
-        document = Document(
-            key=document_key(scope, name),
-            scope=scope,
-            title=name,
-            content_hash=content_hash(f"{name}\n{text}"),
-            modified=modified,
-            verified=verified,
-            ref=name,
-        )
-        writer.put(document, passages_of(document, text))
+def _put(
+    writer: Writer, scope: str, name: str, text: str, *, modified: int, verified: bool
+) -> None:
+    text = redact(text)
+    document = Document(
+        key=document_key(scope, name),
+        scope=scope,
+        title=name,
+        content_hash=content_hash(f"{name}\n{text}"),
+        modified=modified,
+        verified=verified,
+        ref=name,
+    )
+    writer.put(document, passages_of(document, text))

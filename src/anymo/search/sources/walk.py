@@ -10,23 +10,42 @@ from anymo.storage.atomic import TEMPORARY_PREFIX
 from anymo.storage.layout import folders_to_git_root
 
 DEFAULT_EXCLUDES = (
-    *(".git", ".hg/", ".svn/", ".anymo", "*.anymo-worktrees/", TEMPORARY_PREFIX + "*"),
-    *("target/", "node_modules/", ".venv/", "venv/", "site-packages/", "__pycache__/"),
-    *(".tox/", ".nox/", ".mypy_cache/", ".pytest_cache/", ".ruff_cache/", ".DS_Store"),
-    *(".env/", ".ssh/", ".gnupg/", ".aws/", ".mozilla/", "Keychains/"),
+    ".git",
+    ".hg/",
+    ".svn/",
+    ".anymo",
+    "*.anymo-worktrees/",
+    TEMPORARY_PREFIX + "*",
+    "target/",
+    "node_modules/",
+    ".venv/",
+    "venv/",
+    "site-packages/",
+    "__pycache__/",
+    ".tox/",
+    ".nox/",
+    ".mypy_cache/",
+    ".pytest_cache/",
+    ".ruff_cache/",
+    ".DS_Store",
+    ".env/",
+    ".ssh/",
+    ".gnupg/",
+    ".aws/",
+    ".mozilla/",
+    "Keychains/",
 )
 
 
 def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Relative paths of all files and folders; and of those whose ignore rules are unknown."""
+    """List the relative paths of all files and folders that are not ignored or excluded.
+
+    The second list has the paths for which that cannot be told, as their names are not UTF-8.
+    """
     import rignore
 
     for pattern in excludes:
-        # The walker drops a malformed pattern in silence. A valid one hides the settings file
-        # either when it excludes its matches or when it admits nothing else.
-        walks = (rignore.walk(root, max_depth=1, overrides=[p]) for p in (pattern, f"!{pattern}"))
-        if all(str(root / PROJECT_FILE) in _entries(walker) for walker in walks):
-            raise SettingsError(f"{PROJECT_FILE}: {pattern!r} in `index.exclude` is malformed.")
+        _check_pattern(root, pattern)
     in_repository = bool(folders_to_git_root(root))
     walker = rignore.walk(
         root,
@@ -40,20 +59,37 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
     prefix = len(os.path.join(root, ""))
     entries = list(_entries(walker))
     paths = [entry[prefix:].replace(os.sep, "/") for entry in entries if entry]
-    undecodable = entries.count(None)
-    if not undecodable:
+    undecodable_count = entries.count(None)
+    if not undecodable_count:
         return paths, []
     # The walker counts names that are not UTF-8 but cannot give them. If it passed every one
     # that exists, none is ignored. Otherwise there is no telling which, and none is read.
-    found = [path for folder in paths for path in _undecodable_below(root, folder)]
-    return (paths + found, []) if len(found) == undecodable else (paths, found)
+    undecodable: list[str] = []
+    for folder in paths:
+        undecodable += _undecodable_below(root, folder)
+    if len(undecodable) == undecodable_count:
+        return paths + undecodable, []
+    return paths, undecodable
+
+
+def _check_pattern(root: Path, pattern: str) -> None:
+    import rignore
+
+    # The walker drops a malformed pattern in silence. A valid one hides the settings file
+    # either when it excludes its matches or when it admits nothing else.
+    for override in (pattern, f"!{pattern}"):
+        walker = rignore.walk(root, max_depth=1, overrides=[override])
+        if str(root / PROJECT_FILE) not in _entries(walker):
+            return
+    raise SettingsError(f"{PROJECT_FILE}: {pattern!r} in `index.exclude` is malformed.")
 
 
 def outside_ignore_files(root: Path) -> list[str]:
-    """Files beyond the listing whose rules apply to it, as relative paths."""
+    """List git's ignore files that apply to the workspace but that `walk` does not list."""
     folders = [os.path.relpath(folder, root) for folder in folders_to_git_root(root)]
-    files = [f"{folder}/.gitignore" for folder in folders[1:]]
-    return files + [f"{folder}/.git/info/exclude" for folder in folders[-1:] or ["."]]
+    top = folders[-1] if folders else "."
+    above = [f"{folder}/.gitignore" for folder in folders[1:]]
+    return [*above, f"{top}/.git/info/exclude"]
 
 
 def _entries(walker: Iterator[Path | None]) -> Iterator[str | None]:

@@ -25,36 +25,61 @@ _SPELLINGS = (
 
 
 class Period(msgspec.Struct, frozen=True):
+    """A day, month or year, with the words that named it. Parts that were not named are None."""
+
     words: str
     year: int | None
     month: int | None
     day: int | None
 
     def span(self, around: int) -> tuple[float, float] | None:
-        """In seconds since 1970. If no year was given, it is the year of `around`."""
+        """Return the start and end in seconds since 1970, or None if there is no such date.
+
+        If no year was named, it is the year of the moment `around`.
+        """
         year = self.year or (datetime(1970, 1, 1) + timedelta(seconds=around)).year
         try:
             start = datetime(year, self.month or 1, self.day or 1, tzinfo=UTC).timestamp()
         except ValueError:
             return None
-        return start, start + _DAY_SECONDS * (1 if self.day else 31 if self.month else 365)
+        if self.day:
+            days = 1
+        elif self.month:
+            days = 31
+        else:
+            days = 365
+        return start, start + _DAY_SECONDS * days
 
     def closeness(self, seconds: int) -> float:
-        """1 inside the period. It falls slowly afterwards, since people tell of what has been."""
-        if not (span := self.span(seconds)):
+        """Score how near a moment is to the period, from 0 to 1. A whole year scores less."""
+        span = self.span(seconds)
+        if not span:
             return 0
-        halvings = max((span[0] - seconds) / 2, (seconds - span[1]) / 7, 0) / _DAY_SECONDS
+        start, end = span
+        # It halves every two days before, but every seven after: people tell of what has been.
+        halvings = max((start - seconds) / 2, (seconds - end) / 7, 0) / _DAY_SECONDS
         return float(0.5**halvings) * (1 if self.month else 0.4)
 
 
 def period_in(text: str) -> Period | None:
+    """Find a day, month or year in English text, preferring the most exact spelling."""
     lowered = text[:2000].lower()
     if not re.search(rf"\d|\b{_MONTH}", lowered):
         return None
     for spelling in _SPELLINGS:
         if match := re.search(spelling, lowered):
-            year, month, day = map(match.groupdict().get, ("year", "month", "day"))
-            if month and not month.isdigit():
-                month = str(_MONTHS.index(month[:3]) + 1)
-            return Period(match[0], *(int(part) if part else None for part in (year, month, day)))
+            parts = match.groupdict()
+            return Period(
+                words=match[0],
+                year=_number(parts.get("year")),
+                month=_number(parts.get("month")),
+                day=_number(parts.get("day")),
+            )
     return None
+
+
+def _number(written: str | None) -> int | None:
+    """Read digits, or the name of a month."""
+    if not written:
+        return None
+    return int(written) if written.isdigit() else _MONTHS.index(written[:3]) + 1

@@ -23,6 +23,7 @@ _DEFINITION = rf"""\n(?:
 
 
 def defined_names(text: str) -> list[str]:
+    """List the functions, types and top-level variables that the code seems to define."""
     pattern = _pattern("{" in text)
     return ["".join(groups) for groups in pattern.findall("\n" + text)]
 
@@ -30,5 +31,7 @@ def defined_names(text: str) -> list[str]:
 @cache
 def _pattern(with_braces: bool) -> re.Pattern[str]:
     # The last form is the slow one, and cannot match without a brace.
-    source = _DEFINITION if with_braces else _DEFINITION[: _DEFINITION.index("# A function")] + ")"
+    source = _DEFINITION
+    if not with_braces:
+        source = source[: source.index("# A function")] + ")"
     return re.compile(source, re.VERBOSE)

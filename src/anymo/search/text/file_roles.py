@@ -43,17 +43,19 @@ _NAMED_BY_FOLDER = frozenset({"__init__", "index", "mod", "readme"})
 
 
 def is_code(path: str) -> bool:
+    """Return whether the file's extension or name is that of source code."""
     return _extension(path) in _CODE
 
 
 def scope_of(path: str) -> str:
-    """The narrowest scope that holds the file. `files` holds all of them."""
+    """Return the narrowest scope that holds the file. `files` holds all of them."""
     if _DOCS_FOLDERS.intersection(path.lower().split("/")[:-1]):
         return "docs"
     return "code" if is_code(path) else "files"
 
 
 def role_of(path: str, text: str) -> Role:
+    """Judge what a file is for, by its name, its folders and whether it looks generated."""
     *folders, name = path.split("/")
     if _BUILT_FILE.search(name.lower()) or (is_code(name) and _is_generated(text)):
         return Role.BUILT
@@ -70,7 +72,10 @@ def role_of(path: str, text: str) -> Role:
 
 @lru_cache(maxsize=1024)
 def name_and_folders(path: str) -> tuple[str, str]:
-    """What the file is called, without its extension, and the folders above that name."""
+    """Return what a file is called, without its extension, and the folders above that name.
+
+    A file such as `__init__.py` is called after its folder.
+    """
     folders, _, name = path.rpartition("/")
     name = name.rpartition(".")[0] or name
     if folders and name.lower() in _NAMED_BY_FOLDER:

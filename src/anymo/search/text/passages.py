@@ -7,16 +7,19 @@ _BREAKS = ("\n\n", "\n", ". ", " ")
 
 
 def cut(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each passage's first line, last line and text, cut at the most natural break."""
-    start, line = 0, 1
+    """Yield each passage's first line, last line and text, cutting at the most natural breaks."""
+    start = 0
+    line = 1
     while start < len(text):
         end = _next_break(text, start)
         piece = text[start:end]
         body = piece.lstrip("\n")
-        first = line + len(piece) - len(body)
-        if body := body.rstrip():
-            yield first, first + body.count("\n"), body
-        start, line = end, line + piece.count("\n")
+        first_line = line + len(piece) - len(body)
+        body = body.rstrip()
+        if body:
+            yield first_line, first_line + body.count("\n"), body
+        start = end
+        line += piece.count("\n")
 
 
 def _next_break(text: str, start: int) -> int:

@@ -29,17 +29,19 @@ _regex = cache(re.compile)  # The Unicode classes are slow to compile and rarely
 
 
 def encoded_terms(text: str) -> bytes:
-    """The terms of a text, in order and separated by spaces."""
+    """Return the terms of a text as UTF-8, in order and separated by spaces."""
     words = text.encode("utf-8", "replace").translate(_SEPARATORS).split()
+    # Every indexed word passes here, so the loop stays in C.
     return b" ".join(map(_expansions.__getitem__, words))
 
 
 def terms(text: str) -> list[str]:
+    """List the terms by which a text is indexed or searched, in order."""
     return encoded_terms(text).decode().split()
 
 
 def fold(text: str) -> str:
-    """Text without case, accents or differences of width."""
+    """Remove case, accents and differences of width, so that texts can be compared."""
     return _unaccented(text).casefold()
 
 
@@ -51,16 +53,21 @@ def _unaccented(text: str) -> str:
 
 
 class _Expansions(dict[bytes, bytes]):
+    """Caches the terms of each word, working them out on first use."""
+
     def __missing__(self, word: bytes) -> bytes:
         if len(self) > _CACHED_WORDS:
             self.clear()
+        # The first three cases are shortcuts past `_expand` for the commonest kinds of word.
         if word.isalpha() and word[1:].islower():
             expansion = _stem(word.lower())
         elif word.isdigit():
             expansion = word[:_LONGEST_TERM]
-        elif (whole := word.replace(b"_", b"")).isalpha() and whole.islower():
+        elif word.islower() and word.replace(b"_", b"").isalpha():  # As in snake_case.
             parts = word.replace(b"_", b" ").split()
-            expansion = b" ".join([_stem(whole), *map(self.__getitem__, parts * (len(parts) > 1))])
+            expansion = _stem(b"".join(parts))
+            if len(parts) > 1:
+                expansion = b" ".join([expansion, *map(self.__getitem__, parts)])
         else:
             expansion = b" ".join(_expand(word.decode()))
         if len(word) <= _LONGEST_TERM:
