@@ -1,1 +1,1 @@
-"""Fronts for other programs."""
+"""Connects Anymo to other programs: MCP clients, coding agents and agent frameworks."""

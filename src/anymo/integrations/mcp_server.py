@@ -4,9 +4,8 @@ import json
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import Annotated, Any, Literal
 
 from mcp.server.mcpserver import MCPServer
@@ -17,6 +16,7 @@ from pydantic import Field
 from anymo import __version__
 from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
 from anymo.errors import AnymoError
+from anymo.log.runs.api import Run
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_LINES
 from anymo.workspace import Workspace
@@ -57,84 +57,25 @@ _Mode = Annotated[
 
 
 def serve(workspace: Workspace, *, dotted_names: bool = False, allow_propose: bool = False) -> None:
+    """Answer one MCP client on stdin and stdout until it disconnects.
+
+    With `dotted_names` the tools are named like anymo.query, not anymo_query. Without
+    `allow_propose` they only read.
+    """
     server = MCPServer(
         "anymo", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING"
     )
+    tools = _Tools(workspace)
     prefix = "anymo." if dotted_names else "anymo_"
-
-    @server.tool(name=prefix + "query", title="Search the workspace", annotations=_READ_ONLY)
-    def query(
-        query: _Query,
-        sources: _Sources = (),
-        mode: _Mode = "balanced",
-        max_results: Annotated[int, Field(ge=1, le=100)] = 10,
-        since: Annotated[str, Field(description="ISO date or time.")] = "",
-        until: Annotated[str, Field(description="ISO date or time.")] = "",
-    ) -> CallToolResult:
-        """Search the workspace. Each hit has a path, lines, a snippet and why it matched."""
-        with _reporting_errors():
-            hits = workspace.query(
-                query, sources=sources, mode=mode, max_results=max_results, since=since, until=until
-            )
-        return _json_result({"results": [hit.to_dict() for hit in fit_for_a_model(hits)]})
-
-    @server.tool(name=prefix + "context_pack", title="Gather context", annotations=_READ_ONLY)
-    def context_pack(
-        query: _Query,
-        budget: Annotated[int, Field(ge=0, description="Most tokens to return.")] = DEFAULT_BUDGET,
-        sources: _Sources = (),
-        mode: _Mode = "balanced",
-    ) -> CallToolResult:
-        """Gather the passages most useful for a task, with their sources, within a token budget."""
-        with _reporting_errors():
-            pack = workspace.context_pack(query, budget=budget, sources=sources, mode=mode)
-        # Text alone: a structured copy would double what the client spends of the budget.
-        text = pack.text if pack.text or pack.omitted else "No hits."
-        return CallToolResult(content=[TextContent(type="text", text=_valid(text))])
-
-    @server.tool(name=prefix + "memory", title="Read memory", annotations=_READ_ONLY)
-    def memory(
-        key: Annotated[str, Field(description="Leave out to list the keys.")] = "",
-        namespace: _Namespace | None = None,
-    ) -> CallToolResult:
-        """Read a memory that the owner has approved, or list them. The query tool searches them."""
-        with _reporting_errors():
-            if not key:
-                items = workspace.memory.list(namespace=namespace)
-                newest = sorted(items, key=lambda item: item.created, reverse=True)[:MAX_LINES]
-                listed = [_shown(item, value=str(item.value)[:120]) for item in newest]
-                return _json_result({"items": listed, "omitted": len(items) - len(listed)})
-            for place in [namespace] if namespace else [DEFAULT_NAMESPACE, *NAMESPACES]:
-                if item := workspace.memory.get(key, namespace=place):
-                    return _json_result(_shown(item))
-        return _json_result({"key": key, "value": None})
-
-    # One run for the connection, so that its proposals can be traced and decided together.
-    session = cache(
-        lambda: workspace.runs.get(
-            workspace.internals.conversations.open(os.urandom(6).hex(), "MCP")[0]
-        )
-    )
-    starting = threading.Lock()
-
-    def propose(
-        key: Annotated[str, Field(description="A short name. Reuse a key to update its fact.")],
-        value: Annotated[str, Field(description="One lasting fact, complete in itself.")],
-        namespace: _Namespace = "project",
-        type: _Type | None = None,
-    ) -> CallToolResult:
-        """Propose something to remember in later conversations. The owner reviews it first."""
-        with _reporting_errors():
-            with starting:
-                run = session()
-            item = workspace.memory.propose(
-                key, value, namespace=namespace, type=type, run_id=run.id
-            )
-        fields = ("id", "status", "namespace", "key", "duplicate")
-        return _json_result({name: getattr(item, name) for name in fields})
-
+    offered: list[tuple[Callable[..., CallToolResult], str, str, ToolAnnotations]] = [
+        (tools.query, "query", "Search the workspace", _READ_ONLY),
+        (tools.context_pack, "context_pack", "Gather context", _READ_ONLY),
+        (tools.memory, "memory", "Read memory", _READ_ONLY),
+    ]
     if allow_propose:
-        server.add_tool(propose, name=prefix + "memory_propose", title="Propose", annotations=_ADDS)
+        offered.append((tools.propose, "memory_propose", "Propose", _ADDS))
+    for method, name, title, annotations in offered:
+        server.add_tool(method, name=prefix + name, title=title, annotations=annotations)
 
     def stop(*_: object) -> None:
         # The SDK's reader thread would block a normal exit until stdin closes.
@@ -144,12 +85,102 @@ def serve(workspace: Workspace, *, dotted_names: bool = False, allow_propose: bo
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, stop)
     server.run()
-    if session.cache_info().currsize:
-        session().complete()
+    tools.complete_run()
 
 
-def _shown(item: Item, **changes: str) -> dict[str, Any]:
-    return {name: getattr(item, name) for name in ("namespace", "key", "type", "value")} | changes
+class _Tools:
+    """The tools of one connection. Their names, signatures and docstrings go to the model."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._run: Run | None = None
+        self._run_lock = threading.Lock()
+
+    def query(
+        self,
+        query: _Query,
+        sources: _Sources = (),
+        mode: _Mode = "balanced",
+        max_results: Annotated[int, Field(ge=1, le=100)] = 10,
+        since: Annotated[str, Field(description="ISO date or time.")] = "",
+        until: Annotated[str, Field(description="ISO date or time.")] = "",
+    ) -> CallToolResult:
+        """Search the workspace. Each hit has a path, lines, a snippet and why it matched."""
+        with _reporting_errors():
+            hits = self._workspace.query(
+                query, sources=sources, mode=mode, max_results=max_results, since=since, until=until
+            )
+        return _json_result({"results": [hit.to_dict() for hit in fit_for_a_model(hits)]})
+
+    def context_pack(
+        self,
+        query: _Query,
+        budget: Annotated[int, Field(ge=0, description="Most tokens to return.")] = DEFAULT_BUDGET,
+        sources: _Sources = (),
+        mode: _Mode = "balanced",
+    ) -> CallToolResult:
+        """Gather the passages most useful for a task, with their sources, within a token budget."""
+        with _reporting_errors():
+            pack = self._workspace.context_pack(query, budget=budget, sources=sources, mode=mode)
+        # Text alone: a structured copy would double what the client spends of the budget.
+        text = pack.text if pack.text or pack.omitted else "No hits."
+        return CallToolResult(content=[TextContent(type="text", text=_escape_surrogates(text))])
+
+    def memory(
+        self,
+        key: Annotated[str, Field(description="Leave out to list the keys.")] = "",
+        namespace: _Namespace | None = None,
+    ) -> CallToolResult:
+        """Read a memory that the owner has approved, or list them. The query tool searches them."""
+        with _reporting_errors():
+            if not key:
+                return _json_result(self._newest_memories(namespace))
+            places = [namespace] if namespace else [DEFAULT_NAMESPACE, *NAMESPACES]
+            for place in places:
+                item = self._workspace.memory.get(key, namespace=place)
+                if item:
+                    return _json_result(_shown(item))
+        return _json_result({"key": key, "value": None})
+
+    def propose(
+        self,
+        key: Annotated[str, Field(description="A short name. Reuse a key to update its fact.")],
+        value: Annotated[str, Field(description="One lasting fact, complete in itself.")],
+        namespace: _Namespace = "project",
+        type: _Type | None = None,
+    ) -> CallToolResult:
+        """Propose something to remember in later conversations. The owner reviews it first."""
+        with _reporting_errors():
+            run = self._ensure_run()
+            item = self._workspace.memory.propose(
+                key, value, namespace=namespace, type=type, run_id=run.id
+            )
+        fields = ("id", "status", "namespace", "key", "duplicate")
+        return _json_result({name: getattr(item, name) for name in fields})
+
+    def complete_run(self) -> None:
+        """End the connection's run, if a proposal started one."""
+        if self._run:
+            self._run.complete()
+
+    def _ensure_run(self) -> Run:
+        """One run for the connection, so that its proposals can be traced and decided together."""
+        with self._run_lock:
+            if self._run is None:
+                conversations = self._workspace.internals.conversations
+                run_id, _ = conversations.open(os.urandom(6).hex(), "MCP")
+                self._run = self._workspace.runs.get(run_id)
+            return self._run
+
+    def _newest_memories(self, namespace: str | None) -> dict[str, Any]:
+        items = self._workspace.memory.list(namespace=namespace)
+        newest = sorted(items, key=lambda item: item.created, reverse=True)[:MAX_LINES]
+        listed = [_shown(item) | {"value": str(item.value)[:120]} for item in newest]
+        return {"items": listed, "omitted": len(items) - len(listed)}
+
+
+def _shown(item: Item) -> dict[str, Any]:
+    return {"namespace": item.namespace, "key": item.key, "type": item.type, "value": item.value}
 
 
 @contextmanager
@@ -157,17 +188,17 @@ def _reporting_errors() -> Iterator[None]:
     try:
         yield
     except (AnymoError, OSError) as error:
-        raise ToolError(_valid(str(error))) from error
+        raise ToolError(_escape_surrogates(str(error))) from error
 
 
 def _json_result(result: dict[str, Any]) -> CallToolResult:
     text = json.dumps(result, ensure_ascii=False, separators=(",", ":"))
     # The protocol cannot carry a name that is not UTF-8, but an escape inside the text can.
     return CallToolResult(
-        content=[TextContent(type="text", text=_valid(text))],
+        content=[TextContent(type="text", text=_escape_surrogates(text))],
         structured_content=json.loads(text.encode("utf-8", "replace")),
     )
 
 
-def _valid(text: str) -> str:
+def _escape_surrogates(text: str) -> str:
     return text.encode("utf-8", "backslashreplace").decode()

@@ -13,10 +13,21 @@ if TYPE_CHECKING:
 
 __all__ = ["AnymoSession"]
 _ITEM = "anymo.session.item"
+_TYPES = ("message", _ITEM, "correction")
 
 
 class AnymoSession:
-    """Items come back exactly. What the user and the assistant said is searchable history too."""
+    """A session for the OpenAI Agents SDK: pass it to `Runner.run` as `session`.
+
+    Items come back exactly as they were added, and what the user and the assistant said becomes
+    searchable history. An item that holds a secret is redacted in the log and kept whole in
+    .anymo/pending/, on this machine only.
+
+    Args:
+        session_id: Names the conversation. The same id in the same workspace continues it.
+        workspace: The open workspace to keep it in.
+        session_settings: The SDK's settings, whose `limit` is the default for `get_items`.
+    """
 
     def __init__(
         self,
@@ -25,75 +36,123 @@ class AnymoSession:
         *,
         session_settings: "SessionSettings | None" = None,
     ) -> None:
-        self.session_id, self.session_settings = session_id, session_settings
+        self.session_id = session_id
+        self.session_settings = session_settings
         self._parts = workspace.internals
         self._run: VerbatimRun | None = None
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
+        """Return copies of the session's items, oldest first.
+
+        Args:
+            limit: How many of the latest to return. By default the settings' limit, or all.
+
+        Raises:
+            StorageError: The log is damaged, or an item's exact bytes are not on this machine.
+            NewerFormatError: A newer Anymo wrote to the session.
+        """
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
         return await asyncio.to_thread(self._get, limit)
 
     async def add_items(self, items: list[Any]) -> None:
+        """Append items, all or none. They are on disk when this returns.
+
+        Args:
+            items: The SDK's input items, which are dicts of JSON values.
+
+        Raises:
+            TypeError: An item holds something that is not JSON.
+            StorageError: The log cannot be read or written.
+            NewerFormatError: A newer Anymo wrote to the session.
+        """
         await asyncio.to_thread(self._add, items)
 
     async def pop_item(self) -> Any:
-        """Withdraws the latest item. It stays in the log's history."""
+        """Withdraw the latest item from the session. It stays in the log's history.
+
+        Returns:
+            The item, or None if the session is empty.
+
+        Raises:
+            StorageError: The log cannot be read or written.
+            NewerFormatError: A newer Anymo wrote to the session.
+        """
         return await asyncio.to_thread(self._pop)
 
     async def clear_session(self) -> None:
-        """Erases the session for good, as `anymo forget` does."""
+        """Erase the session for good, as `anymo forget` does. Its id can be used again.
+
+        Raises:
+            RefusedError: The caller is an agent. Only a person may forget.
+            NewerFormatError: A newer Anymo wrote to the session. Nothing was erased.
+        """
         await asyncio.to_thread(self._clear)
 
     def _open(self) -> VerbatimRun:
         id = self._parts.conversations.run_id(f"\0openai-agents\0{self.session_id}")
-        self._run = self._run or VerbatimRun(
-            self._parts, id, f"Agents SDK session {self.session_id}"
-        )
+        if self._run is None:
+            task = f"Agents SDK session {self.session_id}"
+            self._run = VerbatimRun(self._parts, id, task, types=_TYPES)
         return self._run
 
     def _get(self, limit: int | None) -> list[Any]:
-        with (run := self._open()).lock:
+        run = self._open()
+        with run.lock:
             run.catch_up()
-            items = [*_standing(run).values()]
-        return copy.deepcopy(items if limit is None or limit < 0 else items[::-1][:limit][::-1])
+            items = list(_current_items(run).values())
+        if limit is not None and 0 <= limit < len(items):
+            items = items[len(items) - limit :]
+        return copy.deepcopy(items)
 
     def _add(self, items: list[Any]) -> None:
-        entries = [*map(_entry, items)]
-        with (run := self._open()).lock:
+        entries = [_entry(item) for item in items]
+        run = self._open()
+        with run.lock:
             if entries:
                 run.append(lambda: entries)
 
     def _pop(self) -> Any:
-        latest: list[tuple[int, Any]] = []
+        popped = None
 
-        def withdrawal() -> list[Entry]:
-            latest[:] = [*_standing(run).items()][-1:]
-            return [Entry("correction", {"seq": seq, "payload": None}) for seq, _ in latest]
+        def withdraw_latest() -> list[Entry]:
+            nonlocal popped  # This runs again if another process wrote first.
+            items = _current_items(run)
+            if not items:
+                popped = None
+                return []
+            seq, popped = items.popitem()
+            return [Entry("correction", {"seq": seq, "payload": None})]
 
-        with (run := self._open()).lock:
+        run = self._open()
+        with run.lock:
             run.catch_up()
             if run.next_seq:
-                run.append(withdrawal)
-        return copy.deepcopy(latest[0][1]) if latest else None
+                run.append(withdraw_latest)
+        return copy.deepcopy(popped)
 
     def _clear(self) -> None:
-        with (run := self._open()).lock:
+        run = self._open()
+        with run.lock:
             run.erase()
 
 
 def _entry(item: Any) -> Entry:
     speaker = item.get("role")
-    said = speaker in ("user", "assistant") and bounded(text_of(item.get("content")), MAX_MESSAGE)
-    if said:  # One event, so that forgetting what a search found forgets the item too.
-        return Entry("message", {"speaker": speaker, "text": said, "item": item})
+    if speaker in ("user", "assistant"):
+        said = bounded(text_of(item.get("content")), MAX_MESSAGE)
+        if said:  # One event, so that forgetting what a search found forgets the item too.
+            return Entry("message", {"speaker": speaker, "text": said, "item": item})
     return Entry(_ITEM, {"item": item})
 
 
-def _standing(run: VerbatimRun) -> dict[int, Any]:
-    entries = run.entries
-    withdrawn = {e.payload.get("seq") for e in entries.values() if e.type == "correction"}
-    kept = (
-        seq for seq, entry in entries.items() if "item" in entry.payload and seq not in withdrawn
-    )
-    return {seq: entries[seq].payload["item"] for seq in kept}
+def _current_items(run: VerbatimRun) -> dict[int, Any]:
+    """The items that were not withdrawn, by sequence number."""
+    items = {}
+    withdrawn = set()
+    for seq, entry in run.entries.items():
+        if entry.type == "correction":
+            withdrawn.add(entry.payload.get("seq"))
+        elif "item" in entry.payload:
+            items[seq] = entry.payload["item"]
+    return {seq: item for seq, item in items.items() if seq not in withdrawn}

@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 from contextlib import closing
-from itertools import chain
 from pathlib import Path
 
 from anymo.errors import DamagedLogError, StorageError, WorkspaceError
@@ -21,6 +20,7 @@ _WRITTEN_BY_PEOPLE = ("*.toml", "skills/**/*")
 
 
 def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) -> Verification:
+    """Copy the log, artifacts, settings and skills into `to`, and return the copy's check."""
     target = to / STATE_FOLDER
     if os.path.lexists(target):
         raise WorkspaceError(f"{to} is already a workspace. Back up into a new folder.")
@@ -34,21 +34,8 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
             state.locked("erasure"),
         ):
             staged = StateFolder(Path(scratch), create=True)
-            if isinstance(store, SqliteStore):
-                store.copy_to(staged.ensure())
-            else:
-                copy_into(staged.ensure(), store)
-            with closing(SqliteStore(staged.path)) as copy:
-                verification = verify(copy)
-                if not verification.ok:
-                    raise DamagedLogError(f"No backup was made. {verification.problem}")
-                for file in set(artifacts.in_use(Log(copy))):
-                    write_atomically(
-                        staged.ensure("artifacts") / file.name, artifacts.read(file.name)
-                    )
-            for file in filter(Path.is_file, chain(*map(state.path.glob, _WRITTEN_BY_PEOPLE))):
-                *folders, name = file.relative_to(state.path).parts
-                write_atomically(staged.ensure(*folders) / name, file.read_bytes())
+            verification = _copy_log_and_artifacts(store, artifacts, staged)
+            _copy_settings_and_skills(state, staged)
             if verification.events:
                 with open(staged.path / LOG_FILE, "rb+") as written:
                     os.fsync(written.fileno())
@@ -58,3 +45,27 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
     except OSError as error:
         raise StorageError(f"Cannot back up to {to}: {error.strerror}.") from error
     return verification
+
+
+def _copy_log_and_artifacts(
+    store: Store, artifacts: Artifacts, staged: StateFolder
+) -> Verification:
+    if isinstance(store, SqliteStore):
+        store.copy_to(staged.ensure())
+    else:
+        copy_into(staged.ensure(), store)
+    with closing(SqliteStore(staged.path)) as copy:
+        verification = verify(copy)
+        if not verification.ok:
+            raise DamagedLogError(f"No backup was made. {verification.problem}")
+        for file in set(artifacts.in_use(Log(copy))):
+            write_atomically(staged.ensure("artifacts") / file.name, artifacts.read(file.name))
+    return verification
+
+
+def _copy_settings_and_skills(state: StateFolder, staged: StateFolder) -> None:
+    for pattern in _WRITTEN_BY_PEOPLE:
+        for file in state.path.glob(pattern):
+            if file.is_file():
+                *folders, name = file.relative_to(state.path).parts
+                write_atomically(staged.ensure(*folders) / name, file.read_bytes())

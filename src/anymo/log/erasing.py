@@ -16,7 +16,14 @@ _PATIENCE_SECONDS = 3
 
 
 class Forgotten(msgspec.Struct):
-    """No read returns the content any more. Until `complete`, its bytes may still be on disk."""
+    """The result of forgetting. No read returns the content any more.
+
+    Attributes:
+        erased: How many events lost their content.
+        complete: Whether the bytes are gone from the workspace's files too. If not, the clean-up
+            is tried again whenever the workspace is opened.
+        blocked_by: What stopped the clean-up, such as another process that is reading, or None.
+    """
 
     erased: int = 0
     complete: bool = False
@@ -24,12 +31,15 @@ class Forgotten(msgspec.Struct):
 
 
 class Eraser:
+    """Runs the `cleaners`, which remove an erased payload's copies, until all have succeeded."""
+
     def __init__(self, state: StateFolder) -> None:
         self._state = state
         self.cleaners: list[Callable[[], object]] = []
 
     @property
     def is_pending(self) -> bool:
+        """Whether an erasure's clean-up has been started and not finished."""
         return (self._state.path / _MARKER).exists()
 
     @contextmanager
@@ -45,6 +55,7 @@ class Eraser:
             outcome.complete = outcome.blocked_by is None
 
     def mark(self) -> None:
+        """Note on disk that a clean-up is due, so that a later `resume` finds it."""
         try:
             write_atomically(self._state.ensure() / _MARKER, b"")
         except OSError as error:
@@ -67,6 +78,7 @@ class Eraser:
                 clean()
             except (AnymoError, OSError) as error:
                 obstacles.append(str(error))
-        if not obstacles:
-            (self._state.path / _MARKER).unlink(missing_ok=True)
-        return next(iter(obstacles), None)
+        if obstacles:
+            return obstacles[0]
+        (self._state.path / _MARKER).unlink(missing_ok=True)
+        return None

@@ -22,14 +22,20 @@ URL_VARIABLE = "ANYMO_LOG_URL"
 
 
 class Location:
+    """Chooses between the log on this disk and a team's, and refuses to start a second one."""
+
     def __init__(self, state: StateFolder, trust: Trust) -> None:
-        self.state, self.membership = state, Membership(state, trust)
+        self.state = state
+        self.membership = Membership(state, trust)
         self._url = os.environ.get(URL_VARIABLE, "").strip()
 
     def open(self) -> Store:
+        """Return the server's store if ANYMO_LOG_URL is set, and the local one otherwise."""
         if not (self._url and self.state.can_store):
             self._refuse_a_second_log()
-            return SqliteStore(self.state.path, self._ensure_folder, self._refuse_a_second_log)
+            return SqliteStore(
+                self.state.path, ensure_folder=self._ensure_folder, guard=self._refuse_a_second_log
+            )
         with closing(SqliteStore(self.state.path)) as local:
             if local.last():
                 raise WorkspaceError(
@@ -39,6 +45,7 @@ class Location:
         return self.on_server()
 
     def on_server(self) -> "PostgresStore":
+        """Return the store that ANYMO_LOG_URL names. It connects when it is first used."""
         from anymo.log.stores.postgres import PostgresStore
 
         if not self._url:
@@ -47,15 +54,22 @@ class Location:
         return PostgresStore(self._url, name, self.membership)
 
     def follow_erasures(self, store: Store, eraser: Eraser) -> None:
-        """Have every view cleaned if someone else has erased, not only the next one to be used."""
+        """Schedule a clean-up of all local views if the shared log has new erasures for them."""
+        if not store.is_shared:
+            return
         with suppress(AnymoError):  # The next use reports it.
-            end = store.last() if store.is_shared else None
-            if end and end.position > (cleaned := self.membership.cleaned):
-                erasures = store.read(None, cleaned + 1, [ERASURE])
-                if any(r.stream == MEMORY or r.operator == store.operator() for r in erasures):
+            end = store.last()
+            if end is None:
+                return
+            cleaned = self.membership.cleaned
+            if end.position <= cleaned:
+                return
+            for erasure in store.read(None, cleaned + 1, [ERASURE]):
+                if erasure.stream == MEMORY or erasure.operator == store.operator():
                     with waiting_at_most(0.2), self.state.locked("erasure"):
                         eraser.mark()
-                self.membership.clean_up_to(end.position)
+                    break
+            self.membership.clean_up_to(end.position)
 
     def _ensure_folder(self) -> None:
         if not (self.state.require() / LOG_FILE).exists() and self.membership.marker.exists():

@@ -18,23 +18,19 @@ _STAGED = f"{TEMPORARY_PREFIX}log-"
 
 
 def to_server(location: Location) -> Verification:
+    """Copy the local log to PostgreSQL, verify it there, and delete it here."""
     require_person("move the log")
-    state, membership = location.state, location.membership
+    state = location.state
+    membership = location.membership
     with state.locked("erasure"), closing(SqliteStore(state.path)) as local:
         if not local.last():
             raise WorkspaceError("This workspace has no log on this disk, so nothing is to move.")
         with local.leaving(), closing(location.on_server()) as server:
-            before, was_member = _verified(local), membership.exists
+            before = _verified(local)
+            was_member = membership.exists
             try:
                 membership.join_as(local.operator())
-                # Others may have written on top of a move that was interrupted at its end.
-                if not (_starts_with(local, server) or _starts_with(server, local)):
-                    raise WorkspaceError(
-                        f"{server.name} holds another log, and two cannot be merged. To join "
-                        "it, run `anymo backup DIR` without ANYMO_LOG_URL and delete "
-                        ".anymo/events.db; your memory comes back as proposals. To start another, "
-                        "name a workspace under [log] in anymo.project.toml."
-                    )
+                _refuse_another_log(server, local)
                 server.load(lambda start: local.read(None, start))
                 moved = _verified(server, before.checkpoint)
             except BaseException:
@@ -45,6 +41,7 @@ def to_server(location: Location) -> Verification:
 
 
 def to_disk(location: Location) -> Verification:
+    """Copy the shared log into a new events.db, and leave the team. The server keeps its log."""
     require_person("move the log")
     state = location.state
     with state.locked("erasure"), closing(location.on_server()) as server:
@@ -80,7 +77,7 @@ def accept(location: Location) -> Verification:
 
 
 def copy_into(folder: Path, source: Store) -> Verification:
-    """Make an events.db there, as the same operator, while others write to the source."""
+    """Copy a log into a new events.db in `folder`. Others may go on writing to the source."""
     with closing(SqliteStore(folder)) as copy:
         copy.adopt(source.operator())
         copy.load(lambda start: source.read(None, start))
@@ -88,12 +85,27 @@ def copy_into(folder: Path, source: Store) -> Verification:
         return _verified(copy)
 
 
+def _refuse_another_log(server: Store, local: Store) -> None:
+    # Others may have written on top of a move that was interrupted at its end.
+    if not (_starts_with(local, server) or _starts_with(server, local)):
+        raise WorkspaceError(
+            f"{server.name} holds another log, and two cannot be merged. To join "
+            "it, run `anymo backup DIR` without ANYMO_LOG_URL and delete "
+            ".anymo/events.db; your memory comes back as proposals. To start another, "
+            "name a workspace under [log] in anymo.project.toml."
+        )
+
+
 def _starts_with(log: Store, start: Store) -> bool:
     end = start.last()
-    return not end or bool((same := log.at(end.position)) and same.hash == end.hash)
+    if end is None:
+        return True
+    counterpart = log.at(end.position)
+    return counterpart is not None and counterpart.hash == end.hash
 
 
 def _verified(store: Store, checkpoint: str | None = None) -> Verification:
-    if not (result := verify(store, checkpoint)).ok:
+    result = verify(store, checkpoint)
+    if not result.ok:
         raise DamagedLogError(f"The log does not verify. {result.problem}")
     return result

@@ -8,14 +8,18 @@ from hashlib import sha256
 
 import msgspec
 
+from anymo.errors import NewerFormatError
+
 EVENT_VERSION = 1
-GENESIS = bytes(32)
-ERASURE = "content.erased"
+GENESIS = bytes(32)  # Stands for the hash before the first event.
+ERASURE = "content.erased"  # The type of the event that records which payloads were erased.
 MEMORY = "memory"  # The one stream that all members of a team follow.
 Ranges = Sequence[Sequence[int]]  # Pairs of first and last sequence numbers.
 
 
 class Draft(msgspec.Struct, frozen=True):
+    """An encoded event that a store has yet to number and chain."""
+
     type: str
     body: bytes
     erases: Ranges = ()  # Earlier events of the stream whose payloads go when this is appended.
@@ -23,6 +27,8 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 class Record(msgspec.Struct):
+    """An event as a store holds it: an envelope that stays, and a payload that can be erased."""
+
     position: int
     stream: str
     seq: int
@@ -34,10 +40,11 @@ class Record(msgspec.Struct):
     hash: bytes
     salt: bytes | None
     body: bytes | None
-    erased_by: int | None = None
+    erased_by: int | None = None  # The position of the erasure that removed the payload.
     previous: bytes | None = None  # The hash of the event one position earlier.
 
     def envelope(self) -> tuple[int, str, int, str, int, int, str]:
+        """Return the fields that describe the event, in the order of the stores' columns."""
         return (
             self.position,
             self.stream,
@@ -49,9 +56,11 @@ class Record(msgspec.Struct):
         )
 
     def has_its_envelope(self) -> bool:
+        """Tell whether the envelope and the payload's digest still match the stored hash."""
         return bool(self.digest) and self.chained_hash(self.previous or GENESIS) == self.hash
 
     def chained_hash(self, previous: bytes) -> bytes:
+        """Compute the hash that this event must have if it follows the hash `previous`."""
         envelope = (
             f"{self.position}\n{self.stream}\n{self.seq}\n{self.type}\n"
             f"{self.time}\n{self.version}\n{self.operator}\n"
@@ -59,6 +68,7 @@ class Record(msgspec.Struct):
         return sha256(previous + envelope.encode() + self.digest).digest()
 
     def has_its_payload(self) -> bool:
+        """Tell whether the payload is present and still matches its digest."""
         if self.salt is None or self.body is None or len(self.salt) != 16:
             return False
         return sha256(self.salt + self.body).digest() == self.digest
@@ -70,11 +80,20 @@ def seal(
     """Chain drafts onto the event at `position`, numbering them from `seq`."""
     # The salt goes with the payload, so an erased one cannot be guessed from its digest.
     salted = [(draft, os.urandom(16)) for draft in drafts]
-    return sealed(salted, time.time_ns() // 1000, stream, seq, position, previous, operator)
+    return seal_salted(
+        salted,
+        now=time.time_ns() // 1000,
+        stream=stream,
+        seq=seq,
+        position=position,
+        previous=previous,
+        operator=operator,
+    )
 
 
-def sealed(
+def seal_salted(
     salted: Iterable[tuple[Draft, bytes]],
+    *,
     now: int,
     stream: str,
     seq: int,
@@ -82,24 +101,54 @@ def sealed(
     previous: bytes,
     operator: str,
 ) -> list[Record]:
+    """Chain drafts as `seal` does, with salts and a time that were chosen beforehand."""
     records = []
     for offset, (draft, salt) in enumerate(salted):
-        digest = sha256(salt + draft.body).digest()
-        at = now if draft.time is None else draft.time
-        envelope = (position + offset + 1, stream, seq + offset, draft.type, at, EVENT_VERSION)
-        record = Record(*envelope, operator, digest, b"", salt, draft.body, previous=previous)
-        previous = record.hash = record.chained_hash(previous)
+        record = Record(
+            position=position + offset + 1,
+            stream=stream,
+            seq=seq + offset,
+            type=draft.type,
+            time=now if draft.time is None else draft.time,
+            version=EVENT_VERSION,
+            operator=operator,
+            digest=sha256(salt + draft.body).digest(),
+            hash=b"",
+            salt=salt,
+            body=draft.body,
+            previous=previous,
+        )
+        record.hash = record.chained_hash(previous)
+        previous = record.hash
         records.append(record)
     return records
 
 
+def newer_event_error(stream: str, seq: int) -> NewerFormatError:
+    """Make the error for an event whose version is too high to be acted on."""
+    return NewerFormatError(f"Event {seq} of {stream}")
+
+
 def erased_ranges(record: Record) -> list[list[int]]:
-    if record.type == ERASURE and record.body and record.has_its_payload():
-        return list(json.loads(record.body)["seqs"])
-    return []
+    """Return the sequence numbers that an intact erasure names, and none for any other event.
+
+    Raises NewerFormatError for an erasure of a newer version, which may name them another way.
+    """
+    if not (record.type == ERASURE and record.body and record.has_its_payload()):
+        return []
+    if is_newer_record(record):
+        raise newer_event_error(record.stream, record.seq)
+    return list(json.loads(record.body)["seqs"])
+
+
+def is_newer_record(record: Record) -> bool:
+    """Tell whether the envelope is intact and has a version above the one that is read here."""
+    # The hash comes first, since a higher number that does not match it is only damage.
+    return record.has_its_envelope() and record.version > EVENT_VERSION
 
 
 def as_ranges(seqs: Iterable[int]) -> list[list[int]]:
+    """Group sequence numbers into sorted pairs of first and last: 1, 2, 5 is [1, 2], [5, 5]."""
     ranges: list[list[int]] = []
     for seq in sorted(set(seqs)):
         if ranges and ranges[-1][1] == seq - 1:

@@ -7,13 +7,17 @@ from anymo.errors import InputError
 
 
 def parse_time(moment: str | date, *, start_of_day: bool = False) -> int:
-    """Microseconds since 1970. Without a zone it is local time, and a date means that day's end."""
+    """Convert a time to microseconds since 1970. Without a zone it is local time.
+
+    A date alone means the end of that day, or its start with `start_of_day`.
+    """
     if not isinstance(moment, datetime):
         text = str(moment).strip().upper()
         text = re.sub(r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)\b", _iso_date, text)
-        is_whole_day = re.fullmatch(r"[\d-]{8,10}", text) and not start_of_day
+        if re.fullmatch(r"[\d-]{8,10}", text) and not start_of_day:
+            text += "T23:59:59.999999"
         try:
-            moment = datetime.fromisoformat(text + "T23:59:59.999999" * bool(is_whole_day))
+            moment = datetime.fromisoformat(text)
         except ValueError:
             raise InputError(
                 f"{moment!r} is not a time with the year first, such as 2026-03-01 or "
@@ -26,6 +30,7 @@ def parse_time(moment: str | date, *, start_of_day: bool = False) -> int:
 
 
 def local_time(moment: datetime) -> str:
+    """Format a moment to the minute, in this machine's time zone."""
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 

@@ -9,13 +9,23 @@ from typing import Any
 import msgspec
 
 from anymo.errors import DamagedLogError, InputError
-from anymo.log.records import ERASURE, GENESIS, Record, erased_ranges
+from anymo.log.records import ERASURE, GENESIS, Record, erased_ranges, is_newer_record
 from anymo.log.stores.base import Store
 
 _UNEXPLAINED = "lost its payload without an erasure"
+_Erasure = tuple[Record, list[list[int]]]  # The event, and the sequence numbers that it names.
 
 
 class Problem(msgspec.Struct, frozen=True):
+    """The first fault that verification found, and its place if it is in one event.
+
+    Attributes:
+        reason: What is wrong, in words.
+        position: The event's place in the whole log, counted from 1.
+        run_id: The run, or other stream, that the event belongs to.
+        seq: The event's number in that run.
+    """
+
     reason: str
     position: int | None = None
     run_id: str | None = None
@@ -29,7 +39,16 @@ class Problem(msgspec.Struct, frozen=True):
 
 
 class Verification(msgspec.Struct, frozen=True):
-    """`events` counts those that were read. A log with a problem gets no checkpoint."""
+    """The result of checking the log against its hashes.
+
+    Attributes:
+        ok: Whether no problem was found.
+        events: How many events were checked. The check stops at the first problem.
+        erased: How many of those have had their content forgotten.
+        checkpoint: `COUNT:HASH` for the log's end, or None if there is a problem. Keep it
+            elsewhere and give it to a later check, to learn whether history was cut or rewritten.
+        problem: The first fault, or None. `str(problem)` describes it.
+    """
 
     ok: bool
     events: int
@@ -38,7 +57,8 @@ class Verification(msgspec.Struct, frozen=True):
     problem: Problem | None
 
     def to_dict(self) -> dict[str, Any]:
-        problem = self.problem and msgspec.structs.asdict(self.problem)
+        """Return the fields as JSON values, as `anymo verify --json` prints them."""
+        problem = msgspec.structs.asdict(self.problem) if self.problem else None
         return {**msgspec.structs.asdict(self), "problem": problem}
 
 
@@ -46,7 +66,7 @@ def verify(
     store: Store, checkpoint: str | None = None, also: Callable[[], None] = lambda: None
 ) -> Verification:
     """Check the chain, then the store's own structure, then whatever `also` checks."""
-    chain = _Chain(store, *((0, GENESIS) if checkpoint is None else _parse(checkpoint)))
+    chain = _ChainCheck(store, checkpoint)
     try:
         problem = chain.first_problem()
         if problem is None:
@@ -54,35 +74,48 @@ def verify(
             also()
     except DamagedLogError as error:
         problem = Problem(str(error))
-    made = None if problem else _written(chain.count, chain.previous)
-    return Verification(problem is None, chain.count, chain.erased, made, problem)
+    return Verification(
+        ok=problem is None,
+        events=chain.count,
+        erased=chain.erased,
+        checkpoint=None if problem else _format_checkpoint(chain.count, chain.previous),
+        problem=problem,
+    )
 
 
-class _Chain:
-    def __init__(self, store: Store, kept_position: int, kept_hash: bytes) -> None:
-        self._store, self._kept_position, self._kept_hash = store, kept_position, kept_hash
-        self.count, self.erased, self.previous = 0, 0, GENESIS
+class _ChainCheck:
+    """One pass over the log, which counts the events as it goes."""
+
+    def __init__(self, store: Store, checkpoint: str | None) -> None:
+        self._store = store
+        self._checkpoint_position, self._checkpoint_hash = _parse_checkpoint(checkpoint)
+        self.count = 0
+        self.erased = 0
+        self.previous = GENESIS
 
     def first_problem(self) -> Problem | None:
-        erasure_at = lru_cache(maxsize=64)(lambda position: _erasure(self._store.at(position)))
+        erasure_at = lru_cache(maxsize=64)(self._erasure_at)
         # A payload whose erasure cannot be found is blamed only if the chain up to there is whole.
-        suspect, until = None, 0
+        suspect: Problem | None = None
+        check_until = 0
         for record in self._store.read():
-            if suspect and self.count >= until:
+            if suspect and self.count >= check_until:
                 break
             if record.position != self.count + 1:
                 return Problem("is missing", self.count + 1)
-            if reason := self._fault(record):
-                return Problem(reason, record.position, str(record.stream), record.seq)
-            if record.body is None and not (
-                suspect or _covers(erasure_at(record.erased_by), record)
-            ):
-                suspect = Problem(_UNEXPLAINED, record.position, record.stream, record.seq)
-                until = record.erased_by if isinstance(record.erased_by, int) else 0
-            self.count, self.previous = self.count + 1, record.hash
-            self.erased += record.body is None
-        if not suspect and self.count < self._kept_position:
-            reason = f"is missing: the checkpoint has {self._kept_position}, so the tail was cut"
+            reason = self._fault(record)
+            if reason:
+                return _problem_in(record, reason)
+            if record.body is None:
+                self.erased += 1
+                if not suspect and not _covers(erasure_at(record.erased_by), record):
+                    suspect = _problem_in(record, _UNEXPLAINED)
+                    check_until = record.erased_by if isinstance(record.erased_by, int) else 0
+            self.count += 1
+            self.previous = record.hash
+        if not suspect and self.count < self._checkpoint_position:
+            expected = self._checkpoint_position
+            reason = f"is missing: the checkpoint has {expected}, so the tail was cut"
             return Problem(reason, self.count + 1)
         return suspect
 
@@ -93,22 +126,35 @@ class _Chain:
             return "has a payload that was changed"
         if record.body is None and record.type == ERASURE:
             return _UNEXPLAINED
-        if record.position == self._kept_position and record.hash != self._kept_hash:
+        if record.position == self._checkpoint_position and record.hash != self._checkpoint_hash:
             return "differs from the checkpoint: history was rewritten at or before it"
         return None
 
+    def _erasure_at(self, position: int) -> _Erasure | None:
+        record = self._store.at(position)
+        if record is None:
+            return None
+        if record.type == ERASURE and is_newer_record(record):
+            # Its list cannot be read, so it may account for any earlier event of its stream.
+            return record, [[0, record.seq - 1]]
+        return record, erased_ranges(record)
+
 
 def latest_checkpoint(store: Store) -> str:
-    """Of the log's end as it stands, without a check of the chain."""
+    """Return the checkpoint of the log's end as it stands, without checking the chain."""
     last = store.last()
-    return _written(last.position, last.hash) if last else _written(0, GENESIS)
+    if last is None:
+        return _format_checkpoint(0, GENESIS)
+    return _format_checkpoint(last.position, last.hash)
 
 
-def _written(count: int, hash: bytes) -> str:
+def _format_checkpoint(count: int, hash: bytes) -> str:
     return f"{count}:{hash.hex()}"
 
 
-def _parse(checkpoint: str) -> tuple[int, bytes]:
+def _parse_checkpoint(checkpoint: str | None) -> tuple[int, bytes]:
+    if checkpoint is None:
+        return 0, GENESIS
     match = re.fullmatch(r"([1-9][0-9]{0,17}|0(?=:0{64})):([0-9a-fA-F]{64})", checkpoint.strip())
     if not match:
         raise InputError(
@@ -117,11 +163,11 @@ def _parse(checkpoint: str) -> tuple[int, bytes]:
     return int(match[1]), bytes.fromhex(match[2])
 
 
-def _erasure(record: Record | None) -> tuple[Record, list[list[int]]] | None:
-    return (record, erased_ranges(record)) if record else None
+def _problem_in(record: Record, reason: str) -> Problem:
+    return Problem(reason, position=record.position, run_id=str(record.stream), seq=record.seq)
 
 
-def _covers(erasure: tuple[Record, list[list[int]]] | None, erased: Record) -> bool:
+def _covers(erasure: _Erasure | None, erased: Record) -> bool:
     if erasure is None:
         return False
     record, ranges = erasure

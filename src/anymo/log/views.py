@@ -9,30 +9,40 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from anymo.log.events import Event, Log, as_event
-from anymo.log.records import Record
+from anymo.log.events import Event, Log, as_event, is_newer, refuse_newer
+from anymo.log.records import ERASURE, Record
 
 
 class View(Protocol):
-    def clear(self) -> None: ...
+    """Something that is built from events, and can be thrown away and built again."""
+
+    def clear(self) -> None:
+        """Drop everything, because the events are about to be applied from the start."""
 
     def apply(self, event: Event) -> None:
-        """Called in order. An erasure arrives as an event too, after what it erases."""
+        """Take in the next event. An erasure arrives as an event too, after what it erases."""
 
 
 class Follower:
-    """Follows one stream, or this operator's part of the log. `most` limits each step."""
+    """Feeds a view one stream, or this operator's part of the log, `most` events at a time.
+
+    A view of one stream gets every event, and must check its version. A view of the whole log,
+    such as the search index, is not given events of a newer version.
+    """
 
     def __init__(self, log: Log, stream: str | None = None, most: int | None = None) -> None:
-        self._store, self._stream, self._most = log.store, stream, most
+        self._store = log.store
+        self._stream = stream
+        self._most = most
 
     def is_current(self, cursor: bytes) -> bool:
+        """Tell whether a view with this cursor has seen the last event."""
         return cursor == cursor_at(self._store.last(self._stream))
 
     def catch_up(
         self, cursor: bytes, view: View, progress: Callable[[int, int], None] | None = None
     ) -> bytes:
-        """Apply what the view has not seen, up to the log's end as it is now."""
+        """Apply what the view has not seen, up to the log's present end. Return its new cursor."""
         applied = self._store.at(int.from_bytes(cursor[:8], signed=True))
         if cursor != cursor_at(applied):
             view.clear()
@@ -41,21 +51,33 @@ class Follower:
         if head is None or (applied and applied.position == head.position):
             return cursor_at(applied)
         before = applied.position if applied else 0
-        start = 0 if not applied else (before if self._stream is None else applied.seq) + 1
-        records = self._store.read(self._stream, start, own=self._stream is None)
+        is_whole_log = self._stream is None
+        records = self._store.read(self._stream, self._start_after(applied), own=is_whole_log)
         operator = self._store.operator()
         for count, record in enumerate(records, 1):
             if record.position > head.position:
                 break
             event = as_event(record)
-            is_own = record.operator == operator
-            view.apply(event if is_own else replace(event, foreign=record.operator))
+            if record.operator != operator:
+                event = replace(event, foreign=record.operator)
+            if not (is_whole_log and is_newer(event)):
+                view.apply(event)
+            elif event.type == ERASURE:
+                refuse_newer(event)  # Passing over it would leave erased content in the view.
             if progress:
                 progress(record.position - before, head.position - before)
             if count == self._most or record.position == head.position:
                 return cursor_at(record)
         return cursor_at(head)
 
+    def _start_after(self, applied: Record | None) -> int:
+        if applied is None:
+            return 0
+        if self._stream is None:
+            return applied.position + 1
+        return applied.seq + 1
+
 
 def cursor_at(record: Record | None) -> bytes:
+    """Return the cursor of a view whose last applied event is this one: its place and hash."""
     return record.position.to_bytes(8) + record.hash if record else b""

@@ -15,15 +15,27 @@ from anymo.safety.processes import own_command
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
 OUR_HOOK = re.compile(r"anymo'? hook --client ")
 _ACTOR = {"ANYMO_ACTOR": "agent"}
+_SERVER_FILES = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json"}
 
 
 class SettingsFile(msgspec.Struct, frozen=True):
+    """One of a client's files, and what Anymo puts in it."""
+
     path: Path
     values: dict[tuple[str, ...], Any] = {}  # By their place in the file.
     hooks: dict[str, Any] = {}  # One group for each event, beside any that others have.
 
 
 class Setup(msgspec.Struct, frozen=True):
+    """Everything that connects one client.
+
+    Attributes:
+        files: The settings to write.
+        server: The command that starts the MCP server.
+        hook: The shell command for hooks, or None if the client gets none.
+        afterwards: What to tell the person to do next.
+    """
+
     files: list[SettingsFile]
     server: list[str]
     hook: str | None
@@ -31,60 +43,94 @@ class Setup(msgspec.Struct, frozen=True):
 
 
 def has_hooks_of_its_own(client: str, root: Path) -> bool:
+    """Tell whether the project's own settings for this client already call `anymo hook`."""
     paths = [file.path for file in setup_for(client, root).files if file.hooks]
-    return any(p.is_file() and OUR_HOOK.search(p.read_text("utf-8", "replace")) for p in paths)
+    return any(_calls_our_hook(path) for path in paths)
 
 
 def setup_for(client: str, root: Path | None) -> Setup:
-    """For one project, or with no root for all of the user's."""
+    """Describe how to connect a client to one project, or with no root to all of the user's."""
     program = own_command()
-    named = ["--workspace", str(root)] if root else []
-    server = [*program, "mcp-serve", "--allow-propose", *named]
-    hook = shlex.join([*program, "hook", "--client", client, *named])
+    workspace = ["--workspace", str(root)] if root else []
+    server = [*program, "mcp-serve", "--allow-propose", *workspace]
+    hook = shlex.join([*program, "hook", "--client", client, *workspace])
     entry = {"command": server[0], "args": server[1:], "env": _ACTOR}
-    home = Path.home()
-
-    def hooks(*absent: str) -> dict[str, Any]:
-        def group(seconds: int) -> dict[str, Any]:
-            return {"hooks": [{"type": "command", "command": hook, "timeout": seconds}]}
-
-        return {e: group(3 if e == "SessionEnd" else 20) for e in EVENTS if e not in absent}
-
     if client == "claude-code":
-        moved = os.environ.get("CLAUDE_CONFIG_DIR")
-        servers = root / ".mcp.json" if root else Path(moved or home, ".claude.json")
-        # The local file, since what is written holds this machine's paths.
-        own = (
-            root / ".claude/settings.local.json"
-            if root
-            else Path(moved or home / ".claude", "settings.json")
-        )
-        files = [
-            SettingsFile(servers, {("mcpServers", "anymo"): entry}),
-            SettingsFile(own, {("env", "ANYMO_ACTOR"): "agent"}, hooks()),
-        ]
         return Setup(
-            files, server, hook, "Restart Claude Code, and approve the server when it asks."
+            files=_claude_code_files(root, entry, hook),
+            server=server,
+            hook=hook,
+            afterwards="Restart Claude Code, and approve the server when it asks.",
         )
     if client == "codex":
-        folder = root / ".codex" if root else Path(os.environ.get("CODEX_HOME") or home / ".codex")
-        if os.environ.get(URL_VARIABLE):  # Codex passes a server only the variables that it names.
-            entry["env_vars"] = [URL_VARIABLE]
-        shell = ("shell_environment_policy", "set", "ANYMO_ACTOR")
-        files = [
-            SettingsFile(folder / "config.toml", {("mcp_servers", "anymo"): entry, shell: "agent"}),
-            SettingsFile(folder / "hooks.json", hooks=hooks("PostToolUseFailure")),
-        ]
         return Setup(
-            files, server, hook, "Restart Codex, trust the project, and trust the hooks in /hooks."
+            files=_codex_files(root, entry, hook),
+            server=server,
+            hook=hook,
+            afterwards="Restart Codex, trust the project, and trust the hooks in /hooks.",
         )
     if client == "vscode":
-        import platformdirs
-
-        profile = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
-        path = (root / ".vscode" if root else profile) / "mcp.json"
-        file = SettingsFile(path, {("servers", "anymo"): {"type": "stdio", **entry}})
+        file = _vscode_file(root, entry)
     else:
-        name = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json"}[client]
-        file = SettingsFile((root or home) / name, {("mcpServers", "anymo"): entry})
-    return Setup([file], server, None, "Restart the client, and enable the server if it asks.")
+        path = (root or Path.home()) / _SERVER_FILES[client]
+        file = SettingsFile(path, values={("mcpServers", "anymo"): entry})
+    return Setup(
+        files=[file],
+        server=server,
+        hook=None,
+        afterwards="Restart the client, and enable the server if it asks.",
+    )
+
+
+def _claude_code_files(root: Path | None, entry: dict[str, Any], hook: str) -> list[SettingsFile]:
+    if root:
+        servers = root / ".mcp.json"
+        # The local file, since what is written holds this machine's paths.
+        settings = root / ".claude/settings.local.json"
+    else:
+        moved = os.environ.get("CLAUDE_CONFIG_DIR")
+        servers = Path(moved or Path.home(), ".claude.json")
+        settings = Path(moved or Path.home() / ".claude", "settings.json")
+    return [
+        SettingsFile(servers, values={("mcpServers", "anymo"): entry}),
+        SettingsFile(settings, values={("env", "ANYMO_ACTOR"): "agent"}, hooks=_hook_groups(hook)),
+    ]
+
+
+def _codex_files(root: Path | None, entry: dict[str, Any], hook: str) -> list[SettingsFile]:
+    users_folder = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+    folder = root / ".codex" if root else users_folder
+    if os.environ.get(URL_VARIABLE):  # Codex passes a server only the variables that it names.
+        entry = {**entry, "env_vars": [URL_VARIABLE]}
+    values: dict[tuple[str, ...], Any] = {
+        ("mcp_servers", "anymo"): entry,
+        ("shell_environment_policy", "set", "ANYMO_ACTOR"): "agent",
+    }
+    hooks = _hook_groups(hook)
+    del hooks["PostToolUseFailure"]
+    return [
+        SettingsFile(folder / "config.toml", values=values),
+        SettingsFile(folder / "hooks.json", hooks=hooks),
+    ]
+
+
+def _vscode_file(root: Path | None, entry: dict[str, Any]) -> SettingsFile:
+    import platformdirs
+
+    profile = platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
+    folder = root / ".vscode" if root else profile
+    return SettingsFile(
+        folder / "mcp.json", values={("servers", "anymo"): {"type": "stdio", **entry}}
+    )
+
+
+def _hook_groups(command: str) -> dict[str, Any]:
+    groups = {}
+    for event in EVENTS:
+        seconds = 3 if event == "SessionEnd" else 20
+        groups[event] = {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
+    return groups
+
+
+def _calls_our_hook(path: Path) -> bool:
+    return path.is_file() and OUR_HOOK.search(path.read_text("utf-8", "replace")) is not None

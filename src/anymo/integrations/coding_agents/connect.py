@@ -20,17 +20,25 @@ _BOM = "\ufeff"
 
 
 class Change(msgspec.Struct, frozen=True):
+    """The text of one settings file, before and after."""
+
     path: Path
     old: str
     new: str  # Empty if the file is to go.
 
     def diff(self) -> str:
-        old, new = (mask_secrets(text).splitlines() for text in (self.old, self.new))
-        return "\n".join(list(difflib.unified_diff(old, new, n=1, lineterm=""))[2:])
+        """Show the change as a unified diff, with secrets masked and without the files' names."""
+        old = mask_secrets(self.old).splitlines()
+        new = mask_secrets(self.new).splitlines()
+        lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))
+        return "\n".join(lines[2:])
 
 
 def plan(setup: Setup, root: Path | None, *, remove: bool) -> list[Change]:
-    """Every file is read before any is written, so one that does not parse stops them all."""
+    """Work out the changes that add Anymo to a client's settings, or remove it.
+
+    Nothing is written yet, so one file that does not parse stops them all.
+    """
     changes = []
     for file in setup.files:
         real = Path(os.path.realpath(file.path))
@@ -39,17 +47,20 @@ def plan(setup: Setup, root: Path | None, *, remove: bool) -> list[Change]:
         try:
             old = _read(real)
             body = old.removeprefix(_BOM)
-            edited = (_edit_toml if real.suffix == ".toml" else _edit_json)(body, file, remove)
+            edit = _edit_toml if real.suffix == ".toml" else _edit_json
+            edited = edit(body, file, remove=remove)
         except (ValueError, RecursionError) as error:
             reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
             raise SettingsError(f"Cannot use {file.path}: {reason}. Nothing was changed.") from None
         if edited != body:
-            changes.append(Change(real, old, edited and old[: len(old) - len(body)] + edited))
+            if edited and old.startswith(_BOM):
+                edited = _BOM + edited
+            changes.append(Change(path=real, old=old, new=edited))
     return changes
 
 
 def is_connected(setup: Setup, root: Path | None) -> bool:
-    """Whether there is anything of ours to remove."""
+    """Tell whether the client's settings hold anything of Anymo's."""
     try:
         return bool(plan(setup, root, remove=True))
     except (SettingsError, OSError):
@@ -57,7 +68,9 @@ def is_connected(setup: Setup, root: Path | None) -> bool:
 
 
 def apply(changes: list[Change]) -> None:
-    if stale := [change.path for change in changes if _read(change.path) != change.old]:
+    """Write the planned changes, unless one of the files has changed since it was read."""
+    stale = [change.path for change in changes if _read(change.path) != change.old]
+    if stale:
         raise SettingsError(f"{stale[0]} changed meanwhile. Nothing was written; try again.")
     for change in changes:
         if change.new:
@@ -88,13 +101,16 @@ def check(setup: Setup, cwd: Path) -> list[str]:
 
     try:
         if setup.hook:
-            options: dict[str, Any] = {
-                "env": env,
-                "cwd": cwd,
-                "timeout": 30,
-                "capture_output": True,
-            }
-            subprocess.run(setup.hook, shell=True, input=b"{}", check=True, **options)
+            subprocess.run(
+                setup.hook,
+                shell=True,
+                input=b"{}",
+                check=True,
+                env=env,
+                cwd=cwd,
+                timeout=30,
+                capture_output=True,
+            )
         return asyncio.run(tools())
     except Exception as error:
         raise AnymoError(
@@ -106,7 +122,7 @@ def _read(path: Path) -> str:
     return path.read_bytes().decode() if path.exists() else ""
 
 
-def _at(settings: Any, place: tuple[str, ...]) -> Any:
+def _value_at(settings: Any, place: tuple[str, ...]) -> Any:
     for name in place:
         settings = settings.get(name) if isinstance(settings, dict) else None
     return settings
@@ -119,38 +135,70 @@ def _wanted(present: Any, ours: Any) -> Any:
     return {**present, **{name: _wanted(present.get(name), value) for name, value in ours.items()}}
 
 
-def _edit_json(original: str, file: SettingsFile, remove: bool) -> str:
-    text = start = original if original.strip() else "{}\n"
-    if not isinstance(jsonc_edits.load(text), dict):
+def _edit_json(original: str, file: SettingsFile, *, remove: bool) -> str:
+    start = original if original.strip() else "{}\n"
+    if not isinstance(jsonc_edits.load(start), dict):
         raise ValueError("it is not a JSON object")
+    text = start
     for place, ours in file.values.items():
-        present = _at(jsonc_edits.load(text), place)
-        if remove or present != _wanted(present, ours):
-            text = text if present is None else jsonc_edits.remove(text, place)
-            text = text if remove else jsonc_edits.insert(text, place, _wanted(present, ours))
-    for event, ours in reversed(file.hooks.items()):
-        found = _our_hooks(_at(jsonc_edits.load(text), ("hooks", event)))
-        if remove or [command for _, command in found] != [ours["hooks"][0]["command"]]:
-            for within, _ in reversed(found):
-                text = jsonc_edits.remove(text, ("hooks", event, *within))
-            text = text if remove else jsonc_edits.insert(text, ("hooks", event, 0), ours)
-    return original if text == start else "" if text.strip() == "{}" else text
+        text = _without_value(text, place) if remove else _with_value(text, place, ours)
+    for event, group in reversed(file.hooks.items()):
+        text = _without_hooks(text, event) if remove else _with_hook(text, event, group)
+    if text == start:
+        return original
+    return "" if text.strip() == "{}" else text
 
 
-def _our_hooks(groups: Any) -> list[tuple[jsonc_edits.Path, str]]:
-    """Each of our handlers with its place: its whole group, unless others share that."""
+def _with_value(text: str, place: tuple[str, ...], ours: Any) -> str:
+    present = _value_at(jsonc_edits.load(text), place)
+    wanted = _wanted(present, ours)
+    if present == wanted:
+        return text
+    return jsonc_edits.insert(_without_value(text, place), place, wanted)
+
+
+def _without_value(text: str, place: tuple[str, ...]) -> str:
+    if _value_at(jsonc_edits.load(text), place) is None:
+        return text
+    return jsonc_edits.remove(text, place)
+
+
+def _with_hook(text: str, event: str, group: dict[str, Any]) -> str:
+    commands = [command for _, command in _our_hooks(text, event)]
+    if commands == [group["hooks"][0]["command"]]:
+        return text
+    return jsonc_edits.insert(_without_hooks(text, event), ("hooks", event, 0), group)
+
+
+def _without_hooks(text: str, event: str) -> str:
+    for place, _ in reversed(_our_hooks(text, event)):  # From the end, so that the places hold.
+        text = jsonc_edits.remove(text, ("hooks", event, *place))
+    return text
+
+
+def _our_hooks(text: str, event: str) -> list[tuple[jsonc_edits.Path, str]]:
+    """The place and command of each of our handlers. A group with no others is its place."""
     found: list[tuple[jsonc_edits.Path, str]] = []
-    for n, group in enumerate(groups if isinstance(groups, list) else ()):
-        handlers = _at(group, ("hooks",))
-        for m, handler in enumerate(handlers if isinstance(handlers, list) else ()):
-            if OUR_HOOK.search(command := str(_at(handler, ("command",)))):
-                found.append(((n,) if len(handlers) == 1 else (n, "hooks", m), command))
+    groups = _list_at(jsonc_edits.load(text), ("hooks", event))
+    for group_index, group in enumerate(groups):
+        handlers = _list_at(group, ("hooks",))
+        for index, handler in enumerate(handlers):
+            command = str(_value_at(handler, ("command",)))
+            if OUR_HOOK.search(command):
+                place = (group_index,) if len(handlers) == 1 else (group_index, "hooks", index)
+                found.append((place, command))
     return found
 
 
-def _edit_toml(text: str, file: SettingsFile, remove: bool) -> str:
+def _list_at(settings: Any, place: tuple[str, ...]) -> list[Any]:
+    value = _value_at(settings, place)
+    return value if isinstance(value, list) else []
+
+
+def _edit_toml(text: str, file: SettingsFile, *, remove: bool) -> str:
     for place, ours in file.values.items():
-        present = _at(tomllib.loads(text), place)
-        if (wanted := None if remove else _wanted(present, ours)) != present:
+        present = _value_at(tomllib.loads(text), place)
+        wanted = None if remove else _wanted(present, ours)
+        if wanted != present:
             text = toml_edits.with_value(text, place, wanted)
     return text

@@ -1,4 +1,4 @@
-"""`anymo hook` as a process. It runs in the user's way, so it is quick and it never fails."""
+"""`anymo hook` as a process. The user waits for it, so it is quick and it never fails."""
 
 import contextlib
 import json
@@ -22,9 +22,11 @@ _CLIENTS = {"claude-code": "Claude Code", "codex": "Codex"}
 
 
 def run(arguments: Sequence[str]) -> None:
-    """Takes its few options by hand: a usage error would exit with 2, which blocks the client."""
-    words = [part for argument in arguments for part in _split(argument)]
-    options = dict(pairwise(words))
+    """Answer the one event on stdin. A failure is printed to stderr, and never raised.
+
+    The options are parsed by hand: a usage error would exit with 2, which blocks the client.
+    """
+    options = _parse_options(arguments)
     try:
         with waiting_at_most(_PATIENCE_SECONDS):
             _serve(options)
@@ -32,42 +34,45 @@ def run(arguments: Sequence[str]) -> None:
         print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr)
 
 
-def _split(argument: str) -> list[str]:
-    return argument.split("=", 1) if argument.startswith("--") else [argument]
+def _parse_options(arguments: Sequence[str]) -> dict[str, str]:
+    """Map each word to the next, which gives every option its value."""
+    words = []
+    for argument in arguments:
+        words += argument.split("=", 1) if argument.startswith("--") else [argument]
+    return dict(pairwise(words))
 
 
 def _serve(options: dict[str, str]) -> None:
     event, problem = _read_event()
-    path, agent = options.get("--workspace"), options.get("--agent")
-    if not (path or agent or os.environ.get("ANYMO_WORKSPACE")):
-        with contextlib.suppress(OSError, TypeError, ValueError):
-            os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")  # type: ignore[arg-type]
+    path = options.get("--workspace")
+    agent = options.get("--agent")
+    client = options.get("--client", "")
+    is_named = bool(path or agent)
+    if not (is_named or os.environ.get("ANYMO_WORKSPACE")):
+        _enter_project_folder(event)
     try:
         root, _ = find_root(path, agent)
     except WorkspaceError:
-        if path or agent:
+        if is_named:
             raise
         return
     try:
         workspace = Workspace.open(path, agent=agent, create=False)
     except AnymoError as error:
-        if (state := StateFolder(root, create=False)).can_store:
+        state = StateFolder(root, create=False)
+        if state.can_store:
             note_failure(state, str(error))
         raise
     with workspace:
         if not workspace.internals.state.can_store:
             return
-        client = options.get("--client", "")
-        if (
-            not (path or agent)
-            and client in _CLIENTS
-            and has_hooks_of_its_own(client, workspace.root)
-        ):
+        if not is_named and client in _CLIENTS and has_hooks_of_its_own(client, workspace.root):
             return  # This is the user's hook, and the project's gets the same event.
         try:
             if problem:
                 raise InputError(problem)
-            if reply := handle(workspace, event, _CLIENTS.get(client, "")):
+            reply = handle(workspace, event, _CLIENTS.get(client, ""))
+            if reply:
                 print(json.dumps(reply), flush=True)
         except Exception as error:
             # Only our own messages are sure not to quote the conversation.
@@ -76,7 +81,13 @@ def _serve(options: dict[str, str]) -> None:
             raise
 
 
+def _enter_project_folder(event: dict[str, object]) -> None:
+    with contextlib.suppress(OSError, TypeError, ValueError):
+        os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")  # type: ignore[arg-type]
+
+
 def _read_event() -> tuple[dict[str, object], str | None]:
+    """The event on stdin, or an empty one and the reason why it cannot be used."""
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT + 1)
     if len(data) > MAX_INPUT:
         # Read on for a moment, so that the client's write does not fail.
@@ -88,4 +99,6 @@ def _read_event() -> tuple[dict[str, object], str | None]:
         event = json.loads(data) if data.strip() else {}
     except (ValueError, RecursionError):
         event = None
-    return (event, None) if isinstance(event, dict) else ({}, "An event was not a JSON object.")
+    if not isinstance(event, dict):
+        return {}, "An event was not a JSON object."
+    return event, None

@@ -14,6 +14,7 @@ from anymo.log.runs.conversations import (
 )
 from anymo.workspace import Workspace
 
+# The events that carry a message: who speaks, and the field that holds the text.
 _SPEAKING = {
     "UserPromptSubmit": (PERSON, "prompt"),
     "Stop": ("assistant", "last_assistant_message"),
@@ -23,26 +24,31 @@ EVENTS = ("SessionStart", *_SPEAKING, "PostToolUse", "PostToolUseFailure", "Sess
 
 
 def handle(workspace: Workspace, event: dict[str, Any], client: str) -> dict[str, Any] | None:
-    """The reply for the client, if there is context to add."""
-    name, session = event.get("hook_event_name"), event.get("session_id")
+    """Record one hook event, and return the reply for the client if there is context to add."""
+    name = event.get("hook_event_name")
+    session = event.get("session_id")
     if name not in EVENTS or not (session and isinstance(session, str)):
         return None
-    conversations, briefing = workspace.internals.conversations, workspace.internals.briefing
+    conversations = workspace.internals.conversations
+    hook_context = workspace.internals.briefing
     settings = load_local_settings(workspace.internals.state.path).hooks
     if not (settings.record or settings.recall):
         return None
     run_id, is_new = conversations.open(session, client)
     entries = _entries(name, event, is_new)
-    seq = conversations.append(run_id, entries) if entries and settings.record else None
+    seq = None
+    if entries and settings.record:
+        seq = conversations.append(run_id, entries)
     context = ""
     if name == "SessionStart" and settings.recall:
         continuing = not is_new and event.get("source") in ("compact", "resume")
-        context = briefing.at_start(run_id, continuing=continuing)
+        context = hook_context.at_start(run_id, continuing=continuing)
     elif name == "UserPromptSubmit" and entries:
         prompt = entries[0].payload["text"]
         if seq is not None and settings.learn:
             workspace.memory.learn(prompt, run_id, seq)
-        context = briefing.on_prompt(run_id, prompt) if settings.recall else ""
+        if settings.recall:
+            context = hook_context.on_prompt(run_id, prompt)
     if not context:
         return None
     context = f"<{CONTEXT_TAG}>\n{context}\n</{CONTEXT_TAG}>"
@@ -57,7 +63,11 @@ def _entries(name: str, event: dict[str, Any], is_new: bool) -> list[Entry]:
         return [Entry("run.resumed", {})] if event.get("source") == "resume" and not is_new else []
     if name == "SessionEnd":
         return [Entry("run.completed", {})]
-    id, tool = str(event.get("tool_use_id") or ""), str(event.get("tool_name") or "")
-    failed, arguments = name == "PostToolUseFailure", event.get("tool_input")
-    output, is_own = event.get("error" if failed else "tool_response"), is_our_own(tool, arguments)
+    id = str(event.get("tool_use_id") or "")
+    tool = str(event.get("tool_name") or "")
+    arguments = event.get("tool_input")
+    failed = name == "PostToolUseFailure"
+    output = event.get("error" if failed else "tool_response")
+    is_own = is_our_own(tool, arguments)
+
     return [tool_call(id, tool, arguments), tool_result(id, output, failed=failed, is_own=is_own)]

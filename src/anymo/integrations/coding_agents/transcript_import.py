@@ -15,6 +15,7 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.integrations.coding_agents.transcripts import Reader, Record
+from anymo.log.events import refuse_newer
 from anymo.log.payloads import encode_payload
 from anymo.log.runs.conversations import PERSON, Entry
 from anymo.safety.redact import redact
@@ -23,11 +24,15 @@ from anymo.storage import sqlite
 from anymo.workspace import Workspace
 
 MAX_LINE = 32 << 20
-_BATCH_ENTRIES, _BATCH_CHARACTERS = 1000, 8 << 20
+_BATCH_ENTRIES = 1000
+_BATCH_CHARACTERS = 8 << 20
+_SCRATCH = Path("a temporary file")  # What errors call the nameless database.
 _KNOWN_TYPES = ("message", "tool.called", "tool.returned")
 
 
 class Report(msgspec.Struct):
+    """What one import found: entries that were `added`, and those already `known`."""
+
     conversations: int = 0
     added: int = 0
     known: int = 0
@@ -35,16 +40,19 @@ class Report(msgspec.Struct):
 
 
 def import_file(workspace: Workspace, path: Path, progress: Progress, *, learn: bool) -> Report:
-    report, reader = Report(), Reader(path.name.partition(".jsonl")[0])
-    with (
-        workspace.internals.state.locked("import"),
-        sqlite.translating_errors(Path("a temporary file")),
-        closing(sqlite.connect(None)) as scratch,
-    ):
-        writer = _Writer(workspace, scratch, report, learn)
+    """Add a transcript's conversations to the log. Importing it again adds only what is new.
+
+    With `learn`, what the person said may become memory proposals. `progress` is called with
+    the bytes read and the file's size.
+    """
+    report = Report()
+    reader = Reader(path.name.partition(".jsonl")[0])
+    with workspace.internals.state.locked("import"), closing(_Scratch()) as scratch:
+        writer = _Writer(workspace, scratch, report, learn=learn)
         try:
-            for line in _lines(path, progress, report):
-                if record := reader.read(line):
+            for line in _json_objects(path, progress, report):
+                record = reader.read(line)
+                if record:
                     writer.add(record)
                 else:
                     report.passed_over[redact(str(line.get("type", "unknown"))[:40])] += 1
@@ -59,35 +67,46 @@ def import_file(workspace: Workspace, path: Path, progress: Progress, *, learn: 
     return report
 
 
-def _lines(path: Path, progress: Progress, report: Report) -> Iterator[dict[str, Any]]:
+def _json_objects(path: Path, progress: Progress, report: Report) -> Iterator[dict[str, Any]]:
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        lines = _lines(file, report, is_compressed=path.suffix.lower() == ".zst")
+        for number, line in enumerate(lines):
+            parsed = "over 32 MB" if line is None else _parsed(line)
+            if isinstance(parsed, dict):
+                yield parsed
+            elif parsed:
+                report.passed_over[parsed] += 1
+            if size and number % 200 == 0:
+                progress(min(file.tell(), size - 1), size)
+    progress(size, size)
+
+
+def _lines(file: IO[bytes], report: Report, *, is_compressed: bool) -> Iterator[str | None]:
+    """Yield each line, or None for one that is too long to hold."""
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
         from backports import zstd
 
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        data: IO[bytes] = zstd.ZstdFile(file) if path.suffix.lower() == ".zst" else file  # type: ignore[assignment]
-        text = io.TextIOWrapper(data, "utf-8-sig", "surrogateescape")
-        try:
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), "")):
-                if len(line) == MAX_LINE:
-                    while line and not line.endswith("\n"):
-                        line = text.readline(MAX_LINE)
-                    report.passed_over["over 32 MB"] += 1
-                elif isinstance(parsed := _parsed(line), dict):
-                    yield parsed
-                elif parsed:
-                    report.passed_over[parsed] += 1
-                if size and number % 200 == 0:
-                    progress(min(file.tell(), size - 1), size)
-        except (EOFError, zstd.ZstdError):
-            report.passed_over["not JSON"] += 1  # The file was cut.
-    progress(size, size)
+    data: IO[bytes] = zstd.ZstdFile(file) if is_compressed else file  # type: ignore[assignment]
+    text = io.TextIOWrapper(data, "utf-8-sig", "surrogateescape")
+    try:
+        while line := text.readline(MAX_LINE):
+            if len(line) < MAX_LINE:
+                yield line
+                continue
+            while line and not line.endswith("\n"):
+                line = text.readline(MAX_LINE)
+            yield None
+    except (EOFError, zstd.ZstdError):
+        report.passed_over["not JSON"] += 1  # The file was cut.
+    finally:
+        text.close()
 
 
 def _parsed(line: str) -> dict[str, Any] | str:
-    """The record, or why the line is none."""
+    """The line's object, or else why it has none. That reason is empty for a blank line."""
     try:
         if not line.isascii():
             line.encode()
@@ -99,110 +118,157 @@ def _parsed(line: str) -> dict[str, Any] | str:
     return record if isinstance(record, dict) or record == "" else "not JSON"
 
 
+class _Scratch:
+    """A temporary database. Only its own errors are reported as storage errors."""
+
+    def __init__(self) -> None:
+        with sqlite.translating_errors(_SCRATCH):
+            self._db = sqlite.connect(None)
+        # A mark is the hash of an entry. `unmatched` counts the log's entries with that mark
+        # that no line of the transcript has been paired with yet.
+        self.execute(
+            """PRAGMA journal_mode = OFF; BEGIN;
+            CREATE TABLE marks (mark INTEGER PRIMARY KEY, unmatched INTEGER);
+            CREATE TABLE runs (conversation BLOB PRIMARY KEY, id, forgotten_until, is_new)"""
+        )
+
+    def execute(self, sql: str, *parameters: Any) -> list[Any]:
+        try:  # Not a context manager, since this runs twice for each entry.
+            return self._db.execute(sql, parameters).fetchall()
+        except apsw.Error as error:
+            raise sqlite.translate(error, _SCRATCH) from error
+
+    def changes_a_row(self, sql: str, *parameters: Any) -> bool:
+        self.execute(sql, *parameters)
+        return self._db.changes() > 0
+
+    def rows(self, sql: str) -> Iterator[Any]:
+        with sqlite.translating_errors(_SCRATCH):
+            yield from self._db.execute(sql)
+
+    def close(self) -> None:
+        with sqlite.translating_errors(_SCRATCH):
+            self._db.close()
+
+
 class _Writer:
     """What each run holds is kept in a temporary database, so memory stays flat at any size."""
 
     def __init__(
-        self, workspace: Workspace, db: apsw.Connection, report: Report, learn: bool
+        self, workspace: Workspace, scratch: _Scratch, report: Report, *, learn: bool
     ) -> None:
-        self._workspace, self._db, self._report, self._learn = workspace, db, report, learn
+        self._workspace = workspace
         self._conversations = workspace.internals.conversations
-        self._current: tuple[str | None, str, int | None] = None, "", None
-        self._batch: dict[str, list[Entry]] = {}
-        self._erased = Counter[str]()
-        self._entries = self._characters = 0
-        db.execute(
-            """PRAGMA journal_mode = OFF; BEGIN;
-            CREATE TABLE marks (mark INTEGER PRIMARY KEY, unmatched INTEGER);
-            CREATE TABLE runs (conversation BLOB PRIMARY KEY, id, forgotten_until, is_new)"""
-        ).fetchall()
+        self._scratch = scratch
+        self._report = report
+        self._learns = learn
+        # The conversation of the last record, its run, and the time of its last erased event.
+        self._conversation: str | None = None
+        self._run_id = ""
+        self._forgotten_until: int | None = None
+        self._erased = Counter[str]()  # By run.
+        self._start_batch()
 
     def add(self, record: Record) -> None:
-        if record.conversation != self._current[0]:
-            self._current = record.conversation, *self._run(record)
-        _, run_id, forgotten_until = self._current
+        if record.conversation != self._conversation:
+            self._run_id, self._forgotten_until = self._open_run(record)
+            self._conversation = record.conversation
         for entry in record.entries:
-            if self._is_known(run_id, entry) or self._was_forgotten(run_id, entry, forgotten_until):
+            if self._match_known(entry) or self._match_forgotten(entry):
                 self._report.known += 1
                 continue
-            self._batch.setdefault(run_id, []).append(entry)
+            self._batch.setdefault(self._run_id, []).append(entry)
             self._entries += 1
             self._characters += len(entry.payload.get("text", "")) + 4000
         if self._entries >= _BATCH_ENTRIES or self._characters >= _BATCH_CHARACTERS:
             self.flush()
 
     def flush(self) -> None:
-        batch, self._batch, self._entries, self._characters = self._batch, {}, 0, 0
+        batch = self._batch
+        self._start_batch()
         for run_id, entries in batch.items():
-            first = self._conversations.append(run_id, entries) - len(entries) + 1
+            last_seq = self._conversations.append(run_id, entries)
             self._report.added += len(entries)
-            for seq, entry in enumerate(entries, first) if self._learn else ():
-                if entry.payload.get("speaker") == PERSON:
-                    self._workspace.memory.learn(entry.payload["text"], run_id, seq)
+            if self._learns:
+                self._learn(run_id, entries, first_seq=last_seq - len(entries) + 1)
 
     def finish(self) -> None:
-        for (run_id,) in self._db.execute("SELECT id FROM runs WHERE is_new"):
-            if last := self._conversations.log.store.last(str(run_id)):
-                self._conversations.append(last.stream, [Entry("run.completed", {}, last.time)])
+        """Complete the runs that this import started."""
+        for (run_id,) in self._scratch.rows("SELECT id FROM runs WHERE is_new"):
+            last = self._conversations.log.store.last(run_id)
+            if last:
+                self._conversations.append(run_id, [Entry("run.completed", {}, last.time)])
 
-    def _run(self, record: Record) -> tuple[str, int | None]:
+    def _start_batch(self) -> None:
+        self._batch: dict[str, list[Entry]] = {}
+        self._entries = 0
+        self._characters = 0
+
+    def _learn(self, run_id: str, entries: list[Entry], first_seq: int) -> None:
+        for seq, entry in enumerate(entries, first_seq):
+            if entry.payload.get("speaker") == PERSON:
+                self._workspace.memory.learn(entry.payload["text"], run_id, seq)
+
+    def _open_run(self, record: Record) -> tuple[str, int | None]:
         name = record.conversation.encode("utf-8", "replace")
-        known: Any = self._db.execute(
-            "SELECT id, forgotten_until FROM runs WHERE conversation = ?", (name,)
-        ).fetchall()
+        sql = "SELECT id, forgotten_until FROM runs WHERE conversation = ?"
+        known = self._scratch.execute(sql, name)
         if known:
-            return known[0][0], known[0][1]
+            run_id, forgotten_until = known[0]
+            return run_id, forgotten_until
         started = record.entries[0].microseconds
         run_id, is_new = self._conversations.open(record.conversation, record.client, started)
+        forgotten_until = self._mark_existing(run_id)
+        sql = "INSERT INTO runs VALUES (?, ?, ?, ?)"
+        self._scratch.execute(sql, name, run_id, forgotten_until, is_new)
+        self._report.conversations += 1
+        return run_id, forgotten_until
+
+    def _mark_existing(self, run_id: str) -> int | None:
+        """Note what the run holds already, and return the time of its last erased event."""
         forgotten_until = None
         for event in self._conversations.log.read(run_id, types=_KNOWN_TYPES):
+            refuse_newer(event)  # It could not be recognised, and would be added a second time.
             if event.erased:
                 self._erased[run_id] += 1
                 forgotten_until = max(event.microseconds, forgotten_until or event.microseconds)
             elif isinstance(event.payload, dict):
-                self._db.execute(
+                self._scratch.execute(
                     "INSERT INTO marks VALUES (?, 1)"
                     " ON CONFLICT DO UPDATE SET unmatched = unmatched + 1",
-                    (_mark(run_id, event.type, event.payload),),
+                    _mark(run_id, event.type, event.payload),
                 )
-        self._db.execute(
-            "INSERT INTO runs VALUES (?, ?, ?, ?)", (name, run_id, forgotten_until, is_new)
-        )
-        self._report.conversations += 1
-        return run_id, forgotten_until
+        return forgotten_until
 
-    def _was_forgotten(self, run_id: str, entry: Entry, until: int | None) -> bool:
+    def _match_forgotten(self, entry: Entry) -> bool:
         """An erased event cannot be recognised, so nothing from before it is added again.
 
         Without times, the first unknown entries stand for the erased ones.
         """
-        if until is None:
+        if self._forgotten_until is None:
             return False
         if entry.microseconds is not None:
-            return entry.microseconds <= until
-        self._erased[run_id] -= 1
-        return self._erased[run_id] >= 0
+            return entry.microseconds <= self._forgotten_until
+        self._erased[self._run_id] -= 1
+        return self._erased[self._run_id] >= 0
 
-    def _is_known(self, run_id: str, entry: Entry) -> bool:
+    def _match_known(self, entry: Entry) -> bool:
         """What has an id is known for good. What has none is matched one for one, by content."""
-        payload, db = entry.payload, self._db
+        payload = entry.payload
         if payload.get("id") or payload.get("call_id"):
-            db.execute(
-                "INSERT OR IGNORE INTO marks VALUES (?, 0)", (_mark(run_id, entry.type, payload),)
-            )
-            if not db.changes():
+            mark = _mark(self._run_id, entry.type, payload)
+            if not self._scratch.changes_a_row("INSERT OR IGNORE INTO marks VALUES (?, 0)", mark):
                 return True
-        # A hook recorded the same message without its id.
-        if not payload.get("call_id"):
-            mark = _mark(run_id, entry.type, {**payload, "id": None})
-            db.execute(
-                "UPDATE marks SET unmatched = unmatched - 1 WHERE mark = ? AND unmatched", (mark,)
-            )
-            return bool(db.changes())
-        return False
+        if payload.get("call_id"):
+            return False
+        # A hook may have recorded the same message without its id.
+        mark = _mark(self._run_id, entry.type, {**payload, "id": None})
+        sql = "UPDATE marks SET unmatched = unmatched - 1 WHERE mark = ? AND unmatched"
+        return self._scratch.changes_a_row(sql, mark)
 
 
 def _mark(run_id: str, type: str, payload: dict[str, Any]) -> int:
+    """A 64-bit hash that is the same for an entry and for its event in the log."""
     if type == "message":
         parts = [redact(str(payload.get(name) or "")) for name in ("id", "speaker")]
         identity = "\0".join([*parts, str(payload.get("text"))]).encode("utf-8", "replace")

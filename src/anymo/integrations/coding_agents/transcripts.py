@@ -22,90 +22,100 @@ from anymo.log.runs.conversations import (
 )
 
 _CODEX_SPEAKERS = {
-    **dict.fromkeys(("user", "user_message", "UserMessage"), PERSON),
-    **dict.fromkeys(("assistant", "agent_message", "AgentMessage"), "assistant"),
+    "user": PERSON,
+    "user_message": PERSON,
+    "UserMessage": PERSON,
+    "assistant": "assistant",
+    "agent_message": "assistant",
+    "AgentMessage": "assistant",
 }
 
 
 class Record(msgspec.Struct, frozen=True):
+    """What one line of a transcript adds to a conversation."""
+
     client: str
     conversation: str
     entries: list[Entry]
 
 
 class Reader:
-    """Holds the little that one line of a file needs from earlier ones."""
+    """Reads one file's lines in order, and remembers the little that later lines need."""
 
     def __init__(self, file_stem: str) -> None:
         # A rollout's name ends in its session's id.
         uuid = re.search(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$", file_stem)
-        self._session, self._has_header = uuid[0] if uuid else file_stem, False
+        self._session = uuid[0] if uuid else file_stem
+        self._has_header = False
         self._own_calls: set[str] = set()
         self._last_said: dict[str, tuple[str, set[str]]] = {}
         self._time: int | None = None
 
     def read(self, line: dict[str, Any]) -> Record | None:
-        """None if the record is of a kind that is not imported."""
+        """Turn one parsed line into entries, or None if it is of a kind that is not imported."""
         if "conversation" in line:
             line = {name.lower(): value for name, value in line.items()}
-            client, session = "", _text(line, "conversation")
-            entries = message(
-                _text(line, "speaker") or "unknown", _text(line, "text"), _text(line, "id")
-            )
+            client = ""
+            session = _text(line, "conversation")
+            speaker = _text(line, "speaker") or "unknown"
+            entries = message(speaker, _text(line, "text"), _text(line, "id"))
         elif "sessionId" in line:
-            client, session, entries = "Claude Code", _text(line, "sessionId"), self._claude(line)
+            client = "Claude Code"
+            session = _text(line, "sessionId")
+            entries = self._claude(line)
         else:
+            client = "Codex"
             entries = self._codex(line)
-            client, session = "Codex", self._session
+            session = self._session
         if not entries:
             return None
         self._time = _microseconds(line.get("timestamp", line.get("created_at"))) or self._time
         timed = [msgspec.structs.replace(entry, microseconds=self._time) for entry in entries]
-        return Record(client, session or self._session, timed)
+        return Record(client=client, conversation=session or self._session, entries=timed)
 
     def _claude(self, line: dict[str, Any]) -> list[Entry]:
-        kind, content = line.get("type"), _object(line, "message").get("content")
+        kind = line.get("type")
         if kind in ("tool_use", "tool_result"):
-            content = [line]
-        elif kind not in ("user", "assistant"):
+            content: Any = [line]
+        elif kind in ("user", "assistant"):
+            content = _object(line, "message").get("content")
+        else:
             return []
-        blocks = [b for b in content if isinstance(b, dict)] if isinstance(content, list) else []
-        text = (
-            content
-            if isinstance(content, str)
-            else text_of([b for b in blocks if b.get("type") == "text"])
-        )
+        blocks = []
+        if isinstance(content, list):
+            blocks = [block for block in content if isinstance(block, dict)]
+        if isinstance(content, str):
+            text = content
+        else:
+            text = text_of([block for block in blocks if block.get("type") == "text"])
         entries = []
-        is_generated = line.get("isMeta") or line.get("isCompactSummary")
-        if not is_generated and _object(line, "origin").get("kind") != "task-notification":
-            # In a side chain, the "user" is the agent that started it.
-            speaker = (
-                "assistant" if kind != "user" else "agent" if line.get("isSidechain") else PERSON
-            )
-            entries += message(speaker, text, _text(line, "uuid"))
+        if not _is_generated(line):
+            entries += message(_claude_speaker(line), text, _text(line, "uuid"))
         for block in blocks:
             if block.get("type") == "tool_use":
-                entries.append(
-                    self._call(_text(block, "id"), _text(block, "name"), block.get("input"))
-                )
+                call = self._call(_text(block, "id"), _text(block, "name"), block.get("input"))
+                entries.append(call)
             elif block.get("type") == "tool_result":
                 output = block.get("content", block.get("output"))
-                entries.append(
-                    self._result(_text(block, "tool_use_id"), output, block.get("is_error"))
-                )
+                failed = bool(block.get("is_error"))
+                entries.append(self._result(_text(block, "tool_use_id"), output, failed=failed))
         return entries
 
     def _codex(self, line: dict[str, Any]) -> list[Entry]:
-        channel, item = _text(line, "type"), _object(line, "payload") or line
+        channel = _text(line, "type")
+        item = _object(line, "payload") or line
         if channel == "session_meta" and not self._has_header:  # A fork repeats its parent's.
-            self._session, self._has_header = _text(item, "id") or self._session, True
+            self._session = _text(item, "id") or self._session
+            self._has_header = True
         if item.get("type") == "item_completed":
-            channel, item = "item", _object(item, "item")
-        kind, id = _text(item, "type"), _text(item, "call_id") or _text(item, "id")
+            channel = "item"
+            item = _object(item, "item")
+        kind = _text(item, "type")
+        id = _text(item, "call_id") or _text(item, "id")
         if kind in ("", "message") or (kind in _CODEX_SPEAKERS and channel != "response_item"):
             speaker = _CODEX_SPEAKERS.get(_text(item, "role") or kind)
             text = text_of(item.get("message", item.get("content"))).strip()
-            if speaker and self._is_new(speaker, text, channel):
+            if speaker and self._note_if_new(speaker, text, channel):
                 return message(speaker, text, _text(item, "id"))
         elif kind in ("function_call", "custom_tool_call"):
             arguments = item.get("arguments", item.get("input"))
@@ -114,25 +124,40 @@ class Reader:
             name = _text(item, "name") or _text(_object(item, "function"), "name")
             return [self._call(id, name, arguments)]
         elif kind in ("function_call_output", "custom_tool_call_output", "function_result"):
-            return [self._result(id, item.get("output", item.get("result")), False)]
+            return [self._result(id, item.get("output", item.get("result")), failed=False)]
         return []
 
-    def _is_new(self, speaker: str, text: str, channel: str) -> bool:
+    def _note_if_new(self, speaker: str, text: str, channel: str) -> bool:
         """A rollout tells a message on up to three channels. Twice on one, it was said twice."""
         last, channels = self._last_said.get(speaker, ("", set()))
-        is_echo = last == text and channel not in channels
-        self._last_said[speaker] = text, {channel, *(channels if is_echo else ())}
-        return not is_echo
+        if last == text and channel not in channels:
+            self._last_said[speaker] = text, channels | {channel}
+            return False
+        self._last_said[speaker] = text, {channel}
+        return True
 
     def _call(self, id: str, tool: str, arguments: Any) -> Entry:
         if is_our_own(tool, arguments):
             self._own_calls.add(id)
         return tool_call(id, tool, arguments)
 
-    def _result(self, id: str, output: Any, failed: Any) -> Entry:
+    def _result(self, id: str, output: Any, *, failed: bool) -> Entry:
         is_own = id in self._own_calls
         self._own_calls.discard(id)
-        return tool_result(id, output, failed=bool(failed), is_own=is_own)
+        return tool_result(id, output, failed=failed, is_own=is_own)
+
+
+def _is_generated(line: dict[str, Any]) -> bool:
+    if line.get("isMeta") or line.get("isCompactSummary"):
+        return True
+    return _object(line, "origin").get("kind") == "task-notification"
+
+
+def _claude_speaker(line: dict[str, Any]) -> str:
+    if line.get("type") != "user":
+        return "assistant"
+    # In a side chain, the "user" is the agent that started it.
+    return "agent" if line.get("isSidechain") else PERSON
 
 
 def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:
@@ -151,6 +176,8 @@ def _microseconds(written: Any) -> int | None:
         moment = datetime.fromisoformat(written.strip().upper())
     except (AttributeError, ValueError):
         return None
-    moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if not moment.tzinfo:
+        moment = moment.replace(tzinfo=UTC)
+
     is_plausible = 1900 < moment.year < 3000
     return round(moment.timestamp() * 10**6) if is_plausible else None

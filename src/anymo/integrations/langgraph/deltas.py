@@ -1,7 +1,7 @@
-"""A serialized value as copies from earlier ones and new bytes, so growth is stored only once.
+"""Stores a serialized value as copies from earlier ones and new bytes, so growth is stored once.
 
-Values are cut where MessagePack's own items begin. So what is new is whole items, which can be
-read for secrets, and joining the pieces gives the same bytes whatever they mean.
+Values are cut into units where MessagePack's own items begin. So what is new is whole items, which
+can be read for secrets, and joining the pieces gives the same bytes whatever they mean.
 """
 
 import base64
@@ -20,104 +20,160 @@ from anymo.log.payloads import is_kept_as_it_is
 
 Place = tuple[int, int]  # An event's number, and a value's place in that event.
 Piece = str | list[int]  # New bytes in Base64; or a place, a start and a length.
-_CUT_FROM, _SHORTEST_COPY, _DEEPEST = 1024, 32, 20
+_CUT_FROM = 1024  # A container of up to this many bytes stays one unit.
+_SHORTEST_COPY = 32
+_DEEPEST = 20
 # The length of a header by its first byte.
 _ARRAYS = {**dict.fromkeys(range(0x90, 0xA0), 1), 0xDC: 3, 0xDD: 5}
 _MAPS = {**dict.fromkeys(range(0x80, 0x90), 1), 0xDE: 3, 0xDF: 5}
-_EXTENSIONS, _STRINGS = {0xC8: 4, 0xC9: 6}, {0xDA: 3, 0xDB: 5, 0xC5: 3, 0xC6: 5}
+_EXTENSIONS = {0xC8: 4, 0xC9: 6}
+_STRINGS = {0xDA: 3, 0xDB: 5, 0xC5: 3, 0xC6: 5}
 _WHOLE_OBJECTS = {*_MAPS, *_EXTENSIONS, 0xC7}
 _NAME = msgspec.msgpack.encode("name")  # As in {"name": "DB_PASSWORD", "value": ...}.
 _raw_items = msgspec.msgpack.Decoder(list[msgspec.Raw]).decode
 
 
 class Value:
+    """The serialized bytes of one value, indexed on demand so that later ones can copy from it."""
+
     def __init__(self, place: Place, data: bytes, name: str) -> None:
-        self.place, self.data, self.name = place, data, name
+        self.place = place
+        self.data = data
+        self.name = name
 
     @cached_property
     def units(self) -> list[bytes]:
+        """The bytes, cut into headers and whole items. Joined, they are `data` again."""
         return _units(self.data, 0)
 
     @cached_property
     def _starts(self) -> dict[bytes, int]:
         """Where each unit first is."""
-        starts = [*accumulate(map(len, self.units), initial=0)][:-1]
+        starts = _offsets(self.units)[:-1]
         return dict(zip(reversed(self.units), reversed(starts), strict=True))
 
     @cached_property
     def _texts(self) -> dict[bytes, tuple[int, bytes]]:
-        long = ((unit, at) for unit, at in self._starts.items() if len(unit) > _CUT_FROM)
-        return {_body(u)[:64]: (at + len(u) - len(_body(u)), _body(u)) for u, at in long}
+        """Where each long text is, and the text, by its first 64 bytes."""
+        texts = {}
+        for unit, start in self._starts.items():
+            if len(unit) > _CUT_FROM:
+                text = _body(unit)
+                texts[text[:64]] = start + len(unit) - len(text), text
+        return texts
 
     def find(self, unit: bytes) -> tuple[int, int, int] | None:
-        """Where the unit, or a text that it extends, is here; and that part's span in the unit."""
-        if (at := self._starts.get(unit)) is not None:
-            return at, 0, len(unit)
-        if len(unit) > _CUT_FROM and (text := self._texts.get((body := _body(unit))[:64])):
-            header = len(unit) - len(body)
-            return (text[0], header, header + len(text[1])) if body.startswith(text[1]) else None
-        return None
+        """Look for a unit here, or for a long text that the unit extends.
+
+        Returns where the shared bytes start here, and where they start and stop in the unit.
+        """
+        start = self._starts.get(unit)
+        if start is not None:
+            return start, 0, len(unit)
+        if len(unit) <= _CUT_FROM:
+            return None
+        body = _body(unit)
+        found = self._texts.get(body[:64])
+        if found is None:
+            return None
+        start, text = found
+        if not body.startswith(text):
+            return None
+        header = len(unit) - len(body)
+        return start, header, header + len(text)
 
 
 def pieces_of(value: Value, earlier: Sequence[Value]) -> tuple[list[Piece], bool]:
-    """The pieces, and whether the new ones hold what the log would redact."""
-    if earlier and (appended := _appended(value, earlier[0])):
-        return appended
-    units, pieces, new, fresh, n = value.units, list[Piece](), bytearray(), list[int](), 0
+    """Split a value into pieces, and tell whether the new ones hold what the log would redact."""
+    if earlier:
+        appended = _appended(value, earlier[0])
+        if appended:
+            return appended
+    units = value.units
+    pieces: list[Piece] = []
+    new = bytearray()  # The bytes since the last copy.
+    fresh: list[int] = []  # The indexes of the units that have new bytes.
+    n = 0
     while n < len(units) and value.data:
-        source, (at, skip, stop) = next(
-            ((each, found) for each in earlier if (found := each.find(units[n]))),
-            (value, (0, 0, 0)),
-        )
-        end, length = n + 1, stop - skip
-        while stop == len(units[n]) and end < len(units):
-            if not source.data.startswith(units[end], at + length):
-                break
-            length += len(units[end])
-            end += 1
+        source, (start, skip, stop) = _find(units[n], earlier) or (value, (0, 0, 0))
+        end = n + 1
+        length = stop - skip
+        if stop == len(units[n]):  # The copy goes on for as long as the next units match too.
+            while end < len(units) and source.data.startswith(units[end], start + length):
+                length += len(units[end])
+                end += 1
         if length < _SHORTEST_COPY:
             new += b"".join(units[n:end])
             fresh += range(n, end)
         else:
-            pieces += [*_literal(new + units[n][:skip]), [*source.place, at, length]]
+            pieces += _literal(new + units[n][:skip])
+            pieces.append([*source.place, start, length])
             new = bytearray(units[n][stop:])
-            fresh += [n] * bool(skip or new)
+            if skip or new:
+                fresh.append(n)
         n = end
-    return [*pieces, *_literal(new)], _holds_a_secret(value, fresh)
+    pieces += _literal(new)
+    return pieces, _holds_a_secret(value, fresh)
+
+
+def _find(unit: bytes, earlier: Sequence[Value]) -> tuple[Value, tuple[int, int, int]] | None:
+    for source in earlier:
+        found = source.find(unit)
+        if found:
+            return source, found
+    return None
 
 
 def _appended(value: Value, old: Value) -> tuple[list[Piece], bool] | None:
     """The usual case, a list of messages that has grown, without a look at each old one."""
-    new_at, old_at = (_ARRAYS.get(each.data[0], 0) for each in (value, old))
-    if not (new_at and old_at and value.data.startswith(memoryview(old.data)[old_at:], new_at)):
+    new_header = _ARRAYS.get(value.data[0], 0)
+    old_header = _ARRAYS.get(old.data[0], 0)
+    if not (new_header and old_header):
         return None
-    tail = value.data[new_at + len(old.data) - old_at :]
-    count = _count(value.data, new_at) - _count(old.data, old_at)
+    if not value.data.startswith(memoryview(old.data)[old_header:], new_header):
+        return None
+    tail = value.data[new_header + len(old.data) - old_header :]
+    count = _count(value.data, new_header) - _count(old.data, old_header)
     # A text can be a secret by the one before it, and a long tail may be found elsewhere.
     if count < 0 or len(tail) > 4 * _CUT_FROM or (tail and tail[0] not in _WHOLE_OBJECTS):
         return None
-    copy: Piece = [*old.place, old_at, len(old.data) - old_at]
-    pieces = [*_literal(value.data[:new_at]), copy, *_literal(tail)]
-    return pieces, _is_secret(value.name, _read(b"\xdd" + count.to_bytes(4) + tail))
+    copy: Piece = [*old.place, old_header, len(old.data) - old_header]
+    pieces = [*_literal(value.data[:new_header]), copy, *_literal(tail)]
+    return pieces, _is_secret(value.name, _read(_array(count, tail)))
 
 
 def joined(place: Place, pieces_at: Callable[[Place], Sequence[Piece]]) -> bytes:
-    """Newest first, asking each earlier value once for just the spans that are still wanted."""
-    size = sum(len(_bytes(p)) if isinstance(p, str) else p[3] for p in pieces_at(place))
-    data, wanted = bytearray(size), {place: [(0, size, 0)]}
+    """Put the value at a place together again.
+
+    It goes from the newest value to the oldest, and asks each once for the spans still wanted.
+    """
+    size = sum(_length(piece) for piece in pieces_at(place))
+    data = bytearray(size)
+    # For each value: where a span starts and ends in it, and where that goes in `data`.
+    wanted = {place: [(0, size, 0)]}
     while wanted:
-        spans, start = wanted.pop(place := max(wanted)), 0
-        for piece in pieces_at(place):
-            new = _bytes(piece) if isinstance(piece, str) else b""
-            end = start + (len(new) if isinstance(piece, str) else piece[3])
-            for first, last, to in spans:
-                if (low := max(first, start)) < (high := min(last, end)):
-                    to += low - first
-                    if isinstance(piece, str):
-                        data[to : to + high - low] = new[low - start : high - start]
-                    else:
-                        span = (piece[2] + low - start, piece[2] + high - start, to)
-                        wanted.setdefault((piece[0], piece[1]), []).append(span)
+        newest = max(wanted)
+        spans = wanted.pop(newest)
+        start = 0
+        # One flat loop, since loading a long thread passes through here for each of its steps.
+        for piece in pieces_at(newest):
+            if isinstance(piece, str):
+                new = base64.b64decode(piece)
+                end = start + len(new)
+            else:
+                end = start + piece[3]
+            for first, last, target in spans:
+                low = max(first, start)
+                high = min(last, end)
+                if low >= high:
+                    continue
+                target += low - first
+                if isinstance(piece, str):
+                    data[target : target + high - low] = new[low - start : high - start]
+                else:
+                    seq, index, source_start, _ = piece
+                    span = (source_start + low - start, source_start + high - start, target)
+                    wanted.setdefault((seq, index), []).append(span)
             start = end
     return bytes(data)
 
@@ -126,27 +182,44 @@ def _units(data: bytes, depth: int) -> list[bytes]:
     header, items = _cut(data, depth)
     if max(map(len, items), default=0) <= _CUT_FROM:
         return [header, *items]
-    return [header, *(unit for item in items for unit in _units(item, depth + 1))]
+    units = [header]
+    for item in items:
+        units += _units(item, depth + 1)
+    return units
 
 
 def _cut(data: bytes, depth: int) -> tuple[bytes, list[bytes]]:
     """A large container's header and its items. Anything else is all header."""
-    kind = data[0] if len(data) > _CUT_FROM and depth < _DEEPEST else -1
-    size = _ARRAYS.get(kind) or _MAPS.get(kind) or _EXTENSIONS.get(kind, 0)
+    if len(data) <= _CUT_FROM or depth >= _DEEPEST:
+        return data, []
+    kind = data[0]
     if kind in _EXTENSIONS:
-        return data[:size], [data[size:]]
-    items = _items(data, size, is_map=kind in _MAPS) if size else []
-    return data[:size] if items else data, items
+        header = _EXTENSIONS[kind]
+        return data[:header], [data[header:]]
+    header = _ARRAYS.get(kind) or _MAPS.get(kind, 0)
+    items = _items(data, header) if header else []
+    if not items:
+        return data, []
+    return data[:header], items
 
 
-def _items(data: bytes, header: int, *, is_map: bool) -> list[bytes]:
+def _items(data: bytes, header: int) -> list[bytes]:
     """A map's keys and values, or an array's items. Empty if it only looks like one."""
-    count = _count(data, header)
     try:
-        as_array = b"\xdd" + (2 * count).to_bytes(4) + data[header:] if is_map else data
-        return [*map(bytes, _raw_items(as_array))]
+        if data[0] in _MAPS:
+            data = _array(2 * _count(data, header), data[header:])
+        return list(map(bytes, _raw_items(data)))
     except (msgspec.DecodeError, OverflowError, RecursionError):
         return []
+
+
+def _array(count: int, items: bytes) -> bytes:
+    return b"\xdd" + count.to_bytes(4) + items
+
+
+def _offsets(parts: Sequence[bytes], first: int = 0) -> list[int]:
+    """Where each part starts when they are joined, and then where the last ends."""
+    return list(accumulate(map(len, parts), initial=first))
 
 
 def _count(data: bytes, header: int) -> int:
@@ -161,12 +234,12 @@ def _literal(data: bytes | bytearray) -> list[Piece]:
     return [base64.b64encode(data).decode()] if data else []
 
 
-def _bytes(literal: str) -> bytes:
-    return base64.b64decode(literal)
+def _length(piece: Piece) -> int:
+    return len(base64.b64decode(piece)) if isinstance(piece, str) else piece[3]
 
 
 def _holds_a_secret(value: Value, fresh: list[int]) -> bool:
-    starts = [*accumulate(map(len, value.units), initial=0)]
+    starts = _offsets(value.units)
     return _is_secret(value.name, _outline(value.data, [starts[n] for n in fresh], 0))
 
 
@@ -182,20 +255,22 @@ def _outline(data: bytes, fresh: list[int], depth: int) -> Any:
     header, items = _cut(data, depth)
     if not (items and fresh):
         return _read(data) if fresh or len(data) <= _CUT_FROM else None
-    starts, inside = [*accumulate(map(len, items), initial=len(header))], defaultdict(list)
-    for at in fresh:
-        if (n := bisect_right(starts, at) - 1) >= 0:
-            inside[n].append(at - starts[n])
+    starts = _offsets(items, first=len(header))
+    inside = defaultdict(list)  # For each item, the fresh offsets within it.
+    for offset in fresh:
+        n = bisect_right(starts, offset) - 1
+        if n >= 0:
+            inside[n].append(offset - starts[n])
 
     def item(n: int) -> Any:
         return _outline(items[n], inside.get(n, []), depth + 1)
 
     if data[0] in _MAPS:
-        keys = {n - n % 2 for n in inside} | {
-            n for n in range(0, len(items), 2) if items[n] == _NAME
-        }
+        keys = {n - n % 2 for n in inside}  # Keys and values alternate.
+        keys |= {n for n in range(0, len(items), 2) if items[n] == _NAME}
         return {str(item(n)): item(n + 1) for n in sorted(keys)}
-    return [*map(item, sorted({*inside, *(n - 1 for n in inside if n)}))]
+    preceding = {n - 1 for n in inside if n > 0}
+    return [item(n) for n in sorted(preceding.union(inside))]
 
 
 def _read(data: bytes) -> Any:
@@ -210,7 +285,7 @@ def _as_json(item: Any) -> Any:
         case dict():
             return {str(key): _as_json(inner) for key, inner in item.items()}
         case list():
-            return [*map(_as_json, item)]
+            return [_as_json(inner) for inner in item]
         case msgspec.msgpack.Ext():
             return _read(bytes(item.data))
         case bytes():

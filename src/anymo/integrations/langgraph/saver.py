@@ -27,7 +27,18 @@ _THREADS_IN_MEMORY = 64
 
 
 class AnymoSaver(BaseCheckpointSaver[int]):
-    """State comes back exactly, and what a step did not change is not stored again."""
+    """A LangGraph checkpointer that keeps each thread as a run: pass it to `compile`.
+
+    State comes back exactly, and what a step did not change is not stored again. State that holds
+    a secret is kept in .anymo/pending/, on this machine only, and not in the log.
+
+    Every method raises StorageError if the log cannot be read or written, and NewerFormatError if
+    a newer Anymo wrote to the thread. A serializer's errors pass unchanged.
+
+    Args:
+        workspace: The open workspace to keep the threads in.
+        serde: LangGraph's serializer for the state. By default, its standard one.
+    """
 
     def __init__(self, workspace: Workspace, *, serde: SerializerProtocol | None = None) -> None:
         super().__init__(serde=serde)
@@ -35,12 +46,26 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         self._thread = lru_cache(_THREADS_IN_MEMORY)(self._open)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """Load one checkpoint, with its metadata and pending writes.
+
+        Args:
+            config: Its "configurable" has `thread_id`, and may have `checkpoint_ns` and
+                `checkpoint_id`. Without an id, the latest checkpoint is meant.
+
+        Returns:
+            The checkpoint, or None if there is none.
+
+        Raises:
+            NotFoundError: It builds on an event that was forgotten.
+            StorageError: It held a secret, and its exact bytes are not on this machine.
+        """
         name, ns = _address(config)
-        with (thread := self._thread(name)).lock:
+        thread = self._thread(name)
+        with thread.lock:
             thread.catch_up()
-            saved = thread.checkpoints.get(ns, {})
-            found = saved.get(get_checkpoint_id(config) or max(saved, default=""))
-            return self._tuple(thread, found) if found else None
+            by_id = thread.checkpoints.get(ns, {})
+            saved = by_id.get(get_checkpoint_id(config) or max(by_id, default=""))
+            return self._tuple(thread, saved) if saved else None
 
     def list(
         self,
@@ -50,27 +75,38 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         before: RunnableConfig | None = None,
         limit: int | None = None,
     ) -> Iterator[CheckpointTuple]:
+        """Yield checkpoints, newest first.
+
+        Args:
+            config: Narrows them to its `thread_id`, `checkpoint_ns` and `checkpoint_id`, where it
+                has those. None means every thread.
+            filter: Values that the metadata must have.
+            before: Only checkpoints older than the one that this names.
+            limit: The most to yield. By default, all.
+
+        Raises:
+            NotFoundError: One builds on an event that was forgotten.
+        """
         asked = (config or {}).get("configurable", {})
-        below = get_checkpoint_id(before) if before else None
-        named = "thread_id" in asked
+        before_id = get_checkpoint_id(before) if before else None
+        if "thread_id" in asked:
+            threads = [self._thread(str(asked["thread_id"]))]
+        else:
+            threads = self._all_threads()
         found = []
-        for thread in [self._thread(str(asked["thread_id"]))] if named else self._all_threads():
+        for thread in threads:
             with thread.lock:
                 thread.catch_up()
-                found += [
-                    (saved, thread)
-                    for ns, in_namespace in thread.checkpoints.items()
-                    for id, saved in in_namespace.items()
-                    if asked.get("checkpoint_ns") in (None, ns)
-                    and (asked.get("checkpoint_id") or id) == id
-                    and (not below or id < below)
-                ]
+                found += [(saved, thread) for saved in _selected(thread, asked, before_id)]
         found.sort(key=lambda pair: pair[0]["id"], reverse=True)
-        matching = (pair for pair in found if self._matches(pair[1], pair[0], filter or {}))
-        for saved, thread in islice(matching, limit and max(limit, 0)):
+        matching = (
+            (saved, thread) for saved, thread in found if self._matches(thread, saved, filter)
+        )
+        most = None if limit is None else max(limit, 0)
+        for saved, thread in islice(matching, most):
             with thread.lock:
-                whole = self._tuple(thread, saved)
-            yield whole
+                loaded = self._tuple(thread, saved)
+            yield loaded
 
     def put(
         self,
@@ -79,37 +115,46 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         metadata: CheckpointMetadata,
         new_versions: ChannelVersions,
     ) -> RunnableConfig:
-        (name, ns), parent, dump = (
-            _address(config),
-            get_checkpoint_id(config),
-            self.serde.dumps_typed,
-        )
+        """Store a checkpoint. It is on disk when this returns.
+
+        Args:
+            config: Names the thread, the namespace and the parent checkpoint.
+            checkpoint: The graph's state.
+            metadata: What LangGraph records about the step.
+            new_versions: The channels that changed since the parent.
+
+        Returns:
+            A config that names the new checkpoint.
+        """
+        name, ns = _address(config)
+        parent = get_checkpoint_id(config)
+        thread = self._thread(name)
+        dump = self.serde.dumps_typed
         rest = {key: field for key, field in checkpoint.items() if key != "channel_values"}
         versions = checkpoint["channel_versions"]
 
         def fields(keep: Keep) -> dict[str, Any]:
             # By its parent, not by version alone: two forks count the same versions.
-            inherited = thread.checkpoints.get(ns, {}).get(parent or "", {}).get("channels", ())
-            channels = {
-                channel: (version, place)
-                for channel, version, place in inherited
-                if channel not in new_versions and versions.get(channel, "") == version
-            }
+            saved_parent = thread.checkpoints.get(ns, {}).get(parent or "", {})
+            channels = {}
+            for channel, version, place in saved_parent.get("channels", ()):
+                if channel not in new_versions and versions.get(channel, "") == version:
+                    channels[channel] = [channel, version, place]
             for channel, value in checkpoint["channel_values"].items():
                 if channel not in channels:
                     typed = thread.lists.dump(self.serde, (channel, bool(ns)), value)
-                    channels[channel] = versions.get(channel), keep(channel, typed)
+                    channels[channel] = [channel, versions.get(channel), keep(channel, typed)]
             return {
                 "thread": name,
                 "ns": ns,
                 "id": checkpoint["id"],
                 "parent": parent,
-                "channels": [[channel, *stored] for channel, stored in channels.items()],
+                "channels": list(channels.values()),
                 "checkpoint": keep("", dump(rest)),
                 "metadata": keep("", dump(get_checkpoint_metadata(config, metadata))),
             }
 
-        with (thread := self._thread(name)).lock:
+        with thread.lock:
             thread.add(CHECKPOINT, ns, fields)
         return _config(name, ns, checkpoint["id"])
 
@@ -120,39 +165,61 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         task_id: str,
         task_path: str = "",
     ) -> None:
-        (name, ns), dump = _address(config), self.serde.dumps_typed
+        """Store what one task wrote, so that it need not run again if the step is resumed.
+
+        Args:
+            config: Names the checkpoint that the task started from.
+            writes: Pairs of a channel and a value.
+            task_id: The task's id. If it writes twice, its first values stay, but a later error
+                or interrupt replaces an earlier one.
+            task_path: The task's path, by which writes are ordered when they are loaded.
+        """
+        name, ns = _address(config)
 
         def fields(keep: Keep) -> dict[str, Any]:
+            stored = []
+            for index, (channel, value) in enumerate(writes):
+                place = keep(channel, self.serde.dumps_typed(value))
+                stored.append([WRITES_IDX_MAP.get(channel, index), channel, place])
             return {
                 "ns": ns,
                 "id": get_checkpoint_id(config),
                 "task": task_id,
                 "path": task_path,
-                "writes": [
-                    [WRITES_IDX_MAP.get(channel, index), channel, keep(channel, dump(value))]
-                    for index, (channel, value) in enumerate(writes)
-                ],
+                "writes": stored,
             }
 
-        with (thread := self._thread(name)).lock:
+        thread = self._thread(name)
+        with thread.lock:
             thread.add(WRITES, ns, fields)
 
     def delete_thread(self, thread_id: str) -> None:
-        """Erases it for good, as `anymo forget` does."""
-        with (thread := self._thread(str(thread_id))).lock:
+        """Erase a thread's checkpoints and writes for good, as `anymo forget` does.
+
+        Args:
+            thread_id: The thread. An unknown one is no error, and the id can be used again.
+
+        Raises:
+            RefusedError: The caller is an agent. Only a person may forget.
+        """
+        thread = self._thread(str(thread_id))
+        with thread.lock:
             thread.erase()
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
+        """Run `get_tuple` on a worker thread, with the same arguments, result and errors."""
         return await asyncio.to_thread(self.get_tuple, config)
 
     async def alist(
         self, config: RunnableConfig | None, **options: Any
     ) -> AsyncIterator[CheckpointTuple]:
+        """Run `list` on a worker thread, with the same arguments, results and errors."""
         found = self.list(config, **options)
         while each := await asyncio.to_thread(next, found, None):
             yield each
 
     async def aput(self, *arguments: Any, **options: Any) -> RunnableConfig:
+        """Run `put` on a worker thread, with the same arguments, result and errors."""
         return await asyncio.to_thread(self.put, *arguments, **options)
 
     async def aput_writes(
@@ -162,9 +229,11 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         task_id: str,
         task_path: str = "",  # LangGraph looks for this name in the signature.
     ) -> None:
+        """Run `put_writes` on a worker thread, with the same arguments and errors."""
         await asyncio.to_thread(self.put_writes, config, writes, task_id, task_path)
 
     async def adelete_thread(self, thread_id: str) -> None:
+        """Run `delete_thread` on a worker thread, with the same argument and errors."""
         await asyncio.to_thread(self.delete_thread, thread_id)
 
     def _open(self, name: str) -> Thread:
@@ -175,30 +244,56 @@ class AnymoSaver(BaseCheckpointSaver[int]):
         ids = dict.fromkeys(event.stream for event in self._parts.log.read(types=[CHECKPOINT]))
         return [Thread(self._parts, id, "") for id in ids]
 
-    def _matches(self, thread: Thread, saved: dict[str, Any], filter: dict[str, Any]) -> bool:
+    def _matches(
+        self, thread: Thread, saved: dict[str, Any], filter: dict[str, Any] | None
+    ) -> bool:
+        if not filter:
+            return True
         with thread.lock:
-            metadata = self.serde.loads_typed(thread.load(saved["metadata"])) if filter else {}
+            metadata = self.serde.loads_typed(thread.load(saved["metadata"]))
         return all(metadata.get(key) == wanted for key, wanted in filter.items())
 
     def _tuple(self, thread: Thread, saved: dict[str, Any]) -> CheckpointTuple:
-        def load(place: Any, name: str = "") -> Any:
-            return self.serde.loads_typed(thread.load(place, name, saved["ns"]))
+        name = saved["thread"]
+        ns = saved["ns"]
 
-        name, ns = saved["thread"], saved["ns"]
+        def load(place: Any, channel: str = "") -> Any:
+            return self.serde.loads_typed(thread.load(place, channel, ns))
+
         values = {channel: load(place, channel) for channel, _, place in saved["channels"]}
-        writes = thread.writes.get((ns, saved["id"]), {})
-        in_order = sorted((path, *key, channel, at) for key, (path, channel, at) in writes.items())
+        writes = []
+        for (task, index), (path, channel, place) in thread.writes.get(
+            (ns, saved["id"]), {}
+        ).items():
+            writes.append((path, task, index, channel, place))
+        writes.sort()
         return CheckpointTuple(
-            _config(name, ns, saved["id"]),
-            load(saved["checkpoint"]) | {"channel_values": values},
-            load(saved["metadata"]),
-            _config(name, ns, saved["parent"]) if saved["parent"] else None,
-            [(task, channel, load(place)) for _, task, _, channel, place in in_order],
+            config=_config(name, ns, saved["id"]),
+            checkpoint=load(saved["checkpoint"]) | {"channel_values": values},
+            metadata=load(saved["metadata"]),
+            parent_config=_config(name, ns, saved["parent"]) if saved["parent"] else None,
+            pending_writes=[(task, channel, load(place)) for _, task, _, channel, place in writes],
         )
 
 
+def _selected(
+    thread: Thread, asked: dict[str, Any], before_id: str | None
+) -> Iterator[dict[str, Any]]:
+    asked_id = asked.get("checkpoint_id")
+    for ns, by_id in thread.checkpoints.items():
+        if asked.get("checkpoint_ns") not in (None, ns):
+            continue
+        for id, saved in by_id.items():
+            if asked_id and id != asked_id:
+                continue
+            if not before_id or id < before_id:
+                yield saved
+
+
 def _address(config: RunnableConfig) -> tuple[str, str]:
-    return str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_ns", "")
+    """The thread's name and the checkpoint namespace."""
+    configurable = config["configurable"]
+    return str(configurable["thread_id"]), configurable.get("checkpoint_ns", "")
 
 
 def _config(name: str, ns: str, id: str) -> RunnableConfig:

@@ -7,7 +7,7 @@ import operator
 import re
 import unicodedata
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -31,24 +31,54 @@ from anymo.search.engine import MAX_RESULTS
 from anymo.workspace import Workspace
 
 _OPERATORS = {
-    f"${name}": getattr(operator, name.replace("te", "e"))
-    for name in ("eq", "ne", "gt", "gte", "lt", "lte")
+    "$eq": operator.eq,
+    "$ne": operator.ne,
+    "$gt": operator.gt,
+    "$gte": operator.ge,
+    "$lt": operator.lt,
+    "$lte": operator.le,
 }
 
 
 class AnymoStore(BaseStore):
-    """Reads give what is approved. A put or a delete is a proposal, unless `approve` is set."""
+    """A LangGraph store on reviewed memory: pass it to `compile` as `store`.
+
+    `get`, `search` and `list_namespaces` see only what is approved. A namespace whose first label
+    is one of Anymo's, such as "user", means that one; any other is kept inside "project". Secrets
+    and home paths in a value are masked, with a warning.
+
+    Args:
+        workspace: The open workspace whose memory to use.
+        approve: Whether a put or a delete takes effect at once. By default it is a proposal,
+            which waits for `anymo memory review`.
+    """
 
     def __init__(self, workspace: Workspace, *, approve: bool = False) -> None:
         self._workspace = workspace
-        self._shelf = KeyValueMemory(workspace.internals.memory, approve=approve)
+        self._memory = KeyValueMemory(workspace.internals.memory, approve=approve)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        """As in LangGraph's own stores, the reads of a batch do not see its writes."""
-        ops = [*ops]
+        """Carry out operations. `get`, `put`, `delete`, `search` and `list_namespaces` call this.
+
+        As in LangGraph's own stores, the reads of a batch do not see its writes.
+
+        Args:
+            ops: LangGraph's GetOp, SearchOp, ListNamespacesOp and PutOp, in any mix.
+
+        Returns:
+            One result for each, in order. That of a put is None.
+
+        Raises:
+            InputError: A value is not JSON, a key or a label is not valid or looks like a secret,
+                or a filter has an unknown operator.
+            StorageError: Memory cannot be read or written.
+        """
+        ops = list(ops)
         results = [self._read(op) for op in ops]
-        if puts := {_slot(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}:
-            for item in self._shelf.write({slot: _text(value) for slot, value in puts.items()}):
+        puts = {_slot(op.namespace, op.key): op.value for op in ops if isinstance(op, PutOp)}
+        if puts:
+            texts = {slot: _text(value) for slot, value in puts.items()}
+            for item in self._memory.write(texts):
                 if item.value and _value(item.value) != json.loads(json.dumps(puts[item.slot])):
                     warnings.warn(
                         f"Secrets and home paths in {item.key} were masked.", stacklevel=3
@@ -56,48 +86,75 @@ class AnymoStore(BaseStore):
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, [*ops])
+        """Run `batch` on a thread, with the same arguments, results and errors."""
+        return await asyncio.to_thread(self.batch, list(ops))
 
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
-            found = self._shelf.under(*_slot(op.namespace, op.key), exactly=True)
+            namespace, key = _slot(op.namespace, op.key)
+            found = self._memory.under(namespace, key, exactly=True)
             return StoreItem(**_fields(found[0])) if found else None
         if isinstance(op, SearchOp):
             return self._search(op)
-        return self._namespaces(op) if isinstance(op, ListNamespacesOp) else None
+        if isinstance(op, ListNamespacesOp):
+            return self._namespaces(op)
+        return None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        items = {item.id: _fields(item) for item in self._under(op.namespace_prefix)}
-        items = {id: item for id, item in items.items() if _matches(item["value"], op.filter or {})}
-        scores: dict[str, float | None] = dict.fromkeys(items)
-        wanted = op.offset + op.limit
+        matching = {}
+        for item in self._under(op.namespace_prefix):
+            fields = _fields(item)
+            if _matches(fields["value"], op.filter or {}):
+                matching[item.id] = fields
+        end = op.offset + op.limit
+        scores: Mapping[str, float | None] = dict.fromkeys(matching)
+        if op.query and matching:
+            scores = self._rank(str(op.query), matching, wanted=end)
+        page = list(scores)[op.offset : end]
+        return [SearchItem(**matching[id], score=scores[id]) for id in page]
+
+    def _rank(self, query: str, ids: Collection[str], wanted: int) -> dict[str, float]:
+        """The scores of those of these items that the query finds, best first."""
         # The ranker knows nothing of the prefix or the filter, so a second look may be needed.
-        for most in (100, MAX_RESULTS) if op.query and items else ():
-            hits = self._workspace.query(str(op.query), sources=["memory"], max_results=most)
-            scores = {id: hit.score for hit in hits if (id := hit.id.partition(":")[0]) in items}
-            if len(hits) < most or len(scores) >= min(wanted, len(items)):
+        for most in (100, MAX_RESULTS):
+            hits = self._workspace.query(query, sources=["memory"], max_results=most)
+            scores = {}
+            for hit in hits:
+                id = hit.id.partition(":")[0]
+                if id in ids:
+                    scores[id] = hit.score
+            if len(hits) < most or len(scores) >= min(wanted, len(ids)):
                 break
-        return [SearchItem(**items[id], score=scores[id]) for id in [*scores][op.offset : wanted]]
+        return scores
 
     def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
         found = {_fields(item)["namespace"] for item in self._under(())}
         for kind, path in op.match_conditions or ():
-            found = {labels for labels in found if _has(labels, path, is_prefix=kind == "prefix")}
-        return sorted({labels[: op.max_depth] for labels in found})[op.offset :][: op.limit]
+            fits = _starts_with if kind == "prefix" else _ends_with
+            found = {labels for labels in found if fits(labels, path)}
+        shortened = sorted({labels[: op.max_depth] for labels in found})
+        return shortened[op.offset :][: op.limit]
 
     def _under(self, labels: tuple[str, ...]) -> list[Item]:
         if not labels:
-            return [item for namespace in NAMESPACES for item in self._shelf.under(namespace, "")]
+            everything = []
+            for namespace in NAMESPACES:
+                everything += self._memory.under(namespace, "")
+            return everything
         namespace, prefix = _prefix(labels)
-        items = self._shelf.under(namespace, prefix)
+        items = self._memory.under(namespace, prefix)
         return [item for item in items if _fields(item)["namespace"][0] == labels[0]]
 
 
 def _prefix(labels: tuple[str, ...]) -> Slot:
-    """A first label that is one of Anymo's namespaces means it. Any other starts with a slash."""
-    is_ours = bool(labels) and labels[0] in NAMESPACES
-    namespace, rest = (labels[0], labels[1:]) if is_ours else (DEFAULT_NAMESPACE, ("", *labels))
-    return namespace, "".join(f"{_escaped(label)}/" for label in rest)
+    """The namespace and the start of the keys that LangGraph's labels stand for."""
+    if labels and labels[0] in NAMESPACES:
+        return labels[0], _path(labels[1:])
+    return DEFAULT_NAMESPACE, "/" + _path(labels)  # The slash keeps these apart from Anymo's own.
+
+
+def _path(labels: tuple[str, ...]) -> str:
+    return "".join(f"{_escaped(label)}/" for label in labels)
 
 
 def _slot(labels: tuple[str, ...], key: str) -> Slot:
@@ -116,6 +173,7 @@ def _escaped(label: str) -> str:
 
 
 def _fields(item: Item) -> dict[str, Any]:
+    """A memory as the arguments of LangGraph's Item."""
     *labels, key = map(unquote, item.key.split("/"))
     is_foreign = item.namespace == DEFAULT_NAMESPACE and len(labels) > 1 and not labels[0]
     return {
@@ -133,13 +191,15 @@ def _text(value: Mapping[str, Any] | None) -> str | None:
         return None
     clean = json.loads(encode_payload(value))
     text = clean.get("text")
-    is_plain = isinstance(text, str) and text.strip() and _value(text) == clean
-    return text if is_plain else json.dumps(clean, ensure_ascii=False, indent=2)
+    if isinstance(text, str) and text.strip() and _value(text) == clean:
+        return text  # It reads back as the same value, and is easier to review than JSON.
+    return json.dumps(clean, ensure_ascii=False, indent=2)
 
 
 def _value(text: str) -> dict[str, Any]:
     with contextlib.suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(text), dict):
+        value = json.loads(text)
+        if isinstance(value, dict):
             return value
     return {"text": text}
 
@@ -147,10 +207,10 @@ def _value(text: str) -> dict[str, Any]:
 def _matches(value: Any, wanted: Any) -> bool:
     if not isinstance(wanted, dict):
         return bool(value == wanted)
-    return all(_holds(value, name, inner) for name, inner in wanted.items())
+    return all(_meets_condition(value, name, inner) for name, inner in wanted.items())
 
 
-def _holds(value: Any, name: str, wanted: Any) -> bool:
+def _meets_condition(value: Any, name: str, wanted: Any) -> bool:
     if not name.startswith("$"):
         return isinstance(value, dict) and _matches(value.get(name), wanted)
     if name not in _OPERATORS:
@@ -161,6 +221,11 @@ def _holds(value: Any, name: str, wanted: Any) -> bool:
         return False
 
 
-def _has(labels: tuple[str, ...], path: tuple[str, ...], *, is_prefix: bool) -> bool:
-    end = labels[: len(path)] if is_prefix else labels[len(labels) - len(path) :]
-    return len(labels) >= len(path) and all(p in ("*", at) for p, at in zip(path, end, strict=True))
+def _starts_with(labels: tuple[str, ...], path: tuple[str, ...]) -> bool:
+    if len(labels) < len(path):
+        return False
+    return all(wanted in ("*", label) for wanted, label in zip(path, labels, strict=False))
+
+
+def _ends_with(labels: tuple[str, ...], path: tuple[str, ...]) -> bool:
+    return _starts_with(labels[::-1], path[::-1])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from anymo.errors import DamagedLogError, InputError, NotFoundError, StorageError
-from anymo.log.events import Event, Log
+from anymo.log.events import Event, Log, is_newer, refuse_newer
 from anymo.log.runs import event_types
 from anymo.safety.redact import redact
 from anymo.safety.text import decode_text
@@ -18,29 +18,34 @@ _MARK = ".forgotten"
 
 
 class Artifacts:
+    """The files in .anymo/artifacts/, each named by the SHA-256 of its content."""
+
     def __init__(self, state: StateFolder, log: Log) -> None:
-        self._state, self._log = state, log
+        self._state = state
+        self._log = log
         self.folder = state.path / "artifacts"
 
     def add(
         self, stream: str, name: str, content: str | bytes, mime_type: str | None, path: str | None
     ) -> event_types.ArtifactCreated:
-        import mimetypes
-
+        """Store the content, redacted if it is text, and append the event that names it."""
         if not isinstance(content, str | bytes) or len(content) > MAX_BYTES:
             raise InputError("An artifact is text or bytes, of up to 100 MiB.")
         event_types.check_fields(
             ARTIFACT, {"name": name, "path": path, "mime_type": mime_type or ""}
         )
         data, is_text = _redacted(content)
-        # MimeTypes() ignores the system's tables, so every machine guesses alike.
-        guessed = (
-            "text/markdown" if name.endswith(".md") else mimetypes.MimeTypes().guess_type(name)[0]
-        )
-        default = "text/plain" if is_text else "application/octet-stream"
+        if not mime_type:
+            default = "text/plain" if is_text else "application/octet-stream"
+            mime_type = _guess_mime_type(name) or default
         digest = hashlib.sha256(data).hexdigest()
-        fields = {"name": name, "path": path, "mime_type": mime_type or guessed or default}
-        payload = {**fields, "sha256": digest, "size": len(data)}
+        payload = {
+            "name": name,
+            "path": path,
+            "mime_type": mime_type,
+            "sha256": digest,
+            "size": len(data),
+        }
         # Under the lock, or a clean-up could take the file before its event exists.
         with self._state.locked("erasure"):
             try:
@@ -49,10 +54,15 @@ class Artifacts:
                 raise StorageError(f"Cannot store the artifact: {error.strerror}.") from error
             self._log.append(stream, [(ARTIFACT, payload)])
         return event_types.ArtifactCreated(
-            redact(name), path and redact(path), str(payload["mime_type"]), digest, len(data)
+            name=redact(name),
+            path=redact(path) if path else path,
+            mime_type=mime_type,
+            sha256=digest,
+            size=len(data),
         )
 
     def read(self, sha256: str) -> bytes:
+        """Return an artifact's content, after checking it against its hash."""
         event_types.check_fields(ARTIFACT, {"sha256": sha256})
         try:
             data = (self.folder / sha256).read_bytes()
@@ -63,16 +73,21 @@ class Artifacts:
         return data
 
     def check(self) -> None:
-        for file in self.in_use():
+        """Raise DamagedLogError if a file that an event names is missing or was changed."""
+        for sha256 in self._known_hashes():
             try:
-                self.read(file.name)
+                self.read(sha256)
             except NotFoundError:
-                if file in self.in_use():  # Or it was forgotten just now.
-                    raise DamagedLogError(f"The artifact {file.name} is missing.") from None
+                if sha256 in self._known_hashes():  # Or it was forgotten just now.
+                    raise DamagedLogError(f"The artifact {sha256} is missing.") from None
 
     def in_use(self, log: Log | None = None) -> Iterator[Path]:
-        """The files that events still name."""
-        return map(self.folder.joinpath, _hashes((log or self._log).read(types=[ARTIFACT])))
+        """Yield every file that an event still names, in this log or in a copy of it.
+
+        Raises NewerFormatError at an event of a newer version, since its file cannot be told.
+        """
+        for sha256 in _hashes((log or self._log).read(types=[ARTIFACT])):
+            yield self.folder / sha256
 
     def mark_for_removal(self, events: Iterable[Event]) -> None:
         """Before these events are erased, note their files, since nothing will name them after."""
@@ -80,7 +95,10 @@ class Artifacts:
             write_atomically(self._state.ensure("artifacts") / f"{sha256}{_MARK}", b"")
 
     def remove_marked(self) -> None:
-        """Only marked files go: one that no event names may belong to a damaged event."""
+        """Delete the marked files that no other event names.
+
+        An unmarked file stays even if no event names it, since it may belong to a damaged event.
+        """
         if not self.folder.is_dir():
             return
         marks = list(self._state.ensure("artifacts").glob(f"*{_MARK}"))
@@ -90,12 +108,28 @@ class Artifacts:
         for leftover in (*marks, *self.folder.glob(f"{TEMPORARY_PREFIX}*")):
             leftover.unlink()
 
+    def _known_hashes(self) -> Iterator[str]:
+        events = self._log.read(types=[ARTIFACT])
+        return _hashes(event for event in events if not is_newer(event))
+
 
 def _hashes(events: Iterable[Event]) -> Iterator[str]:
     for event in events:
-        artifact = event_types.typed(ARTIFACT, event.payload) if event.type == ARTIFACT else None
+        if event.type != ARTIFACT or event.erased:
+            continue
+        refuse_newer(event)
+        artifact = event_types.typed(ARTIFACT, event.payload)
         if isinstance(artifact, event_types.ArtifactCreated) and artifact.sha256:
             yield artifact.sha256
+
+
+def _guess_mime_type(name: str) -> str | None:
+    import mimetypes
+
+    if name.endswith(".md"):
+        return "text/markdown"
+    # MimeTypes() ignores the system's tables, so every machine guesses alike.
+    return mimetypes.MimeTypes().guess_type(name)[0]
 
 
 def _redacted(content: str | bytes) -> tuple[bytes, bool]:

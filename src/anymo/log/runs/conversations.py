@@ -1,4 +1,4 @@
-"""Conversations held elsewhere, as runs. Hooks and imports both come in through here."""
+"""Records conversations from other programs as runs, for both hooks and imports."""
 
 import contextlib
 import hashlib
@@ -14,8 +14,12 @@ from anymo.safety.redact import redact, redact_field
 # What Anymo gives an agent is wrapped in this tag, and is never captured again as new.
 CONTEXT_TAG = "anymo-context"
 PERSON = "user"
-MAX_MESSAGE, MAX_OUTPUT, MAX_ARGUMENT = 100_000, 4000, 2000
-_MOST_ITEMS, _DEEPEST = 30, 5
+# The most characters that are kept of each.
+MAX_MESSAGE = 100_000
+MAX_OUTPUT = 4000
+MAX_ARGUMENT = 2000
+_MOST_ITEMS = 30
+_DEEPEST = 5
 _HIDDEN_TAG = (
     rf"(?i)<(/?)(private|{CONTEXT_TAG}|system-reminder|ide_\w{{1,30}})(?:\s[^<>]{{0,200}})?>"
 )
@@ -23,7 +27,9 @@ _TERMINAL_CODE = r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]"
 _OWN_TOOL = r"(?:^|_)anymo[_.]"
 _OWN_COMMAND = r"\banymo (?:memory|query|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
 _NAMING_ARGUMENTS = ("command", "cmd", "file_path", "path")
-# The clients put these in the person's mouth.
+_UNLABELLED_FIELDS = ("stdout", "stderr", "output", "content")
+_WORDLESS_FIELDS = ("type", "base64", "encrypted_content")
+# Clients send these as the person's messages, although the person did not type them.
 _NOT_TYPED = (
     r"\s*(?:<(?:command-|local-command-|bash-|task-notification|environment_context|turn_aborted"
     r"|user_instructions|permissions )|# AGENTS\.md instructions|\[Request interrupted)"
@@ -39,68 +45,79 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 class Conversations:
+    """Gives each outside conversation one run, and appends to it."""
+
     def __init__(self, log: Log) -> None:
         self.log = log
 
     def run_id(self, conversation: str) -> str:
-        """Derived, so that no lookup is needed, and salted, so that it tells nothing of the id."""
+        """Compute the id of a conversation's run, which may not exist yet.
+
+        It is a hash, so that no lookup is needed, and salted, so that it reveals nothing.
+        """
         named = f"{self.log.store.operator()}\0{conversation}".encode("utf-8", "replace")
         return hashlib.sha256(named).hexdigest()[:20]
 
     def open(self, conversation: str, client: str, at: int | None = None) -> tuple[str, bool]:
-        """The conversation's run, and whether this call started it."""
+        """Return the id of the conversation's run, and whether this call had to start it."""
         id = self.run_id(conversation)
         if self.log.store.last(id) is None:
             task = f"{client} conversation {conversation[:200]}".strip()
             with contextlib.suppress(ConflictError):  # A parallel hook started it.
                 created = {"task": task, "conversation": conversation[:200]}
-                self.log.append(id, [("run.created", created)], 0, [at])
+                self.log.append(id, [("run.created", created)], expected_seq=0, times=[at])
                 return id, True
         return id, False
 
     def append(self, run_id: str, entries: list[Entry]) -> int:
-        """Returns the sequence number of the last."""
+        """Append the entries, all or none, and return the sequence number of the last."""
         events = [(entry.type, entry.payload) for entry in entries]
-        return self.log.append(run_id, events, None, [e.microseconds for e in entries])[-1].seq
+        times = [entry.microseconds for entry in entries]
+        return self.log.append(run_id, events, times=times)[-1].seq
 
 
 def message(speaker: str, text: str, id: str | None = None) -> list[Entry]:
+    """Make the entry for a message, or none if it is empty or the client made it up."""
     said = bounded(text, MAX_MESSAGE).strip()
+    if not said:
+        return []
     if speaker != "assistant" and re.match(_NOT_TYPED, said):
         return []
-    payload = {"speaker": speaker[:200], "text": said, **({"id": id[:200]} if id else {})}
-    return [Entry("message", payload)] if said else []
+    payload = {"speaker": speaker[:200], "text": said}
+    if id:
+        payload["id"] = id[:200]
+    return [Entry("message", payload)]
 
 
 def is_our_own(tool: str, arguments: Any) -> bool:
-    """Whether a call reads or writes Anymo. Recording it would copy memory, even unapproved."""
-    named = (
-        [arguments.get(name) for name in _NAMING_ARGUMENTS]
-        if isinstance(arguments, dict)
-        else arguments
-    )
-    shown = text_of(named)[:20_000].replace("\n", " ")
-    return bool(re.search(_OWN_TOOL, tool) or ("anymo" in shown and re.search(_OWN_COMMAND, shown)))
+    """Tell whether a call uses Anymo itself. Recording it would copy memory, even unapproved."""
+    if re.search(_OWN_TOOL, tool):
+        return True
+    if isinstance(arguments, dict):
+        arguments = [arguments.get(name) for name in _NAMING_ARGUMENTS]
+    text = text_of(arguments)[:20_000].replace("\n", " ")
+    return "anymo" in text and re.search(_OWN_COMMAND, text) is not None
 
 
 def tool_call(call_id: str, tool: str, arguments: Any) -> Entry:
+    """Make the entry for a tool call, with its arguments cut to size or, for Anymo's, left out."""
     kept = None if is_our_own(tool, arguments) else _bounded_value(arguments, 0, "")
     return Entry("tool.called", {"call_id": call_id[:200], "tool": tool[:200], "arguments": kept})
 
 
 def tool_result(call_id: str, output: Any, *, failed: bool, is_own: bool) -> Entry:
+    """Make the entry for a tool's result. With `is_own`, the output is left out."""
     text = "" if is_own else text_of(output)
     if ".anymo/" in text:  # As a search through the project's files would print.
         text = "\n".join(line for line in text.split("\n") if ".anymo/memory" not in line)
     text = bounded(text, MAX_OUTPUT).strip()
-    outcome = (
-        {"error": text or "failed"} if failed or _reports_failure(output) else {"output": text}
-    )
-    return Entry("tool.returned", {"call_id": call_id[:200], **outcome})
+    if failed or _reports_failure(output):
+        return Entry("tool.returned", {"call_id": call_id[:200], "error": text or "failed"})
+    return Entry("tool.returned", {"call_id": call_id[:200], "output": text})
 
 
 def text_of(content: Any, depth: int = 0) -> str:
-    """The words in a client's content, which may be text, blocks or a tool's own object."""
+    """Gather the words in a client's content, which may be text, blocks or a tool's own object."""
     if isinstance(content, str):
         return content
     if isinstance(content, dict):
@@ -108,47 +125,67 @@ def text_of(content: Any, depth: int = 0) -> str:
             return ""
         if isinstance(content.get("text"), str):
             return str(content["text"])
-        unnamed = ("stdout", "stderr", "output", "content")
-        content = [
-            f"{name}: {item}" if isinstance(item, str) and item and name not in unnamed else item
-            for name, item in content.items()
-            if name not in ("type", "base64", "encrypted_content")
-        ]
+        content = _labelled_values(content)
     if isinstance(content, list) and depth < _DEEPEST:
-        return "\n".join(filter(None, (text_of(item, depth + 1) for item in content)))
+        texts = [text_of(item, depth + 1) for item in content]
+        return "\n".join(filter(None, texts))
     return ""
 
 
+def _labelled_values(fields: dict[str, Any]) -> list[Any]:
+    values = []
+    for name, value in fields.items():
+        if name in _WORDLESS_FIELDS:
+            continue
+        if isinstance(value, str) and value and name not in _UNLABELLED_FIELDS:
+            values.append(f"{name}: {value}")
+        else:
+            values.append(value)
+    return values
+
+
 def bounded(text: str, limit: int) -> str:
-    """Text without its private parts, and with a long middle left out."""
+    """Remove private parts and secrets from a text, and its middle if it is over `limit`."""
     text = _without_hidden(re.sub(_TERMINAL_CODE, "", text))
     text = redact(text)  # Before the cut, which could leave half a secret unrecognisable.
     if len(text) <= limit:
         return text
-    head, tail = text[: limit * 2 // 3], text[-limit // 3 :]
+    head = text[: limit * 2 // 3]
+    tail = text[-limit // 3 :]
     return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
 
 
 def _without_hidden(text: str) -> str:
     """Tags may nest. A <private> that is never closed hides the rest; another is just a word."""
-    kept, position, inside, depth = [], 0, "", 0
-    tags = list(re.finditer(_HIDDEN_TAG, text)) if "<" in text else []
+    if "<" not in text:
+        return text
+    tags = list(re.finditer(_HIDDEN_TAG, text))
     last_closed = {tag[2].lower(): tag.start() for tag in tags if tag[1]}
+    kept = []
+    visible_from = 0
+    hidden_by = ""
+    depth = 0
     for tag in tags:
+        is_closing = bool(tag[1])
         name = tag[2].lower()
-        if not depth and not tag[1]:
+        if depth == 0 and not is_closing:
             if name == "private" or last_closed.get(name, 0) > tag.start():
-                kept.append(text[position : tag.start()])
-                inside, depth = name, 1
-        elif depth and name == inside:
-            depth += -1 if tag[1] else 1
-            position = tag.end()
-    return "".join(kept) + ("" if depth else text[position:])
+                kept.append(text[visible_from : tag.start()])
+                hidden_by = name
+                depth = 1
+        elif depth > 0 and name == hidden_by:
+            depth += -1 if is_closing else 1
+            visible_from = tag.end()
+    if depth == 0:
+        kept.append(text[visible_from:])
+    return "".join(kept)
 
 
 def _bounded_value(value: Any, depth: int, name: str) -> Any:
     if isinstance(value, str):
-        return bounded(redact_field(name, value) if len(value) < 200 else value, MAX_ARGUMENT)
+        if len(value) < 200:
+            value = redact_field(name, value)
+        return bounded(value, MAX_ARGUMENT)
     if depth >= _DEEPEST and isinstance(value, dict | list):
         return "[left out]"
     # Fewer at each level, so that the whole stays small.
@@ -158,7 +195,10 @@ def _bounded_value(value: Any, depth: int, name: str) -> Any:
         return {bounded(key, 200): _bounded_value(item, depth + 1, key) for key, item in fields}
     if isinstance(value, list):
         return [_bounded_value(item, depth + 1, name) for item in value[:most]]
-    return value if value == value and value not in (float("inf"), float("-inf")) else None
+    is_nan = value != value
+    if is_nan or value in (float("inf"), float("-inf")):
+        return None  # JSON has no such numbers.
+    return value
 
 
 def _reports_failure(output: Any) -> bool:

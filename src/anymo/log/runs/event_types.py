@@ -10,55 +10,75 @@ TRANSACTION_OPENED = "transaction.opened"
 
 
 class Kind(msgspec.Struct, frozen=True):
-    pass
+    """The base of the payloads that Anymo understands."""
 
 
 class RunCreated(Kind, frozen=True):
+    """A run began, in order to do `task`."""
+
     task: str = ""
 
 
 class PlanCreated(Kind, frozen=True):
+    """The agent made a plan, which replaces any earlier one."""
+
     steps: tuple[Any, ...] = ()
 
 
 class AgentStarted(Kind, frozen=True):
+    """An agent began to work in the run."""
+
     agent: str = ""
     role: str = ""
 
 
 class ProviderRequested(Kind, frozen=True):
+    """A request was sent to a model."""
+
     provider: str = ""
     model: str = ""
 
 
 class ProviderResponded(Kind, frozen=True):
+    """A model answered, at this cost in tokens."""
+
     input_tokens: int = 0
     output_tokens: int = 0
 
 
 class ToolCalled(Kind, frozen=True):
+    """The agent asked for a tool. The result will carry the same `call_id`."""
+
     call_id: str = ""
     tool: str = ""
     arguments: Any = None
 
 
 class ToolReturned(Kind, frozen=True):
+    """A tool call ended, with an output or an error."""
+
     call_id: str = ""
     output: Any = None
     error: str | None = None
 
 
 class ApprovalRequested(Kind, frozen=True):
+    """The run waits for a person to allow or deny `action`."""
+
     approval_id: str = ""
     action: str = ""
 
 
 class ApprovalDecided(Kind, frozen=True):
+    """A person answered a request. The event's type says whether it was granted or denied."""
+
     approval_id: str = ""
     reason: str = ""
 
 
 class ArtifactCreated(Kind, frozen=True):
+    """The run stored `size` bytes, which `Runs.read_artifact` finds by their `sha256`."""
+
     name: str = ""
     path: str | None = None
     mime_type: str = ""
@@ -67,33 +87,45 @@ class ArtifactCreated(Kind, frozen=True):
 
 
 class MemoryProposed(Kind, frozen=True):
+    """The run proposed a memory for review."""
+
     revision: str = ""  # Never the text, which is stored once and only served when approved.
 
 
 class SkillProposed(Kind, frozen=True):
+    """The run proposed a skill for review."""
+
     name: str = ""
 
 
 class Message(Kind, frozen=True):
+    """A person or an agent said something."""
+
     speaker: str = ""
     text: str = ""
 
 
 class Correction(Kind, frozen=True):
+    """The earlier event numbered `seq` is to be replayed differently, or not at all."""
+
     seq: int | None = None
     payload: Any = None  # Replaces that event's payload. None withdraws the event.
     reason: str = ""
 
 
 class RunCompleted(Kind, frozen=True):
+    """The run ended well."""
+
     summary: str = ""
 
 
 class RunResumed(Kind, frozen=True):
-    pass
+    """A run that had stopped is running again."""
 
 
 class RunFailed(Kind, frozen=True):
+    """The run ended with an error."""
+
     error: str = ""
 
 
@@ -120,6 +152,7 @@ KINDS: dict[str, type[Kind]] = {
 
 
 def check_fields(type: str, payload: Any) -> None:
+    """Raise InputError if a known field of a known event type has the wrong kind of value."""
     if isinstance(type, str) and type in KINDS:
         try:
             _convert(type, payload)
@@ -128,7 +161,10 @@ def check_fields(type: str, payload: Any) -> None:
 
 
 def typed(type: str, payload: Any) -> Kind | None:
-    """The payload as its kind: empty if it is gone or misshapen, and None for an unknown type."""
+    """Return the payload as its type's struct, or None if the type is unknown.
+
+    A payload that is erased or has the wrong shape gives a struct with the default values.
+    """
     if type not in KINDS:
         return None
     try:

@@ -5,7 +5,10 @@ from typing import Any
 
 
 def payload_text(payload: Any) -> str:
-    """One `name: value` line for each field that has a value. JSON's escapes would hide words."""
+    """Write a `name: value` line for each field that has a value.
+
+    JSON would not do, because its escapes hide words from search.
+    """
     if isinstance(payload, dict) and payload.keys() == {"text"}:
         payload = payload["text"]
     return "\n".join(_lines("", payload))
@@ -20,6 +23,8 @@ def _lines(name: str, value: Any) -> Iterator[str]:
         for n, item in enumerate(value):
             yield from _lines(f"{name}[{n}]", item)
     elif isinstance(value, list):
-        yield from [label + ", ".join(map(str, value))] if value else []
+        if value:
+            yield label + ", ".join(map(str, value))
+
     elif value is not None and value != "":
         yield f"{label}{value}"

@@ -6,23 +6,28 @@ import re
 import shutil
 
 from anymo.errors import StorageError
-from anymo.log.events import Log
+from anymo.log.events import Event, Log, is_newer
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
 
 FOLDER = "pending"
-_SALT = 16  # Or the hash in the log would confirm a guess at a secret.
+_SALT_BYTES = 16  # Without a salt, the hash in the log would confirm a guess at a secret.
 
 
 class UnredactedFiles:
-    """An event names its bytes in the field `pending`, and they go when it is forgotten."""
+    """The files in .anymo/pending/, in one folder for each run.
+
+    An event names its file in the field `pending`, and the file goes when the event is forgotten.
+    """
 
     def __init__(self, state: StateFolder, log: Log) -> None:
-        self._state, self._log = state, log
+        self._state = state
+        self._log = log
         self._folder = state.path / FOLDER
 
     def keep(self, run_id: str, data: bytes) -> str:
-        salted = os.urandom(_SALT) + data
+        """Store the bytes, and return the name to put in their event."""
+        salted = os.urandom(_SALT_BYTES) + data
         name = hashlib.sha256(salted).hexdigest()
         try:
             write_atomically(self._state.ensure(FOLDER, run_id) / name, salted)
@@ -31,25 +36,37 @@ class UnredactedFiles:
         return name
 
     def read(self, run_id: str, name: str) -> bytes | None:
-        """None if the bytes are gone, or are not the ones that were kept."""
+        """Return the bytes, or None if they are gone or are not the ones that were kept."""
         path = self._folder / run_id / name
         if not re.fullmatch(r"[0-9a-f]{64}", name) or not path.is_file():
             return None
         salted = path.read_bytes()
-        return salted[_SALT:] if hashlib.sha256(salted).hexdigest() == name else None
+        return salted[_SALT_BYTES:] if hashlib.sha256(salted).hexdigest() == name else None
 
     def drop(self, run_id: str, name: str) -> None:
+        """Delete one file, if it is there."""
         if re.fullmatch(r"[0-9a-f]{64}", name):
             (self._folder / run_id / name).unlink(missing_ok=True)
 
     def clear(self, run_id: str) -> None:
+        """Delete all of a run's files."""
         shutil.rmtree(self._folder / run_id, ignore_errors=True)
 
     def remove_forgotten(self) -> None:
+        """In each run that has erased events, delete the files that no event names any more."""
         for folder in filter(os.path.isdir, self._folder.glob("*")):
             events = list(self._log.read(folder.name))
-            if any(event.erased for event in events):
-                named = {e.payload.get("pending") for e in events if isinstance(e.payload, dict)}
-                for file in folder.iterdir():
-                    if file.name not in named:
-                        file.unlink()
+            if not any(event.erased for event in events):
+                continue
+            if any(is_newer(event) and not event.erased for event in events):
+                # It may name its files another way. Only a newer Anymo erases in such a run.
+                continue
+            named = _files_named_by(events)
+            for file in folder.iterdir():
+                if file.name not in named:
+                    file.unlink()
+
+
+def _files_named_by(events: list[Event]) -> set[str]:
+    payloads = [event.payload for event in events if isinstance(event.payload, dict)]
+    return {payload["pending"] for payload in payloads if isinstance(payload.get("pending"), str)}

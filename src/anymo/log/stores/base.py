@@ -7,11 +7,15 @@ from anymo.errors import OvertakenError
 from anymo.log.records import Draft, Record
 
 # A read comes in pages, so that a slow reader holds neither much memory nor a snapshot.
-READ_ROWS, READ_BYTES = 500, 4 << 20
+READ_ROWS = 500
+READ_BYTES = 4 << 20
 
 
 class Store(Protocol):
-    """Positions count 1, 2, 3 across the log, and sequence numbers 0, 1, 2 in each stream."""
+    """Keeps records in order, and never changes one except to erase its payload.
+
+    Positions count 1, 2, 3 across the log, and sequence numbers 0, 1, 2 in each stream.
+    """
 
     name: str
     is_shared: bool
@@ -29,23 +33,28 @@ class Store(Protocol):
         *,
         own: bool = False,
     ) -> Iterator[Record]:
-        """In order from `start`: a sequence number in a stream, or a position in the log.
+        """Yield records from `start`: a sequence number in a stream, or a position in the log.
 
         With `own`, only the events of this operator. A team's log has several.
         """
 
     def load(self, records: Callable[[int], Iterator[Record]]) -> None:
-        """Add another store's records as they are, all or none, from the first position lacking."""
+        """Add another store's records as they are, all or none.
+
+        `records` is called with the first position that this store lacks.
+        """
 
     def operator(self) -> str:
-        """The random id that this writer's events carry."""
+        """Return the random id that this writer's events carry."""
 
-    def at(self, position: int) -> Record | None: ...
+    def at(self, position: int) -> Record | None:
+        """Return the record at a position, or None if there is none."""
 
-    def last(self, stream: str | None = None) -> Record | None: ...
+    def last(self, stream: str | None = None) -> Record | None:
+        """Return the newest record of a stream or of the whole log, or None if it is empty."""
 
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
-        """This operator's streams that start with this type of event, newest first."""
+        """List this operator's streams that start with this type of event, newest first."""
 
     def scrub(self) -> None:
         """Destroy the bytes that erased payloads left behind."""
@@ -53,15 +62,18 @@ class Store(Protocol):
     def check(self) -> None:
         """Raise if the store's own structure is damaged."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Release the connection. A later use opens it again."""
 
 
 def check_expected(stream: str, expected_seq: int | None, seq: int) -> None:
+    """Raise OvertakenError if the writer expected another sequence number than `seq`."""
     if expected_seq is not None and expected_seq != seq:
         raise overtaken(stream, expected_seq, seq)
 
 
 def overtaken(stream: str, expected_seq: int, seq: int) -> OvertakenError:
+    """Make the error for an append that another writer got ahead of."""
     return OvertakenError(
         f"The next event of {stream} is number {seq}, not {expected_seq}. "
         "Read it again, then retry."

@@ -26,10 +26,11 @@ _STEPS = (
 
 
 class Membership:
-    """While the file exists, the workspace keeps no log of its own."""
+    """This workspace's row in team.db. While that file exists, it keeps no log of its own."""
 
     def __init__(self, state: StateFolder, trust: Trust) -> None:
-        self._state, self._trust = state, trust
+        self._state = state
+        self._trust = trust
         self.path = trust.own_folder() / "team.db"
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
@@ -37,15 +38,17 @@ class Membership:
 
     @property
     def exists(self) -> bool:
+        """Whether this workspace has joined a shared log."""
         return os.path.exists(self.path)
 
     @property
     def marker(self) -> Path:
-        """Says so too, and outlasts `git clean`."""
+        """A file outside the workspace that records the joining too, and outlasts `git clean`."""
         return self._trust.private_folder(create=False) / "on-a-team"
 
     @cached_property
     def member(self) -> str:
+        """This workspace's id on the shared log: the stored one, ANYMO_LOG_MEMBER or a new one."""
         named = os.environ.get("ANYMO_LOG_MEMBER", "").strip().lower()
         if named and not re.fullmatch(r"[0-9a-f]{12}", named):
             raise SettingsError("ANYMO_LOG_MEMBER is 12 hex digits, as `anymo status` shows them.")
@@ -58,7 +61,7 @@ class Membership:
         return str(member)
 
     def join(self) -> None:
-        """Once a server has answered, so that a mistyped address binds nothing."""
+        """Record the membership. Call it once a server has answered, so a typo binds nothing."""
         if not self._has_joined:
             self._state.require()
             row = (self.member, GENESIS)
@@ -70,21 +73,25 @@ class Membership:
             raise StorageError("This workspace has left the shared log meanwhile. Open it again.")
 
     def join_as(self, member: str) -> None:
+        """Record the membership under the operator id of a log that is being moved."""
         self._execute("REPLACE INTO membership VALUES (1, ?, 0, ?, 0)", member, GENESIS)
         self._execute("PRAGMA wal_checkpoint")  # Which syncs it.
         self._keep_spare(member)
         self._mark()
 
     def leave(self) -> None:
+        """Delete team.db and the marker, so that the workspace may keep its own log again."""
         self.close()
         self.marker.unlink(missing_ok=True)
         sqlite.delete(self.path)
 
     def seen(self) -> tuple[int, bytes]:
+        """Return the position and hash of the newest event that was read or written here."""
         rows = self._execute("SELECT seen, hash FROM membership") if self.exists else []
         return rows[0] if rows else (0, GENESIS)
 
     def saw(self, record: Record) -> None:
+        """Remember the record if it is the newest so far, to notice a server that loses it."""
         # A full disk must not make a committed event look as if it had failed.
         with contextlib.suppress(StorageError):
             if record.position > self.seen()[0] and self.exists:
@@ -92,6 +99,7 @@ class Membership:
                 self._execute(sql, record.position, record.hash)
 
     def forget_what_was_seen(self) -> None:
+        """Start again from position 0, so that a restored or replaced log is accepted."""
         self._execute("UPDATE membership SET seen = 0, cleaned = 0")
 
     @property
@@ -100,9 +108,11 @@ class Membership:
         return int(self._stored("cleaned") or 0)
 
     def clean_up_to(self, position: int) -> None:
+        """Record that the erasures up to this position have been dealt with."""
         self._execute("UPDATE membership SET cleaned = ?1 WHERE cleaned < ?1", position)
 
     def close(self) -> None:
+        """Release the connection to team.db. A later use opens it again."""
         with self._lock:
             if self._db:
                 self._db.close()
@@ -111,7 +121,12 @@ class Membership:
     def _enrol(self, named: str) -> str:
         with self._state.locked("team"):
             spare = self._trust.private_folder() / "member"
-            member = named or (spare.read_text() if spare.exists() else os.urandom(6).hex())
+            if named:
+                member = named
+            elif spare.exists():
+                member = spare.read_text()
+            else:
+                member = os.urandom(6).hex()
             self._keep_spare(member)
         return member
 
@@ -119,7 +134,7 @@ class Membership:
         (self._trust.private_folder() / self.marker.name).touch()
 
     def _keep_spare(self, member: str) -> None:
-        """Or `git clean` would cut a member off from their private memory."""
+        """Keep the id outside too, or `git clean` would cut a member off from their memory."""
         write_atomically(self._trust.private_folder() / "member", member.encode())
 
     def _stored(self, column: str) -> Any:
@@ -129,9 +144,16 @@ class Membership:
     def _execute(self, sql: str, *parameters: Any) -> list[Any]:
         with self._lock, sqlite.translating_errors(self.path):
             if not self._db:
-                with self._state.locked("team"):
-                    db = sqlite.connect(self.path)
-                    migrate(db, _APPLICATION_ID, _STEPS)
-                    db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL").fetchall()
-                self._db = db
+                self._db = self._open()
             return self._db.execute(sql, parameters).fetchall()
+
+    def _open(self) -> apsw.Connection:
+        with self._state.locked("team"):
+            db = sqlite.connect(self.path)
+            try:
+                migrate(db, _APPLICATION_ID, _STEPS)
+                db.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL").fetchall()
+            except BaseException:
+                db.close()
+                raise
+        return db

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from anymo.errors import DamagedLogError
-from anymo.log.records import GENESIS, Draft, Record, erased_ranges, sealed
+from anymo.log.records import GENESIS, Draft, Record, erased_ranges, seal_salted
 from anymo.log.stores.base import READ_BYTES, READ_ROWS, check_expected, overtaken
 from anymo.log.stores.membership import Membership
 from anymo.log.stores.postgres_connection import Connection, Server
@@ -30,35 +30,53 @@ _APPEND = """SELECT * FROM anymo.append(%(workspace)s, %(seen)s, %(hash)s, %(str
 
 
 class PostgresStore:
-    """Every statement also checks that the server still has the last event that was seen here."""
+    """A `Store` that is one workspace of a PostgreSQL database.
+
+    Every statement also checks that the server still has the last event that was seen here.
+    """
 
     is_shared = True
 
     def __init__(self, url: str, workspace: str, membership: Membership) -> None:
-        self._server, self._workspace, self._membership = Server(url), workspace, membership
+        self._server = Server(url)
+        self._workspace = workspace
+        self._membership = membership
         self.name = f"{self._server.name}, workspace {workspace}"
 
     def append(
         self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
     ) -> list[Record]:
+        """Have the server number, chain and commit the drafts, in one round trip."""
         if not drafts:
-            check_expected(stream, expected_seq, last.seq + 1 if (last := self.last(stream)) else 0)
+            last = self.last(stream)
+            check_expected(stream, expected_seq, last.seq + 1 if last else 0)
             return []
-        now, operator = time.time_ns() // 1000, self.operator()
+        if expected_seq is not None:
+            expected_seq = max(min(expected_seq, 1 << 62), -1)  # It must fit a bigint.
+        now = time.time_ns() // 1000
+        operator = self.operator()
         salts = [os.urandom(16) for _ in drafts]
         ((position, seq, previous),) = self._rows(
             _APPEND,
             stream=stream,
-            expected=expected_seq if expected_seq is None else max(min(expected_seq, 1 << 62), -1),
+            expected=expected_seq,
             operator=operator,
             types=[draft.type for draft in drafts],
             times=[now if draft.time is None else draft.time for draft in drafts],
             salts=salts,
             bodies=[draft.body for draft in drafts],
-            erases=[x for n, d in enumerate(drafts, 1) for pair in d.erases for x in (n, *pair)],
+            erases=_flat_erasures(drafts),
         )
-        head = (stream, seq, position, previous or GENESIS, operator)
-        records = sealed(zip(drafts, salts, strict=True), now, *head)
+        # The server sends back only where the events went. The same hashes are computed here.
+        records = seal_salted(
+            zip(drafts, salts, strict=True),
+            now=now,
+            stream=stream,
+            seq=seq,
+            position=position,
+            previous=previous or GENESIS,
+            operator=operator,
+        )
         self._membership.saw(records[-1])
         return records
 
@@ -70,37 +88,35 @@ class PostgresStore:
         *,
         own: bool = False,
     ) -> Iterator[Record]:
+        """Yield records in order, with one statement for each page."""
         order = "position" if stream is None else "seq"
-        conditions = {
-            f"{order} >= %(start)s": True,
-            "stream = %(stream)s": stream is not None,
-            "type = ANY(%(types)s)": bool(types),
-            "operator = %(operator)s": own,
-        }
-        where = " AND ".join(sql for sql, applies in conditions.items() if applies)
-        values = {"stream": stream, "types": [*(types or ())], "operator": self.operator()}
+        where = f"{order} >= %(start)s"
+        if stream is not None:
+            where += " AND stream = %(stream)s"
+        if types:
+            where += " AND type = ANY(%(types)s)"
+        if own:
+            where += " AND operator = %(operator)s"
+        values = {"stream": stream, "types": list(types or ()), "operator": self.operator()}
         while page := self._select(f"{where} ORDER BY {order}", READ_ROWS, start=start, **values):
             yield from page
             start = getattr(page[-1], order) + 1
 
     def load(self, records: Callable[[int], Iterator[Record]]) -> None:
-        def copy(db: Connection) -> None:
-            with db.transaction(), db.cursor() as cursor:
-                cursor.execute("SELECT anymo.lock(%s)", (self._workspace,))
-                sql = "SELECT coalesce(max(position), 0) FROM anymo.events WHERE workspace = %s"
-                rest = records(cursor.execute(sql, (self._workspace,)).fetchall()[0][0] + 1)
-                while batch := [*islice(rest, 100)]:
-                    self._insert(cursor, batch)
-
-        self._server.run(copy)
+        """Add another store's records as they are, in one transaction."""
+        self._server.run(lambda db: self._copy_missing(db, records))
 
     def operator(self) -> str:
+        """Return this workspace's member id, which its events carry."""
         return self._membership.member
 
     def at(self, position: int) -> Record | None:
-        return next(iter(self._select("position = %(at)s", 1, at=position)), None)
+        """Return the record at a position, or None if there is none."""
+        found = self._select("position = %(at)s", 1, at=position)
+        return found[0] if found else None
 
     def last(self, stream: str | None = None) -> Record | None:
+        """Return the newest record of a stream or of the whole log, or None if it is empty."""
         if stream is None:
             found = self._select("true ORDER BY position DESC", 1)
         else:
@@ -108,6 +124,7 @@ class PostgresStore:
         return found[0] if found else None
 
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
+        """List this member's streams that start with this type of event, newest first."""
         sql = f"""SELECT stream FROM {_REQUIRE} LEFT JOIN anymo.events
             ON workspace = %(workspace)s AND seq = 0 AND operator = %(operator)s AND type = %(type)s
             AND stream BETWEEN %(prefix)s AND %(prefix)s || '~' ORDER BY position DESC"""
@@ -115,28 +132,43 @@ class PostgresStore:
         return [stream for (stream,) in rows]
 
     def scrub(self) -> None:
-        """The server's free space, WAL and backups are out of a client's reach."""
+        """Do nothing: the server's free space, WAL and backups are out of a client's reach."""
 
     def check(self) -> None:
-        """The server guards its own structure."""
+        """Do nothing: the server guards its own structure."""
 
     def close(self) -> None:
+        """Release the connections to the server and to team.db."""
         self._server.close()
         self._membership.close()
 
+    def _copy_missing(self, db: Connection, records: Callable[[int], Iterator[Record]]) -> None:
+        with db.transaction(), db.cursor() as cursor:
+            cursor.execute("SELECT anymo.lock(%s)", (self._workspace,))
+            sql = "SELECT coalesce(max(position), 0) FROM anymo.events WHERE workspace = %s"
+            ((end,),) = cursor.execute(sql, (self._workspace,)).fetchall()
+            missing = records(end + 1)
+            while batch := list(islice(missing, 100)):
+                self._insert(cursor, batch)
+
     def _insert(self, cursor: Any, batch: list[Record]) -> None:
-        name = self._workspace
+        workspace = self._workspace
         with cursor.copy("COPY anymo.events FROM STDIN") as events:
-            for r in batch:
-                events.write_row((name, *r.envelope(), r.digest, r.hash))
+            for record in batch:
+                events.write_row((workspace, *record.envelope(), record.digest, record.hash))
         with cursor.copy("COPY anymo.payloads FROM STDIN") as payloads:
-            for r in batch:
-                payloads.write_row((name, r.position, r.erased_by, r.salt, r.body))
-        erasures = [(name, r.stream, r.position, *pair) for r in batch for pair in erased_ranges(r)]
+            for record in batch:
+                row = (workspace, record.position, record.erased_by, record.salt, record.body)
+                payloads.write_row(row)
+        erasures = []
+        for record in batch:
+            for first, last in erased_ranges(record):
+                erasures.append((workspace, record.stream, record.position, first, last))
         cursor.executemany("SELECT anymo.erase(%s, %s, %s, %s, %s)", erasures)
 
     def _select(self, where: str, limit: int, **values: Any) -> list[Record]:
-        records = [Record(*row[:-1]) for row in self._rows(_SELECT.format(where, limit), **values)]
+        rows = self._rows(_SELECT.format(where, limit), **values)
+        records = [Record(*row[:-1]) for row in rows]  # The last column is the page's size so far.
         if records:
             self._membership.saw(records[-1])
         return records
@@ -144,20 +176,20 @@ class PostgresStore:
     def _rows(self, sql: str, **values: Any) -> list[tuple[Any, ...]]:
         seen, hash = self._membership.seen()
         values |= {"workspace": self._workspace, "seen": seen, "hash": hash}
+        rows = self._server.run(lambda db: self._execute(db, sql, values))
+        return [row for row in rows if row[0] is not None]  # An outer join's empty row is dropped.
 
-        def ask(db: Connection) -> list[tuple[Any, ...]]:
-            self._membership.join()
-            try:
-                return db.execute(sql.encode(), values, binary=True).fetchall()
-            except db.DatabaseError as error:
-                if error.sqlstate == OVERTAKEN:
-                    seq = int(str(error.diag.message_primary))
-                    raise overtaken(values["stream"], values["expected"], seq) from None
-                if error.sqlstate == BEHIND:
-                    raise self._behind(seen) from None
-                raise
-
-        return [row for row in self._server.run(ask) if row[0] is not None]
+    def _execute(self, db: Connection, sql: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
+        self._membership.join()
+        try:
+            return db.execute(sql.encode(), values, binary=True).fetchall()
+        except db.DatabaseError as error:
+            if error.sqlstate == OVERTAKEN:
+                seq = int(str(error.diag.message_primary))
+                raise overtaken(values["stream"], values["expected"], seq) from None
+            if error.sqlstate == BEHIND:
+                raise self._behind(values["seen"]) from None
+            raise
 
     def _behind(self, seen: int) -> DamagedLogError:
         return DamagedLogError(
@@ -165,3 +197,12 @@ class PostgresStore:
             "from an older backup or rewritten, or it is another log. Check ANYMO_LOG_URL, and "
             "[log] in anymo.project.toml. To go on with the log as it is, run `anymo log accept`."
         )
+
+
+def _flat_erasures(drafts: Sequence[Draft]) -> list[int]:
+    """As `anymo.append` takes them: a draft's place from 1, then a first and a last number."""
+    numbers: list[int] = []
+    for place, draft in enumerate(drafts, 1):
+        for first, last in draft.erases:
+            numbers += [place, first, last]
+    return numbers

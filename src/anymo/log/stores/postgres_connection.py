@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from anymo.errors import (
     ForeignDatabaseError,
     MissingExtraError,
+    NewerFormatError,
     SettingsError,
     StorageError,
     UnreachableError,
@@ -24,7 +25,8 @@ except ImportError:
 
 Result = TypeVar("Result")
 Connection = psycopg.Connection[tuple[Any, ...]]
-_RESTART_SECONDS, _CONNECT_SECONDS = 30, 10
+_RESTART_SECONDS = 30
+_CONNECT_SECONDS = 10
 # A stray @ or / in a password would make a part of it the host, which errors quote.
 _URL = r"postgres(?:ql)?://(?:[^/@]*@)?(?:(?:\[[^@/]*\]|[^@/:?,]*)(?::\d*)?,?)(?:,[^@/]*)?(?:[/?][^@]*)?"
 _DEFAULTS = {"application_name": "anymo", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
@@ -32,12 +34,14 @@ _SESSION = """SET default_transaction_isolation = 'read committed';
     SET client_encoding = 'UTF8'; SET idle_in_transaction_session_timeout = '60s';
     SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off'"""
-# Or the first member to connect would own the tables, and the others be locked out.
+# Without this, the first member to connect would own the tables, and the others be locked out.
 _AS_THE_OWNER = """SELECT set_config('role', pg_get_userbyid(datdba), true) FROM pg_database
     WHERE datname = current_database() AND pg_has_role(datdba, 'MEMBER')"""
 
 
 class Server:
+    """Connects on first use, migrates the schema, and turns the driver's errors into Anymo's."""
+
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url) if re.fullmatch(_URL, url) else None
@@ -54,19 +58,23 @@ class Server:
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
         self._lock = threading.RLock()
         self._db: Connection | None = None
-        self._failure: tuple[float, UnreachableError] | None = None
+        # Until when not to try connecting again, and the error to raise meanwhile.
+        self._recent_timeout: tuple[float, UnreachableError] | None = None
 
     def run(self, work: Callable[[Connection], Result]) -> Result:
-        """`work` is repeated if the connection breaks, so it must be safe to do twice."""
+        """Call `work` with the connection, and again if that breaks: it must be safe to repeat."""
         with self._lock:
             deadline = None
             while True:
                 try:
-                    self._db = self._db or self._connect(is_retry=deadline is not None)
+                    if not self._db:
+                        if deadline is None:
+                            self._repeat_a_recent_timeout()
+                        self._db = self._connect()
                     return work(self._db)
                 except psycopg.Error as error:
                     if self._db and not self._db.broken:
-                        raise StorageError(f"{self.name} refused: {self._said(error)}.") from None
+                        raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
                     if self._db and deadline is None:
                         deadline = time.monotonic() + min(patience(), _RESTART_SECONDS)
                     self.close()
@@ -75,15 +83,20 @@ class Server:
                     time.sleep(0.05)
 
     def close(self) -> None:
+        """Drop the connection. The next `run` makes a new one."""
         with self._lock:
             if self._db:
                 self._db.close()
                 self._db = None
 
-    def _connect(self, *, is_retry: bool) -> Connection:
-        # One command tries several things, and should not wait out the timeout for each.
-        if not is_retry and self._failure and time.monotonic() < self._failure[0]:
-            raise self._failure[1]
+    def _repeat_a_recent_timeout(self) -> None:
+        """One command tries several things, and should not wait out the timeout for each."""
+        if self._recent_timeout:
+            until, error = self._recent_timeout
+            if time.monotonic() < until:
+                raise error
+
+    def _connect(self) -> Connection:
         timeout = int(min(max(patience(), 3), _CONNECT_SECONDS))
         settings: dict[str, Any] = {"connect_timeout": timeout, **self._settings}
         db = psycopg.connect(autocommit=True, **settings)
@@ -94,7 +107,7 @@ class Server:
             is_refusal = isinstance(error, psycopg.Error) and not db.broken
             db.close()
             if is_refusal:
-                raise StorageError(f"{self.name} refused: {self._said(error)}.") from None
+                raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
             raise
         return db
 
@@ -102,14 +115,16 @@ class Server:
         while self._version(db) < len(STEPS):
             with db.transaction():
                 db.execute("SELECT pg_advisory_xact_lock(hashtextextended('anymo', 0))")
-                if (done := self._version(db)) < len(STEPS):
+                done = self._version(db)
+                if done < len(STEPS):
                     db.execute(_AS_THE_OWNER)
                     db.execute(STEPS[done].encode())
                     db.execute("INSERT INTO anymo.migrations VALUES (%s)", (done + 1,))
 
     def _version(self, db: Connection) -> int:
         sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'anymo'"
-        if not (tables := {name for (name,) in db.execute(sql)}):
+        tables = {name for (name,) in db.execute(sql)}
+        if not tables:
             return 0
         if not tables >= {"migrations", "events", "payloads"}:
             raise ForeignDatabaseError(
@@ -117,22 +132,20 @@ class Server:
             )
         ((version,),) = db.execute("SELECT max(version) FROM anymo.migrations")
         if version > len(STEPS):
-            raise ForeignDatabaseError(
-                f"{self.name} has format {version}, and this Anymo reads up to {len(STEPS)}. "
-                "It was left as it is. Upgrade Anymo."
-            )
+            raise NewerFormatError(f"The log at {self.name} (format {version})")
         return int(version)
 
     def _unreachable(self, error: Exception) -> UnreachableError:
         failure = UnreachableError(
-            f"Cannot reach the log at {self.name}: {self._said(error)}. "
+            f"Cannot reach the log at {self.name}: {self._reason(error)}. "
             "Check the server and ANYMO_LOG_URL."
         )
         if isinstance(error, psycopg.errors.ConnectionTimeout):
-            self._failure = time.monotonic() + 2, failure
+            self._recent_timeout = time.monotonic() + 2, failure
         return failure
 
-    def _said(self, error: BaseException) -> str:
+    def _reason(self, error: BaseException) -> str:
+        """The driver's message as one line, without the password."""
         line = str(error).partition("\n")[0].rpartition("failed: ")[2].strip().rstrip(".")
         password = str(self._settings.get("password", ""))
         return re.sub(rf"(?<!\w){re.escape(password)}(?!\w)", "...", line) if password else line

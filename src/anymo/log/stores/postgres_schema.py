@@ -1,6 +1,9 @@
 """The formats of the schema `anymo` on PostgreSQL. A released step never changes: add another."""
 
-BEHIND, OVERTAKEN = "AY001", "AY002"  # The SQLSTATEs that the functions raise.
+# The SQLSTATEs that the functions raise.
+BEHIND = "AY001"  # The server lacks the last event that the client saw.
+OVERTAKEN = "AY002"  # An append did not get the sequence number that it expected.
+
 
 STEPS = (
     """

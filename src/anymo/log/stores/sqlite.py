@@ -3,13 +3,13 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import apsw
 
-from anymo.errors import DamagedError, DamagedLogError, StorageError
+from anymo.errors import DamagedError, DamagedLogError, NewerFormatError, StorageError
 from anymo.log.records import ERASURE, GENESIS, Draft, Ranges, Record, erased_ranges, seal
 from anymo.log.stores.base import READ_BYTES, READ_ROWS, check_expected
 from anymo.log.stores.sqlite_schema import APPLICATION_ID, STEPS
@@ -21,7 +21,9 @@ from anymo.storage.migrations import migrate
 LOG_FILE = "events.db"
 # An append dirties three pages, so small ones sync faster. A short WAL is soon overwritten in
 # place, which syncs faster than growing it.
-_PAGE_SIZE, _WAL_PAGES = 2048, 200
+_PAGE_SIZE = 2048
+_WAL_PAGES = 200
+_DRIVER_ERRORS = (apsw.Error, UnicodeDecodeError)  # The second is for stored text that is corrupt.
 _SELECT = """SELECT position, stream, seq, type, time, version, operator,
     CAST(digest AS BLOB), CAST(hash AS BLOB), CAST(salt AS BLOB), CAST(body AS BLOB), erased_by,
     (SELECT CAST(hash AS BLOB) FROM events AS earlier WHERE position = events.position - 1)
@@ -40,9 +42,14 @@ _FENCE = f"""CREATE TRIGGER IF NOT EXISTS moved BEFORE INSERT ON events
 
 
 class SqliteStore:
-    """The file is created by the first append. Threads share one connection."""
+    """A `Store` in one file, which the first append creates. Threads share one connection.
 
-    name, is_shared = LOG_FILE, False
+    `guard` is called before the file is looked for, and `ensure_folder` before it is opened.
+    Either may raise to refuse that.
+    """
+
+    name = LOG_FILE
+    is_shared = False
 
     def __init__(
         self,
@@ -51,16 +58,18 @@ class SqliteStore:
         guard: Callable[[], None] = lambda: None,
     ) -> None:
         self.path = folder / LOG_FILE
-        self._name = str(self.path)
-        self._ensure_folder, self._guard = ensure_folder, guard
+        self._path_text = str(self.path)
+        self._ensure_folder = ensure_folder
+        self._guard = guard
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
-        self._file: tuple[int, int] | None = None
+        self._opened_file: tuple[int, int] | None = None
         self._operator = ""
 
     def append(
         self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
     ) -> list[Record]:
+        """Number, chain and commit the drafts in one transaction, which is synced to disk."""
         # The hot path: written out, since context managers would cost a tenth of it.
         with self._lock:
             try:
@@ -68,15 +77,16 @@ class SqliteStore:
                 try:
                     head: Any = db.execute(_BEGIN, (stream,)).fetchall()
                     position, previous, seq = head[0] if head else (0, GENESIS, 0)
-                    check_expected(stream, expected_seq, seq or 0)
-                    records = seal(drafts, stream, seq or 0, position, previous, self._operator)
+                    seq = seq or 0  # It is NULL for a new stream.
+                    check_expected(stream, expected_seq, seq)
+                    records = seal(drafts, stream, seq, position, previous, self._operator)
                     for draft, record in zip(drafts, records, strict=True):
                         _insert(db, record, draft.erases)
                     db.execute("COMMIT")
                 finally:
                     if db.in_transaction:
                         db.execute("ROLLBACK")
-            except (apsw.Error, UnicodeDecodeError) as error:
+            except _DRIVER_ERRORS as error:
                 raise self._translated(error) from error
         return records
 
@@ -88,51 +98,68 @@ class SqliteStore:
         *,
         own: bool = False,
     ) -> Iterator[Record]:
-        order, where = ("position", "?1 IS NULL") if stream is None else ("seq", "stream = ?1")
-        where += " AND operator = (SELECT operator FROM identity)" * own
+        """Yield records in order, a page at a time. No lock is held between pages."""
+        order = "position" if stream is None else "seq"
+        where = "?1 IS NULL" if stream is None else "stream = ?1"
+        if own:
+            where += " AND operator = (SELECT operator FROM identity)"
         if types:
-            where += f" AND type IN ({','.join(f'?{n + 3}' for n in range(len(types)))})"
+            placeholders = ",".join(f"?{n + 3}" for n in range(len(types)))
+            where += f" AND type IN ({placeholders})"
         sql = f"{_SELECT} WHERE {where} AND {order} >= ?2 ORDER BY {order} LIMIT {READ_ROWS}"
         while page := self._select(sql, stream, start, *(types or ())):
             yield from page
             start = getattr(page[-1], order) + 1
 
     def load(self, records: Callable[[int], Iterator[Record]]) -> None:
-        with self._writing() as db:
-            end = sqlite.value(db, "SELECT max(position) FROM events") or 0
+        """Add another store's records as they are, in one transaction."""
+        with self._transaction() as db:
+            with self._translating_errors():
+                end = sqlite.value(db, "SELECT max(position) FROM events") or 0
             for record in records(end + 1):
-                _insert(db, record, erased_ranges(record))
+                erases = erased_ranges(record)
+                try:
+                    _insert(db, record, erases)
+                except _DRIVER_ERRORS as error:
+                    raise self._translated(error) from error
 
     def adopt(self, operator: str) -> None:
-        with self._writing() as db:
+        """Write as this operator from now on, so that a copy of a log stays its owner's."""
+        with self._transaction() as db, self._translating_errors():
             db.execute("UPDATE identity SET operator = ?", (operator,))
         self._operator = operator
 
     @contextmanager
     def leaving(self) -> Iterator[None]:
-        """Writers wait for the block. If it ends well they are refused, and the file goes."""
-        with self._writing() as db:
+        """Hold writers back during a move. If it succeeds, refuse them and delete the file."""
+        with self._transaction() as db:
             yield
-            db.execute(_FENCE)
-        with self._existing() as still_open:
+            with self._translating_errors():
+                db.execute(_FENCE)
+        with self._if_it_exists() as still_open:
             assert still_open
             still_open.execute("PRAGMA wal_checkpoint(FULL)").fetchall()
         self.delete()
 
     def delete(self) -> None:
+        """Close the log and remove its files."""
         self.close()
         sqlite.delete(self.path)
 
     def operator(self) -> str:
-        with self._existing() as db:
+        """Return this log's operator id, creating the log if there is none yet."""
+        with self._if_it_exists() as db:
             if not db:
                 self._open()
             return self._operator
 
     def at(self, position: int) -> Record | None:
-        return next(iter(self._select(f"{_SELECT} WHERE position = ?", position)), None)
+        """Return the record at a position, or None if there is none."""
+        found = self._select(f"{_SELECT} WHERE position = ?", position)
+        return found[0] if found else None
 
     def last(self, stream: str | None = None) -> Record | None:
+        """Return the newest record of a stream or of the whole log, or None if it is empty."""
         if stream is None:
             found = self._select(f"{_SELECT} ORDER BY position DESC LIMIT 1")
         else:
@@ -140,14 +167,16 @@ class SqliteStore:
         return found[0] if found else None
 
     def streams(self, first_type: str, prefix: str = "") -> list[str]:
-        with self._existing() as db:
+        """List this operator's streams that start with this type of event, newest first."""
+        with self._if_it_exists() as db:
             sql = """SELECT stream FROM events INDEXED BY first_events WHERE seq = 0 AND type = ?1
                 AND operator = (SELECT operator FROM identity)
                 AND stream BETWEEN ?2 AND ?2 || char(1114111) ORDER BY position DESC"""
             return [str(row[0]) for row in db.execute(sql, (first_type, prefix))] if db else []
 
     def scrub(self) -> None:
-        with self._existing() as db:
+        """Rewrite the file and empty its WAL, so that no erased bytes are left in either."""
+        with self._if_it_exists() as db:
             if db:
                 # secure_delete alone misses the copies left when rows move between pages.
                 self._empty_wal(db)
@@ -155,52 +184,80 @@ class SqliteStore:
                 self._empty_wal(db)
 
     def check(self) -> None:
-        with self._existing() as db:
-            if db and (said := sqlite.value(db, "PRAGMA integrity_check(1)")) != "ok":
-                raise self._damaged(" ".join(said.split()))
+        """Raise DamagedLogError if SQLite's own integrity check finds a fault."""
+        with self._if_it_exists() as db:
+            if db:
+                verdict = sqlite.value(db, "PRAGMA integrity_check(1)")
+                if verdict != "ok":
+                    raise self._damaged(" ".join(verdict.split()))
 
     def copy_to(self, folder: Path) -> None:
-        """A consistent copy while others write. It holds no free pages, so nothing erased."""
-        with self._existing() as db:
+        """Make a consistent copy while others write. It has no free pages, so nothing erased."""
+        with self._if_it_exists() as db:
             if db:
                 db.execute("VACUUM INTO ?", (str(folder / LOG_FILE),))
                 with closing(sqlite.connect(folder / LOG_FILE)) as copy:
                     copy.pragma("journal_mode", "wal")
 
     def close(self) -> None:
+        """Release the connection. A later use opens it again."""
         with self._lock:
-            if db := self._connection():
+            db = self._connection()
+            if db:
                 db.close()
                 self._db = None
 
     def _select(self, sql: str, *parameters: Any) -> list[Record]:
-        records, size = [], 0
-        with self._existing() as db:
+        """Fetch one page, which ends early once its payloads pass READ_BYTES."""
+        records = []
+        size = 0
+        with self._if_it_exists() as db:
             if db:
                 rows: Any = db.execute(sql, parameters)
                 with closing(rows):
                     for row in rows:
-                        records.append(Record(*row))
-                        if (size := size + len(row[10] or b"")) > READ_BYTES:
+                        record = Record(*row)
+                        records.append(record)
+                        size += len(record.body or b"")
+                        if size > READ_BYTES:
                             break
         return records
 
     @contextmanager
-    def _existing(self) -> Iterator[apsw.Connection | None]:
+    def _if_it_exists(self) -> Iterator[apsw.Connection | None]:
+        """Lend the connection, or None if there is no log. The block may run only SQL."""
         with self._lock:
             try:
                 yield self._connection() or self._open_if_there()
-            except (apsw.Error, UnicodeDecodeError) as error:
+            except _DRIVER_ERRORS as error:
                 raise self._translated(error) from error
 
     @contextmanager
-    def _writing(self) -> Iterator[apsw.Connection]:
-        with self._existing() as db, sqlite.transaction(db := db or self._open()):
-            yield db
+    def _transaction(self) -> Iterator[apsw.Connection]:
+        """The block may run a caller's code, whose errors are not the log's and pass unchanged."""
+        with self._lock:
+            with self._translating_errors():
+                db = self._connection() or self._open()
+                db.execute("BEGIN IMMEDIATE")
+            try:
+                yield db
+                with self._translating_errors():
+                    db.execute("COMMIT")
+            finally:
+                with self._translating_errors():
+                    if db.in_transaction:
+                        db.execute("ROLLBACK")
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except _DRIVER_ERRORS as error:
+            raise self._translated(error) from error
 
     def _connection(self) -> apsw.Connection | None:
         """The open connection, unless its file was replaced: writes to that one would be lost."""
-        if self._db and self._file != _identity(self._name):
+        if self._db and self._opened_file != _device_and_inode(self._path_text):
             # A checkpoint at close would delete the new file's WAL, which has the same name.
             self._db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
             self._db.close()
@@ -220,7 +277,7 @@ class SqliteStore:
         if not self.path.is_symlink() and self.path.stat().st_size == 0:
             raise self._damaged("the file is empty")
         had_wal = self._wal_size() > 0
-        self._file = _identity(self._name)
+        self._opened_file = _device_and_inode(self._path_text)
         db = sqlite.connect(self.path)
         try:
             db.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").fetchall()
@@ -272,7 +329,18 @@ class SqliteStore:
             )
         translated = sqlite.translate(error, self.path)
         is_damage = isinstance(translated, DamagedError) or isinstance(error, apsw.ConstraintError)
-        return self._damaged(str(error)) if is_damage else translated
+        if not is_damage:
+            return translated
+        if self._has_a_newer_format():
+            return NewerFormatError(self._path_text)
+        return self._damaged(str(error))
+
+    def _has_a_newer_format(self) -> bool:
+        """A newer Anymo may have migrated the file since this process opened it."""
+        if self._db:
+            with suppress(*_DRIVER_ERRORS):
+                return bool(sqlite.value(self._db, "PRAGMA user_version") > len(STEPS))
+        return False
 
     def _damaged(self, how: str) -> DamagedLogError:
         return DamagedLogError(
@@ -281,13 +349,15 @@ class SqliteStore:
         )
 
 
-def _insert(db: apsw.Connection, r: Record, erases: Ranges) -> None:
-    db.execute(_INSERT, (*r.envelope(), r.digest, r.hash, r.position, r.salt, r.erased_by, r.body))
+def _insert(db: apsw.Connection, record: Record, erases: Ranges) -> None:
+    event_row = (*record.envelope(), record.digest, record.hash)
+    payload_row = (record.position, record.salt, record.erased_by, record.body)
+    db.execute(_INSERT, event_row + payload_row)
     for first, last in erases:
-        db.execute(_ERASE, (r.position, r.stream, first, last))
+        db.execute(_ERASE, (record.position, record.stream, first, last))
 
 
-def _identity(path: str) -> tuple[int, int] | None:
+def _device_and_inode(path: str) -> tuple[int, int] | None:
     try:
         found = os.stat(path)
     except OSError:
