@@ -1,8 +1,8 @@
-"""What a model sees of its run: the log as redacted, compacted when the window fills."""
+"""Builds what a model sees of its run from the redacted log, and compacts it as it fills."""
 
 import json
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from anymo.agent.journal import COMPACTED, Call, Journal, Turn
 from anymo.agent.models.messages import Exchange, Request, Result
@@ -17,33 +17,51 @@ from anymo.tools.specs import ToolSpec
 from anymo.workspace import Workspace
 
 # Shares of the window. The rest is left for the reply.
-_FULL, _KEPT, _PACKET, _RESULTS = 0.75, 0.2, 0.1, 0.4
+_COMPACT_ABOVE = 0.75
+_KEPT_TURNS_SHARE = 0.2
+_SUMMARY_SHARE = 0.1
+_RESULTS_SHARE = 0.4
 _GONE = "[This is no longer available.]"
 
 
+class _ShownTurn(NamedTuple):
+    seq: int
+    exchange: Exchange
+    tokens: int
+
+
 class Window:
+    """Turns a run's journal into requests that fit a context window of `size` tokens."""
+
     def __init__(self, workspace: Workspace, journal: Journal, size: int) -> None:
-        self._workspace, self._journal, self._size = workspace, journal, size
+        self._workspace = workspace
+        self._journal = journal
+        self._size = size
         self._built_from: tuple[Any, ...] = ()
         self._erasures_from = journal.events[-1].position
         self._turns = journal.turns
-        self._rendered = 0
-        self._tools: tuple[list[ToolSpec], int] = [], 0
+        self._rendered_turns = 0
+        self._tools: list[ToolSpec] = []
+        self._tool_tokens = 0
         self._skills = workspace.internals.skills.index_lines()
 
     def request(self, tools: list[ToolSpec]) -> Request:
-        if tools != self._tools[0]:
-            self._tools = tools, sum(count_tokens(f"{s.text}{s.schema}") for s in tools)
+        """Build the next request, first compacting older turns if the window is nearly full."""
+        if tools != self._tools:
+            self._tools = tools
+            self._tool_tokens = sum(count_tokens(f"{spec.text}{spec.schema}") for spec in tools)
         self._refresh()
-        if self.tokens + self._tools[1] > _FULL * self._size:
+        if self.tokens + self._tool_tokens > _COMPACT_ABOVE * self._size:
             self._compact()
-        exchanges = [self._opening, *(exchange for _, exchange, _ in self._shown)]
+        exchanges = [self._opening, *(turn.exchange for turn in self._shown)]
         if not (exchanges[-1].by_person or exchanges[-1].results):
-            exchanges.append(Exchange(True, "Go on from where you stopped."))
-        return Request(self._prefix, tools, exchanges, self._turn_context)
+            exchanges.append(Exchange(by_person=True, text="Go on from where you stopped."))
+        return Request(
+            prefix=self._prefix, tools=tools, exchanges=exchanges, turn_context=self._turn_context
+        )
 
     def shrink(self) -> bool:
-        """The provider's window proved smaller than its profile says. False if nothing can go."""
+        """Halve the window after a provider found it too long. Return whether that saved tokens."""
         before = self.tokens
         self._size = max(min(self._size, before) // 2, 500)
         self._built_from = ()
@@ -53,78 +71,102 @@ class Window:
 
     def _compact(self) -> None:
         """Replace all but the newest turns by a continuation packet."""
-        room, kept = _KEPT * self._size, 0
-        for _, _, tokens in reversed(self._shown):
-            room -= tokens
+        room = _KEPT_TURNS_SHARE * self._size
+        kept = 0
+        for turn in reversed(self._shown):
+            room -= turn.tokens
             if room < 0 and kept:
                 break
             kept += 1
         if kept == len(self._shown):
             return
-        budget = int(_PACKET * self._size)
+        budget = int(_SUMMARY_SHARE * self._size)
         self._workspace.compact(self._journal.run.id, budget=budget)
-        upto, kept_from = len(self._journal.events), self._shown[-kept][0]
-        self._journal.append((COMPACTED, {"upto": upto, "budget": budget, "kept_from": kept_from}))
+        compaction = {
+            "upto": len(self._journal.events),
+            "budget": budget,
+            "kept_from": self._shown[-kept].seq,
+        }
+        self._journal.append((COMPACTED, compaction))
         self._refresh()
 
     def _refresh(self) -> None:
-        """Only new turns are rendered, unless something that was shown may have changed."""
-        journal, log = self._journal, self._workspace.internals.log
+        """Render the new turns, or all of them if something that was shown may have changed."""
+        journal = self._journal
+        store = self._workspace.internals.log.store
         journal.catch_up()
-        memory = log.store.last(STREAM)
-        position, self._erasures_from = self._erasures_from, journal.events[-1].position + 1
-        was_erased = next(log.store.read(None, position, [ERASURE]), None)
-        basis = (memory and memory.hash, journal.compacted)
-        if was_erased or basis != self._built_from or journal.turns is not self._turns:
-            self._built_from, self._turns = basis, journal.turns
+        last_memory_event = store.last(STREAM)
+        memory_hash = last_memory_event.hash if last_memory_event else None
+        new_erasure = next(store.read(None, self._erasures_from, [ERASURE]), None)
+        self._erasures_from = journal.events[-1].position + 1
+        basis = (memory_hash, journal.compacted)
+        journal_was_reset = journal.turns is not self._turns
+        if new_erasure or basis != self._built_from or journal_was_reset:
+            self._built_from = basis
+            self._turns = journal.turns
             self._start_over()
-        for turn in journal.turns[self._rendered :]:
-            if turn.seq >= journal.compacted.get("kept_from", 0) and (turn.text or turn.calls):
+        kept_from = journal.compacted.get("kept_from", 0)
+        for turn in journal.turns[self._rendered_turns :]:
+            if turn.seq >= kept_from and (turn.text or turn.calls):
                 self._show(turn)
-        self._rendered = len(journal.turns)
+        self._rendered_turns = len(journal.turns)
 
     def _start_over(self) -> None:
-        journal, run_id = self._journal, self._journal.run.id
+        run_id = self._journal.run.id
         self._prefix = self._workspace.prefix(run_id, skills=self._skills)
         self._turn_context = self._workspace.turn_context(run_id)
-        text = journal.task or _GONE
-        if not journal.compacted and (handoff := result_text(self._workspace, journal.handoff)):
-            text += f"\n\n# Context\n{handoff}"
-        if compacted := journal.compacted:
-            packet = continuation(journal.events[: compacted["upto"]], compacted["budget"])
-            text += f"\n\n# Earlier steps, compacted\n{packet.text}"
-        self._opening = Exchange(True, _valid(text))
-        self._shown: list[tuple[int, Exchange, int]] = []
+        text = self._opening_text()
+        self._opening = Exchange(by_person=True, text=_valid_unicode(text))
+        self._shown: list[_ShownTurn] = []
         self.tokens = sum(map(count_tokens, (self._prefix, self._turn_context, text)))
-        self._rendered = 0
+        self._rendered_turns = 0
+
+    def _opening_text(self) -> str:
+        """The task, followed by a worker's context or by the summary of compacted turns."""
+        journal = self._journal
+        task = journal.task or _GONE
+        if journal.compacted:
+            earlier = journal.events[: journal.compacted["upto"]]
+            packet = continuation(earlier, journal.compacted["budget"])
+            return f"{task}\n\n# Earlier steps, compacted\n{packet.text}"
+        handoff = result_text(self._workspace, journal.handoff)
+        return f"{task}\n\n# Context\n{handoff}" if handoff else task
 
     def _show(self, turn: Turn) -> None:
-        most = max(int(_RESULTS * self._size) // max(len(turn.calls), 1), 100)
-        results = tuple(self._result(call, most) for call in turn.calls)
-        texts = [turn.text, *(f"{json.dumps(r.arguments)} {r.text}" for r in results)]
+        tokens_per_call = int(_RESULTS_SHARE * self._size) // max(len(turn.calls), 1)
+        results = tuple(self._result(call, max(tokens_per_call, 100)) for call in turn.calls)
+        texts = [turn.text]
+        texts += [f"{json.dumps(result.arguments)} {result.text}" for result in results]
         tokens = sum(count_tokens(text) + 10 for text in texts)
-        self._shown.append((turn.seq, Exchange(turn.by_person, _valid(turn.text), results), tokens))
+        exchange = Exchange(turn.by_person, _valid_unicode(turn.text), results)
+        self._shown.append(_ShownTurn(turn.seq, exchange, tokens))
         self.tokens += tokens
 
-    def _result(self, call: Call, most: int) -> Result:
-        fields = call.returned or {}
-        text = result_text(self._workspace, fields) or "(no output)"
-        if (tokens := count_tokens(text)) > most:
-            text = shortened(text, len(text) * most // tokens)
-        arguments = call.arguments if isinstance(call.arguments, dict) else {}
-        # An API refuses a history that names a tool in a way that it would not take.
-        tool = re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed"
-        return Result(call.call_id, tool, arguments, _valid(text), bool(fields.get("error")))
+    def _result(self, call: Call, max_tokens: int) -> Result:
+        returned = call.returned or {}
+        text = result_text(self._workspace, returned) or "(no output)"
+        tokens = count_tokens(text)
+        if tokens > max_tokens:
+            text = shortened(text, len(text) * max_tokens // tokens)
+        return Result(
+            call_id=call.call_id,
+            # An API refuses a history that holds a tool name which it would not accept.
+            tool=re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed",
+            arguments=call.arguments if isinstance(call.arguments, dict) else {},
+            text=_valid_unicode(text),
+            failed=bool(returned.get("error")),
+        )
 
 
 def result_text(workspace: Workspace, returned: dict[str, Any]) -> str:
-    """A call's result, with the memory and history that it names as they stand now."""
+    """Render a call's result, looking up the memory and history it names as they are now."""
     pieces = []
     if revision := returned.get("revision"):
         pieces.append(workspace.internals.memory.read(lambda ledger: _value(ledger, revision)))
-    if ids := returned.get("hits"):
-        found = workspace.internals.engine.passages(ids)
-        for passage in filter(None, map(found.get, ids)):
+    ids = returned.get("hits")
+    if ids:
+        passages = workspace.internals.engine.passages(ids)
+        for passage in filter(None, map(passages.get, ids)):
             document = passage.document
             why = "approved" if document.verified else "history, not reviewed"
             packet = Packet(
@@ -140,5 +182,5 @@ def _value(ledger: MemoryView, revision: str) -> str:
     return str(item.value) if item and stands and not threat_in(item) else _GONE
 
 
-def _valid(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     return text.encode("utf-8", "replace").decode()  # A name that is not UTF-8 cannot be sent.

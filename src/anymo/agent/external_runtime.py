@@ -1,22 +1,25 @@
-"""The Runtime Bridge: an external command works in a worktree, and its changes are staged."""
+"""Runs an external command in a git worktree, and stages what it changes for a merge."""
 
 import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from anymo.agent.handoff import handoff_event, handoff_pack
+from anymo.agent.journal import require_known_version
 from anymo.agent.models.providers import Providers
 from anymo.agent.runner import sole_driver
 from anymo.context.packs import DEFAULT_BUDGET
 from anymo.errors import AnymoError, ConflictError, InputError, NotFoundError, SettingsError
 from anymo.isolation.findings import MergeReport
 from anymo.isolation.git import REPOSITORY_VARIABLES
+from anymo.isolation.patches import Patch
 from anymo.isolation.staging import Staging
 from anymo.isolation.transaction import Transaction
 from anymo.isolation.worktrees import Worktrees
@@ -26,11 +29,15 @@ from anymo.safety.processes import own_command, run_process
 from anymo.tools import runtimes
 from anymo.workspace import Workspace
 
-_CREATED, _COLLECTED = "worktree.created", "worktree.collected"
-_LONGEST_TASK = 100_000  # Bytes. Linux takes no argument over 128 KiB.
+_CREATED = "worktree.created"
+_COLLECTED = "worktree.collected"
+_MAX_TASK_BYTES = 100_000  # Linux takes no argument over 128 KiB.
+_PLACEHOLDERS_IN_ENVIRONMENT = ("task", "context_file", "mcp_config", "workspace")
 
 
 class Job(msgspec.Struct, frozen=True):
+    """A worktree that is still on disk, and how far its work has come."""
+
     id: str
     runtime: str | None
     task: str | None
@@ -40,13 +47,19 @@ class Job(msgspec.Struct, frozen=True):
 
 
 class Bridge:
+    """Starts, collects and removes the jobs of external runtimes. Progress goes to `tell`."""
+
     def __init__(self, workspace: Workspace, tell: Callable[[str], None]) -> None:
-        self._workspace, self._tell, self._parts = workspace, tell, workspace.internals
+        self._workspace = workspace
+        self._tell = tell
+        self._internals = workspace.internals
         self._worktrees = Worktrees(workspace.root)
         Providers(workspace).protect_keys()
 
     def run(self, name: str, task: str, *, test: bool = True) -> MergeReport:
-        commit, settings = self._worktrees.head(), self._settings()
+        """Give a task to the named runtime in a new worktree, then merge what needs no approval."""
+        commit = self._worktrees.head()
+        settings = self._settings()
         if settings.test and not test:
             require_person("skip the test")
         if name not in settings.runtimes:
@@ -54,109 +67,123 @@ class Bridge:
                 f"{runtimes.FILE} has no runtime {name!r} (it has: "
                 f"{', '.join(settings.runtimes) or 'none'}). See {runtimes.EXAMPLE} beside it."
             )
-        if not task.strip() or "\0" in task or len(task.encode("utf-8", "replace")) > _LONGEST_TASK:
-            raise InputError(f"A task is text of 1 to {_LONGEST_TASK:,} bytes.")
+        _check_task(task)
         if self._worktrees.is_dirty():
             self._tell("The job starts from the last commit, without your uncommitted changes.")
         pack = handoff_pack(self._workspace, task, DEFAULT_BUDGET)
-        staging = self._parts.open_staging(task, with_snapshot=False)
-        run, id = staging.run, staging.run.id[:12]
-        with sole_driver(self._workspace, run.id), self._handover(task, pack.text) as values:
+        staging = self._internals.open_staging(task, with_snapshot=False)
+        run = staging.run
+        job_id = run.id[:12]
+        with sole_driver(self._workspace, run.id), self._placeholders(task, pack.text) as values:
             run.append_batch([(_CREATED, {"runtime": name, "commit": commit}), handoff_event(pack)])
             staging.start_worker(name, task)
             try:
-                folder = self._worktrees.add(id, commit)
-                self._tell(f"Run {id}: {name} works in {folder}")
+                folder = self._worktrees.add(job_id, commit)
+                self._tell(f"Run {job_id}: {name} works in {folder}")
                 error = self._execute(staging, name, settings.runtimes[name], folder, values)
             except (AnymoError, KeyboardInterrupt) as failure:
                 error = str(failure) or "Interrupted."
-            return self._collect(staging, error, settings.test if test else None)
+            error = self._stage_and_test(staging, error, settings.test if test else None)
+            staging.finish_worker(name, error)
+            return self._merge_and_clean_up(staging, commit)
 
     def collect(self, run_id: str, *, test: bool = True) -> MergeReport:
         """Stage what a job's worktree holds now. It may be half done, so it waits for approval."""
         require_person("collect a job again")
-        staging = self._parts.staging(run_id)
+        staging = self._internals.staging(run_id)
+        job_id = staging.run.id[:12]
         with sole_driver(self._workspace, staging.run.id):
-            name = self._latest(staging.run.id, _CREATED).get("runtime")
-            if not name or staging.run.id[:12] not in self._worktrees.names():
-                raise NotFoundError(f"The run {staging.run.id[:12]} has no worktree.")
-            gate = self._settings().test if test else None
+            created = self._latest(staging.run.id, _CREATED)
+            name = created.get("runtime")
+            if not name or job_id not in self._worktrees.names():
+                raise NotFoundError(f"The run {job_id} has no worktree.")
+            test_command = self._settings().test if test else None
+            self._latest(staging.run.id, _COLLECTED)  # Refuse a newer format before discarding.
             with staging.writing() as workers:
-                staging.drop(staging.discard(worker := workers.get(name)))
+                worker = workers.get(name)
+                staging.drop(staging.discard(worker))
             staging.start_worker(name, str(worker.task))
-            return self._collect(staging, None, gate, hold=True)
+            error = self._stage_and_test(staging, None, test_command)
+            staging.finish_worker(name, error, hold=True)
+            return self._merge_and_clean_up(staging, created["commit"])
 
     def gate(self) -> Callable[[Staging, str], str | None]:
-        """For a swarm: runs the test command on one worker's patches, in a passing worktree."""
-        commit, command = self._worktrees.head(), self._settings().test
+        """Return a function that tests one swarm worker's patches, and says what failed."""
+        commit = self._worktrees.head()
+        command = self._settings().test
         if command is None:
             raise SettingsError(f"{runtimes.FILE} has no [test]. See {runtimes.EXAMPLE} beside it.")
-
-        def test(staging: Staging, worker: str) -> str | None:
-            if not (patches := [p for p in staging.patches_of(worker) if not p.is_artifact]):
-                return None
-            name = f"{staging.run.id[:12]}-test-{os.urandom(3).hex()}"
-            with self._parts.state.locked("worktrees"):  # Git trips over a half-made one.
-                files = ContainedFolder(folder := self._worktrees.add(name, commit))
-            try:
-                for patch in patches:
-                    if patch.content is None:
-                        Path(folder, *files.resolve(patch.path)).unlink(missing_ok=True)
-                    else:
-                        files.write(patch.path, patch.content)
-                with self._handover(f"Test {worker}", "") as values:
-                    return self._execute(staging, f"The test of {worker}", command, folder, values)
-            finally:
-                with self._parts.state.locked("worktrees"):
-                    self._worktrees.remove(name)
-
-        return test
+        return partial(self._test_worker, commit=commit, command=command)
 
     def jobs(self) -> list[Job]:
-        """This workspace's worktrees."""
+        """List the jobs of this workspace that still have a worktree."""
         return [job for job in map(self._job, self._worktrees.names()) if job]
 
     def remove(self, job: Job) -> None:
+        """Delete a job's worktree. Only a person may do so if work would be lost."""
         if not job.is_settled:
             require_person("drop unmerged work")
-        with sole_driver(self._workspace, run_id := self._workspace.runs.get(job.id[:12]).id):
+        run_id = self._workspace.runs.get(job.id[:12]).id
+        with sole_driver(self._workspace, run_id):
             commit = self._latest(run_id, _CREATED).get("commit")
             self._worktrees.remove(job.id, keep_commits_after=commit if job.is_settled else None)
 
-    def _collect(
-        self, staging: Staging, error: str | None, gate: runtimes.Command | None, hold: bool = False
-    ) -> MergeReport:
-        id, created = staging.run.id[:12], self._latest(staging.run.id, _CREATED)
-        name, commit = created["runtime"], created["commit"]
+    def _test_worker(
+        self, staging: Staging, worker: str, *, commit: str, command: runtimes.Command
+    ) -> str | None:
+        """Run the test command in a temporary worktree that has the worker's patches."""
+        patches = [patch for patch in staging.patches_of(worker) if not patch.is_artifact]
+        if not patches:
+            return None
+        name = f"{staging.run.id[:12]}-test-{os.urandom(3).hex()}"
+        with self._internals.state.locked("worktrees"):  # Git trips over a half-made one.
+            folder = self._worktrees.add(name, commit)
         try:
-            changes = self._worktrees.changes(id, commit)
-            marks = changes.marks(id)
-            earlier = self._latest(staging.run.id, _COLLECTED).get("left_by_tests", [])
-            work = {mark: p for mark, p in marks.items() if mark not in earlier}
+            _write_patches(folder, patches)
+            with self._placeholders(f"Test {worker}", "") as values:
+                return self._execute(staging, f"The test of {worker}", command, folder, values)
+        finally:
+            with self._internals.state.locked("worktrees"):
+                self._worktrees.remove(name)
+
+    def _stage_and_test(
+        self, staging: Staging, error: str | None, test_command: runtimes.Command | None
+    ) -> str | None:
+        """Stage the worktree's changes, and test them if all went well. Return the first error."""
+        job_id = staging.run.id[:12]
+        created = self._latest(staging.run.id, _CREATED)
+        name = created["runtime"]
+        commit = created["commit"]
+        try:
+            changes = self._worktrees.changes(job_id, commit)
+            patches = changes.by_fingerprint(job_id)
+            left_by_tests = self._latest(staging.run.id, _COLLECTED).get("left_by_tests", [])
+            work = {key: patch for key, patch in patches.items() if key not in left_by_tests}
             for patch in work.values():
                 staging.stage(name, patch)
                 if patch.is_binary and patch.content:
                     staging.run.add_artifact(patch.path, patch.content, path=patch.path)
             if changes.left and not error:
                 error = f"Some changes stay in the worktree. {' '.join(changes.left[:5])}"
-            if gate and work and not error:
-                with self._handover(f"Test {name}", "") as values:
-                    folder = self._worktrees.workspace_in(id)
-                    error = self._execute(staging, "The test", gate, folder, values)
-                marks = self._worktrees.changes(id, commit).marks(id)
-            paths = {patch.path for patch in work.values()}
-            staged = [mark for mark, p in marks.items() if p.path in paths]
-            leftovers = [mark for mark, p in marks.items() if p.path not in paths]
-            staging.run.append(_COLLECTED, {"staged": [*work, *staged], "left_by_tests": leftovers})
+            if test_command and work and not error:
+                with self._placeholders(f"Test {name}", "") as values:
+                    folder = self._worktrees.workspace_in(job_id)
+                    error = self._execute(staging, "The test", test_command, folder, values)
+                patches = self._worktrees.changes(job_id, commit).by_fingerprint(job_id)
+            staging.run.append(_COLLECTED, _collected_fields(work, patches))
         except AnymoError as failure:
-            error = error or str(failure)
-        staging.finish_worker(name, error, hold=hold)
+            return error or str(failure)
+        return error
+
+    def _merge_and_clean_up(self, staging: Staging, commit: str) -> MergeReport:
+        job_id = staging.run.id[:12]
         report = Transaction(staging).merge()
         if report.workers[0].status in ("merged", "unchanged"):
-            if ignored := self._worktrees.ignored(id):
+            ignored = self._worktrees.ignored(job_id)
+            if ignored:
                 self._tell(f"The worktree stays, with what git ignores: {', '.join(ignored[:5])}")
             else:
-                self._worktrees.remove(id, keep_commits_after=commit)
+                self._worktrees.remove(job_id, keep_commits_after=commit)
         return report
 
     def _execute(
@@ -167,71 +194,125 @@ class Bridge:
         folder: Path,
         values: Mapping[str, str],
     ) -> str | None:
-        """What went wrong, if anything."""
-        given = ("task", "context_file", "mcp_config", "workspace")
-        env: dict[str, str | None] = dict.fromkeys(REPOSITORY_VARIABLES)
-        env |= {name: os.environ.get(name) for name in command.pass_env} | command.env
-        env |= {f"ANYMO_{name.upper()}": values[name] for name in given}
+        """Run a command and log it as a tool call. Return what went wrong, if anything."""
+        env: dict[str, str | None] = dict.fromkeys(REPOSITORY_VARIABLES)  # None unsets them.
+        env |= {name: os.environ.get(name) for name in command.pass_env}
+        env |= command.env
+        env |= {f"ANYMO_{name.upper()}": values[name] for name in _PLACEHOLDERS_IN_ENVIRONMENT}
         call = {"call_id": os.urandom(4).hex()}
         staging.run.append("tool.called", {"tool": label, "arguments": command.command, **call})
         done = run_process(command.filled(values), folder, command.timeout, env=env)
         staging.run.append("tool.returned", {"error": done.problem, "output": done.output, **call})
         if done.output.strip():
             self._tell(done.output.rstrip())
-        return done.problem and f"{label} did not succeed. {done.problem}"
+        return f"{label} did not succeed. {done.problem}" if done.problem else None
 
     @contextmanager
-    def _handover(self, task: str, pack: str) -> Iterator[dict[str, str]]:
-        """What a command can be given. The files are outside the worktree, and end with the job."""
-        root, program = str(self._workspace.root), own_command()
+    def _placeholders(self, task: str, pack: str) -> Iterator[dict[str, str]]:
+        """The values of a command's placeholders. Their files are outside the worktree."""
+        root = str(self._workspace.root)
+        program = own_command()
         arguments = [*program[1:], "mcp-serve", "--allow-propose", "--workspace", root]
         server = {"command": program[0], "args": arguments, "env": {"ANYMO_ACTOR": "agent"}}
+        prompt = f"# Task\n{task}"
+        if pack:
+            prompt += f"\n\n# Context\n{pack}"
         with tempfile.TemporaryDirectory(prefix="anymo-") as scratch:
-            context, config = Path(scratch, "context.md"), Path(scratch, "mcp.json")
-            context.write_text(pack, "utf-8", "replace")
-            config.write_text(json.dumps({"mcpServers": {"anymo": server}}))
+            context_file = Path(scratch, "context.md")
+            context_file.write_text(pack, "utf-8", "replace")
+            mcp_config = Path(scratch, "mcp.json")
+            mcp_config.write_text(json.dumps({"mcpServers": {"anymo": server}}))
             yield {
                 "task": task,
-                "prompt": f"# Task\n{task}" + f"\n\n# Context\n{pack}" * bool(pack),
-                "context_file": str(context),
-                "mcp_config": str(config),
+                "prompt": prompt,
+                "context_file": str(context_file),
+                "mcp_config": str(mcp_config),
                 "workspace": root,
                 "anymo": program[0] if len(program) == 1 else "anymo",
             }
 
     def _settings(self) -> runtimes.Runtimes:
-        runtimes.write_example(self._parts.state)
-        return runtimes.trusted_runtimes(self._workspace.root, self._parts.trust)
+        runtimes.write_example(self._internals.state)
+        return runtimes.trusted_runtimes(self._workspace.root, self._internals.trust)
 
-    def _latest(self, run_id: str, type: str) -> dict[str, Any]:
-        payloads = [event.payload for event in self._parts.log.read(run_id, types=[type])]
-        return (payloads[-1] or {}) if payloads else {}
+    def _latest(self, run_id: str, event_type: str) -> dict[str, Any]:
+        """The fields of the run's last event of this type, or none."""
+        events = list(self._internals.log.read(run_id, types=[event_type]))
+        if not events:
+            return {}
+        require_known_version(events[-1])
+        return events[-1].payload or {}
 
     def _job(self, name: str) -> Job | None:
-        path = str(self._worktrees.folder / name)
         try:
             run = self._workspace.runs.summary(name[:12])
         except NotFoundError:
             return None  # Another workspace of this repository made it.
-        created, is_settled = self._latest(run.id, _CREATED), False
+        created = self._latest(run.id, _CREATED)
+        runtime = created.get("runtime")
+        is_settled = False
         try:
             with sole_driver(self._workspace, run.id):
                 if "-test-" in name:
-                    return Job(name, None, run.task, "left by a test", path, True)
-                with self._parts.staging(run.id).reading() as workers:
-                    worker = workers.get(created.get("runtime", ""))
-                changes = self._worktrees.changes(name, created["commit"])
-                has_ignored = bool(self._worktrees.ignored(name))
+                    runtime = None
+                    status = "left by a test"
+                    is_settled = True
+                else:
+                    status, is_settled = self._progress(name, run.id, created)
         except ConflictError:
             status = "running"
         except AnymoError:
             status = "unknown"
+        return Job(
+            id=name,
+            runtime=runtime,
+            task=run.task,
+            status=status,
+            path=str(self._worktrees.folder / name),
+            is_settled=is_settled,
+        )
+
+    def _progress(self, name: str, run_id: str, created: dict[str, Any]) -> tuple[str, bool]:
+        """The status of a job that no process is driving, and whether it is settled."""
+        with self._internals.staging(run_id).reading() as workers:
+            worker = workers.get(created.get("runtime", ""))
+        changes = self._worktrees.changes(name, created["commit"])
+        has_ignored = bool(self._worktrees.ignored(name))
+        collected = self._latest(run_id, _COLLECTED)
+        known = {*collected.get("staged", ()), *collected.get("left_by_tests", ())}
+        has_more = bool(changes.left or changes.by_fingerprint(name).keys() - known)
+        has_unmerged = worker.is_open and bool(changes.patches)
+
+        status = "interrupted" if worker.is_running else worker.status
+        if has_more and not worker.is_running:
+            status += ", with more changes"
+        if has_ignored:
+            status += ", with ignored files"
+        return status, not (has_more or has_ignored or has_unmerged)
+
+
+def _check_task(task: str) -> None:
+    if not task.strip() or "\0" in task or len(task.encode("utf-8", "replace")) > _MAX_TASK_BYTES:
+        raise InputError(f"A task is text of 1 to {_MAX_TASK_BYTES:,} bytes.")
+
+
+def _write_patches(folder: Path, patches: list[Patch]) -> None:
+    files = ContainedFolder(folder)
+    for patch in patches:
+        if patch.content is None:
+            Path(folder, *files.resolve(patch.path)).unlink(missing_ok=True)
         else:
-            collected = self._latest(run.id, _COLLECTED)
-            known = {*collected.get("staged", ()), *collected.get("left_by_tests", ())}
-            has_more = bool(changes.left or changes.marks(name).keys() - known)
-            is_settled = not (has_more or has_ignored or (worker.is_open and changes.patches))
-            status = "interrupted" if worker.is_running else worker.status
-            status += ", with more changes" * (has_more and not worker.is_running)
-            status += ", with ignored files" * has_ignored
-        return Job(name, created.get("runtime"), run.task, status, path, is_settled)
+            files.write(patch.path, patch.content)
+
+
+def _collected_fields(work: dict[str, Patch], after_test: dict[str, Patch]) -> dict[str, list[str]]:
+    """Sort fingerprints into the runtime's work and what the test left in other files."""
+    paths = {patch.path for patch in work.values()}
+    staged = list(work)
+    left_by_tests = []
+    for fingerprint, patch in after_test.items():
+        if patch.path in paths:
+            staged.append(fingerprint)
+        else:
+            left_by_tests.append(fingerprint)
+    return {"staged": staged, "left_by_tests": left_by_tests}

@@ -1,20 +1,28 @@
-"""Where a run stands, as a fold over its events. A live run and a resumed one share this path."""
+"""Works out where a run stands from its events, in the same way for a live and a resumed run."""
 
 from typing import Any
 
 import msgspec
 
+from anymo.errors import NewerFormatError
 from anymo.log.events import Event, Log, undamaged
-from anymo.log.records import ERASURE
+from anymo.log.records import ERASURE, EVENT_VERSION
 from anymo.log.runs.api import Run
+from anymo.log.runs.event_types import KINDS
 from anymo.log.runs.replay import corrected
 
+AGENT = "anymo"
 COMPACTED = "compaction.applied"
+_ROLES = ("task", "skill")
+_CALL_FIELDS = ("call_id", "tool", "arguments", "pending", "expect")
+_KNOWN_TYPES = frozenset({*KINDS, ERASURE, COMPACTED, "handoff.created", "tool.started"})
 
 
 class Approval(msgspec.Struct):
+    """A question to the owner about one call. `granted` is None until it is answered."""
+
     id: str
-    pending: str  # Names the exact bytes that were shown.
+    pending: str  # The name of the unredacted file that holds exactly what was shown.
     seq: int
     granted: bool | None = None
     is_withdrawn: bool = False
@@ -22,10 +30,12 @@ class Approval(msgspec.Struct):
 
 
 class Call(msgspec.Struct):
+    """One tool call, and how far it has come. `returned` is None while it is open."""
+
     call_id: str
     tool: str
-    arguments: Any = None  # Redacted. `pending` names the exact ones.
-    pending: str = ""
+    arguments: Any = None  # Redacted.
+    pending: str = ""  # The name of the unredacted file that holds the exact arguments.
     expect: str = ""
     has_started: bool = False
     approvals: list[Approval] = []
@@ -33,6 +43,8 @@ class Call(msgspec.Struct):
 
 
 class Turn(msgspec.Struct):
+    """A person's message, or one reply of the model with the calls that it made."""
+
     seq: int
     by_person: bool = False
     text: str = ""
@@ -40,30 +52,40 @@ class Turn(msgspec.Struct):
 
 
 class Journal:
+    """A run's turns, calls and approvals, kept in step with its events."""
+
     def __init__(self, run: Run, log: Log) -> None:
-        self.run, self._log = run, log
+        self.run = run
+        self._log = log
         self._reset()
         self.catch_up()
-        self.first_own_seq = len(self.events)
+        self.first_own_seq = len(self.events)  # Earlier events were there before this process.
 
     @property
     def is_task(self) -> bool:
-        """Whether a model works on it. Otherwise it runs a skill's steps."""
+        """Whether a model works on this run. Otherwise it runs a skill's steps."""
         return self.started.get("role") == "task"
 
     def append(self, *events: tuple[str, Any]) -> None:
+        """Add events to the run, all or none, and apply them."""
         self.run.append_batch(events)
         self.catch_up()
 
     def catch_up(self) -> None:
-        """Also takes in what others have done to the run, such as forgetting part of it."""
-        new = list(map(undamaged, self._log.read(self.run.id, len(self.events))))
+        """Apply the run's new events, including those of others, such as an erasure."""
+        new = self._read_from(len(self.events))
         if self.events and any(event.type in (ERASURE, "correction") for event in new):
             self._reset()
-            new = list(map(undamaged, self._log.read(self.run.id)))
+            new = self._read_from(0)
         self.events += new
         for event in corrected(new):
             self._apply(event, event.payload if isinstance(event.payload, dict) else {})
+
+    def _read_from(self, seq: int) -> list[Event]:
+        events = list(map(undamaged, self._log.read(self.run.id, seq)))
+        for event in events:
+            require_understood(event)
+        return events
 
     def _reset(self) -> None:
         self.events: list[Event] = []
@@ -91,19 +113,18 @@ class Journal:
             case "message" if fields.get("speaker") == "assistant" and self.turns:
                 self.turns[-1].text = str(fields.get("text", ""))
             case "message" if fields.get("text"):
-                self.turns.append(Turn(event.seq, True, str(fields["text"])))
+                self.turns.append(Turn(event.seq, by_person=True, text=str(fields["text"])))
             case "tool.called" if fields.get("call_id") and "pending" in fields:
-                known = ("call_id", "tool", "arguments", "pending", "expect")
-                call = Call(**{name: fields[name] for name in known if name in fields})
-                self.calls[call.call_id] = self.open_calls[call.call_id] = call
-                if self.turns:
-                    self.turns[-1].calls.append(call)
+                self._open_call(fields)
             case "approval.requested" if call:
-                approval = Approval(fields["approval_id"], fields.get("pending", ""), event.seq)
+                approval = Approval(
+                    id=fields["approval_id"], pending=fields.get("pending", ""), seq=event.seq
+                )
                 call.approvals.append(approval)
                 self._approvals[approval.id] = approval
             case "approval.granted" | "approval.denied":
-                if asked := self._approvals.get(str(fields.get("approval_id"))):
+                asked = self._approvals.get(str(fields.get("approval_id")))
+                if asked:
                     asked.granted = event.type == "approval.granted"
                     asked.is_withdrawn = "withdrawn" in fields
             case "tool.started" if call:
@@ -116,3 +137,30 @@ class Journal:
                 self.found_tools += fields.get("found", ())
             case _ if event.type == COMPACTED and fields:
                 self.compacted = fields
+
+    def _open_call(self, fields: dict[str, Any]) -> None:
+        call = Call(**{name: fields[name] for name in _CALL_FIELDS if name in fields})
+        self.calls[call.call_id] = call
+        self.open_calls[call.call_id] = call
+        if self.turns:
+            self.turns[-1].calls.append(call)
+
+
+def require_known_version(event: Event) -> None:
+    """Raise NewerFormatError if the event's version is higher than this Anymo can read."""
+    if event.version > EVENT_VERSION:
+        raise NewerFormatError(f"Event {event.seq} of the run {event.stream[:12]}")
+
+
+def require_understood(event: Event) -> None:
+    """Raise NewerFormatError if a run cannot safely go on past this event.
+
+    Unknown types and fields are passed over. A higher version of a known type is not, and nor
+    is an unknown role, which decides how the run is driven.
+    """
+    if event.type in _KNOWN_TYPES:
+        require_known_version(event)
+    if event.type == "agent.started" and isinstance(event.payload, dict):
+        role = event.payload.get("role")
+        if event.payload.get("agent") == AGENT and role and role not in _ROLES:
+            raise NewerFormatError(f"The run {event.stream[:12]}")

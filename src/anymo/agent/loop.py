@@ -21,7 +21,10 @@ def work_on_task(
     models: Failover,
     options: Options,
 ) -> None:
-    steps = tokens = 0
+    """Run calls and ask the model in turn, until it answers or a limit is reached."""
+    steps = 0
+    tokens = 0
+
     while True:
         while journal.open_calls:
             calls.settle(next(iter(journal.open_calls.values())))
@@ -34,7 +37,10 @@ def work_on_task(
         reply = _ask(journal, toolbox, window, models)
         # Some servers report no use. The limit must hold with them too.
         used = reply.usage["input_tokens"] + reply.usage["output_tokens"]
-        steps, tokens = steps + 1, tokens + (used or window.tokens + count_tokens(reply.text))
+        if not used:
+            used = window.tokens + count_tokens(reply.text)
+        tokens += used
+        steps += 1
         events: list[tuple[str, Any]] = [("provider.responded", reply.usage)]
         if reply.text:
             events.append(("message", {"speaker": "assistant", "text": reply.text}))
@@ -50,6 +56,7 @@ def work_on_task(
 
 
 def _ask(journal: Journal, toolbox: Toolbox, window: Window, models: Failover) -> Reply:
+    """Ask the model, and once more with a smaller window if the request was too long."""
     try:
         return models.ask(window.request(toolbox.offered()), journal)
     except RequestFailed as failure:

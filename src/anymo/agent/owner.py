@@ -8,7 +8,7 @@ DEFAULT_STEPS = 50
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True):
-    """They hold for one `run` or `resume`. No permission is ever read back from the log."""
+    """The owner's choices for one `run` or `resume`. None is ever read back from the log."""
 
     provider: str | None = None
     max_steps: int = DEFAULT_STEPS
@@ -20,19 +20,22 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Owner(Protocol):
-    def text(self, piece: str) -> None:
-        """A piece of the model's answer, as it arrives."""
+    """How a run shows its progress to the person it works for, and asks for approval."""
 
-    def end_text(self) -> None: ...
+    def text(self, piece: str) -> None:
+        """Show a piece of the model's answer as it arrives."""
+
+    def end_text(self) -> None:
+        """Mark the end of one answer, such as by finishing its line."""
 
     def activity(self, line: str) -> None:
-        """What is going on, for someone who watches."""
+        """Say what is going on, for someone who is watching."""
 
     def notice(self, line: str) -> None:
-        """What they should hear of even if nobody watches."""
+        """Say something that the owner should learn even if nobody is watching."""
 
     def decide(self, details: str, question: str) -> bool | None:
-        """None if nobody is there to ask."""
+        """Ask a yes-or-no question. Return None if nobody is there to answer."""
 
 
 class Paused(Exception):

@@ -5,25 +5,32 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
 from anymo.agent.external_runtime import Bridge
+from anymo.agent.journal import require_understood
 from anymo.agent.models.failover import Connect
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner, sole_driver
-from anymo.errors import AnymoError, InputError
+from anymo.errors import AnymoError, InputError, NewerFormatError
 from anymo.isolation.findings import MergeReport
 from anymo.isolation.staging import Staging
 from anymo.isolation.transaction import Transaction
 from anymo.isolation.workers import Worker
 from anymo.workspace import Workspace
 
-MAX_TASKS, MAX_PARALLEL = 10_000, 64
+MAX_TASKS = 10_000
+MAX_PARALLEL = 64
+
 _GATED = "swarm.gated"
 
 
 class _Unattended:
-    """A worker's owner. Only a call of unknown outcome asks, and the model can check on that."""
+    """Stands in for a worker's owner, and says no to every question.
+
+    A worker only asks whether to repeat an interrupted call, and its model can check on that.
+    """
 
     def __init__(self, tell: Callable[[str], None]) -> None:
-        self._tell, self._told = tell, {""}
+        self._tell = tell
+        self._told = {""}
 
     def text(self, piece: str) -> None:
         pass
@@ -44,6 +51,8 @@ class _Unattended:
 
 
 class Swarm:
+    """Runs up to `parallel` workers at once. With `test`, each must pass the test command."""
+
     def __init__(
         self,
         workspace: Workspace,
@@ -54,11 +63,14 @@ class Swarm:
         test: bool = False,
         connect: Connect | None = None,
     ) -> None:
-        self._workspace, self._tell, self._parallel = workspace, tell, parallel
+        self._workspace = workspace
+        self._tell = tell
+        self._parallel = parallel
         self._runner = Runner(workspace, _Unattended(tell), options, connect)
         self._gate = Bridge(workspace, tell).gate() if test else None
 
     def run(self, tasks: Sequence[str]) -> MergeReport:
+        """Give each task to a worker of a new transaction, and merge what needs no approval."""
         if not 0 < len(tasks) <= MAX_TASKS:
             raise InputError(f"A swarm takes 1 to {MAX_TASKS:,} tasks.")
         self._runner.check(tasks)
@@ -79,55 +91,68 @@ class Swarm:
         with sole_driver(self._workspace, transaction.id):
             self._keep_gate(staging)
             with staging.reading() as workers:
-                left = [w for w in workers.all.values() if w.run_id and (w.is_running or w.error)]
-            self._each(left, lambda worker: self._drive(staging, worker))
+                with_a_run = [worker for worker in workers.all.values() if worker.run_id]
+                unfinished = [worker for worker in with_a_run if worker.is_running or worker.error]
+            self._drive_all(staging, unfinished)
             return transaction.merge()
 
     def _keep_gate(self, staging: Staging) -> None:
-        """Once asked for, the test holds for the whole swarm."""
+        """Log that the test was asked for, or take it up again if the log says so."""
         if any(self._workspace.internals.log.read(staging.run.id, types=[_GATED])):
             self._gate = self._gate or Bridge(self._workspace, self._tell).gate()
         elif self._gate:
             staging.run.append(_GATED, {})
 
     def _drive(self, staging: Staging, worker: Worker) -> str:
-        overlay, run_id = Transaction(staging).overlay(worker.name), str(worker.run_id)
+        """Run and test one worker, and return a line that says how it ended."""
+        overlay = Transaction(staging).overlay(worker.name)
+        run_id = str(worker.run_id)
         if worker.error:
+            for event in self._workspace.internals.log.read(run_id):
+                require_understood(event)  # Before the worker is marked as running again.
             staging.start_worker(worker.name, str(worker.task), run_id)
         try:
             error = self._runner.resume(run_id, overlay).error
-            error = error or (self._gate and self._gate(staging, worker.name))
+            if not error and self._gate:
+                error = self._gate(staging, worker.name)
+        except NewerFormatError:
+            raise  # The worker has not failed, and a newer Anymo can go on with it.
         except (AnymoError, OSError) as failure:
             error = str(failure)
         staging.finish_worker(worker.name, error)
         return f"{worker.name} failed: {error}" if error else f"{worker.name} finished"
 
-    def _each(self, workers: list[Worker], work: Callable[[Worker], str]) -> None:
-        """Daemon threads, so that Ctrl-C need not wait for a reply. The runs can be resumed."""
+    def _drive_all(self, staging: Staging, workers: list[Worker]) -> None:
         remaining = workers[::-1]
         results: SimpleQueue[str | BaseException] = SimpleQueue()
-
-        def take_turns() -> None:
-            while True:
-                try:
-                    worker = remaining.pop()
-                except IndexError:
-                    return
-                try:
-                    results.put(work(worker))
-                except BaseException as error:  # noqa: BLE001 - raised again by the caller.
-                    results.put(error)
-
         for _ in range(min(self._parallel, len(workers))):
-            threading.Thread(target=take_turns, daemon=True).start()
-        faults = []
+            # Daemon threads, so that Ctrl-C need not wait for a reply. The runs can be resumed.
+            threading.Thread(
+                target=self._drive_remaining, args=(staging, remaining, results), daemon=True
+            ).start()
+        errors = []
         try:
             for done in range(1, len(workers) + 1):
-                if isinstance(result := results.get(), BaseException):
-                    faults.append(result)
+                result = results.get()
+                if isinstance(result, BaseException):
+                    errors.append(result)
                 else:
                     self._tell(f"[{done}/{len(workers)}] {result}")
         finally:
-            remaining.clear()
-        if faults:
-            raise faults[0]
+            remaining.clear()  # After an interruption, no thread starts another worker.
+        if errors:
+            raise errors[0]
+
+    def _drive_remaining(
+        self, staging: Staging, remaining: list[Worker], results: SimpleQueue[str | BaseException]
+    ) -> None:
+        """One thread's work: take workers from the shared list until it is empty."""
+        while True:
+            try:
+                worker = remaining.pop()
+            except IndexError:
+                return
+            try:
+                results.put(self._drive(staging, worker))
+            except BaseException as error:  # noqa: BLE001 - raised again by the caller.
+                results.put(error)

@@ -10,12 +10,18 @@ from anymo.safety.known_keys import child_environment
 
 # Set inside a git hook. They would aim every command at the checkout.
 REPOSITORY_VARIABLES = (
-    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
-    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES"),
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
 )
 
 
 def git(folder: Path, *arguments: str) -> bytes:
+    """Run git in a folder and return its output, or raise GitError with its message."""
     env = {
         name: value
         for name, value in child_environment().items()
@@ -38,7 +44,7 @@ def git(folder: Path, *arguments: str) -> bytes:
 
 
 def three_way(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:
-    """Both edits in one text. None if they overlap, or if there is no git."""
+    """Combine two edits of `base`. Return None if they overlap, or if there is no git."""
     if base is None or ours is None or theirs is None:
         return None
     with tempfile.TemporaryDirectory(prefix="anymo-") as scratch:

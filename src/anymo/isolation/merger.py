@@ -42,115 +42,133 @@ class _Journal(msgspec.Struct):
 
 
 class Merger:
+    """Writes approved changes into the workspace, and undoes a merge that was cut short."""
+
     def __init__(self, state: StateFolder, log: Log) -> None:
-        self._state, self._log = state, log
-        self._path = state.path / _JOURNAL
+        self._state = state
+        self._log = log
+        self._journal_path = state.path / _JOURNAL
         self.files = ContainedFolder(state.path.parent)
 
     @contextmanager
-    def turn(self) -> Iterator[None]:
-        """No other merge runs meanwhile, and none is left half done."""
+    def locked(self) -> Iterator[None]:
+        """Keep other merges out, after first undoing any that was left half done."""
         with self._state.locked("merge"):
-            self._finish("The process ended during the merge.")
+            self._settle_journal("The process ended during the merge.")
             yield
 
     def recover(self) -> None:
-        if self._path.exists():
+        """Undo a merge whose process died. It costs one `stat` if there is none."""
+        if self._journal_path.exists():
             # If the lock is held, that merge is still alive.
-            with suppress(StorageError), waiting_at_most(0.2), self.turn():
+            with suppress(StorageError), waiting_at_most(0.2), self.locked():
                 pass
 
     def apply(
         self, run_id: str, changes: Sequence[Change], events: Sequence[tuple[str, Any]]
     ) -> None:
-        """Within a turn. `events` are appended if, and only if, every change is made."""
+        """Make every change and append `events`, or do neither. The caller holds the lock."""
+        # Deletions go first, since a new folder may take the place of a deleted file.
         changes = sorted(changes, key=lambda change: change.after is not None)
         (started,) = self._log.append(run_id, [("merge.started", {"files": len(changes)})])
-        entries = [
-            _Entry(os.fsencode(c.path), c.before, c.old_mode, _hash(c.after)) for c in changes
-        ]
-        folders = sorted({folder for change in changes for folder in _folders_of(change.path)})
-        new = [os.fsencode(f) for f in folders if not os.path.isdir(f"{self.files.root}/{f}")]
-        journal = msgspec.msgpack.encode(_Journal(run_id, started.seq, entries, new))
+        folders = sorted(_folders_above(change.path for change in changes))
+        journal = _Journal(
+            run_id=run_id,
+            seq=started.seq,
+            entries=[_entry_for(change) for change in changes],
+            new_folders=[os.fsencode(folder) for folder in folders if not self._is_folder(folder)],
+        )
+        encoded = msgspec.msgpack.encode(journal)
         try:
-            write_atomically(self._path, journal, staged_as=_TEMPORARY)
+            write_atomically(self._journal_path, encoded, staged_as=_TEMPORARY)
             for change in changes:
                 if self._content(change.path) != change.before:
                     raise ConflictError(f"{change.path} changed during the merge.")
-                self._put(change.path, change.after, None, change.is_executable)
+                self._put(change.path, change.after, executable=change.is_executable)
             self._sync(folders)
             self._log.append(run_id, [*events, (COMPLETED, {"files": len(changes)})])
         except BaseException as error:
-            if self._finish(str(error) or "Interrupted.") and isinstance(error, Exception):
+            was_completed = self._settle_journal(str(error) or "Interrupted.")
+            if was_completed and isinstance(error, Exception):
                 return  # The log took the events after all.
             if isinstance(error, AnymoError | OSError):
                 raise MergeError(
                     f"Nothing was merged, and the work stays staged. {error}"
                 ) from error
             raise
-        with suppress(OSError):  # The next turn removes it.
-            self._path.unlink()
+        with suppress(OSError):  # Whoever takes the lock next removes it.
+            self._journal_path.unlink()
 
-    def _finish(self, reason: str) -> bool:
-        """Whether the journal's merge had completed."""
-        if not self._path.exists():
+    def _settle_journal(self, reason: str) -> bool:
+        """Roll back the journal's merge unless it completed. Return whether it had."""
+        if not self._journal_path.exists():
             return False
         try:
-            journal = msgspec.msgpack.decode(self._path.read_bytes(), type=_Journal)
+            journal = msgspec.msgpack.decode(self._journal_path.read_bytes(), type=_Journal)
             is_complete = any(self._log.read(journal.run_id, journal.seq, [COMPLETED]))
             if not is_complete:
-                left = self._roll_back(journal)
-                ending = ("merge.rolled_back", {"reason": reason, "edited_since": left})
+                edited_since = self._roll_back(journal)
+                ending = ("merge.rolled_back", {"reason": reason, "edited_since": edited_since})
                 with suppress(StorageError):  # The tree matters more than the record.
                     self._log.append(journal.run_id, [ending])
-            self._path.unlink()
+            self._journal_path.unlink()
         except (AccessError, OSError, msgspec.DecodeError) as error:
             raise StorageError(
                 f"An unfinished merge cannot be undone yet: {error} "
-                f"The old content is in {self._path}, and the next command tries again."
+                f"The old content is in {self._journal_path}, and the next command tries again."
             ) from error
         return is_complete
 
     def _roll_back(self, journal: _Journal) -> list[str]:
-        """Returns the files that someone has edited since. Those are left as they are."""
+        """Put the old content back. Return the files edited since, which are left as they are."""
         entries = {os.fsdecode(entry.path): entry for entry in reversed(journal.entries)}
-        folders = {folder for path in entries for folder in _folders_of(path)}
+        written = {path: entry for path, entry in entries.items() if entry.after_hash}
+        deleted = {path: entry for path, entry in entries.items() if not entry.after_hash}
+        folders = _folders_above(entries)
         for folder in folders:
             with suppress(AccessError):
                 self._put(folder + _TEMPORARY, None)
+
         failures: list[AccessError] = []
-
-        def restore(paths: Iterable[str]) -> Iterator[str]:
-            for path in paths:
-                try:
-                    if not self._restore(path, entries[path]):
-                        yield path
-                except AccessError as error:  # The other files must not wait for this one.
-                    failures.append(error)
-
-        left = [*restore(path for path, entry in entries.items() if entry.after_hash)]
+        edited_since = self._restore_all(written, failures)
         for folder in map(os.fsdecode, reversed(journal.new_folders)):
             with suppress(AccessError), self.files.parent(self._parts(folder)) as (dir_fd, name):
                 os.rmdir(name, dir_fd=dir_fd)
         # Deleted files come back last, since a new folder may have stood in the place of one.
-        left += restore(path for path, entry in entries.items() if not entry.after_hash)
-        self._sync([folder for folder in folders if os.path.isdir(f"{self.files.root}/{folder}")])
+        edited_since += self._restore_all(deleted, failures)
+        self._sync([folder for folder in folders if self._is_folder(folder)])
         if failures:
             raise failures[0]
-        return left
+        return edited_since
+
+    def _restore_all(self, entries: dict[str, _Entry], failures: list[AccessError]) -> list[str]:
+        """Return the files edited since. An error goes to `failures`, and stops no other file."""
+        edited_since = []
+        for path, entry in entries.items():
+            try:
+                if not self._restore(path, entry):
+                    edited_since.append(path)
+            except AccessError as error:
+                failures.append(error)
+        return edited_since
 
     def _restore(self, path: str, entry: _Entry) -> bool:
+        """Undo the merge's write if it still stands. Return whether the file is as it was."""
         try:
             now = self._content(path)
         except AccessError:
             return False
-        is_untouched = now == entry.before and (
-            now is None or stat.S_IMODE(os.lstat(f"{self.files.root}/{path}").st_mode) == entry.mode
-        )
+        is_untouched = now == entry.before and (now is None or self._mode(path) == entry.mode)
         if _hash(now) == entry.after_hash and not is_untouched:
             self._put(path, entry.before, entry.mode)
             return True
         return now == entry.before
+
+    def _mode(self, path: str) -> int:
+        return stat.S_IMODE(os.lstat(f"{self.files.root}/{path}").st_mode)
+
+    def _is_folder(self, path: str) -> bool:
+        return os.path.isdir(f"{self.files.root}/{path}")
 
     def _content(self, path: str) -> bytes | None:
         if not os.path.lexists(f"{self.files.root}/{path}"):
@@ -160,6 +178,7 @@ class Merger:
     def _put(
         self, path: str, data: bytes | None, mode: int | None = None, executable: bool | None = None
     ) -> None:
+        """Write a file, or delete it if `data` is None."""
         with self.files.parent(self._parts(path), create=data is not None) as (dir_fd, name):
             if data is None:
                 os.unlink(name, dir_fd=dir_fd)
@@ -168,8 +187,10 @@ class Merger:
                 name, data, dir_fd=dir_fd, staged_as=_TEMPORARY, mode=mode, alone=False
             )
             if executable is not None:
-                plain = os.stat(name, dir_fd=dir_fd).st_mode & 0o7666
-                os.chmod(name, plain | (plain & 0o444) >> 2 if executable else plain, dir_fd=dir_fd)
+                new_mode = os.stat(name, dir_fd=dir_fd).st_mode & 0o7666
+                if executable:
+                    new_mode |= (new_mode & 0o444) >> 2  # Whoever may read it may run it.
+                os.chmod(name, new_mode, dir_fd=dir_fd)
 
     def _parts(self, path: str) -> tuple[str, ...]:
         return self.files.checked(path.rstrip("/").split("/"))
@@ -179,8 +200,21 @@ class Merger:
             sync_folder(f"{self.files.root}/{folder}")
 
 
-def _folders_of(path: str) -> Iterator[str]:
-    return accumulate((f"{part}/" for part in path.split("/")[:-1]), initial="")
+def _entry_for(change: Change) -> _Entry:
+    return _Entry(
+        path=os.fsencode(change.path),
+        before=change.before,
+        mode=change.old_mode,
+        after_hash=_hash(change.after),
+    )
+
+
+def _folders_above(paths: Iterable[str]) -> set[str]:
+    """Every folder on the way to these paths, each ending in a slash. The root is ""."""
+    folders: set[str] = set()
+    for path in paths:
+        folders.update(accumulate((f"{part}/" for part in path.split("/")[:-1]), initial=""))
+    return folders
 
 
 def _hash(content: bytes | None) -> bytes | None:

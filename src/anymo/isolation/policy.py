@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from anymo.isolation.patches import Found, Patch
 
-MOST_FILES, MOST_BYTES, MOST_FILE_BYTES = 100, 1 << 20, 100 << 10
+MOST_FILES = 100
+MOST_BYTES = 1 << 20
+MOST_FILE_BYTES = 100 << 10
+
 # Every hidden name counts, since each new tool brings its own.
 _RUN_BY_SOMETHING = re.compile(
     r"""(?ix) (?:^|/) (?:
@@ -32,11 +35,14 @@ def risks(patches: Sequence[Patch], tree: Mapping[str, Found]) -> dict[str, str]
     """Why each of one worker's patches needs approval, by path."""
     size = sum(len(patch.content or b"") for patch in patches)
     is_large = len(patches) > MOST_FILES or size > MOST_BYTES
-    found = (
-        (patch.path, _risk(patch, tree[patch.path]) or "is part of a large change" * is_large)
-        for patch in patches
-    )
-    return {path: risk for path, risk in found if risk}
+    reasons = {}
+    for patch in patches:
+        risk = _risk(patch, tree[patch.path])
+        if risk:
+            reasons[patch.path] = risk
+        elif is_large:
+            reasons[patch.path] = "is part of a large change"
+    return reasons
 
 
 def _risk(patch: Patch, found: Found) -> str:
@@ -44,9 +50,11 @@ def _risk(patch: Patch, found: Found) -> str:
         return "deletes a file"
     if patch.action == "overwrite":
         return "overwrites a file"
-    is_named_so = any(map(_RUN_BY_SOMETHING.search, (patch.path, *found.aliases)))
-    if patch.is_executable or patch.content[:2] == b"#!" or is_named_so:
+    has_risky_name = any(map(_RUN_BY_SOMETHING.search, (patch.path, *found.aliases)))
+    if patch.is_executable or patch.content[:2] == b"#!" or has_risky_name:
         return "may be run or obeyed by a tool"
     if patch.is_binary:
         return "is binary"
-    return "is large" * (len(patch.content) > MOST_FILE_BYTES)
+    if len(patch.content) > MOST_FILE_BYTES:
+        return "is large"
+    return ""

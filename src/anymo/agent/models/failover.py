@@ -11,74 +11,86 @@ from anymo.agent.models.providers import Endpoint
 from anymo.agent.owner import Owner
 from anymo.errors import MissingExtraError
 
-ATTEMPTS, FIRST_WAIT, LONGEST_WAIT = 4, 0.5, 120
+ATTEMPTS = 4
+FIRST_WAIT = 0.5  # Seconds. It doubles with each attempt.
+LONGEST_WAIT = 120
 Connect = Callable[[Endpoint], Model]
 
 
 def over_http() -> Connect:
+    """Return the way to reach real providers, or raise if the `agent` extra is missing."""
     if not all(map(find_spec, ("pydantic_ai", "openai", "anthropic"))):
         raise MissingExtraError("agent")
-    from anymo.agent.models.pydantic_ai_model import WireModel
+    from anymo.agent.models.pydantic_ai_model import PydanticAIModel
 
-    return WireModel
+    return PydanticAIModel
 
 
 class Failover:
-    """Once a provider is given up, the run stays with the next, whose cache is then warm."""
+    """Asks providers in order. It never goes back to one, since the next one's cache is warm."""
 
     def __init__(self, endpoints: Sequence[Endpoint], connect: Connect, owner: Owner) -> None:
-        self._endpoints, self._connect, self._owner = list(endpoints), connect, owner
+        self._endpoints = list(endpoints)
+        self._connect = connect
+        self._owner = owner
         self._model: Model | None = None
+        self._has_shown_text = False
 
     @property
     def context_window(self) -> int:
+        """The smallest window among the providers, so that a request fits whichever answers."""
         return min(endpoint.profile.context_window for endpoint in self._endpoints)
 
     def ask(self, request: Request, journal: Journal) -> Reply:
-        earlier = ""
+        """Get a reply and log each attempt. A failure names every provider that was tried."""
+        earlier_failures = ""
         while True:
             try:
-                return self._ask_again_and_again(request, journal)
+                return self._ask_with_retries(request, journal)
             except RequestFailed as failure:
-                if not failure.is_passing or len(self._endpoints) == 1:
-                    failure.args = (f"{earlier}{failure}",)
+                if not failure.is_transient or len(self._endpoints) == 1:
+                    failure.args = (f"{earlier_failures}{failure}",)
                     raise
-                earlier += f"{failure} Then "
+                earlier_failures += f"{failure} Then "
                 self.close()
                 del self._endpoints[0]
                 self._owner.activity(f"{failure} Going on with {self._endpoints[0].name}.")
 
     def close(self) -> None:
-        model, self._model = self._model, None
+        """End the current connection. A later request opens a new one."""
+        model = self._model
+        self._model = None
         if model:
             model.close()
 
-    def _ask_again_and_again(self, request: Request, journal: Journal) -> Reply:
-        endpoint, attempt, has_spoken = self._endpoints[0], 0, False
-        model = self._model = self._model or self._connect(endpoint)
-
-        def on_text(text: str) -> None:
-            nonlocal has_spoken
-            has_spoken |= bool(text)
-            self._owner.text(text)
-
+    def _ask_with_retries(self, request: Request, journal: Journal) -> Reply:
+        endpoint = self._endpoints[0]
+        if self._model is None:
+            self._model = self._connect(endpoint)
+        self._has_shown_text = False
+        attempt = 0
         while True:
             asked = {"provider": endpoint.name, "model": endpoint.profile.model}
             journal.append(("provider.requested", asked))
             try:
-                return model.ask(request, on_text)
+                return self._model.ask(request, self._show_text)
             except RequestFailed as failure:
                 journal.append(
                     ("provider.failed", {"status": failure.status, "error": str(failure)})
                 )
-                failure.is_passing &= not has_spoken  # What was printed cannot be taken back.
-                wait = max(
-                    failure.retry_after or 0, FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)
-                )
+                if self._has_shown_text:
+                    failure.is_transient = False  # What was printed cannot be taken back.
+                backoff = FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)
+                wait = max(failure.retry_after or 0, backoff)
                 attempt += 1
-                if not failure.is_passing or attempt == ATTEMPTS or wait > LONGEST_WAIT:
+                if not failure.is_transient or attempt == ATTEMPTS or wait > LONGEST_WAIT:
                     raise
                 self._owner.activity(f"{failure} Trying again in {wait:.1f} s.")
             finally:
                 self._owner.end_text()
             time.sleep(wait)
+
+    def _show_text(self, text: str) -> None:
+        if text:
+            self._has_shown_text = True
+        self._owner.text(text)

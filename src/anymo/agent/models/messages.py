@@ -1,7 +1,7 @@
 """What passes between the loop and a model, in no provider's format."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
@@ -10,6 +10,8 @@ from anymo.tools.specs import ToolSpec
 
 
 class Result(msgspec.Struct, frozen=True):
+    """A finished tool call, as the model is shown it."""
+
     call_id: str
     tool: str
     arguments: dict[str, Any]
@@ -26,35 +28,59 @@ class Exchange(msgspec.Struct, frozen=True):
 
 
 class Request(msgspec.Struct, frozen=True):
+    """Everything that a model is sent for one step."""
+
     prefix: str
     tools: Sequence[ToolSpec]
     exchanges: Sequence[Exchange]
     turn_context: str  # It changes, so it goes last, after what is cached.
 
 
+class ToolCall(NamedTuple):
+    """A call as the model sent it. Its arguments are JSON text that has not been checked."""
+
+    id: str
+    tool: str
+    arguments: str
+
+
 class Reply(msgspec.Struct, frozen=True):
+    """A model's whole answer to one request, and the tokens that it used."""
+
     text: str
-    calls: Sequence[tuple[str, str, str]]  # The provider's id, the tool, and JSON as it was sent.
+    calls: Sequence[ToolCall]
     usage: dict[str, int]
     was_cut_short: bool = False
 
 
 class RequestFailed(ProviderError):
+    """A request got no usable reply.
+
+    `is_transient` means that another try may work, and `overflowed` that the request was longer
+    than the model's window.
+    """
+
     def __init__(
         self,
         message: str,
         status: int | None = None,
         *,
-        is_passing: bool = False,
+        is_transient: bool = False,
         retry_after: float | None = None,
         overflowed: bool = False,
     ) -> None:
         super().__init__(message)
-        self.status, self.is_passing = status, is_passing
-        self.retry_after, self.overflowed = retry_after, overflowed
+        self.status = status
+        self.is_transient = is_transient
+        self.retry_after = retry_after
+        self.overflowed = overflowed
 
 
 class Model(Protocol):
-    def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply: ...
+    """An open connection to one provider's model."""
 
-    def close(self) -> None: ...
+    def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        """Send a request, and pass the reply's text to `on_text` as it arrives."""
+
+    def close(self) -> None:
+        """Release the connection, after which nothing more is asked."""

@@ -13,7 +13,7 @@ from pydantic_ai import direct, exceptions, models
 from pydantic_ai import messages as parts
 from pydantic_ai.tools import ToolDefinition
 
-from anymo.agent.models.messages import Exchange, Reply, Request, RequestFailed
+from anymo.agent.models.messages import Exchange, Reply, Request, RequestFailed, ToolCall
 from anymo.agent.models.providers import Endpoint
 from anymo.safety.known_keys import ENVIRONMENT
 from anymo.safety.processes import shortened
@@ -21,28 +21,25 @@ from anymo.safety.redact import redact
 
 # A local model may take minutes to read a long prompt.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
-_MOST_EVENTS = 2_000_000
+_MAX_STREAM_EVENTS = 2_000_000
 
 
-class WireModel:
+class PydanticAIModel:
+    """A model behind an OpenAI-compatible or an Anthropic HTTP API."""
+
     def __init__(self, endpoint: Endpoint) -> None:
-        self._name, self._runner = endpoint.name, asyncio.Runner()
-        # No redirects: the key goes to the URL that was trusted, and nowhere else.
-        is_here = urlsplit(endpoint.profile.base_url).hostname in ("localhost", "127.0.0.1", "::1")
-        try:
-            direct_way = httpx2.AsyncHTTPTransport() if is_here else None  # Past any proxy.
-            self._http = httpx2.AsyncClient(
-                timeout=_TIMEOUT, follow_redirects=False, transport=direct_way
-            )
-        except (ImportError, ValueError) as error:
-            raise RequestFailed(
-                f"The proxy in the environment cannot be used: {_excerpt(str(error))}."
-            ) from None
-        self._can_mark = endpoint.profile.kind == "anthropic"
+        self._name = endpoint.name
+        self._runner = asyncio.Runner()
+        self._http = _http_client(endpoint.profile.base_url)
+        self._is_anthropic = endpoint.profile.kind == "anthropic"
         with _without_foreign_settings():
-            self._model = (_anthropic if self._can_mark else _openai)(endpoint, self._http)
+            if self._is_anthropic:
+                self._model = _anthropic(endpoint, self._http)
+            else:
+                self._model = _openai(endpoint, self._http)
 
     def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        """Stream one reply, passing its text to `on_text`, or raise RequestFailed."""
         try:
             response = self._runner.run(self._stream(request, on_text))
         except (RequestFailed, OSError):
@@ -52,18 +49,23 @@ class WireModel:
         if response.finish_reason is None:
             raise RequestFailed(f"{self._name} ended its stream before the reply was whole.")
         used = response.usage
+        calls = [
+            ToolCall(id=call.tool_call_id, tool=call.tool_name, arguments=_as_sent(call.args))
+            for call in response.tool_calls
+        ]
         return Reply(
-            response.text or "",
-            [(c.tool_call_id, c.tool_name, _as_sent(c.args)) for c in response.tool_calls],
-            {
+            text=response.text or "",
+            calls=calls,
+            usage={
                 "input_tokens": used.input_tokens,
                 "output_tokens": used.output_tokens,
                 "cached_tokens": used.cache_read_tokens,
             },
-            response.finish_reason in ("length", "content_filter"),
+            was_cut_short=response.finish_reason in ("length", "content_filter"),
         )
 
     def close(self) -> None:
+        """End the HTTP connections and the event loop that served them."""
         with self._runner:
             self._runner.run(self._http.aclose())
 
@@ -87,7 +89,8 @@ class WireModel:
         ) as stream:
             events = 0
             async for event in stream:
-                if (events := events + 1) > _MOST_EVENTS:
+                events += 1
+                if events > _MAX_STREAM_EVENTS:
                     raise RequestFailed(f"{self._name} sent a reply without end.")
                 match event:
                     case parts.PartStartEvent(part=parts.TextPart(content=text)):
@@ -103,16 +106,20 @@ class WireModel:
             if exchange.by_person:
                 asked.append(parts.UserPromptPart(exchange.text))
                 continue
-            messages += [parts.ModelRequest(asked)] * bool(asked)
-            messages.append(parts.ModelResponse(list(_said(exchange))))
+            if asked:
+                messages.append(parts.ModelRequest(asked))
+            messages.append(parts.ModelResponse(list(_response_parts(exchange))))
             asked = [
                 parts.ToolReturnPart(
-                    r.tool, r.text, r.call_id, outcome="failed" if r.failed else "success"
+                    tool_name=result.tool,
+                    content=result.text,
+                    tool_call_id=result.call_id,
+                    outcome="failed" if result.failed else "success",
                 )
-                for r in exchange.results
+                for result in exchange.results
             ]
-        context = [request.turn_context] * bool(request.turn_context)
-        if self._can_mark:
+        context = [request.turn_context] if request.turn_context else []
+        if self._is_anthropic:  # Its API must be told where the part to cache ends.
             asked.append(parts.UserPromptPart([parts.CachePoint(), *context]))
         elif context:
             asked.append(parts.UserPromptPart(request.turn_context))
@@ -120,38 +127,58 @@ class WireModel:
 
     def _failure(self, error: Exception) -> RequestFailed:
         if isinstance(error, exceptions.ModelHTTPError):
-            sent = getattr(error.__cause__, "status_code", 0)  # The library relabels a redirect.
-            status = sent if 300 <= sent < 400 else error.status_code
-            said = _excerpt(_message_in(error.body))
-            hint = " Check its key." * (status in (401, 403))
-            hint += " Check its base URL and its model." * (status == 404)
-            hint += f" It asks for a wait of {error.retry_after:g} s." if error.retry_after else ""
-            return RequestFailed(
-                f"{self._name} answered with status {status}: {said}.{hint}",
-                status,
-                is_passing=status in (408, 429) or status >= 500,
-                retry_after=error.retry_after,
-                overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
-            )
+            return self._http_failure(error)
         cause: BaseException = error
         while cause.__cause__ and not isinstance(cause, httpx2.TransportError):
             cause = cause.__cause__
-        said = _excerpt(str(cause) or type(cause).__name__)
+        reason = _excerpt(str(cause) or type(cause).__name__)
         if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            message = f"{self._name} cannot be reached at {self._model.base_url}: {said}."
+            message = f"{self._name} cannot be reached at {self._model.base_url}: {reason}."
         else:
-            message = f"{self._name} gave no usable reply: {said}."
+            message = f"{self._name} gave no usable reply: {reason}."
         return RequestFailed(
             message,
-            is_passing=isinstance(cause, httpx2.TransportError),
+            is_transient=isinstance(cause, httpx2.TransportError),
+            overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
+        )
+
+    def _http_failure(self, error: exceptions.ModelHTTPError) -> RequestFailed:
+        sent = getattr(error.__cause__, "status_code", 0)  # The library relabels a redirect.
+        status = sent if 300 <= sent < 400 else error.status_code
+        reason = _excerpt(_message_in(error.body))
+        message = f"{self._name} answered with status {status}: {reason}."
+        if status in (401, 403):
+            message += " Check its key."
+        if status == 404:
+            message += " Check its base URL and its model."
+        if error.retry_after:
+            message += f" It asks for a wait of {error.retry_after:g} s."
+        return RequestFailed(
+            message,
+            status,
+            is_transient=status in (408, 429) or status >= 500,
+            retry_after=error.retry_after,
             overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
         )
 
 
-def _said(exchange: Exchange) -> Iterator[parts.ModelResponsePart]:
+def _http_client(base_url: str) -> httpx2.AsyncClient:
+    is_local = urlsplit(base_url).hostname in ("localhost", "127.0.0.1", "::1")
+    try:
+        transport = httpx2.AsyncHTTPTransport() if is_local else None  # Our own uses no proxy.
+        # No redirects: the key goes to the URL that was trusted, and nowhere else.
+        return httpx2.AsyncClient(timeout=_TIMEOUT, follow_redirects=False, transport=transport)
+    except (ImportError, ValueError) as error:
+        raise RequestFailed(
+            f"The proxy in the environment cannot be used: {_excerpt(str(error))}."
+        ) from None
+
+
+def _response_parts(exchange: Exchange) -> Iterator[parts.ModelResponsePart]:
     if exchange.text.strip():
         yield parts.TextPart(exchange.text)
-    yield from (parts.ToolCallPart(r.tool, r.arguments, r.call_id) for r in exchange.results)
+    for result in exchange.results:
+        yield parts.ToolCallPart(result.tool, result.arguments, result.call_id)
 
 
 def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
@@ -199,13 +226,13 @@ def _anthropic(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
 
 
 def _send_messages_as_they_are(resource: Any) -> None:
-    """An SDK walks all messages against its types at each request, but not an `extra_body`."""
+    """Send messages in `extra_body`, which skips the SDK's slow check of their types."""
     create = resource.create
 
-    def quickly(*, messages: Any, extra_body: Any = None, **more: Any) -> Any:
+    def create_unchecked(*, messages: Any, extra_body: Any = None, **more: Any) -> Any:
         return create(messages=[], extra_body={**(extra_body or {}), "messages": messages}, **more)
 
-    resource.create = quickly
+    resource.create = create_unchecked
 
 
 @contextmanager
@@ -221,13 +248,21 @@ def _without_foreign_settings() -> Iterator[None]:
 
 
 def _as_sent(arguments: str | dict[str, Any] | None) -> str:
-    return arguments if isinstance(arguments, str) and arguments else json.dumps(arguments or {})
+    if arguments and isinstance(arguments, str):
+        return arguments
+    return json.dumps(arguments or {})
 
 
 def _message_in(body: Any) -> str:
-    while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
+    """The message in an error's body, however deeply a server has nested it."""
+    while isinstance(body, dict):
+        inner = body.get("error") or body.get("message")
+        if not inner:
+            break
         body = inner
-    return body if isinstance(body, str) else json.dumps(body) if body else "no reason given"
+    if isinstance(body, str):
+        return body
+    return json.dumps(body) if body else "no reason given"
 
 
 def _excerpt(text: str) -> str:

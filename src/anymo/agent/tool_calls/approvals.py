@@ -10,71 +10,91 @@ from anymo.safety.actor import is_agent
 from anymo.safety.processes import MAX_OUTPUT, shortened
 from anymo.safety.redact import redact
 
-_AGAIN = b"again"
+# Kept in place of a call's exact bytes when the question is whether to repeat it.
+_REPEAT = b"again"
 
 
 class Approvals:
+    """Decides whether a call may run: from the log, from the options, or by asking the owner."""
+
     def __init__(
         self,
         journal: Journal,
-        pending: UnredactedFiles,
+        unredacted: UnredactedFiles,
         owner: Owner,
         options: Options,
         is_cloned: bool,
     ) -> None:
-        self._journal, self._pending, self._owner = journal, pending, owner
-        self._options, self._is_cloned = options, is_cloned
+        self._journal = journal
+        self._unredacted = unredacted
+        self._owner = owner
+        self._options = options
+        self._is_cloned = is_cloned
 
     def may_run(self, call: Call, details: str, exact: bytes) -> bool:
-        beforehand = self._options.yes or call.tool in self._options.allow
-        return self._settle(call, details, exact, f"Allow this {call.tool}?", beforehand)
+        """Say whether the effect described by `exact` is approved. Raise Paused if nobody says."""
+        return self._decide(
+            self._approval_for(call, details, exact),
+            details=details,
+            question=f"Allow this {call.tool}?",
+            is_allowed_beforehand=self._options.yes or call.tool in self._options.allow,
+        )
 
     def may_repeat(self, call: Call, details: str) -> bool:
-        """No flag given beforehand covers this: only a person can know what happened."""
+        """Ask whether to run an interrupted call again. No flag given beforehand covers this."""
         details = f"This call was interrupted, and may or may not have taken effect:\n{details}"
-        return self._settle(call, details, _AGAIN, "Run it again?", False)
+        return self._decide(
+            self._approval_for(call, details, _REPEAT),
+            details=details,
+            question="Run it again?",
+            is_allowed_beforehand=False,
+        )
 
     def withdrawals(self, call: Call) -> list[tuple[str, Any]]:
+        """Build the events that take back the call's unanswered questions."""
         waiting = (approval for approval in call.approvals if approval.granted is None)
         reason = {"reason": "It no longer applies.", "withdrawn": True}
         return [("approval.denied", {"approval_id": approval.id, **reason}) for approval in waiting]
 
-    def _settle(
-        self, call: Call, details: str, exact: bytes, question: str, beforehand: bool
+    def _decide(
+        self, approval: Approval, *, details: str, question: str, is_allowed_beforehand: bool
     ) -> bool:
-        approval = self._standing(call, exact) or self._request(call, details, exact)
         if approval.granted is not None:
             return approval.granted
         if is_agent():
             raise Paused(details)
         if self._options.answer is not None and self._is_from_before(approval):
-            granted, reason = self._options.answer, "on resuming"
-        elif beforehand:
-            granted, reason = True, "allowed beforehand"
-        elif (decision := self._owner.decide(details, question)) is None:
+            return self._record(approval, granted=self._options.answer, reason="on resuming")
+        if is_allowed_beforehand:
+            return self._record(approval, granted=True, reason="allowed beforehand")
+        decision = self._owner.decide(details, question)
+        if decision is None:
             raise Paused(details)
-        else:
-            granted, reason = decision, "at the terminal"
-        type = "approval.granted" if granted else "approval.denied"
-        self._journal.append((type, {"approval_id": approval.id, "reason": reason}))
+        return self._record(approval, granted=decision, reason="at the terminal")
+
+    def _record(self, approval: Approval, *, granted: bool, reason: str) -> bool:
+        event_type = "approval.granted" if granted else "approval.denied"
+        self._journal.append((event_type, {"approval_id": approval.id, "reason": reason}))
         return granted
 
-    def _standing(self, call: Call, exact: bytes) -> Approval | None:
+    def _approval_for(self, call: Call, details: str, exact: bytes) -> Approval:
+        """The latest request about these exact bytes that still holds, or else a new one."""
         for approval in reversed(call.approvals):
             # A log that came with a clone can claim any decision.
             is_foreign = self._is_cloned and approval.granted and self._is_from_before(approval)
-            is_spent = approval.was_used and exact == _AGAIN
-            is_usable = not (is_spent or is_foreign or approval.is_withdrawn)
-            if is_usable and self._pending.read(self._journal.run.id, approval.pending) == exact:
+            is_spent = approval.was_used and exact == _REPEAT
+            if is_spent or is_foreign or approval.is_withdrawn:
+                continue
+            if self._unredacted.read(self._journal.run.id, approval.pending) == exact:
                 return approval
-        return None
+        return self._request(call, details, exact)
 
     def _request(self, call: Call, details: str, exact: bytes) -> Approval:
         request = {
             "approval_id": os.urandom(6).hex(),
             "call_id": call.call_id,
             "action": shortened(redact(details), MAX_OUTPUT),
-            "pending": self._pending.keep(self._journal.run.id, exact),
+            "pending": self._unredacted.keep(self._journal.run.id, exact),
         }
         self._journal.append(*self.withdrawals(call), ("approval.requested", request))
         return self._journal.calls[call.call_id].approvals[-1]

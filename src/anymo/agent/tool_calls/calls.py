@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from anymo.agent.journal import Call, Journal
+from anymo.agent.models.messages import ToolCall
 from anymo.agent.owner import Owner
 from anymo.agent.tool_calls.approvals import Approvals
 from anymo.agent.tool_calls.plugin_hooks import PluginHooks
@@ -19,43 +20,47 @@ from anymo.safety.processes import MAX_OUTPUT, shortened
 from anymo.safety.redact import redact
 from anymo.tools.builtin import UNRECORDED
 
-_LONGEST_RECORDED = 4 << 20
+_MAX_LOGGED_BYTES = 4 << 20
 
 
 class Calls:
+    """Logs a run's tool calls before their effect and their results after it."""
+
     def __init__(
         self,
         journal: Journal,
-        pending: UnredactedFiles,
+        unredacted: UnredactedFiles,
         toolbox: Toolbox,
         approvals: Approvals,
         hooks: PluginHooks,
         owner: Owner,
     ) -> None:
-        self._journal, self._pending, self._toolbox = journal, pending, toolbox
-        self._approvals, self._hooks, self._owner = approvals, hooks, owner
+        self._journal = journal
+        self._unredacted = unredacted
+        self._toolbox = toolbox
+        self._approvals = approvals
+        self._hooks = hooks
+        self._owner = owner
 
-    def events_for(self, calls: Iterable[tuple[str, str, str]]) -> list[tuple[str, dict[str, Any]]]:
-        """The events that announce these calls. Their exact arguments are kept aside."""
+    def events_for(self, calls: Iterable[ToolCall]) -> list[tuple[str, dict[str, Any]]]:
+        """Build the events that announce these calls, and keep their exact arguments aside."""
         events: dict[str, dict[str, Any]] = {}
-        for id, tool, arguments in calls:
-            is_usable = re.fullmatch(r"[\w-]{1,40}", id, re.ASCII) and redact(id) == id
-            number = len(self._journal.calls) + len(events)
-            while not is_usable or id in self._journal.calls or id in events:
-                id, is_usable, number = f"call{number:05}", True, number + 1
+        for given_id, tool, arguments in calls:
+            call_id = self._unique_id(given_id, events)
             exact = mask_known_keys(arguments).encode("utf-8", "surrogatepass")
-            events[id] = {
-                "call_id": id,
+            events[call_id] = {
+                "call_id": call_id,
                 "tool": tool[:200],
                 "arguments": _for_the_log(tool, exact),
-                "pending": self._pending.keep(self._journal.run.id, exact),
+                "pending": self._unredacted.keep(self._journal.run.id, exact),
             }
         return [("tool.called", event) for event in events.values()]
 
     def settle(self, call: Call) -> dict[str, Any]:
+        """Carry out or refuse an open call, log its result, and return that result."""
         self._owner.activity(f"{call.tool} {payload_text(call.arguments)}")
         try:
-            result = self._outcome(call)
+            result = self._approve_and_perform(call)
         except (ServerError, StorageError):
             raise  # Not the model's to mend. The call stays open.
         except AnymoError as error:
@@ -64,7 +69,7 @@ class Calls:
         returned = ("tool.returned", {"call_id": call.call_id, **result})
         self._journal.append(*self._approvals.withdrawals(call), returned)
         for name in (call.pending, *(approval.pending for approval in call.approvals)):
-            self._pending.drop(self._journal.run.id, name)
+            self._unredacted.drop(self._journal.run.id, name)
         if result.get("error"):
             self._owner.activity(f"  {result['error']}")
         if call.has_started:
@@ -72,8 +77,21 @@ class Calls:
             self._hooks.fire("tool.after", call.tool, arguments=call.arguments, **logged)
         return result
 
-    def _outcome(self, call: Call) -> dict[str, Any]:
-        exact = self._pending.read(self._journal.run.id, call.pending)
+    def _unique_id(self, given: str, in_this_reply: Collection[str]) -> str:
+        """The provider's id for a call if it is safe to log and new, or else a numbered one."""
+        earlier = self._journal.calls
+        is_safe = re.fullmatch(r"[\w-]{1,40}", given, re.ASCII) and redact(given) == given
+        if is_safe and given not in earlier and given not in in_this_reply:
+            return given
+        number = len(earlier) + len(in_this_reply)
+        while True:
+            numbered = f"call{number:05}"
+            if numbered not in earlier and numbered not in in_this_reply:
+                return numbered
+            number += 1
+
+    def _approve_and_perform(self, call: Call) -> dict[str, Any]:
+        exact = self._unredacted.read(self._journal.run.id, call.pending)
         if exact is None:
             raise ToolError("This call's record is gone. Check its effect before calling again.")
         arguments = _parsed(exact)
@@ -82,13 +100,15 @@ class Calls:
             if not self._approvals.may_repeat(call, shown):
                 raise ToolError("It was interrupted, and its outcome is unknown. Check its effect.")
         action = self._toolbox.prepare(call.tool, arguments)
-        if refusal := self._hooks.fire("tool.before", call.tool, arguments=call.arguments):
+        refusal = self._hooks.fire("tool.before", call.tool, arguments=call.arguments)
+        if refusal:
             raise ToolError(refusal)
         while action.is_risky:
             if not self._approvals.may_run(call, action.details, action.exact):
                 raise ToolError("The owner denied this call. Do not try it another way.")
             # The file may have changed while the question was open.
-            approved, action = action, self._toolbox.prepare(call.tool, arguments)
+            approved = action
+            action = self._toolbox.prepare(call.tool, arguments)
             if action.exact == approved.exact:
                 break
         self._journal.append(("tool.started", {"call_id": call.call_id}))
@@ -98,6 +118,7 @@ class Calls:
 def _parsed(exact: bytes) -> dict[str, Any]:
     try:
         arguments = json.loads(exact.decode("utf-8", "surrogatepass"))
+        # The parser lets NaN and lone surrogates through, and this does not.
         json.dumps(arguments, ensure_ascii=False, allow_nan=False).encode()
     except (ValueError, RecursionError) as error:
         reason = getattr(error, "reason", error)
@@ -108,11 +129,12 @@ def _parsed(exact: bytes) -> dict[str, Any]:
 
 
 def _for_the_log(tool: str, exact: bytes) -> Any:
+    """The arguments as they are logged: whole if possible, or else as shortened text."""
     try:
         arguments = _parsed(exact)
         if tool in UNRECORDED:
             return {name: "(not recorded)" for name in ("key", "value") if name in arguments}
-        if len(encode_payload({"arguments": arguments})) <= _LONGEST_RECORDED:
+        if len(encode_payload({"arguments": arguments})) <= _MAX_LOGGED_BYTES:
             return arguments
     except InputError:
         pass

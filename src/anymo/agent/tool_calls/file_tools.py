@@ -1,6 +1,7 @@
 """Reading, listing and changing files for a model. A change keeps encoding and line endings."""
 
 import hashlib
+from functools import partial
 from typing import Any
 
 from anymo.agent.tool_calls.actions import Action
@@ -16,57 +17,72 @@ from anymo.search.sources.file_readers import is_credential_file
 
 
 class FileTools:
-    def __init__(self, files: ContainedFolder | Overlay, run: Run, page: int) -> None:
-        self._files, self._run, self._page = files, run, page
+    """The file tools of one run, on the workspace itself or on a worker's overlay."""
+
+    def __init__(self, files: ContainedFolder | Overlay, run: Run, page_size: int) -> None:
+        self._files = files
+        self._run = run
+        self._page_size = page_size
 
     def read(self, path: str, start_line: int) -> dict[str, Any]:
-        text, _ = decoded(path, self._files.read_bytes(self._real(path)))
+        """Return one page of a file's redacted text, which says where the next page starts."""
+        text, _ = decoded(path, self._files.read_bytes(self._allowed_path(path)))
         lines = lines_of(redact(with_unix_newlines(text)))
         if start_line > max(len(lines), 1):
             raise InputError(f"{path} has only {len(lines)} lines.")
-        page = "".join(lines[start_line - 1 : start_line + self._page])
-        if len(page) > self._page:
-            page = page[: page.rfind("\n", 0, self._page) + 1] or f"{page[: self._page]}[...]\n"
-            following = start_line + page.count("\n")
-            page += f"[Of {len(lines)} lines. Go on with start_line {following}.]"
+        size = self._page_size
+        page = "".join(lines[start_line - 1 : start_line + size])
+        if len(page) > size:
+            whole_lines = page[: page.rfind("\n", 0, size) + 1]
+            page = whole_lines or f"{page[:size]}[...]\n"
+            next_line = start_line + page.count("\n")
+            page += f"[Of {len(lines)} lines. Go on with start_line {next_line}.]"
         return {"output": page}
 
     def list(self, path: str) -> dict[str, Any]:
+        """Return as many of a folder's names as fit on a page."""
         names = self._files.names_in(path)
-        most = self._page // 20
-        more = [f"[And {len(names) - most} more. Use search.]"] * (len(names) > most)
-        return {"output": "\n".join([*names[:most], *more]) or "The folder is empty."}
+        limit = self._page_size // 20
+        lines = names[:limit]
+        if len(names) > limit:
+            lines.append(f"[And {len(names) - limit} more. Use search.]")
+        return {"output": "\n".join(lines) or "The folder is empty."}
 
     def write(self, path: str, content: str) -> Action:
-        path = self._real(path)
+        """Prepare to create or replace a file. Nothing is written until the action is performed."""
+        path = self._allowed_path(path)
         before = self._existing(path)
-        content = with_home_of(decoded(path, before or b"")[0], content)
-        return self._change(path, before, rewritten(path, before, content))
+        text, _ = decoded(path, before or b"")
+        return self._change(path, before, rewritten(path, before, with_home_of(text, content)))
 
     def edit(self, path: str, old: str, new: str) -> Action:
-        path = self._real(path)
+        """Prepare to replace the one occurrence of `old` in a file."""
+        path = self._allowed_path(path)
         before = self._files.read_bytes(path)
-        old, new = (with_home_of(decoded(path, before)[0], text) for text in (old, new))
-        return self._change(path, before, edited(path, before, old, new))
+        text, _ = decoded(path, before)
+        after = edited(path, before, with_home_of(text, old), with_home_of(text, new))
+        return self._change(path, before, after)
 
     def _change(self, path: str, before: bytes | None, after: bytes) -> Action:
-        old, new = decoded(path, before or b"")[0], decoded(path, after)[0]
+        old, _ = decoded(path, before or b"")
+        new, _ = decoded(path, after)
         if new.count(MASK) > old.count(MASK):
             raise InputError(f"{MASK} stands for a secret. Use edit_file on the text around it.")
-
-        def perform() -> dict[str, Any]:
-            self._files.write(path, after)
-            self._run.add_artifact(path, after, path=path)
-            return {"output": f"Wrote {len(after):,} bytes to {path}."}
-
-        base = b"new" if before is None else hashlib.sha256(before).digest()
-        heading = f"{'Create' if before is None else 'Change'} {path!r}:\n"
-        exact = b"\0".join(
-            [path.encode("utf-8", "surrogateescape"), base, hashlib.sha256(after).digest()]
+        verb = "Create" if before is None else "Change"
+        before_hash = b"new" if before is None else hashlib.sha256(before).digest()
+        after_hash = hashlib.sha256(after).digest()
+        return Action(
+            perform=partial(self._save, path, after),
+            details=f"{verb} {path!r}:\n{diff(old, new)}",
+            exact=b"\0".join([path.encode("utf-8", "surrogateescape"), before_hash, after_hash]),
         )
-        return Action(perform, heading + diff(old, new), exact)
 
-    def _real(self, path: str) -> str:
+    def _save(self, path: str, content: bytes) -> dict[str, Any]:
+        self._files.write(path, content)
+        self._run.add_artifact(path, content, path=path)
+        return {"output": f"Wrote {len(content):,} bytes to {path}."}
+
+    def _allowed_path(self, path: str) -> str:
         real = "/".join(self._files.resolve(path))
         if is_credential_file(real) or is_credential_file(path):
             raise AccessError(f"{path} is refused: it holds credentials.")

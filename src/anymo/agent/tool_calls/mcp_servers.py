@@ -2,6 +2,7 @@
 
 import json
 from contextlib import ExitStack
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anymo.agent.owner import Owner
@@ -9,6 +10,7 @@ from anymo.agent.tool_calls.actions import Action
 from anymo.errors import AnymoError, ToolError
 from anymo.safety.processes import MAX_OUTPUT, shortened
 from anymo.safety.redact import redact
+from anymo.tools.extensions import Extension
 from anymo.tools.registry import Registry, ServedTool
 
 if TYPE_CHECKING:
@@ -16,8 +18,11 @@ if TYPE_CHECKING:
 
 
 class Servers:
+    """Starts trusted MCP servers, and holds their tools and the errors of those that failed."""
+
     def __init__(self, registry: Registry, owner: Owner) -> None:
-        self._registry, self._owner = registry, owner
+        self._registry = registry
+        self._owner = owner
         self._connections: dict[str, Connection] = {}
         self._closing = ExitStack()
         self.tools: dict[str, ServedTool] = {}
@@ -27,28 +32,37 @@ class Servers:
         """Start these servers, or all. One that fails is named, and the others are used."""
         for name, extension in self._registry.servers().items():
             if wanted is None or name in wanted:
-                try:
-                    connection = self._connections[name] = self._registry.connect(name, extension)
-                    self._closing.callback(connection.close)
-                    tools, notices = self._registry.learn(name, extension, connection)
-                except AnymoError as error:
-                    tools, notices, self.failures[name] = [], [str(error)], error
-                self.tools |= {tool.spec.name: tool for tool in tools}
-                for notice in notices:
-                    self._owner.notice(notice)
+                self._start_one(name, extension)
 
     def prepare(self, name: str, arguments: dict[str, Any]) -> Action:
+        """Describe a call to a server's tool, without making it yet."""
         tool = self.tools[name]
-
-        def perform() -> dict[str, Any]:
-            if tool.server not in self._registry.servers():
-                raise ToolError(f"The server {tool.server} has changed, and is no longer trusted.")
-            output = self._connections[tool.server].call(tool.own_name, arguments)
-            return {"output": shortened(redact(output), MAX_OUTPUT)}
-
         shown = json.dumps(arguments, ensure_ascii=False, indent=2)
         details = f"Call {tool.own_name} on the server {tool.server}:\n{shown}"
-        return Action(perform, details, details.encode())
+        return Action(
+            perform=partial(self._call, tool, arguments), details=details, exact=details.encode()
+        )
 
     def close(self) -> None:
+        """End the process of every server that was started."""
         self._closing.close()
+
+    def _start_one(self, name: str, extension: Extension) -> None:
+        try:
+            connection = self._registry.connect(name, extension)
+            self._connections[name] = connection
+            self._closing.callback(connection.close)
+            tools, notices = self._registry.learn(name, extension, connection)
+        except AnymoError as error:
+            self.failures[name] = error
+            self._owner.notice(str(error))
+            return
+        self.tools |= {tool.spec.name: tool for tool in tools}
+        for notice in notices:
+            self._owner.notice(notice)
+
+    def _call(self, tool: ServedTool, arguments: dict[str, Any]) -> dict[str, Any]:
+        if tool.server not in self._registry.servers():
+            raise ToolError(f"The server {tool.server} has changed, and is no longer trusted.")
+        output = self._connections[tool.server].call(tool.own_name, arguments)
+        return {"output": shortened(redact(output), MAX_OUTPUT)}

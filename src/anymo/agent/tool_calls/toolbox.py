@@ -1,6 +1,6 @@
 """What each tool does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -17,94 +17,110 @@ from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.known_keys import MASK
 from anymo.safety.processes import MAX_OUTPUT, run_process, shortened
+from anymo.search.hits import Hit
 from anymo.search.tool_search import NO_MATCH
 from anymo.tools import builtin
 from anymo.tools.specs import ToolSpec, server_of
 from anymo.workspace import Workspace
 
-_ALL_OFFERED_UP_TO, _HITS, _OF_HISTORY = 20, 6, 2
-_FILES, _HISTORY = ("files", "code", "docs"), ("events", "artifacts")
+_MAX_OFFERED = 20  # With more tools than this, the model finds the others by searching.
+_MAX_HITS = 6
+_MAX_HISTORY_HITS = 2
+_FILES = ("files", "code", "docs")
+_HISTORY = ("events", "artifacts")
 _ECHOES = ("run.created", "tool.called")  # They match a repeated task best, and answer nothing.
 
 
 class Toolbox:
+    """The tools of one run: which ones the model is offered, and what a call to each does."""
+
     def __init__(
         self,
         workspace: Workspace,
         journal: Journal,
         servers: Servers,
         only: Sequence[str],
-        page: int,
+        page_size: int,
         overlay: Overlay | None = None,
     ) -> None:
-        """`only` limits the tools, if given. `page` is the most characters that a read returns."""
-        self._workspace, self._journal, self._servers = workspace, journal, servers
+        """`only` limits the tools, if given. A read returns up to `page_size` characters."""
+        self._workspace = workspace
+        self._journal = journal
+        self._servers = servers
         self._overlay = overlay
-        self._files = FileTools(overlay or ContainedFolder(workspace.root), journal.run, page)
+        self._files = FileTools(overlay or ContainedFolder(workspace.root), journal.run, page_size)
         specs = [*builtin.built_in_specs(), *(tool.spec for tool in servers.tools.values())]
         self._specs = {spec.name: spec for spec in specs if not only or spec.name in only}
-        unknown = [t for t in only if t not in self._specs and server_of(t) not in servers.failures]
+        missing = [tool for tool in only if tool not in self._specs]
+        unknown = [tool for tool in missing if server_of(tool) not in servers.failures]
         if unknown and journal.is_task:
             raise InputError(f"There is no tool {min(unknown)!r}. See `anymo tool-search`.")
         self._served = [spec for spec in self._specs.values() if spec.name in servers.tools]
-        self._first = self._first_offer() if not only else list(self._specs)
+        self._always_offered = list(self._specs) if only else self._first_offer()
 
     def offered(self) -> list[ToolSpec]:
-        names = dict.fromkeys([*self._first, *self._journal.found_tools[-_ALL_OFFERED_UP_TO:]])
+        """List the tools for the next request: the first offer, and those found most recently."""
+        recently_found = self._journal.found_tools[-_MAX_OFFERED:]
+        names = dict.fromkeys([*self._always_offered, *recently_found])
         return [self._specs[name] for name in names if name in self._specs]
 
     def is_repeatable(self, tool: str) -> bool:
+        """Say whether an interrupted call of this tool can run again without asking."""
         return tool in builtin.BUILT_IN and builtin.BUILT_IN[tool].risk == "low"
 
     def prepare(self, tool: str, arguments: dict[str, Any]) -> Action:
+        """Check a call's tool and arguments, and return its action without performing it."""
         if tool not in self._specs:
-            if failure := self._servers.failures.get(server_of(tool)):
+            failure = self._servers.failures.get(server_of(tool))
+            if failure:
                 raise failure
             offered = ", ".join(spec.name for spec in self.offered())
             raise InputError(f"There is no tool {tool!r}. Use one of: {offered}.")
         if (tool == "shell" or tool not in builtin.BUILT_IN) and MASK in str(arguments):
             raise InputError(f"The call holds a key, or {MASK} in its place. Do without it.")
         if tool in builtin.BUILT_IN:
-            ready = self._built_in(builtin.checked_arguments(tool, arguments))
+            action = self._built_in(builtin.checked_arguments(tool, arguments))
         else:
-            ready = self._servers.prepare(tool, arguments)
-        action = ready if isinstance(ready, Action) else Action(ready)
+            action = self._servers.prepare(tool, arguments)
         # What is only staged is approved at the merge.
         is_risky = self._specs[tool].risk != "low" and not self._overlay
         return msgspec.structs.replace(action, is_risky=is_risky)
 
     def _first_offer(self) -> list[str]:
         unneeded = set() if self._workspace.internals.skills.files() else {"read_skill"}
-        if len(self._specs) <= _ALL_OFFERED_UP_TO:
-            return [name for name in self._specs if name not in {*unneeded, "find_tools"}]
-        own = [name for name in builtin.BUILT_IN if name not in unneeded]
-        return [*own, *self._find_tools((self._journal.task or "")[:10_000])["found"]]
+        if len(self._specs) <= _MAX_OFFERED:
+            unneeded.add("find_tools")
+            return [name for name in self._specs if name not in unneeded]
+        built_in = [name for name in builtin.BUILT_IN if name not in unneeded]
+        task = self._journal.task or ""
+        return [*built_in, *self._find_tools(task[:10_000])["found"]]
 
-    def _built_in(self, given: builtin.Arguments) -> Action | Callable[[], dict[str, Any]]:
+    def _built_in(self, given: builtin.Arguments) -> Action:
         match given:
             case builtin.ReadFile(path, start_line):
-                return partial(self._files.read, path, start_line)
+                return Action(partial(self._files.read, path, start_line))
             case builtin.ListFiles(path):
-                return partial(self._files.list, path)
+                return Action(partial(self._files.list, path))
             case builtin.WriteFile(path, content):
                 return self._files.write(path, content)
             case builtin.EditFile(path, old_text, new_text):
                 return self._files.edit(path, old_text, new_text)
             case builtin.Shell(command, timeout):
                 details = f"Run in a shell, with your rights, for up to {timeout:g} s:\n{command}"
-                return Action(partial(self._shell, command, timeout), details, details.encode())
+                perform = partial(self._shell, command, timeout)
+                return Action(perform, details=details, exact=details.encode())
             case builtin.Search(query):
-                return partial(self._search, query)
+                return Action(partial(self._search, query))
             case builtin.ReadMemory(key, namespace):
-                return partial(self._read_memory, key, namespace)
+                return Action(partial(self._read_memory, key, namespace))
             case builtin.ProposeMemory():
-                return partial(self._propose_memory, given)
+                return Action(partial(self._propose_memory, given))
             case builtin.UpdatePlan(steps):
-                return partial(self._update_plan, steps)
+                return Action(partial(self._update_plan, steps))
             case builtin.FindTools(query):
-                return partial(self._find_tools, query)
+                return Action(partial(self._find_tools, query))
             case builtin.ReadSkill(name, file):
-                return partial(self._read_skill, name, file)
+                return Action(partial(self._read_skill, name, file))
         raise AssertionError(given)
 
     def _shell(self, command: str, timeout: float) -> dict[str, Any]:
@@ -113,36 +129,43 @@ class Toolbox:
 
     def _search(self, query: str) -> dict[str, Any]:
         """Hits in memory and history are recorded by id alone, so that forgetting reaches them."""
-        in_view = self._journal.compacted.get("kept_from", 0)
-        found = fit_for_a_model(self._workspace.query(query, max_results=5 * _HITS))
-        if overlay := self._overlay:  # The index follows the disk, and not the snapshot.
-            found = [h for h in found if h.source not in _HISTORY]
-            found = [
-                h
-                for h in found
-                if not (h.source in _FILES and overlay.differs_from_disk(str(h.path)))
-            ]
-        history = [
-            hit
-            for hit in found
-            if hit.source in _HISTORY
-            and (hit.run_id != self._journal.run.id or 0 < (hit.seq or 0) < in_view)
-            and hit.title not in _ECHOES
-        ][:_OF_HISTORY]
-        hits = [hit for hit in found if hit.source not in _HISTORY or hit in history][:_HITS]
+        found = fit_for_a_model(self._workspace.query(query, max_results=5 * _MAX_HITS))
+        found = [hit for hit in found if self._is_visible(hit)]
+        history = [hit for hit in found if self._is_useful_history(hit)][:_MAX_HISTORY_HITS]
+        hits = [hit for hit in found if hit.source not in _HISTORY or hit in history][:_MAX_HITS]
+        if not hits:
+            return {"output": "No hits.", "hits": []}
         quoted = [hit for hit in hits if hit.source != "memory" and not hit.run_id]
         return {
-            "output": "\n".join(packet_of(hit).render() for hit in quoted) if hits else "No hits.",
+            "output": "\n".join(packet_of(hit).render() for hit in quoted),
             "hits": [hit.id for hit in hits if hit not in quoted],
         }
 
+    def _is_visible(self, hit: Hit) -> bool:
+        """A worker sees no history, and no file that its overlay shows differently."""
+        if not self._overlay:
+            return True
+        if hit.source in _FILES:  # The index follows the disk, and not the snapshot.
+            return not self._overlay.differs_from_disk(str(hit.path))
+        return hit.source not in _HISTORY
+
+    def _is_useful_history(self, hit: Hit) -> bool:
+        if hit.source not in _HISTORY or hit.title in _ECHOES:
+            return False
+        if hit.run_id != self._journal.run.id:
+            return True
+        # The model still sees this run, apart from the turns that were compacted.
+        return 0 < (hit.seq or 0) < self._journal.compacted.get("kept_from", 0)
+
     def _read_memory(self, key: str, namespace: str | None) -> dict[str, Any]:
-        for place in [namespace] if namespace else [DEFAULT_NAMESPACE, *NAMESPACES]:
+        namespaces = [namespace] if namespace else [DEFAULT_NAMESPACE, *NAMESPACES]
+        for candidate in namespaces:
             try:
-                if item := self._workspace.memory.get(key, namespace=place):
-                    return {"revision": item.id}
+                item = self._workspace.memory.get(key, namespace=candidate)
             except ThreatError as error:
                 raise ToolError(f"It matches the threat pattern {error.pattern}.") from None
+            if item:
+                return {"revision": item.id}
         raise NotFoundError("No approved memory has that key. Use search to find one.")
 
     def _propose_memory(self, given: builtin.ProposeMemory) -> dict[str, Any]:
@@ -158,8 +181,11 @@ class Toolbox:
             raise ToolError(
                 f"Refused: it matches the threat pattern {error.pattern}. State a plain fact."
             ) from None
-        said = {"approved": "It is in memory.", "proposed": "It waits for the owner's review."}
-        return {"output": said.get(item.status, "The owner has turned this down before.")}
+        if item.status == "approved":
+            return {"output": "It is in memory."}
+        if item.status == "proposed":
+            return {"output": "It waits for the owner's review."}
+        return {"output": "The owner has turned this down before."}
 
     def _update_plan(self, steps: list[str]) -> dict[str, Any]:
         self._journal.append(("plan.created", {"steps": steps}))
@@ -176,5 +202,10 @@ class Toolbox:
         files = f"Its files: {', '.join(skill.files) or 'none'}."
         if file and file not in skill.files:
             raise NotFoundError(f"{name} has no file {file!r}. {files}")
-        text = skill.files[file] if file else skill.text + f"\n\n{files}" * bool(skill.files)
+        if file:
+            text = skill.files[file]
+        elif skill.files:
+            text = f"{skill.text}\n\n{files}"
+        else:
+            text = skill.text
         return {"output": shortened(text, MAX_OUTPUT)}
