@@ -9,7 +9,7 @@ from anymo.sync.audit import audit
 from anymo.sync.format import heads
 from anymo.sync.format.keys import AuditKey
 from anymo.sync.slots import Slots
-from anymo.sync.stores.base import open_store
+from anymo.sync.stores.opening import open_store
 
 
 def work(ws, tool, output="fine"):

@@ -17,7 +17,7 @@ from anymo.sync.engine import Sync
 from anymo.sync.format import blobs, heads
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
-from anymo.sync.stores.base import open_store
+from anymo.sync.stores.opening import open_store
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from sync_support import files_of, values
 from anymo import AnymoError, ConflictError
 from anymo.sync.engine import Sync
 from anymo.sync.format import heads
-from anymo.sync.stores.base import open_store
+from anymo.sync.stores.opening import open_store
 
 
 def head(operator, sequence):

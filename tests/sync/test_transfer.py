@@ -9,7 +9,7 @@ from anymo.sync.engine import Sync
 from anymo.sync.format import blobs, heads
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
-from anymo.sync.stores.base import open_store
+from anymo.sync.stores.opening import open_store
 from anymo.sync.transfer import offers
 from anymo.sync.transfer.handover import Transfer
 

@@ -8,8 +8,8 @@ from sync_support import anchored, node, values
 from anymo import AnymoError
 from anymo.sync.chain.account import Account
 from anymo.sync.engine import Sync
-from anymo.sync.stores.base import open_store
 from anymo.sync.stores.merkle import FileTree
+from anymo.sync.stores.opening import open_store
 from anymo.sync.stores.zero_g import SUBMISSION
 
 # Made by running 0G's TypeScript SDK 1.2.8.

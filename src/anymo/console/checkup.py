@@ -15,28 +15,37 @@ from anymo.workspace import Workspace
 
 
 class Checkups:
+    """Runs the health page's checks in a background thread, and keeps their latest results."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._lock = workspace, threading.Lock()
+        self._workspace = workspace
+        self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self.results: dict[str, Any] = {}  # By check: what it found, or its error's text.
         self.started: datetime | None = None
-        self.count, self._end, self._rest_until = 0, "", 0.0
+        self.count = 0  # Of finished checks, so that an open page notices each result.
+        self._checked_checkpoint = ""
+        self._rest_until = 0.0
 
     @property
     def is_outdated(self) -> bool:
-        return self._end != latest_checkpoint(self._workspace.internals.log.store)
+        """Whether the log has grown since the checks last started."""
+        return self._checked_checkpoint != latest_checkpoint(self._workspace.internals.log.store)
 
     def refresh(self, patience: float) -> None:
-        """If the log has grown, but so that checks take no more than a sixth of the time."""
+        """Check again if the log has grown, but spend at most a sixth of the time on checks."""
         if self.is_outdated and time.monotonic() > self._rest_until:
-            self.start(patience, anew=False)
+            self.start(patience, keep_results=True)
 
-    def start(self, patience: float, *, anew: bool = True) -> None:
+    def start(self, patience: float, *, keep_results: bool = False) -> None:
+        """Start the checks unless they are running, and wait up to `patience` seconds."""
         with self._lock:
             if self._thread and self._thread.is_alive():
                 return
-            self.results, self.started = {} if anew else self.results, datetime.now(UTC)
-            self._end = latest_checkpoint(self._workspace.internals.log.store)
+            if not keep_results:
+                self.results = {}
+            self.started = datetime.now(UTC)
+            self._checked_checkpoint = latest_checkpoint(self._workspace.internals.log.store)
             self._thread = threading.Thread(target=self._run, daemon=True)
             self._thread.start()
         self._thread.join(patience)
@@ -57,13 +66,14 @@ class Checkups:
             except (AnymoError, OSError) as error:
                 self.results[name] = str(error)
             self.count += 1
-        self._rest_until = (now := time.monotonic()) + 5 * (now - began)
+        ended = time.monotonic()
+        self._rest_until = ended + 5 * (ended - began)
 
     def _clients(self) -> list[tuple[str, str]]:
         places = {"this project": self._workspace.root, "all projects": None}
-        return [
-            (client, place)
-            for client in CLIENTS
-            for place, root in places.items()
-            if is_connected(setup_for(client, root), root)
-        ]
+        connected = []
+        for client in CLIENTS:
+            for place, root in places.items():
+                if is_connected(setup_for(client, root), root):
+                    connected.append((client, place))
+        return connected

@@ -20,35 +20,46 @@ _HEADERS = {
 
 
 class Guard:
+    """Refuses a request that lacks the token or comes from another site, and adds headers.
+
+    The token arrives in the printed link the first time, and in a cookie after that.
+    """
+
     def __init__(self, app: ASGIApp, port: int, token: str) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
         self._cookie = f"anymo-{port}"  # A browser shares cookies between ports.
         self._hosts = [f"{name}:{port}".removesuffix(":80") for name in ("127.0.0.1", "localhost")]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Handle one ASGI request, by refusing it or passing it to the application."""
         request = Request(scope)
-        refusal, has_link = self._refusal(request), self._fits(request.query_params.get("token"))
+        refusal = self._refusal(request)
+        has_link = self._is_token(request.query_params.get("token"))
 
-        async def with_headers(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
                 if has_link and not refusal:
                     cookie = f"{self._cookie}={self._token}; Path=/; HttpOnly; SameSite=Strict"
                     headers.append("Set-Cookie", cookie)
             await send(message)
 
-        await (refusal or self._app)(scope, receive, with_headers)
+        respond = refusal or self._app
+        await respond(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
-        own = f"http://{(host := request.headers.get('host'))}"
+        host = request.headers.get("host")
+        own = f"http://{host}"
         if host not in self._hosts or request.headers.get("origin", own) != own:
             return PlainTextResponse("The console answers only its own pages.", 403)
         # Another port of this machine counts as the same site, and its requests carry the cookie.
         is_foreign = request.headers.get("sec-fetch-site") in ("same-site", "cross-site")
-        has_cookie = self._fits(request.cookies.get(self._cookie)) and not is_foreign
-        if not (has_cookie or self._fits(request.query_params.get("token"))):
+        has_cookie = self._is_token(request.cookies.get(self._cookie)) and not is_foreign
+        if not (has_cookie or self._is_token(request.query_params.get("token"))):
             return PlainTextResponse("Open the link that `anymo console` printed.", 401)
         return None
 
-    def _fits(self, given: str | None) -> bool:
+    def _is_token(self, given: str | None) -> bool:
         return compare_digest((given or "").encode("utf-8", "replace"), self._token.encode())

@@ -17,28 +17,37 @@ from anymo.memory.items import NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES
 from anymo.memory.store.view import MemoryView
 
-_ITEMS, _REVISIONS = 30, 10
+_ITEMS_A_PAGE = 30
+_REVISIONS_A_PAGE = 10
+_END_OF_TIME = 1 << 62
 
 
-def listing(visit: PageRequest) -> Response:
-    filters = {name: visit.get(name).strip() for name in ("partition", "type", "namespace", "key")}
-    moment, access = _as_of(visit), visit.parts.memory
+def listing(request: PageRequest) -> Response:
+    """Show the approved memories that match the filters, now or as of a date."""
+    filters = {
+        name: request.get(name).strip() for name in ("partition", "type", "namespace", "key")
+    }
+    moment = _as_of(request)
+    access = request.internals.memory
 
     def rows(skip: int, most: int) -> list[Item]:
         return access.read(lambda ledger: paging.page(ledger, skip, most, as_of=moment, **filters))
 
     return render(
-        visit,
+        request,
         "memory",
-        items=visit.page(rows, _ITEMS),
+        items=request.page(rows, _ITEMS_A_PAGE),
         total=access.read(MemoryView.summary)["items"],
         types=MEMORY_TYPES,
         namespaces=NAMESPACES,
     )
 
 
-def item(visit: PageRequest) -> Response:
-    named, moment, access = _named(visit), _as_of(visit), visit.parts.memory
+def item(request: PageRequest) -> Response:
+    """Show one memory's value, and each of its revisions as a change."""
+    named = _named(request)
+    moment = _as_of(request)
+    access = request.internals.memory
 
     def history(ledger: MemoryView, skip: int, most: int) -> list[tuple[Item, Item | None]]:
         condition = "WHERE namespace = ? AND key = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
@@ -48,65 +57,81 @@ def item(visit: PageRequest) -> Response:
 
     shown = access.read(lambda ledger: ledger.item(named.slot, moment))
     return render(
-        visit,
+        request,
         "item",
         named=named,
         shown=shown,
-        threat=shown and threat_in(shown),
+        threat=threat_in(shown) if shown else None,
         can_undo=access.read(lambda ledger: ledger.holding(named.slot)),
-        history=visit.page(lambda *span: access.read(lambda it: history(it, *span)), _REVISIONS),
+        history=request.page(
+            lambda *span: access.read(lambda it: history(it, *span)), _REVISIONS_A_PAGE
+        ),
     )
 
 
-def prefix(visit: PageRequest) -> Response:
-    text = visit.session.prefix()
-    index = text.partition("# Memory index\n")[2].partition("\n\n")[0]
+def prefix(request: PageRequest) -> Response:
+    """Show the memory that a new run would get, and how full its index is."""
+    text = request.session.prefix()
+    _, _, from_index = text.partition("# Memory index\n")
+    index, _, _ = from_index.partition("\n\n")
+    entries = [line for line in index.split("\n") if line.startswith("- [")]
     return render(
-        visit,
+        request,
         "prefix",
         text=text,
         tokens=count_tokens(text),
-        listed=sum(line.startswith("- [") for line in index.split("\n")),
+        listed=len(entries),
         size=len(index.encode()),
-        total=visit.parts.memory.read(MemoryView.summary)["items"],
+        total=request.internals.memory.read(MemoryView.summary)["items"],
         most_lines=MAX_LINES,
         most_bytes=MAX_BYTES,
     )
 
 
-def edit(visit: PageRequest) -> Notice:
-    named, value = _named(visit), visit.get("value").rstrip()
-    old = visit.workspace.internals.memory.read(lambda ledger: ledger.item(named.slot))
-    with _as_seen(visit, named):
-        saved = visit.workspace.memory.save(
+def edit(request: PageRequest) -> Notice:
+    """Save the typed value, unless the memory changed since it was shown."""
+    named = _named(request)
+    value = request.get("value").rstrip()
+    old = request.workspace.internals.memory.read(lambda ledger: ledger.item(named.slot))
+    with _as_seen(request, named):
+        saved = request.workspace.memory.save(
             named.key, value, namespace=named.namespace, description=old.description if old else ""
         )
     return Notice("Nothing changed." if saved.duplicate else "Saved.")
 
 
-def undo(visit: PageRequest) -> Notice:
-    with _as_seen(visit, named := _named(visit)):
-        visit.workspace.memory.undo(named.key, namespace=named.namespace)
+def undo(request: PageRequest) -> Notice:
+    """Take back a memory's latest change, unless it changed again since it was shown."""
+    named = _named(request)
+    with _as_seen(request, named):
+        request.workspace.memory.undo(named.key, namespace=named.namespace)
     return Notice("Took back the latest change.")
 
 
-def forget(visit: PageRequest) -> Notice:
-    with _as_seen(visit, named := _named(visit)):
-        outcome = visit.workspace.memory.forget(named.key, namespace=named.namespace)
-    trouble = f" Its bytes may still be on disk. {outcome.blocked_by}" * (not outcome.complete)
-    return Notice(f"Forgotten.{trouble}", is_error=not outcome.complete, goes_to="/memory")
+def forget(request: PageRequest) -> Notice:
+    """Erase a memory with its history, and say so if its bytes may still be on disk."""
+    named = _named(request)
+    with _as_seen(request, named):
+        outcome = request.workspace.memory.forget(named.key, namespace=named.namespace)
+    if outcome.complete:
+        return Notice("Forgotten.", goes_to="/memory")
+    text = f"Forgotten. Its bytes may still be on disk. {outcome.blocked_by}"
+    return Notice(text, is_error=True, goes_to="/memory")
 
 
-def _named(visit: PageRequest) -> Item:
-    """A page names a revision, so that no key ends up in the browser's history."""
-    if not (found := visit.parts.memory.read(lambda ledger: ledger.revision(visit.named["id"]))):
+def _named(request: PageRequest) -> Item:
+    """Find the revision in the address, which has an id to keep keys out of browser history."""
+    id = request.path_params["id"]
+    found = request.internals.memory.read(lambda ledger: ledger.revision(id))
+    if not found:
         raise NotFoundError("There is no such memory. It may have been forgotten.")
     return found
 
 
-def _as_seen(visit: PageRequest, named: Item) -> AbstractContextManager[None]:
-    return visit.parts.memory.as_seen({named.slot: visit.get("seen") or None})
+def _as_seen(request: PageRequest, named: Item) -> AbstractContextManager[None]:
+    return request.internals.memory.as_seen({named.slot: request.get("seen") or None})
 
 
-def _as_of(visit: PageRequest) -> int:
-    return parse_time(visit.get("as_of")) if visit.get("as_of").strip() else 1 << 62
+def _as_of(request: PageRequest) -> int:
+    text = request.get("as_of")
+    return parse_time(text) if text.strip() else _END_OF_TIME

@@ -5,7 +5,7 @@ import os
 from starlette.responses import Response
 
 from anymo.agent.paused_runs import answer, is_shown_whole
-from anymo.console.rendering import brief, render
+from anymo.console.rendering import ELLIPSIS, LINE_WIDTH, render
 from anymo.console.request import PageRequest
 from anymo.console.session import Decision, Notice
 from anymo.errors import AnymoError, ConflictError, InputError
@@ -14,138 +14,183 @@ from anymo.log.runs.status_view import Request
 from anymo.memory.items import Item, Slot
 from anymo.memory.review import Proposal, take_back
 from anymo.memory.store.view import MemoryView
-from anymo.safety.text import counted, decode_text
+from anymo.safety.text import abridged, counted, decode_text
 
-_PROPOSALS, _OTHERS = 20, 5
+_PROPOSALS_A_PAGE = 20
+_OTHERS_A_PAGE = 5
+_MOST_MOVED_TO_FRONT = 1000
 
 
-def page(visit: PageRequest) -> Response:
-    session, access = visit.session, visit.parts.memory
-    requests, skills = session.roster.requests(), visit.parts.skills.proposed()
-    problems, waiting = skills.problems, 0
-
-    def rows(skip: int, most: int) -> list[Proposal]:
-        return access.read(lambda ledger: session.queue.page(ledger, skip, most)) if waiting else []
-
+def page(request: PageRequest) -> Response:
+    """Show the proposals, paused tool calls, merges and skills that wait for a decision."""
+    session = request.session
+    access = request.internals.memory
+    approvals = session.run_status.requests()
+    proposed = request.internals.skills.proposed()
+    problems = proposed.problems
+    waiting = 0
     try:
         summary = access.read(MemoryView.summary)
         problems += (f"Cannot use {path}: {why}" for path, why in summary["problems"].items())
         waiting = summary["pending"]
     except AnymoError as error:  # The rest can still be decided.
         problems.append(str(error))
-    proposals = visit.page(rows, _PROPOSALS)
-    merges, calls = ([r for r in requests if bool(r.worker) == kind] for kind in (True, False))
-    shown_merges = visit.page_of(merges, _OTHERS, "merges")
-    counts = {"proposal": waiting, "tool call": len(calls), "merge": len(merges)}
+
+    def rows(skip: int, most: int) -> list[Proposal]:
+        return access.read(lambda ledger: session.queue.page(ledger, skip, most)) if waiting else []
+
+    proposals = request.page(rows, _PROPOSALS_A_PAGE)
+    run_ids = [proposal.item.run_id for proposal in proposals.rows]
+    calls = [approval for approval in approvals if not approval.worker]
+    merges = [approval for approval in approvals if approval.worker]
+    shown_merges = request.page_of(merges, _OTHERS_A_PAGE, "merges")
+    skills = [(file, decode_text(file.data)) for file, _ in proposed.skills]
+    known_skills = {file.name for file in request.internals.skills.files()} if skills else set()
     return render(
-        visit,
+        request,
         "review",
         proposals=proposals,
-        tasks={p.item.run_id: session.roster.task(p.item.run_id) for p in proposals.rows},
-        calls=visit.page_of(calls, _OTHERS, "calls"),
+        tasks={run_id: session.run_status.task(run_id) for run_id in run_ids},
+        calls=request.page_of(calls, _OTHERS_A_PAGE, "calls"),
         is_shown_whole=is_shown_whole,
         merges=shown_merges,
-        previews=[_preview(visit, request) for request in shown_merges.rows],
-        skills=visit.page_of(
-            [(f, decode_text(f.data)) for f, _ in skills.skills], _OTHERS, "skills"
-        ),
-        known_skills={file.name for file in visit.parts.skills.files()} if skills.skills else (),
+        previews=[_preview(request, approval) for approval in shown_merges.rows],
+        skills=request.page_of(skills, _OTHERS_A_PAGE, "skills"),
+        known_skills=known_skills,
         problems=problems,
-        counts=counts | {"skill": len(skills.skills)},
+        counts={
+            "proposal": waiting,
+            "tool call": len(calls),
+            "merge": len(merges),
+            "skill": len(skills),
+        },
         last=session.decisions[-1] if session.decisions else None,
         steps=session.setup.steps(),
     )
 
 
-def decide(visit: PageRequest) -> Notice:
-    is_approval = _is_approval(visit)
-    items, seen = _as_shown(visit)
-    with visit.parts.memory.as_seen(seen):
-        decided = visit.workspace.memory.decide([item.id for item in items], approve=is_approval)
-    what = brief(decided[0].key) if len(decided) == 1 else f"{len(decided):,} proposals"
+def decide(request: PageRequest) -> Notice:
+    """Approve or reject the selected proposals, unless memory changed since they were shown."""
+    is_approval = _is_approval(request)
+    items, seen = _as_shown(request)
+    with request.internals.memory.as_seen(seen):
+        decided = request.workspace.memory.decide([item.id for item in items], approve=is_approval)
+    verdict = "Approved" if is_approval else "Rejected"
+    what = _short_key(decided[0]) if len(decided) == 1 else f"{len(decided):,} proposals"
     revisions = [(item.id, item.id if is_approval else "") for item in decided]
-    return _remembered(visit, f"{'Approved' if is_approval else 'Rejected'} {what}", revisions)
+    return _record_undoable(request, f"{verdict} {what}", revisions)
 
 
-def edit(visit: PageRequest) -> Notice:
-    (item, *_), seen = _as_shown(visit)
-    with visit.parts.memory.as_seen(seen):
-        approved = visit.workspace.memory.approve(item.id, value=visit.get("value").rstrip())
-    said = f"Approved {brief(item.key)} as you edited it"
-    return _remembered(visit, said, [(item.id, approved.id)])
+def edit(request: PageRequest) -> Notice:
+    """Approve a proposal with the value that the person typed instead."""
+    items, seen = _as_shown(request)
+    item = items[0]
+    with request.internals.memory.as_seen(seen):
+        approved = request.workspace.memory.approve(item.id, value=request.get("value").rstrip())
+    summary = f"Approved {_short_key(item)} as you edited it"
+    return _record_undoable(request, summary, [(item.id, approved.id)])
 
 
-def undo(visit: PageRequest) -> Notice:
-    decisions = visit.session.decisions
-    if not decisions or decisions[-1].id != visit.get("decision"):
+def undo(request: PageRequest) -> Notice:
+    """Take back this console's latest decision, and put its proposals first in the queue."""
+    decisions = request.session.decisions
+    if not decisions or decisions[-1].id != request.get("decision"):
         raise ConflictError("That is no longer your latest decision.")
-    last, queue = decisions.pop(), visit.session.queue
-    ids = visit.parts.memory.write(lambda desk, _: take_back(desk, last.revisions))
-    queue.first = [*ids, *queue.first][:1000]
-    return Notice(f"Undone: {last.said}. Back in the queue.", goes_to="/", selects=ids[0])
+    last = decisions.pop()
+    ids = request.internals.memory.write(lambda desk, _: take_back(desk, last.revisions))
+    queue = request.session.queue
+    queue.first = [*ids, *queue.first][:_MOST_MOVED_TO_FRONT]
+    return Notice(f"Undone: {last.summary}. Back in the queue.", goes_to="/", selects=ids[0])
 
 
-def call(visit: PageRequest) -> Notice:
-    run, is_approval = visit.get("run"), _is_approval(visit)
-    answer(visit.workspace, run, visit.get("shown"), granted=is_approval)
-    return _final(
-        visit, f"{'Allowed' if is_approval else 'Denied'}. Go on with: anymo resume {run[:12]}"
-    )
+def decide_call(request: PageRequest) -> Notice:
+    """Allow or deny the tool call at which a run is paused. The run is not resumed."""
+    run_id = request.get("run")
+    is_approval = _is_approval(request)
+    answer(request.workspace, run_id, request.get("shown"), granted=is_approval)
+    verdict = "Allowed" if is_approval else "Denied"
+    return _record_final(request, f"{verdict}. Go on with: anymo resume {run_id[:12]}")
 
 
-def skill(visit: PageRequest) -> Notice:
-    skills, is_approval = visit.parts.skills, _is_approval(visit)
-    if (file := skills.proposal(visit.get("name"))).version != visit.get("version"):
+def decide_skill(request: PageRequest) -> Notice:
+    """Approve or reject a proposed skill, unless it changed since it was shown."""
+    skills = request.internals.skills
+    is_approval = _is_approval(request)
+    file = skills.proposal(request.get("name"))
+    if file.version != request.get("version"):
         raise ConflictError(f"The skill {file.name} has changed since it was shown.")
-    skills.approve(file) if is_approval else skills.reject(file.name)
-    return _final(visit, f"{'Approved' if is_approval else 'Rejected'} the skill {file.name}.")
+    if is_approval:
+        skills.approve(file)
+        return _record_final(request, f"Approved the skill {file.name}.")
+    skills.reject(file.name)
+    return _record_final(request, f"Rejected the skill {file.name}.")
 
 
-def merge(visit: PageRequest) -> Notice:
-    transaction, worker = visit.workspace.transaction(visit.get("run")), visit.get("worker")
-    digest = visit.get("digest") or "none"
-    if _is_approval(visit):
-        merged = transaction.approve(worker, digest=digest, force=bool(visit.get("force"))).merged
-        return _final(visit, f"Merged {worker}: {counted(len(merged), 'file')}.")
+def decide_merge(request: PageRequest) -> Notice:
+    """Merge or discard a worker's change, unless it changed since it was shown."""
+    transaction = request.workspace.transaction(request.get("run"))
+    worker = request.get("worker")
+    digest = request.get("digest") or "none"  # A missing digest must not skip the comparison.
+    if _is_approval(request):
+        merged = transaction.approve(worker, digest=digest, force=bool(request.get("force"))).merged
+        return _record_final(request, f"Merged {worker}: {counted(len(merged), 'file')}.")
     if transaction.preview(worker).digest != digest:
         raise ConflictError(f"The change of {worker} is not as it was shown.")
     transaction.discard(worker)
-    return _final(visit, f"Discarded the work of {worker}.")
+    return _record_final(request, f"Discarded the work of {worker}.")
 
 
-def _is_approval(visit: PageRequest) -> bool:
-    if visit.get("verdict") not in ("approve", "reject"):
+def _short_key(item: Item) -> str:
+    return abridged(item.key, LINE_WIDTH, ELLIPSIS)
+
+
+def _is_approval(request: PageRequest) -> bool:
+    if request.get("verdict") not in ("approve", "reject"):
         raise InputError("A verdict is approve or reject.")
-    return visit.get("verdict") == "approve"
+    return request.get("verdict") == "approve"
 
 
-def _as_shown(visit: PageRequest) -> tuple[list[Item], dict[Slot, str | None]]:
-    """Each `item` is a proposal's id, a dot, and the id of the value that it was compared with."""
-    pairs = [field.partition(".")[::2] for field in visit.fields.getlist("item")]
+def _as_shown(request: PageRequest) -> tuple[list[Item], dict[Slot, str | None]]:
+    """Return the selected proposals, and the revision that the page showed for each key.
+
+    Each `item` field is a proposal's id, a dot, and the id of the value it was compared with.
+    """
+    pairs = []
+    for field in request.fields.getlist("item"):
+        proposal_id, _, seen_id = field.partition(".")
+        pairs.append((proposal_id, seen_id))
     if not pairs:
         raise InputError("Select at least one proposal first.")
-    found = visit.parts.memory.read(lambda ledger: [ledger.revision(id) for id, _ in pairs])
-    if len(items := [item for item in found if item]) < len(pairs):
+    found = request.internals.memory.read(lambda ledger: [ledger.revision(id) for id, _ in pairs])
+    items = [item for item in found if item]
+    if len(items) < len(pairs):
         raise ConflictError("That has been forgotten since it was shown.")
-    if decided := next((item for item in items if item.status != "proposed"), None):
-        raise ConflictError(f"{decided.key} no longer waits: it is {decided.status}.")
-    return items, {item.slot: seen or None for item, (_, seen) in zip(items, pairs, strict=True)}
+    seen = {}
+    for item, (_, seen_id) in zip(items, pairs, strict=True):
+        if item.status != "proposed":
+            raise ConflictError(f"{item.key} no longer waits: it is {item.status}.")
+        seen[item.slot] = seen_id or None
+    return items, seen
 
 
-def _remembered(visit: PageRequest, said: str, revisions: list[tuple[str, str]]) -> Notice:
-    visit.session.decisions.append(Decision(os.urandom(6).hex(), said, revisions))
-    visit.session.setup.record("review")
-    return Notice(f"{said}.", can_undo=True)
+def _record_undoable(
+    request: PageRequest, summary: str, revisions: list[tuple[str, str]]
+) -> Notice:
+    decision = Decision(id=os.urandom(6).hex(), summary=summary, revisions=revisions)
+    request.session.decisions.append(decision)
+    request.session.setup.record("review")
+    return Notice(f"{summary}.", can_undo=True)
 
 
-def _final(visit: PageRequest, said: str) -> Notice:
-    """It cannot be undone, and an undo that reached past it would seem to have."""
-    visit.session.decisions.clear()
-    return Notice(said)
+def _record_final(request: PageRequest, text: str) -> Notice:
+    """Drop the earlier decisions, or undoing one would seem to have undone this one."""
+    request.session.decisions.clear()
+    return Notice(text)
 
 
-def _preview(visit: PageRequest, request: Request) -> Review | str:
+def _preview(request: PageRequest, approval: Request) -> Review | str:
+    """Return what a merge would change, or the reason why that cannot be shown."""
     try:
-        return visit.workspace.transaction(request.event.stream).preview(str(request.worker))
+        return request.workspace.transaction(approval.event.stream).preview(str(approval.worker))
     except AnymoError as error:
         return str(error)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -11,47 +11,68 @@ import msgspec
 from starlette.responses import Response
 
 from anymo.console.rendering import render
-from anymo.console.request import PageRequest
+from anymo.console.request import Page, PageRequest
 from anymo.context.packs import Pack
 from anymo.errors import AnymoError, NotFoundError
+from anymo.isolation.findings import WorkerReport
 from anymo.isolation.workers import OPENED
 from anymo.log.events import Event
 from anymo.log.runs import event_types
 from anymo.log.runs.artifacts import ARTIFACT
 from anymo.log.runs.replay import RunState, replay
+from anymo.log.runs.tool_calls import ToolCall, tool_calls
 from anymo.memory.items import Item
 
-_RUNS, _EVENTS, _WORKERS, _LISTED = 25, 40, 6, 10
+_RUNS_A_PAGE = 25
+_EVENTS_SHOWN = 40
+_WORKERS_A_PAGE = 6
+_PACKETS_A_PAGE = 3
+_OTHERS_A_PAGE = 10
+_CALLS_OF_A_WORKER = 5
+_PAST_ANY_EVENT = 1 << 62
 _STATUSES = ("running", "waiting", "completed", "failed")
 _is_id = re.compile(r"[0-9a-f]{20}").fullmatch
-_NAMING_MEMORY = ("whole", "listed", "ids", "hits")
+_FIELDS_WITH_MEMORY_IDS = ("whole", "listed", "ids", "hits")
 
 
-def listing(visit: PageRequest) -> Response:
-    status, words = visit.get("status"), visit.get("task").casefold().split()
+class _CallRow(msgspec.Struct, frozen=True):
+    seq: int
+    tool: Any
+    arguments: Any
+    status: str
+
+
+def listing(request: PageRequest) -> Response:
+    """Show the newest runs that have the chosen status, and every typed word in their task."""
+    status = request.get("status")
+    words = request.get("task").casefold().split()
 
     def is_wanted(state: RunState) -> bool:
-        return status in ("", state.status) and all(
-            w in (state.task or "").casefold() for w in words
-        )
+        if status and state.status != status:
+            return False
+        return all(word in (state.task or "").casefold() for word in words)
 
-    runs = visit.page(lambda skip, most: visit.session.roster.newest(is_wanted, skip, most), _RUNS)
-    return render(visit, "runs", runs=runs, statuses=_STATUSES)
+    runs = request.page(partial(request.session.run_status.newest, is_wanted), _RUNS_A_PAGE)
+    return render(request, "runs", runs=runs, statuses=_STATUSES)
 
 
-def replaying(visit: PageRequest) -> Response:
-    events = [*visit.workspace.runs.stream(visit.named["id"])]
-    run_id, last = events[0].stream, len(events) - 1
-    at = min(visit.number("at", last), last)
-    past, first = events[: at + 1], max(min(at - _EVENTS // 2, last + 1 - _EVENTS), 0)
-    is_whole = not any(event.damaged for event in events)
-    frozen = is_whole and any(event.type == "memory.prefix" and event.payload for event in past)
+def replay_page(request: PageRequest) -> Response:
+    """Show a run as it was at the event in the field `at`, or at its end."""
+    events = list(request.workspace.runs.stream(request.path_params["id"]))
+    run_id = events[0].stream
+    last = len(events) - 1
+    at = min(request.number("at", last), last)
+    past = events[: at + 1]
+    is_intact = not any(event.damaged for event in events)
+    has_prefix = any(event.type == "memory.prefix" and event.payload for event in past)
+    has_workers = any(event.type == OPENED for event in events)
+    artifacts = [event for event in past if event.type == ARTIFACT and event.payload]
 
     def packets(skip: int, most: int) -> list[Pack]:
-        return visit.parts.compactions.stored(run_id, at, skip, most) if is_whole else []
+        return request.internals.compactions.stored(run_id, at, skip, most) if is_intact else []
 
     return render(
-        visit,
+        request,
         "run",
         run_id=run_id,
         now=replay(events),
@@ -59,38 +80,36 @@ def replaying(visit: PageRequest) -> Response:
         event=events[at],
         last=last,
         started=events[0].time,
-        window=events[first : first + _EVENTS],
-        window_size=_EVENTS,
-        calls=visit.page_of(_calls(past)[::-1], _LISTED, "calls"),
-        artifacts=visit.page_of(
-            [e for e in past if e.type == ARTIFACT and e.payload], _LISTED, "files"
-        ),
-        given=visit.page(lambda skip, most: _given(visit, past, skip, most), _LISTED, "given"),
-        prefix=_prefix(visit, run_id) if frozen else "",
-        packets=visit.page(packets, 3, "packets"),
-        swarm=next(filter(_is_id, (str(_fields(e).get("transaction")) for e in events[:2])), ""),
-        workers=_workers(visit, run_id) if any(e.type == OPENED for e in events) else None,
+        window=_window(events, at),
+        calls=request.page_of(_call_rows(past)[::-1], _OTHERS_A_PAGE, "calls"),
+        artifacts=request.page_of(artifacts, _OTHERS_A_PAGE, "files"),
+        given=request.page(partial(_given_memory, request, past), _OTHERS_A_PAGE, "given"),
+        prefix=_prefix(request, run_id) if is_intact and has_prefix else "",
+        packets=request.page(packets, _PACKETS_A_PAGE, "packets"),
+        swarm=_swarm_id(events),
+        workers=_workers(request, run_id) if has_workers else None,
     )
 
 
-def artifact(visit: PageRequest) -> Response:
-    text = visit.named["seq"]
-    seq = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else 1 << 62
-    event = next(visit.workspace.runs.stream(visit.named["id"], start=seq), None)
+def artifact(request: PageRequest) -> Response:
+    """Send an artifact as a download, so that the browser never runs what is in it."""
+    text = request.path_params["seq"]
+    seq = int(text) if re.fullmatch(r"[0-9]{1,18}", text) else _PAST_ANY_EVENT
+    event = next(request.workspace.runs.stream(request.path_params["id"], start=seq), None)
     found = event_types.typed(event.type, event.payload) if event else None
     if not (isinstance(found, event_types.ArtifactCreated) and found.sha256):
         raise NotFoundError("There is no such artifact. It may have been forgotten.")
     name = quote(found.name.rpartition("/")[2] or "artifact", safe="", errors="replace")
     return Response(
-        visit.workspace.runs.read_artifact(found.sha256),
+        request.workspace.runs.read_artifact(found.sha256),
         headers={"Content-Disposition": f"attachment; filename*=UTF-8''{name}"},
         media_type="application/octet-stream",
     )
 
 
-def _prefix(visit: PageRequest, run_id: str) -> str:
+def _prefix(request: PageRequest, run_id: str) -> str:
     try:
-        return visit.workspace.prefix(run_id)
+        return request.workspace.prefix(run_id)
     except (AnymoError, msgspec.ValidationError) as error:  # The replay is still worth showing.
         return f"It cannot be shown: {error}"
 
@@ -99,40 +118,78 @@ def _fields(event: Event) -> dict[str, Any]:
     return event.payload if isinstance(event.payload, dict) else {}
 
 
-def _calls(events: Sequence[Event]) -> list[dict[str, Any]]:
-    calls, by_id = [], dict[str, dict[str, Any]]()
+def _window(events: list[Event], at: int) -> list[Event]:
+    """Choose the events for the timeline, with `at` in the middle unless it is near an end."""
+    first = min(at - _EVENTS_SHOWN // 2, len(events) - _EVENTS_SHOWN)
+    first = max(first, 0)
+    return events[first : first + _EVENTS_SHOWN]
+
+
+def _swarm_id(events: Sequence[Event]) -> str:
+    """Return the id of the swarm's run, which a worker names in one of its first two events."""
+    for event in events[:2]:
+        id = str(_fields(event).get("transaction"))
+        if _is_id(id):
+            return id
+    return ""
+
+
+def _call_rows(events: Sequence[Event]) -> list[_CallRow]:
+    return [
+        _CallRow(
+            seq=call.event.seq,
+            tool=call.tool or "",
+            arguments=call.arguments,
+            status=_call_status(call),
+        )
+        for call in tool_calls(events)
+        if call.event.payload
+    ]
+
+
+def _call_status(call: ToolCall[Event]) -> str:
+    if not call.has_returned:
+        return "running"
+    return "failed" if call.error else "completed"
+
+
+def _memory_ids(events: Sequence[Event]) -> list[str]:
+    """List the memories that the events name, once each. A hit's id has a suffix after a colon."""
+    ids: list[str] = []
     for event in events:
-        match event_types.typed(event.type, event.payload):
-            case event_types.ToolCalled(id, tool, arguments) if event.payload:
-                by_id[id] = {"seq": event.seq, "tool": tool, "arguments": arguments}
-                calls.append(by_id[id])
-                by_id[id]["status"] = "running"
-            case event_types.ToolReturned(id, _, error) if id in by_id:
-                by_id.pop(id)["status"] = "failed" if error else "completed"
-    return calls
+        for name in _FIELDS_WITH_MEMORY_IDS:
+            named = _fields(event).get(name)
+            if isinstance(named, list):
+                ids.extend(str(id).partition(":")[0] for id in named)
+    return list(dict.fromkeys(ids))
 
 
-def _given(visit: PageRequest, events: Sequence[Event], skip: int, most: int) -> list[Item]:
+def _given_memory(
+    request: PageRequest, events: Sequence[Event], skip: int, most: int
+) -> list[Item]:
     """Events name memory by id, so what has been forgotten is simply not found."""
-    lists = (_fields(event).get(name) for event in events for name in _NAMING_MEMORY)
-    ids = {str(id).partition(":")[0]: 0 for ids in lists if isinstance(ids, list) for id in ids}
-    if not (ids and visit.parts.memory.is_trusted()):
+    ids = _memory_ids(events)
+    if not (ids and request.internals.memory.is_trusted()):
         return []
-    return visit.parts.memory.read(
+    return request.internals.memory.read(
         lambda ledger: [
             *islice(filter(None, map(ledger.revision, filter(_is_id, ids))), skip, skip + most)
         ]
     )
 
 
-def _workers(visit: PageRequest, run_id: str) -> Any:
-    with suppress(AnymoError):  # It was forgotten or is damaged, which its events show.
-        reports = visit.workspace.transaction(run_id).status().workers
+def _workers(request: PageRequest, run_id: str) -> Page[Any] | None:
+    try:
+        workers = request.workspace.transaction(run_id).status().workers
+        page: Page[Any] = request.page_of(workers, _WORKERS_A_PAGE, "workers")
+        rows = [_worker_row(request, worker) for worker in page.rows]
+    except AnymoError:  # It was forgotten or is damaged, which its events show.
+        return None
+    return msgspec.structs.replace(page, rows=rows)
 
-        def rows(skip: int, most: int) -> list[Any]:
-            chosen, read = reports[skip : skip + most], visit.parts.log.read
-            own = [[*read(worker.run_id)] if worker.run_id else [] for worker in chosen]
-            return [(w, replay(e), _calls(e)[-5:]) for w, e in zip(chosen, own, strict=True)]
 
-        return visit.page(rows, _WORKERS, "workers")
-    return None
+def _worker_row(
+    request: PageRequest, worker: WorkerReport
+) -> tuple[WorkerReport, RunState, list[_CallRow]]:
+    events = list(request.internals.log.read(worker.run_id)) if worker.run_id else []
+    return worker, replay(events), _call_rows(events)[-_CALLS_OF_A_WORKER:]

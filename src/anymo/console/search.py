@@ -1,7 +1,5 @@
 """Search, with the parts of each score and the pack that a model would get."""
 
-from typing import Any
-
 from starlette.responses import Response
 
 from anymo.console.rendering import render
@@ -11,25 +9,40 @@ from anymo.search.documents import SCOPES
 from anymo.search.hits import Hit
 from anymo.search.planner import MODES
 
-_HITS, _BUDGET = 10, 2000
+_HITS_A_PAGE = 10
+_DEFAULT_BUDGET = 2000
 
 
-def page(visit: PageRequest) -> Response:
-    text, mode = visit.get("q").strip(), visit.get("mode") or "balanced"
-    sources, hits, pack, error = visit.fields.getlist("source") or None, None, None, ""
+def page(request: PageRequest) -> Response:
+    """Show the hits for a query, or the context pack that they make."""
+    workspace = request.workspace
+    text = request.get("q").strip()
+    mode = request.get("mode") or "balanced"
+    sources = request.fields.getlist("source") or None
 
     def rows(skip: int, most: int) -> list[Hit]:
-        return visit.workspace.query(text, sources=sources, mode=mode, max_results=skip + most)[
-            skip:
-        ]
+        found = workspace.query(text, sources=sources, mode=mode, max_results=skip + most)
+        return found[skip:]
 
+    hits = None
+    pack = None
+    error = ""
     try:
-        if text and visit.get("view") == "pack":
-            budget = visit.number("budget", _BUDGET)
-            pack = visit.workspace.context_pack(text, budget=budget, sources=sources, mode=mode)
+        if text and request.get("view") == "pack":
+            budget = request.number("budget", _DEFAULT_BUDGET)
+            pack = workspace.context_pack(text, budget=budget, sources=sources, mode=mode)
         elif text:
-            hits = visit.page(rows, _HITS)
-    except InputError as failure:  # As a half-typed query may be.
+            hits = request.page(rows, _HITS_A_PAGE)
+    except InputError as failure:  # A half-typed query is often invalid.
         error = str(failure)
-    choices: dict[str, Any] = {"scopes": SCOPES, "modes": MODES, "default_budget": _BUDGET}
-    return render(visit, "search", hits=hits, pack=pack, error=error, mode=mode, **choices)
+    return render(
+        request,
+        "search",
+        hits=hits,
+        pack=pack,
+        error=error,
+        mode=mode,
+        scopes=SCOPES,
+        modes=MODES,
+        default_budget=_DEFAULT_BUDGET,
+    )

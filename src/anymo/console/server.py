@@ -3,8 +3,9 @@
 import secrets
 import signal
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qsl
 
@@ -26,26 +27,27 @@ from anymo.errors import AnymoError, InputError, NotFoundError
 from anymo.workspace import Workspace
 
 MAX_FORM = 8 << 20
-Endpoint = Callable[[Request], Awaitable[Response]]
-_PAGES: dict[str, Callable[[PageRequest], Response]] = {
+_Responder = Callable[[PageRequest], Response]
+_Action = Callable[[PageRequest], Notice | None]
+_PAGES: dict[str, _Responder] = {
     "/": review.page,
     "/memory": memory.listing,
     "/memory/{id}": memory.item,
     "/prefix": memory.prefix,
     "/runs": runs.listing,
-    "/runs/{id}": runs.replaying,
+    "/runs/{id}": runs.replay_page,
     "/runs/{id}/artifacts/{seq}": runs.artifact,
     "/search": search.page,
     "/health": health.page,
-    "/pulse": lambda visit: PlainTextResponse(visit.session.pulse()),
+    "/pulse": lambda request: PlainTextResponse(request.session.pulse()),
 }
-_ACTIONS: dict[str, Callable[[PageRequest], Notice | None]] = {
+_ACTIONS: dict[str, _Action] = {
     "/review/decide": review.decide,
     "/review/edit": review.edit,
     "/review/undo": review.undo,
-    "/review/call": review.call,
-    "/review/skill": review.skill,
-    "/review/merge": review.merge,
+    "/review/call": review.decide_call,
+    "/review/skill": review.decide_skill,
+    "/review/merge": review.decide_merge,
     "/memory/{id}/edit": memory.edit,
     "/memory/{id}/undo": memory.undo,
     "/memory/{id}/forget": memory.forget,
@@ -55,6 +57,7 @@ _ACTIONS: dict[str, Callable[[PageRequest], Notice | None]] = {
 
 
 def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> None:
+    """Run the console until it is interrupted. `announce` gets the link that opens it."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -64,61 +67,69 @@ def serve(workspace: Workspace, port: int, announce: Callable[[str], None]) -> N
         ) from error
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, suppress(KeyboardInterrupt):
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(32)
+        port = listener.getsockname()[1]  # The system has chosen one if it was 0.
+        token = secrets.token_urlsafe(32)
         guarded = Guard(_application(Session(workspace)), port, token)
-        quiet = uvicorn.Config(
+        config = uvicorn.Config(
             guarded, log_level="error", ws="none", lifespan="off", timeout_graceful_shutdown=2
         )
         announce(f"http://127.0.0.1:{port}/?token={token}")
-        uvicorn.Server(quiet).run([listener])
+        uvicorn.Server(config).run([listener])
 
 
 def _application(session: Session) -> Starlette:
-    def visiting(
-        respond: Callable[[PageRequest], Response], request: Request, fields: QueryParams
-    ) -> Response:
-        try:
-            return respond(PageRequest(session, request, fields))
-        except AnymoError as error:  # Even the page of an error reads the log.
-            return PlainTextResponse(str(error), 503)
+    routes: list[Route | Mount] = []
+    for path, show in _PAGES.items():
+        routes.append(Route(path, partial(_get, session, show)))
+    for path, act in _ACTIONS.items():
+        routes.append(Route(path, partial(_post, session, act), methods=["POST"]))
+    routes.append(Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))))
+    return Starlette(routes=routes)
 
-    def page(show: Callable[[PageRequest], Response]) -> Endpoint:
-        def respond(visit: PageRequest) -> Response:
-            try:
-                return show(visit)
-            except AnymoError as error:
-                is_theirs = isinstance(error, InputError)
-                status = 404 if isinstance(error, NotFoundError) else 400 if is_theirs else 503
-                return render(visit, "error", status=status, error=str(error))
 
-        async def endpoint(request: Request) -> Response:
-            return await run_in_threadpool(visiting, respond, request, request.query_params)
+async def _get(session: Session, show: _Responder, request: Request) -> Response:
+    responder = partial(_show_page, show)
+    return await run_in_threadpool(_respond, session, responder, request, request.query_params)
 
-        return endpoint
 
-    def action(act: Callable[[PageRequest], Notice | None]) -> Endpoint:
-        def respond(visit: PageRequest) -> Response:
-            try:
-                notice = act(visit)
-            except AnymoError as error:
-                notice = Notice(str(error), is_error=True, typed=visit.get("value"))
-            return RedirectResponse(visit.way_back(notice), 303)
+async def _post(session: Session, act: _Action, request: Request) -> Response:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_FORM:
+            return PlainTextResponse("The form is over the limit of 8 MiB.", 413)
+    fields = QueryParams(parse_qsl(body.decode("utf-8", "replace")))
+    responder = partial(_act_and_redirect, act)
+    return await run_in_threadpool(_respond, session, responder, request, fields)
 
-        async def endpoint(request: Request) -> Response:
-            body = bytearray()
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_FORM:
-                    return PlainTextResponse("The form is over the limit of 8 MiB.", 413)
-            fields = QueryParams(parse_qsl(body.decode("utf-8", "replace")))
-            return await run_in_threadpool(visiting, respond, request, fields)
 
-        return endpoint
+def _respond(
+    session: Session, responder: _Responder, request: Request, fields: QueryParams
+) -> Response:
+    try:
+        return responder(PageRequest(session, request, fields))
+    except AnymoError as error:  # Even the page of an error reads the log.
+        return PlainTextResponse(str(error), 503)
 
-    return Starlette(
-        routes=[
-            *(Route(path, page(show)) for path, show in _PAGES.items()),
-            *(Route(path, action(act), methods=["POST"]) for path, act in _ACTIONS.items()),
-            Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
-        ]
-    )
+
+def _show_page(show: _Responder, request: PageRequest) -> Response:
+    try:
+        return show(request)
+    except AnymoError as error:
+        return render(request, "error", status=_status_of(error), error=str(error))
+
+
+def _act_and_redirect(act: _Action, request: PageRequest) -> Response:
+    try:
+        notice = act(request)
+    except AnymoError as error:
+        notice = Notice(str(error), is_error=True, typed=request.get("value"))
+    return RedirectResponse(request.address_after_action(notice), 303)
+
+
+def _status_of(error: AnymoError) -> int:
+    if isinstance(error, NotFoundError):
+        return 404
+    if isinstance(error, InputError):
+        return 400
+    return 503

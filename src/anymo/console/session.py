@@ -19,38 +19,61 @@ from anymo.storage.sync_link import LINK_FILE
 from anymo.workspace import Workspace
 
 _SCAN_SECONDS = 3
+_NOTICES_KEPT = 20
 
 
 class Notice(msgspec.Struct, frozen=True):
+    """The outcome of an action, which the next page shows once."""
+
     text: str
     is_error: bool = False
     typed: str = ""  # What was refused, so that it is not lost.
     goes_to: str = ""
-    selects: str = ""  # A proposal.
+    selects: str = ""  # The id of a proposal to select on the next page.
     can_undo: bool = False
 
 
 class Decision(msgspec.Struct, frozen=True):
+    """A verdict on one or more proposals, kept so that it can be undone."""
+
     id: str
-    said: str
+    summary: str
     revisions: list[tuple[str, str]]  # Each proposal, and what was approved for it, if anything.
 
 
 class Session:
+    """The workspace, the cached views and the recent decisions that all requests share."""
+
     def __init__(self, workspace: Workspace) -> None:
-        self.workspace, self.parts = workspace, workspace.internals
-        self.roster, self.queue = RunStatusView(self.parts.log), Queue()
-        self.checkups, self.setup = Checkups(workspace), Setup(workspace, self.roster)
+        self.workspace = workspace
+        self.internals = workspace.internals
+        self.run_status = RunStatusView(self.internals.log)
+        self.queue = Queue()
+        self.checkups = Checkups(workspace)
+        self.setup = Setup(workspace, self.run_status)
         self.decisions: deque[Decision] = deque(maxlen=100)
         self.notices: dict[str, Notice] = {}
-        self._prefix: tuple[object, str] = None, ""
-        self._scanning, self._next_scan = threading.Lock(), 0.0
+        # A version and its text, in one value since several threads use them.
+        self._cached_prefix: tuple[object, str] = (None, "")
+        self._scanning = threading.Lock()
+        self._next_scan = 0.0
         self.pulse()
-        self.roster.requests()  # Reads the log once, before the first page.
+        self.run_status.requests()  # Reads the log once, before the first page.
         self.setup.record()
 
+    def keep_notice(self, notice: Notice) -> str:
+        """Hold a notice until a page shows it, and return the id by which that page finds it."""
+        id = os.urandom(6).hex()
+        self.notices[id] = notice
+        for old in list(self.notices)[:-_NOTICES_KEPT]:
+            self.notices.pop(old, None)  # Another thread may have taken it.
+        return id
+
     def pulse(self) -> str:
-        """The version, after a look for outside edits. Pages leave that look to this."""
+        """Look for edits to the memory files every few seconds, and return the version.
+
+        Open pages poll this, so that rendering a page never has to scan the files.
+        """
         if time.monotonic() > self._next_scan and self._scanning.acquire(blocking=False):
             try:
                 with suppress(AnymoError):  # A page shows it.
@@ -61,8 +84,9 @@ class Session:
         return self.version()
 
     def version(self) -> str:
-        """Differs whenever a page might."""
-        end, state = self.parts.log.store.last(), self.parts.state.path
+        """Return a text that changes whenever any page might have changed."""
+        end = self.internals.log.store.last()
+        state = self.internals.state.path
         stamps = []
         for path in (state / LINK_FILE, *(state / FOLDER / PROPOSED).glob("*")):
             with suppress(OSError):
@@ -70,7 +94,13 @@ class Session:
         return f"{end.position if end else 0}.{sum(stamps)}.{self.checkups.count}"
 
     def prefix(self) -> str:
-        end, skills = self.parts.log.store.last(STREAM), self.parts.skills.index_lines()
-        if self._prefix[0] != (version := (end and end.hash, time.gmtime()[:3], skills)):
-            self._prefix = version, self.workspace.prefix(skills=skills)
-        return self._prefix[1]
+        """Return the prefix that a new run would get, cached until what it shows changes."""
+        end = self.internals.log.store.last(STREAM)
+        skills = self.internals.skills.index_lines()
+        today = time.gmtime()[:3]
+        version = (end.hash if end else None, today, skills)
+        cached_version, text = self._cached_prefix
+        if version != cached_version:
+            text = self.workspace.prefix(skills=skills)
+            self._cached_prefix = (version, text)
+        return text

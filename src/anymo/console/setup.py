@@ -28,22 +28,33 @@ class _State(msgspec.Struct):
 
 
 class Setup:
-    def __init__(self, workspace: Workspace, roster: RunStatusView) -> None:
-        self._parts, self._roster, self._lock = workspace.internals, roster, threading.Lock()
-        self._path = self._parts.state.path / _FILE
+    """Tracks which first steps are done. A step stays done once it has been recorded."""
+
+    def __init__(self, workspace: Workspace, run_status: RunStatusView) -> None:
+        self._internals = workspace.internals
+        self._run_status = run_status
+        self._lock = threading.Lock()
+        self._path = self._internals.state.path / _FILE
 
     def steps(self) -> list[tuple[str, str, bool]]:
-        """Each with its command, and whether it is done. None once all are, or it is dismissed."""
-        if (state := self._read()).dismissed or len(done := self._done(state)) == len(_STEPS):
+        """List each step's text, command and whether it is done, or none if nothing is left."""
+        state = self._read()
+        if state.dismissed:
             return []
-        return [(*step, name in done) for name, step in _STEPS.items()]
+        done = self._done(state)
+        if len(done) == len(_STEPS):
+            return []
+        return [(text, command, name in done) for name, (text, command) in _STEPS.items()]
 
     def record(self, *done: str, dismissed: bool = False) -> None:
+        """Save which steps are done, adding those named, and whether the list is dismissed."""
         with self._lock, suppress(AnymoError, OSError):  # A checklist is not worth an error.
             old = self._read()
-            new = _State(sorted({*self._done(old), *done}), old.dismissed or dismissed)
+            new = _State(
+                done=sorted({*self._done(old), *done}), dismissed=old.dismissed or dismissed
+            )
             if new != old or not self._path.exists():
-                self._parts.state.ensure()
+                self._internals.state.ensure()
                 write_atomically(self._path, msgspec.json.encode(new), sync=False)
 
     def _read(self) -> _State:
@@ -53,11 +64,11 @@ class Setup:
             return _State()
 
     def _done(self, state: _State) -> set[str]:
-        memory = self._parts.memory
+        memory = self._internals.memory
         checks: dict[str, Callable[[], object]] = {
             "memory": lambda: memory.is_trusted() and memory.read(MemoryView.summary)["items"],
-            "run": lambda: self._roster.newest(lambda _: True, 0, 1),
-            "review": lambda: False,
-            "sync": lambda: link_summary(self._parts.state)["last_synced"],
+            "run": lambda: self._run_status.newest(lambda _: True, 0, 1),
+            "review": lambda: False,  # Only `record` can tell.
+            "sync": lambda: link_summary(self._internals.state)["last_synced"],
         }
         return {name for name, check in checks.items() if name in state.done or check()}

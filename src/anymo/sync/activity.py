@@ -1,9 +1,9 @@
-"""The activity log, format 2: a machine's latest turns and tool calls, as JSON Lines."""
+"""The activity log: a machine's latest turns and tool calls, as JSON Lines."""
 
 import hashlib
 import json
 from collections.abc import Iterator
-from itertools import islice, takewhile
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,67 +12,111 @@ from anymo.log.events import Event, Log, as_event, undamaged
 from anymo.storage.layout import StateFolder
 from anymo.sync.slots import Part
 
-FORMAT = 2
 MOST_MACHINES = 16
 _BLOCK = 256  # Positions of the event log in one part, so that only the last part changes.
-_MOST_PARTS, _MOST_BYTES, _LONGEST_LINE = 64, 8 << 20, 64 << 10
-_KINDS = frozenset(
+_MOST_PARTS = 64
+_MOST_BYTES = 8 << 20
+_LONGEST_LINE = 64 << 10
+_MOST_SHORT_FIELDS = 20
+_SHORT_FIELD = 2000  # Characters.
+_EVENT_TYPES = frozenset(
     """run.created message tool.called tool.returned approval.requested approval.granted
     approval.denied correction run.completed run.failed""".split()
 )
 
 
 class Line(msgspec.Struct, frozen=True):
+    """One event in the activity log. Its properties give it the names that an Event has."""
+
     ts: int  # Milliseconds.
     kind: str
     data: dict[str, Any]
 
+    @property
+    def stream(self) -> str:
+        """The id of the run that the event belongs to."""
+        return str(self.data.get("run"))
+
+    @property
+    def type(self) -> str:
+        """The event's type, such as `tool.called`."""
+        return self.kind
+
+    @property
+    def payload(self) -> Any:
+        """The event's payload, or only its short fields if the line was too long."""
+        return self.data.get("payload")
+
 
 def parts_of(log: Log, machine: str) -> dict[str, Part]:
-    last, parts, size = log.store.last(), dict[str, Part](), 0
-    for block in reversed(range(last.position // _BLOCK + 1 if last else 0)):
+    """Render the latest blocks of the event log as parts, by label and oldest first."""
+    last = log.store.last()
+    if not last:
+        return {}
+    parts: dict[str, Part] = {}
+    size = 0
+    for block in reversed(range(last.position // _BLOCK + 1)):
         if len(parts) == _MOST_PARTS or size >= _MOST_BYTES:
             break
-        if text := b"".join(map(_line, _events_in(log, block))):
-            digest = hashlib.sha256(text).hexdigest()[:24]
-            parts[f"{machine}.{block}"] = Part(digest, text.__bytes__)
+        text = b"".join(_line(event) for event in _events_in(log, block))
+        if text:
+            parts[f"{machine}.{block}"] = _part(text)
             size += len(text)
     return dict(reversed(parts.items()))
 
 
-def holds(log: Log, checkpoint: str) -> bool:
+def log_contains(log: Log, checkpoint: str) -> bool:
+    """Return whether the log has the event that a checkpoint names, with the same hash."""
     position, _, hash = checkpoint.partition(":")
-    record = log.store.at(int(position)) if position.isdecimal() else None
-    return bool(record and record.hash.hex() == hash)
+    if not position.isdecimal():
+        return False
+    record = log.store.at(int(position))
+    return record is not None and record.hash.hex() == hash
 
 
 def machine_name(log: Log, state: StateFolder) -> str:
-    """With the folder's inode, since a copy of a workspace goes its own way."""
-    named = f"{log.store.operator()} {state.ensure().stat().st_ino}"
-    return hashlib.sha256(named.encode()).hexdigest()[:12]
+    """Return this workspace's name in the activity log.
+
+    It depends on the folder's inode, so that a copy of a workspace counts as another machine.
+    """
+    identity = f"{log.store.operator()} {state.ensure().stat().st_ino}"
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
 
 def machine_of(label: str) -> str:
+    """Return the name of the machine that wrote the part with this label."""
     return label.partition(".")[0]
 
 
+def _part(text: bytes) -> Part:
+    return Part(digest=hashlib.sha256(text).hexdigest()[:24], content=lambda: text)
+
+
 def _events_in(log: Log, block: int) -> Iterator[Event]:
-    records = log.store.read(None, block * _BLOCK, own=True)
-    for record in takewhile(lambda record: record.position // _BLOCK == block, records):
-        if record.type in _KINDS and not (event := undamaged(as_event(record))).erased:
-            yield event
+    for record in log.store.read(None, block * _BLOCK, own=True):
+        if record.position // _BLOCK != block:
+            return
+        if record.type in _EVENT_TYPES:
+            event = undamaged(as_event(record))
+            if not event.erased:
+                yield event
 
 
 def _line(event: Event) -> bytes:
-    def encoded(**content: Any) -> bytes:
-        data = {"run": event.stream, "seq": event.seq, **content}
-        line = {"ts": event.microseconds // 1000, "kind": event.type, "data": data}
-        text = json.dumps(line, ensure_ascii=False, separators=(",", ":"))
-        return text.encode("utf-8", "replace") + b"\n"
-
-    whole = encoded(payload=event.payload)
+    """Encode an event. If that is too long, keep only the payload's short fields."""
+    whole = _encode(event, payload=event.payload)
     if len(whole) <= _LONGEST_LINE:
         return whole
-    fields = event.payload.items() if isinstance(event.payload, dict) else ()
-    short = {name: value for name, value in islice(fields, 20) if len(ascii((name, value))) < 2000}
-    return encoded(payload=short, bytes_before_cut=len(whole))
+    short = {}
+    if isinstance(event.payload, dict):
+        for name, value in islice(event.payload.items(), _MOST_SHORT_FIELDS):
+            if len(ascii((name, value))) < _SHORT_FIELD:
+                short[name] = value
+    return _encode(event, payload=short, bytes_before_cut=len(whole))
+
+
+def _encode(event: Event, **content: Any) -> bytes:
+    data = {"run": event.stream, "seq": event.seq, **content}
+    line = {"ts": event.microseconds // 1000, "kind": event.type, "data": data}
+    text = json.dumps(line, ensure_ascii=False, separators=(",", ":"))
+    return text.encode("utf-8", "replace") + b"\n"

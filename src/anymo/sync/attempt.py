@@ -1,4 +1,4 @@
-"""One try at one head: check it, merge what is new, upload what changed, and move it."""
+"""One try at a sync: check the head, merge what is new, upload what changed, and move the head."""
 
 import os
 from collections.abc import Callable
@@ -11,20 +11,22 @@ from anymo.memory.replication import Bundle
 from anymo.memory.store.view import MemoryView
 from anymo.sync import activity, pushing
 from anymo.sync.format import heads
-from anymo.sync.format.heads import ACTIVITY_SLOT, Head
+from anymo.sync.format.heads import Head
 from anymo.sync.format.keys import Operator
 from anymo.sync.linked_store import LinkedStore
 from anymo.sync.links import shareable
 from anymo.sync.pulling import Pull
-from anymo.sync.remote import Remote, refuse_rollback, refuse_unanchored, seen_heads
+from anymo.sync.remote import Remote
+from anymo.sync.rollback import refuse_rollback, refuse_unanchored, seen_heads
 from anymo.workspace import Internals
 
 if TYPE_CHECKING:
+    from anymo.sync.chain.account import Call
     from anymo.sync.chain.anchor import Anchor, Consent, State
 
 
 class SyncOptions(msgspec.Struct, frozen=True):
-    """Who syncs, and what they allow."""
+    """Who syncs, and how they are asked for permission. `Sync` describes the callbacks."""
 
     operator: Operator
     consent: "Consent"
@@ -32,82 +34,121 @@ class SyncOptions(msgspec.Struct, frozen=True):
     use_anchor: bool
 
 
-def new_agent_id(parts: Internals, operator: Operator) -> str:
-    """The same each time for one workspace, and meaningless to anyone else."""
-    return operator.key(f"agent id {parts.log.store.operator()}")[:16].hex()
+def new_agent_id(internals: Internals, operator: Operator) -> str:
+    """Derive an id that is always the same for one workspace, and tells others nothing."""
+    return operator.key(f"agent id {internals.log.store.operator()}")[:16].hex()
 
 
 class Attempt:
-    def __init__(self, parts: Internals, terms: SyncOptions, contact: LinkedStore) -> None:
-        self._parts, self._terms, self._operator = parts, terms, terms.operator
-        self._contact, self._store, self._link = contact, contact.store, contact.link
-        self.stored = self._store.head()
+    """Works from the head that the store had when this was made, and fails if that moves."""
+
+    def __init__(self, internals: Internals, options: SyncOptions, linked: LinkedStore) -> None:
+        self._internals = internals
+        self._options = options
+        self._operator = options.operator
+        self._linked = linked
+        self._store = linked.store
+        self._link = linked.link
         self._anchor: Anchor | None = None
-        self._state: State | None = None
+        self._anchor_state: State | None = None
+        self.stored = self._store.head()
 
     def restore(self) -> None:
-        if not (head := self._head()):
+        """Check every blob and merge the store's memory, without writing to the store."""
+        head = self._verified_head()
+        if not head:
             raise SyncError(f"{self._store.url} holds no memory: it has no head.")
         refuse_rollback(self._store, self.stored, head, self._link)
         self._read_anchor(head)
-        if self._anchor and self._state and self._state.owner != self._anchor.owner.address:
-            self._anchor = self._state = None  # It now vouches for its new operator's store.
-        refuse_unanchored(self.stored, head, self._state)
+        if self._was_handed_over():
+            self._anchor_state = None  # The token now vouches for its new operator's store.
+        refuse_unanchored(self.stored, head, self._anchor_state)
         remote = Remote(self._store, head, head.agent, self._operator)
-        remote.read_all(remote.manifests[ACTIVITY_SLOT].places(ACTIVITY_SLOT))
-        self._pull(head, remote, everything=True)
-        data = self.stored.data or b""
-        self._contact.conclude(data, is_anchored=self._anchor_names(data))
+        remote.read_activity()  # Only to check it.
+        self._pull(Pull(self._internals, remote, reread_all=True))
+        self._adopt_identity(head)
+        signed_head = self.stored.data or b""
+        self._linked.record_success(signed_head, is_anchored=self._is_in_anchor(signed_head))
 
     def sync(self) -> None:
-        head = self._head()
+        """Merge what is new in the store, then upload what it lacks."""
+        head = self._verified_head()
         refuse_rollback(self._store, self.stored, head, self._link)
         self._read_anchor(head)
         self._require_writer()
-        refuse_unanchored(self.stored, head, self._state)
-        remote = Remote(self._store, head, self._agreed_agent(head), self._operator)
-        own, before = self._pull(head, remote), remote.names()
-        self._publish(self._draft(head, remote, own), remote, before)
+        refuse_unanchored(self.stored, head, self._anchor_state)
+        self._confirm_first_merge(head)
+        remote = Remote(self._store, head, self._agent_id(head), self._operator)
+        remote.require_writable()
+        memory = self._pull(Pull(self._internals, remote))
+        self._adopt_identity(head)
+        old_blobs = remote.names()
+        self._draft_blobs(head, remote, memory)
+        self._publish(self._next_head(head, remote), remote, old_blobs)
 
     def mend(self) -> None:
-        """Merges what can still be read, and writes everything anew."""
-        try:
-            head = self._head()
-        except heads.DamagedHeadError:
-            if self._store.url not in self._link.seen:
-                raise
-            self._terms.ask("The store's head cannot be read. Replace it by what is here?", True)
-            head = None
+        """Merge what can still be read, then write the whole store anew."""
+        head = self._head_to_mend()
         self._read_anchor(head)
         self._require_writer()
-        old = Remote(self._store, head, self._agreed_agent(head), self._operator, skip_damaged=True)
-        own, before = self._pull(head, old), old.names() | self._store.names()
+        self._confirm_first_merge(head)
+        old = Remote(self._store, head, self._agent_id(head), self._operator, skip_damaged=True)
+        old.require_writable()
+        memory = self._pull(Pull(self._internals, old))
+        self._adopt_identity(head)
+        old_blobs = old.names() | self._store.names()
         new = Remote(self._store, None, old.agent, self._operator)
         pushing.carry_activity(old, new, self._next_sequence(head))
         if old.unreadable:
             lost = f"{old.unreadable:,} of the store's blobs cannot be read."
-            self._terms.ask(f"{lost} Replace it by the rest and by what is here?", True)
-        self._publish(self._draft(head, new, own), new, before)
+            self._confirm_loss(f"{lost} Replace it by the rest and by what is here?")
+        self._draft_blobs(head, new, memory)
+        self._publish(self._next_head(head, new), new, old_blobs)
 
-    def _head(self) -> Head | None:
+    def _verified_head(self) -> Head | None:
         if self.stored.data is None:
             return None
         head = heads.verified(self.stored.data, self._operator.public.signing)
-        if self._link.agent not in ("", head.agent):
+        if self._link.agent and self._link.agent != head.agent:
             raise SyncError(
                 f"{self._store.url} holds another agent than this workspace. Give each its own."
             )
         return head
 
+    def _head_to_mend(self) -> Head | None:
+        try:
+            return self._verified_head()
+        except heads.DamagedHeadError:
+            if self._store.url not in self._link.seen:
+                raise  # The file may be another program's.
+            self._confirm_loss("The store's head cannot be read. Replace it by what is here?")
+            return None
+
+    def _confirm_loss(self, question: str) -> None:
+        self._options.ask(question, True)
+
+    def _confirm_first_merge(self, head: Head | None) -> None:
+        is_joining = head is not None and not self._link.agent
+        if is_joining and self._internals.memory.read(MemoryView.summary)["items"]:
+            question = "The store has memory, and so has this workspace. Merge the two?"
+            self._options.ask(question, False)
+
     def _read_anchor(self, head: Head | None) -> None:
-        if (token := self._contact.token(head)) and (self._terms.use_anchor or self._store.token):
+        token = self._linked.token(head)
+        if token and (self._options.use_anchor or self._store.token):
             from anymo.sync.chain.anchor import Anchor
 
             self._anchor = Anchor(token, self._operator)
-            self._state = self._anchor.state()
+            self._anchor_state = self._anchor.state()
+
+    def _was_handed_over(self) -> bool:
+        if not (self._anchor and self._anchor_state):
+            return False
+        return self._anchor_state.owner != self._anchor.owner.address
 
     def _require_writer(self) -> None:
-        anchor, state = self._anchor, self._state
+        anchor = self._anchor
+        state = self._anchor_state
         if anchor and state and anchor.writer.address not in (state.owner, state.writer):
             raise ChainError(
                 f"{anchor.writer.address} may not write to token {anchor.token.id}, which belongs "
@@ -115,62 +156,99 @@ class Attempt:
                 "this workspace, and `anymo anchor mint --replace` goes on without it."
             )
 
-    def _anchor_names(self, data: bytes) -> bool:
-        return bool(self._state and self._state.head == heads.digest_of(data))
+    def _is_in_anchor(self, signed_head: bytes) -> bool:
+        state = self._anchor_state
+        return state is not None and state.head == heads.digest_of(signed_head)
 
-    def _agreed_agent(self, head: Head | None) -> str:
-        if not head:
-            return self._link.agent or new_agent_id(self._parts, self._operator)
-        if not self._link.agent and self._parts.memory.read(MemoryView.summary)["items"]:
-            question = "The store has memory, and so has this workspace. Merge the two?"
-            self._terms.ask(question, False)
-        return head.agent
+    def _agent_id(self, head: Head | None) -> str:
+        if head:
+            return head.agent
+        return self._link.agent or new_agent_id(self._internals, self._operator)
 
-    def _pull(
-        self, head: Head | None, remote: Remote, *, everything: bool = False
-    ) -> dict[int, Bundle]:
-        pull, link, report = Pull(self._parts, remote), self._link, self._contact.report
-        own = pull.run(everything=everything)
-        report.received += pull.received
-        report.forgotten += pull.forgotten
-        link.token, link.agent = self._contact.token(head), head.agent if head else link.agent
-        return own
+    def _pull(self, pull: Pull) -> dict[int, Bundle]:
+        memory = pull.run()
+        self._linked.report.received += pull.received
+        self._linked.report.forgotten += pull.forgotten
+        return memory
+
+    def _adopt_identity(self, head: Head | None) -> None:
+        """Take the store's agent and token into the link."""
+        self._link.token = self._linked.token(head)
+        if head:
+            self._link.agent = head.agent
 
     def _next_sequence(self, head: Head | None) -> int:
-        seen = [sequence for sequence, _ in seen_heads(self._store, head, self._link)]
-        present = [known.sequence for known in (head, self._state) if known]
-        return 1 + max(seen + present, default=0)
+        known = [sequence for sequence, _ in seen_heads(self._store, head, self._link)]
+        if head:
+            known.append(head.sequence)
+        if self._anchor_state:
+            known.append(self._anchor_state.sequence)
+        return max(known, default=0) + 1
 
-    def _draft(self, head: Head | None, remote: Remote, own: dict[int, Bundle]) -> bytes:
-        """Changes `remote` into the next state. Returns its signed head, which may be the old."""
-        link, log, state = self._link, self._parts.log, self._state
+    def _machine_name(self) -> str:
+        return activity.machine_name(self._internals.log, self._internals.state)
+
+    def _draft_blobs(self, head: Head | None, remote: Remote, memory: dict[int, Bundle]) -> None:
         version = self._next_sequence(head)
-        pushing.draft(remote, own, self._operator, version)
-        machine = activity.machine_name(log, self._parts.state)
-        pushing.draft_activity(remote, log, machine, link.machine, version)
-        token = link.token and shareable(link.token)
-        is_passed = head and state and not state.head and head.sequence <= state.sequence
-        if head and head.token == token and not (remote.slots.drafted or is_passed):
+        pushing.draft_agent_key(remote, self._operator, version)
+        pushing.draft_memory(remote, memory, version)
+        pushing.draft_activity(
+            remote,
+            self._internals.log,
+            machine=self._machine_name(),
+            former_name=self._link.machine,
+            version=version,
+        )
+
+    def _next_head(self, head: Head | None, remote: Remote) -> bytes:
+        """Sign a head for the drafted state, or return the stored one if it is still good."""
+        token = shareable(self._link.token) if self._link.token else None
+        is_unchanged = head is not None and head.token == token and not remote.slots.drafted
+        if is_unchanged and not self._is_too_old_to_anchor(head):
             return self.stored.data or b""
-        name = head.store if head else os.urandom(16).hex()
-        head = Head(heads.FORMAT, remote.agent, name, version, remote.refs, token)
-        return heads.signed(head, self._operator)
+        new_head = Head(
+            format=heads.FORMAT,
+            agent=remote.agent,
+            store=head.store if head else os.urandom(16).hex(),
+            sequence=self._next_sequence(head),
+            slots=remote.refs,
+            token=token,
+        )
+        return heads.signed(new_head, self._operator)
 
-    def _publish(self, data: bytes, remote: Remote, before: set[str]) -> None:
-        store, contact, anchor, state = self._store, self._contact, self._anchor, self._state
-        blobs, update = remote.slots.drafted, None
-        if anchor and state and not self._anchor_names(data):
-            from anymo.sync.chain.anchor import pay
+    def _is_too_old_to_anchor(self, head: Head | None) -> bool:
+        """A transfer clears the anchor's head but keeps its sequence, which must only grow."""
+        state = self._anchor_state
+        if not (head and state):
+            return False
+        return not state.head and head.sequence <= state.sequence
 
-            update = anchor.update(state, data, store.name_of(data) if store.token else "")
-            cost = anchor.writer.cost(update) + store.cost(blobs, data)
-            pay(anchor.writer, "This sync", cost, self._terms.consent)
-        if data != self.stored.data:
-            contact.commit(blobs, data, self.stored, before - remote.names())
-        if anchor and update:
-            if not store.token:  # Or the commit was this very update.
-                anchor.writer.send(update)
-            contact.report.anchor_updates = 1
-        self._link.machine = activity.machine_name(self._parts.log, self._parts.state)
-        contact.sweep(remote.names())
-        contact.conclude(data, is_anchored=anchor is not None)
+    def _publish(self, signed_head: bytes, remote: Remote, old_blobs: set[str]) -> None:
+        """Upload, update the anchor, delete the blobs that were replaced, and save the link."""
+        blobs = remote.slots.drafted
+        update = self._approved_anchor_update(signed_head, blobs)
+        if signed_head != self.stored.data:
+            superseded = old_blobs - remote.names()
+            self._linked.commit(blobs, signed_head, replacing=self.stored, superseded=superseded)
+        if self._anchor and update:
+            # A store that keeps its head in the anchor has sent the update as its commit.
+            if not self._store.token:
+                self._anchor.writer.send(update)
+            self._linked.report.anchor_updates = 1
+        self._link.machine = self._machine_name()
+        self._linked.delete_unused(in_use=remote.names())
+        self._linked.record_success(signed_head, is_anchored=self._anchor is not None)
+
+    def _approved_anchor_update(self, signed_head: bytes, blobs: dict[str, bytes]) -> "Call | None":
+        """Prepare the call that anchors the head, if one is due, and get consent to its cost."""
+        anchor = self._anchor
+        state = self._anchor_state
+        if not (anchor and state) or self._is_in_anchor(signed_head):
+            return None
+        from anymo.sync.chain.anchor import approve_cost
+
+        location = self._store.name_of(signed_head) if self._store.token else ""
+        update = anchor.update(state, signed_head, location)
+        cost = anchor.writer.cost(update) + self._store.cost(blobs, signed_head)
+        approve_cost(anchor.writer, "This sync", cost, self._options.consent)
+        return update

@@ -5,21 +5,25 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError, SyncError
+from anymo.log.runs.tool_calls import ToolCall, tool_calls
 from anymo.storage.sync_link import Link
 from anymo.sync import activity
 from anymo.sync.activity import Line
 from anymo.sync.format import heads
 from anymo.sync.format.blobs import parsed
-from anymo.sync.format.heads import ACTIVITY_SLOT
+from anymo.sync.format.heads import ACTIVITY_SLOT, Head
 from anymo.sync.format.keys import AuditKey, Operator
 from anymo.sync.links import Links
-from anymo.sync.remote import refuse_rollback, refuse_unanchored
-from anymo.sync.slots import Slots
-from anymo.sync.stores.base import open_store
+from anymo.sync.rollback import refuse_rollback, refuse_unanchored
+from anymo.sync.slots import Manifest, Slots
+from anymo.sync.stores.base import StoredHead
+from anymo.sync.stores.opening import open_store
 from anymo.workspace import Workspace
 
 
 class Audit(msgspec.Struct, frozen=True):
+    """A store's activity log, and what it was checked against."""
+
     store: str
     sequence: int
     anchored: bool
@@ -28,59 +32,98 @@ class Audit(msgspec.Struct, frozen=True):
     entries: list[Line]
 
     def tool_calls(self) -> list[dict[str, Any]]:
-        """Each call with its outcome, in order."""
-        calls, waiting = [], dict[tuple[str, str], dict[str, Any]]()
-        for line in self.entries:
-            run, payload = str(line.data.get("run")), line.data.get("payload")
-            fields = payload if isinstance(payload, dict) else {}
-            key = run, str(fields.get("call_id"))
-            if line.kind == "tool.called":
-                named = {name: fields.get(name) for name in ("tool", "arguments")}
-                waiting[key] = {"ts": line.ts, "run": run, **named, "status": "unknown"}
-                calls.append(waiting[key])
-            elif line.kind == "tool.returned" and (call := waiting.pop(key, None)):
-                call |= {name: fields.get(name) for name in ("output", "error")}
-                call["status"] = "failed" if call["error"] else "done"
-        return calls
+        """List every machine's tool calls in order, each with its outcome."""
+        return [_as_dict(call) for call in tool_calls(self.entries)]
 
 
 def audit(
     workspace: Workspace, url: str | None, key: Operator | AuditKey, *, use_anchor: bool = True
 ) -> Audit:
+    """Read the activity log of the store at `url`, or of the workspace's own store.
+
+    Raises if the head's signature, the heads seen before, the anchor or this machine's event log
+    contradict it.
+    """
     operator = key if isinstance(key, Operator) else None
-    parts = workspace.internals
-    link = Links(parts.state, operator).load() if operator else Link()
-    if not (url := url or link.store):
+    link = Links(workspace.internals.state, operator).load() if operator else Link()
+    url = url or link.store
+    if not url:
         raise InputError("Name the store: anymo audit --from DIR")
-    stored = (store := open_store(url, link.token, operator)).head()
+    store = open_store(url, link.token, operator)
+    stored = store.head()
     if stored.data is None:
         raise SyncError(f"{store.url} holds no activity: it has no head.")
-    head = heads.verified(
-        stored.data, key.public.signing if isinstance(key, Operator) else key.signer
-    )
+    signer = key.public.signing if isinstance(key, Operator) else key.signer
+    head = heads.verified(stored.data, signer)
     refuse_rollback(store, stored, head, link)
-    is_anchored = bool(store.token)
-    if head.token and use_anchor and not is_anchored:
-        from anymo.sync.chain.anchor import Anchor
+    is_anchored = store.token is not None  # Such a store takes its head from the anchor.
+    if use_anchor and not is_anchored:
+        is_anchored = _check_anchor(stored, head, link, operator)
 
-        is_own = link.token and link.token.place == head.token.place
-        anchor = Anchor(link.token if link.token and is_own else head.token, operator)
-        state = anchor.state()
-        if not operator or anchor.is_ours():  # Or it vouches for its new operator's store.
-            refuse_unanchored(stored, head, state)
-        is_anchored = state.head == heads.digest_of(stored.data)
-    lent = key.audit_key(head.agent) if isinstance(key, Operator) else key
-    slots = Slots(store, head.agent, {ACTIVITY_SLOT: lent.activity})
+    audit_key = key.audit_key(head.agent) if isinstance(key, Operator) else key
+    slots = Slots(store, head.agent, {ACTIVITY_SLOT: audit_key.activity})
     manifest = slots.manifest(ACTIVITY_SLOT, head.slots[ACTIVITY_SLOT])
-    texts = slots.read_all(manifest.places(ACTIVITY_SLOT)).values()
-    # A workspace and its copy both hold the events from before it was copied.
-    distinct = dict.fromkeys(line for text in texts for line in text.splitlines())
-    lines = [parsed(line, Line, "The activity log") for line in distinct]
-    machine = activity.machine_name(parts.log, parts.state) if parts.log.store.last() else ""
-    own = manifest.checkpoints.get(machine)
-    if own and (problem := workspace.verify(own).problem):
-        raise SyncError(f"This machine's event log is not the one that was synced. {problem}")
-    lines.sort(key=lambda line: line.ts)
+    entries = _read_lines(slots, manifest)
     return Audit(
-        store.url, head.sequence, is_anchored, manifest.checkpoints, own is not None or None, lines
+        store=store.url,
+        sequence=head.sequence,
+        anchored=is_anchored,
+        checkpoints=manifest.checkpoints,
+        matches_local_log=_check_local_log(workspace, manifest.checkpoints),
+        entries=entries,
     )
+
+
+def _check_anchor(stored: StoredHead, head: Head, link: Link, operator: Operator | None) -> bool:
+    """Return whether the anchor names this very head. Raise if it names a later one."""
+    token = head.token
+    if not token:
+        return False
+    from anymo.sync.chain.anchor import Anchor
+
+    if link.token and link.token.place == token.place:
+        token = link.token  # It may have a private endpoint, which a head leaves out.
+    anchor = Anchor(token, operator)
+    state = anchor.state()
+    # A token that was handed over vouches for its new operator's store instead.
+    if not operator or anchor.is_ours():
+        refuse_unanchored(stored, head, state)
+    return state.head == heads.digest_of(stored.data or b"")
+
+
+def _read_lines(slots: Slots, manifest: Manifest) -> list[Line]:
+    # A workspace and its copy both hold the events from before it was copied.
+    distinct: dict[bytes, None] = {}
+    for text in slots.read_all(manifest.places(ACTIVITY_SLOT)).values():
+        distinct.update(dict.fromkeys(text.splitlines()))
+    lines = [parsed(line, Line, "The activity log") for line in distinct]
+    return sorted(lines, key=lambda line: line.ts)
+
+
+def _check_local_log(workspace: Workspace, checkpoints: dict[str, str]) -> bool | None:
+    """Return True if this machine's log matches what it synced, and None if it synced nothing."""
+    log = workspace.internals.log
+    if not log.store.last():
+        return None
+    checkpoint = checkpoints.get(activity.machine_name(log, workspace.internals.state))
+    if not checkpoint:
+        return None
+    problem = workspace.verify(checkpoint).problem
+    if problem:
+        raise SyncError(f"This machine's event log is not the one that was synced. {problem}")
+    return True
+
+
+def _as_dict(call: ToolCall[Line]) -> dict[str, Any]:
+    fields = {
+        "ts": call.event.ts,
+        "run": call.event.stream,
+        "tool": call.tool,
+        "arguments": call.arguments,
+        "status": "unknown",
+    }
+    if call.has_returned:
+        fields["status"] = "failed" if call.error else "done"
+        fields["output"] = call.output
+        fields["error"] = call.error
+    return fields

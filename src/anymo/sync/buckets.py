@@ -7,49 +7,65 @@ from functools import partial
 import msgspec
 
 from anymo.memory.replication import Bundle
-from anymo.sync.format.heads import USER_SLOT
+from anymo.sync.format.heads import AGENT_SLOTS, USER_SLOT
 from anymo.sync.slots import MOST_PARTS, Part
 
-MEMORY_SLOTS = range(4)
-_AGENT_SLOTS = {"agent-learned": 0, "agent-identity": 1, "agent-persona": 2}
-_OVERHEAD = 200  # Bytes of ids and times for each revision.
+MEMORY_SLOTS = (*AGENT_SLOTS, USER_SLOT)
+_SLOT_OF_TYPE = {"agent-learned": 0, "agent-identity": 1, "agent-persona": 2}
+_REVISION_OVERHEAD = 200  # Bytes of ids and times.
+_FORGOTTEN_ID_BYTES = 23  # With its quotes and comma.
+_LARGEST_AVERAGE_PART = 2 << 20
 
 
 def by_slot(whole: Bundle) -> dict[int, Bundle]:
+    """Split memory by its type into one bundle for each slot. A step follows its revision."""
     slots = {slot: Bundle() for slot in MEMORY_SLOTS}
-    homes = {r.id: slots[_AGENT_SLOTS.get(r.type, USER_SLOT)] for r in whole.revisions}
+    bundle_of_revision = {}
     for revision in whole.revisions:
-        homes[revision.id].revisions.append(revision)
+        bundle = slots[_SLOT_OF_TYPE.get(revision.type, USER_SLOT)]
+        bundle.revisions.append(revision)
+        bundle_of_revision[revision.id] = bundle
     for step in whole.steps:
-        homes[step.about].steps.append(step)
+        bundle_of_revision[step.about].steps.append(step)
     slots[USER_SLOT].forgotten = whole.forgotten
     return slots
 
 
-def bucket_count(slot: Bundle, before: int) -> int:
-    """It never shrinks, or two machines near a threshold would take turns rewriting the slot."""
-    size = sum(len(r.text.encode()) + _OVERHEAD for r in slot.revisions) + 23 * len(slot.forgotten)
-    count = 1 if size < 32 << 10 else 8 if size < 256 << 10 else 64
-    while size > count << 21 and count < MOST_PARTS:
+def bucket_count(bundle: Bundle, before: int) -> int:
+    """Choose into how many parts a slot is split.
+
+    The count never shrinks, or two machines near a threshold would take turns rewriting the slot.
+    """
+    size = sum(len(revision.text.encode()) + _REVISION_OVERHEAD for revision in bundle.revisions)
+    size += _FORGOTTEN_ID_BYTES * len(bundle.forgotten)
+    if size < 32 << 10:
+        count = 1
+    elif size < 256 << 10:
+        count = 8
+    else:
+        count = 64
+    while size > count * _LARGEST_AVERAGE_PART and count < MOST_PARTS:
         count *= 2
     return max(count, before)
 
 
-def parts_of(slot: Bundle, count: int) -> dict[str, Part]:
+def parts_of(bundle: Bundle, count: int) -> dict[str, Part]:
+    """Split one slot's memory by revision id into at most `count` parts, by label."""
     buckets: dict[int, Bundle] = defaultdict(Bundle)
-    for revision in slot.revisions:
+    for revision in bundle.revisions:
         buckets[int(revision.id, 16) % count].revisions.append(revision)
-    for step in slot.steps:
+    for step in bundle.steps:
         buckets[int(step.about, 16) % count].steps.append(step)
-    for id in slot.forgotten:
+    for id in bundle.forgotten:
         buckets[int(id, 16) % count].forgotten.append(id)
     return {
-        str(number): Part(_digest(bucket), partial(msgspec.json.encode, bucket))
+        str(number): Part(digest=_digest(bucket), content=partial(msgspec.json.encode, bucket))
         for number, bucket in sorted(buckets.items())
     }
 
 
 def _digest(bucket: Bundle) -> str:
-    """Of ids alone, since another machine's redaction may mask more of the same revision."""
-    ids = [*sorted(step.id for step in bucket.steps), "forgotten", *sorted(bucket.forgotten)]
+    """Hash the ids alone, since another machine's redaction may mask more of a revision."""
+    step_ids = sorted(step.id for step in bucket.steps)
+    ids = [*step_ids, "forgotten", *sorted(bucket.forgotten)]
     return hashlib.sha256(" ".join(ids).encode()).hexdigest()[:24]

@@ -1,9 +1,9 @@
-"""Syncing and restoring: round after round, until no other machine has come between."""
+"""Syncing and restoring, tried again until no other machine has written in between."""
 
 import random
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from anymo.errors import ConflictError, InputError, OutageError, SyncError
 from anymo.memory.store.view import MemoryView
@@ -16,10 +16,16 @@ from anymo.workspace import Workspace
 if TYPE_CHECKING:
     from anymo.sync.chain.anchor import Consent
 
-_ROUNDS = 8
+_MOST_ATTEMPTS = 8
 
 
 class Sync:
+    """Keeps a workspace's memory in step with an encrypted store.
+
+    `consent` is told each cost before it is spent. `ask` gets a question, and whether data
+    depends on the answer. Either says no by raising, and its error reaches the caller as it is.
+    """
+
     def __init__(
         self,
         workspace: Workspace,
@@ -29,39 +35,70 @@ class Sync:
         *,
         use_anchor: bool = True,
     ) -> None:
-        """`ask` gets a question, and whether data depends on the answer. It raises for a no."""
         require_person("sync")
-        self._parts, self._terms = (
-            workspace.internals,
-            SyncOptions(operator, consent, ask, use_anchor),
+        self._internals = workspace.internals
+        self._consent = _Callback(consent)
+        self._ask = _Callback(ask)
+        self._options = SyncOptions(
+            operator=operator,
+            consent=self._consent,
+            ask=self._ask,
+            use_anchor=use_anchor,
         )
 
     def sync(self, to: str | None = None, *, reupload: bool = False) -> Report:
-        with self._parts.state.locked("sync"):
-            contact = LinkedStore(self._parts.state, self._terms.operator, to)
-            if contact.store.token and not self._terms.use_anchor:
+        """Merge what the store has, and upload what changed here.
+
+        `to` defaults to the store that was used last. `reupload` writes a damaged store anew.
+        """
+        with self._internals.state.locked("sync"):
+            linked = LinkedStore(self._internals.state, self._options.operator, to)
+            if linked.store.token and not self._options.use_anchor:
                 raise InputError(
                     "0G Storage keeps its head in the anchor, so it cannot be left out."
                 )
-            return self._run(Attempt.mend if reupload else Attempt.sync, contact)
+            return self._with_retries(Attempt.mend if reupload else Attempt.sync, linked)
 
     def restore(self, source: str) -> Report:
-        """Reads and checks every blob, and writes nothing to the store."""
-        with self._parts.state.locked("sync"):
-            contact = LinkedStore(self._parts.state, self._terms.operator, source)
-            return self._run(Attempt.restore, contact)
+        """Read and check every blob of a store, and merge its memory. Nothing is uploaded."""
+        with self._internals.state.locked("sync"):
+            linked = LinkedStore(self._internals.state, self._options.operator, source)
+            return self._with_retries(Attempt.restore, linked)
 
-    def _run(self, play: Callable[[Attempt], None], contact: LinkedStore) -> Report:
-        for number in range(_ROUNDS):
-            attempt = Attempt(self._parts, self._terms, contact)
+    def _with_retries(self, action: Callable[[Attempt], None], linked: LinkedStore) -> Report:
+        for number in range(_MOST_ATTEMPTS):
+            attempt = Attempt(self._internals, self._options, linked)
             try:
-                play(attempt)
+                action(attempt)
             except (ConflictError, SyncError) as error:
-                # A blob also goes missing when another machine has just replaced it.
-                if isinstance(error, SyncError) and contact.store.head() == attempt.stored:
+                if not self._was_overtaken(error, attempt, linked):
                     raise
                 time.sleep(random.uniform(0, 0.05 * 2**number))
             else:
-                contact.report.pending = self._parts.memory.read(MemoryView.summary)["pending"]
-                return contact.report
+                linked.report.pending = self._internals.memory.read(MemoryView.summary)["pending"]
+                return linked.report
         raise OutageError("Other machines keep syncing at the same moment. Try again.")
+
+    def _was_overtaken(self, error: Exception, attempt: Attempt, linked: LinkedStore) -> bool:
+        """Return whether the error may come from another machine's sync at the same moment."""
+        if error is self._consent.raised or error is self._ask.raised:
+            return False
+        if isinstance(error, ConflictError):
+            return True
+        # A blob also goes missing when another machine has just replaced it.
+        return linked.store.head() != attempt.stored
+
+
+class _Callback:
+    """Calls a caller's function, and remembers its error so that it is not taken for a race."""
+
+    def __init__(self, function: Callable[..., None]) -> None:
+        self._function = function
+        self.raised: Exception | None = None
+
+    def __call__(self, *arguments: Any) -> None:
+        try:
+            self._function(*arguments)
+        except Exception as error:
+            self.raised = error
+            raise

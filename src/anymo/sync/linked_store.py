@@ -13,11 +13,14 @@ from anymo.sync.format import heads
 from anymo.sync.format.heads import Head
 from anymo.sync.format.keys import Operator
 from anymo.sync.links import Links
-from anymo.sync.stores.base import StoredHead, open_store
+from anymo.sync.stores.base import Store, StoredHead
 from anymo.sync.stores.folder import FolderStore
+from anymo.sync.stores.opening import open_store
 
 
 class Report(msgspec.Struct):
+    """What one sync or restore changed, here and in the store."""
+
     store: str = ""
     sequence: int = 0
     received: int = 0  # Keys that changed here.
@@ -30,69 +33,93 @@ class Report(msgspec.Struct):
 
 
 class LinkedStore:
-    """It lasts for all the rounds of one sync. Without a `url`, the store is the last one."""
+    """The store, link and report that all attempts of one sync share.
+
+    Without a `url`, the store is the one that the workspace used last.
+    """
 
     def __init__(self, state: StateFolder, operator: Operator, url: str | None) -> None:
         self._links = Links(state, operator)
-        self.link, self.report = self._links.load(), Report()
-        if url is None and not self.link.store:
-            raise InputError("Name a store the first time: anymo sync --to DIR")
-        self.store = open_store(self.link.store if url is None else url, self.link.token, operator)
-        if isinstance(self.store, FolderStore):
-            real = self.store.folder.resolve()
-            if real == state.path.parent or real.is_relative_to(state.path):
-                raise InputError("A store cannot be the workspace itself, or lie in its .anymo/.")
+        self.link = self._links.load()
+        self.report = Report()
+        if url is None:
+            url = self.link.store
+            if not url:
+                raise InputError("Name a store the first time: anymo sync --to DIR")
+        self.store = open_store(url, self.link.token, operator)
+        _refuse_own_folder(self.store, state)
         if self.store.url != self.link.store:
-            self.link.doubtful = []
+            self.link.doubtful = []  # Those blobs are in the other store.
 
     def token(self, head: Head | None) -> Token | None:
-        own, theirs = self.link.token, head and head.token
-        if fixed := self.store.token:
-            if theirs and theirs.place == fixed.place:
-                return msgspec.structs.replace(fixed, minted=theirs.minted)
-            return fixed
-        if own and theirs and own.place != theirs.place and theirs.minted > own.minted:
-            return theirs
-        return own or theirs or None
+        """Choose the agent's token among the store's own, the link's and the head's."""
+        in_link = self.link.token
+        in_head = head.token if head else None
+        in_store = self.store.token
+        if in_store:
+            if in_head and in_head.place == in_store.place:
+                # A store's address does not say when its token was minted.
+                return msgspec.structs.replace(in_store, minted=in_head.minted)
+            return in_store
+        if not (in_link and in_head):
+            return in_link or in_head
+        was_replaced = in_head.place != in_link.place and in_head.minted > in_link.minted
+        return in_head if was_replaced else in_link
 
     def commit(
         self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead, superseded: set[str]
     ) -> None:
+        """Upload the blobs and the head. `superseded` names the blobs that it no longer uses."""
         link = self.link
         # Noted first, so that what a kill leaves in the store can be found and deleted.
         link.doubtful = sorted({*link.doubtful, *blobs, *superseded})
-        self._aim_at_store()
+        self._remember_store()
         self._links.save(link)
         self.store.commit(blobs, head, replacing)
         self.report.uploaded_blobs += len(blobs)
-        self.report.uploaded_bytes += len(head) + sum(map(len, blobs.values()))
-        self._note(head)
-        link.is_anchor_behind = bool(link.token)
+        self.report.uploaded_bytes += len(head) + sum(len(blob) for blob in blobs.values())
+        self._remember_head(head)
+        link.is_anchor_behind = link.token is not None
         self._links.save(link)
 
-    def sweep(self, in_use: set[str]) -> None:
+    def delete_unused(self, in_use: set[str]) -> None:
+        """Delete the blobs that a commit replaced, or that an interrupted one left behind."""
+        unused = set(self.link.doubtful) - in_use
         with suppress(OutageError):  # Then the next sync tries again.
-            if unused := set(self.link.doubtful) - in_use:
+            if unused:
                 self.store.delete(unused)
             self.link.doubtful = []
 
-    def conclude(self, head: bytes, *, is_anchored: bool) -> None:
-        link, report = self.link, self.report
-        self._note(head)
-        report.anchored = is_anchored
-        link.is_anchor_behind &= not is_anchored
+    def record_success(self, head: bytes, *, is_anchored: bool) -> None:
+        """Save in the link and the report that this workspace is in step with the head."""
+        link = self.link
+        self._remember_head(head)
+        self.report.anchored = is_anchored
         link.last_synced = datetime.now(UTC)
-        if is_anchored and (report.anchor_updates or not link.last_anchored):
-            link.last_anchored = link.last_synced
+        if is_anchored:
+            link.is_anchor_behind = False
+            if self.report.anchor_updates or not link.last_anchored:
+                link.last_anchored = link.last_synced
         self._links.save(link)
 
-    def _note(self, data: bytes) -> None:
-        self._aim_at_store()
-        link, head = self.link, heads.unverified(data)
-        link.agent = head.agent
-        link.seen[link.store] = link.seen[head.store] = head.sequence, heads.digest_of(data)
-        self.report.store, self.report.sequence = link.store, head.sequence
+    def _remember_head(self, signed_head: bytes) -> None:
+        self._remember_store()
+        head = heads.unverified(signed_head)
+        seen = (head.sequence, heads.digest_of(signed_head))
+        self.link.agent = head.agent
+        self.link.seen[self.store.url] = seen
+        self.link.seen[head.store] = seen
+        self.report.store = self.store.url
+        self.report.sequence = head.sequence
 
-    def _aim_at_store(self) -> None:
+    def _remember_store(self) -> None:
         if self.link.store != self.store.url:
-            self.link.store, self.link.last_synced = self.store.url, None
+            self.link.store = self.store.url
+            self.link.last_synced = None
+
+
+def _refuse_own_folder(store: Store, state: StateFolder) -> None:
+    if isinstance(store, FolderStore):
+        folder = store.folder.resolve()
+        if folder == state.path.parent or folder.is_relative_to(state.path):
+            raise InputError("A store cannot be the workspace itself, or lie in its .anymo/.")

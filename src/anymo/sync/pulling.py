@@ -10,43 +10,59 @@ from anymo.sync import buckets
 from anymo.sync.format.blobs import parsed
 from anymo.sync.format.heads import Ref
 from anymo.sync.remote import Remote
+from anymo.sync.slots import Place
 from anymo.workspace import Internals
 
 
 class Pull:
-    """Nothing is written until every part that it needs has been read and checked."""
+    """Merges a store's memory into the workspace, and counts the keys that this changed.
 
-    def __init__(self, parts: Internals, remote: Remote) -> None:
-        self._parts, self._remote = parts, remote
-        self._arrived, self._fetched = Bundle(), set[Ref]()
-        self.received = self.forgotten = 0
+    It reads only the parts whose digest differs from this machine's, unless `reread_all` is set.
+    Nothing is written until those have all been read and checked.
+    """
 
-    def run(self, *, everything: bool) -> dict[int, Bundle]:
-        """Returns this machine's memory afterwards, by slot."""
-        # Forgetting can remove what a part was taken to hold already, so look again after it.
-        while places := self._missing(own := self._export(), everything):
-            for data in self._remote.read_all(places).values():
-                self._arrived.extend(parsed(data, Bundle, "A part of the memory"))
-            self._fetched.update(ref for _, _, ref in places)
+    def __init__(self, internals: Internals, remote: Remote, *, reread_all: bool = False) -> None:
+        self._internals = internals
+        self._remote = remote
+        self._reread_all = reread_all
+        self._arrived = Bundle()
+        self._fetched: set[Ref] = set()
+        self.received = 0
+        self.forgotten = 0
+
+    def run(self) -> dict[int, Bundle]:
+        """Fetch and merge, then return this machine's memory by slot."""
+        # Forgetting can remove what a part was taken to hold already, so look again after a merge.
+        while True:
+            memory = self._export()
+            places = self._parts_to_fetch(memory)
+            if not places:
+                return memory
+            self._fetch(places)
             self._merge()
-        return own
 
     def _export(self) -> dict[int, Bundle]:
-        return buckets.by_slot(self._parts.memory.read(replication.export, scan=True))
+        return buckets.by_slot(self._internals.memory.read(replication.export, scan=True))
 
-    def _missing(self, own: dict[int, Bundle], everything: bool) -> list[tuple[int, str, Ref]]:
+    def _parts_to_fetch(self, memory: dict[int, Bundle]) -> list[Place]:
         places = []
-        for slot, bundle in own.items():
+        for slot, bundle in memory.items():
             manifest = self._remote.manifests[slot]
-            parts = buckets.parts_of(bundle, manifest.buckets)
-            for label, (digest, ref) in manifest.parts.items():
-                is_here = label in parts and parts[label].digest == digest and not everything
-                if not is_here and ref not in self._fetched:
+            own_parts = buckets.parts_of(bundle, manifest.buckets)
+            for _, label, ref in manifest.places(slot):
+                is_here = label in own_parts and own_parts[label].digest == manifest.digest(label)
+                if ref not in self._fetched and (self._reread_all or not is_here):
                     places.append((slot, label, ref))
         return places
 
+    def _fetch(self, places: list[Place]) -> None:
+        for data in self._remote.read_all(places).values():
+            self._arrived.extend(parsed(data, Bundle, "A part of the memory"))
+        self._fetched.update(ref for _, _, ref in places)
+
     def _merge(self) -> None:
-        access, arrived = self._parts.memory, self._arrived
+        access = self._internals.memory
+        arrived = self._arrived
         must_forget = access.read(
             lambda ledger: replication.has_what_was_forgotten(ledger, arrived)
         )
@@ -56,5 +72,5 @@ class Pull:
                 self.forgotten += replication.follow_forgetting(desk, folder, arrived)
             self.received += replication.receive(desk, arrived)
 
-        with self._parts.eraser.erasing() if must_forget else nullcontext():
+        with self._internals.eraser.erasing() if must_forget else nullcontext():
             access.write(work)

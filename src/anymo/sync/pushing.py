@@ -1,4 +1,8 @@
-"""Drafts the blobs that make a store say what this machine has."""
+"""Drafts the blobs that make a store say what this machine has.
+
+These functions change a `Remote` into the store's next state, and upload nothing. The new blobs
+collect in its `slots.drafted`. `version` is always the sequence of the next head.
+"""
 
 import msgspec
 
@@ -9,54 +13,81 @@ from anymo.sync import activity, buckets
 from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
-from anymo.sync.slots import MANIFEST, Manifest
+from anymo.sync.slots import ACTIVITY_FORMAT, MANIFEST, Manifest
 
 
-def draft(remote: Remote, own: dict[int, Bundle], operator: Operator, version: int) -> None:
-    """Changes `remote` into the next state. Its `slots.drafted` are the blobs to upload."""
-    slots = remote.slots
+def draft_agent_key(remote: Remote, operator: Operator, version: int) -> None:
+    """Seal the agent's key to the operator, unless the store has it already."""
     if not remote.refs[KEY_SLOT]:
         sealed = operator.public.seal(remote.agent_key, remote.key_binding(version))
-        remote.refs[KEY_SLOT] = slots.add(sealed, version)
-    for slot, bundle in own.items():
+        remote.refs[KEY_SLOT] = remote.slots.add(sealed, version)
+
+
+def draft_memory(remote: Remote, memory: dict[int, Bundle], version: int) -> None:
+    """Draft the parts of each memory slot that differ from the store's."""
+    for slot, bundle in memory.items():
         old = remote.manifests[slot]
         count = buckets.bucket_count(bundle, old.buckets)
-        parts = slots.draft_parts(slot, version, buckets.parts_of(bundle, count), old)
-        _replace(remote, slot, version, Manifest(parts, count))
+        parts = remote.slots.draft_parts(slot, version, buckets.parts_of(bundle, count), old)
+        _replace_manifest(remote, slot, version, Manifest(parts=parts, buckets=count))
 
 
 def carry_activity(old: Remote, new: Remote, version: int) -> None:
-    """Into a store that is written anew. Other machines' activity exists nowhere else here."""
-    before = old.manifests[ACTIVITY_SLOT]
-    parts = {
-        label: (before.parts[label][0], new.slots.draft(slot, label, version, data))
-        for (slot, label, _), data in old.read_all(before.places(ACTIVITY_SLOT)).items()
-    }
-    new.manifests[ACTIVITY_SLOT] = msgspec.structs.replace(before, parts=parts)
+    """Copy the activity log into a store that is written anew.
+
+    It cannot be made again from this machine, whose log lacks the other machines' events.
+    """
+    manifest = old.manifests[ACTIVITY_SLOT]
+    parts = {}
+    for place, data in old.read_activity().items():
+        _, label, _ = place
+        digest, _ = manifest.parts[label]
+        parts[label] = (digest, new.slots.draft(ACTIVITY_SLOT, label, version, data))
+    new.manifests[ACTIVITY_SLOT] = msgspec.structs.replace(manifest, parts=parts)
 
 
-def draft_activity(remote: Remote, log: Log, machine: str, former: str, version: int) -> None:
-    """`former` is this workspace's name before it was copied or moved, which it takes over."""
+def draft_activity(remote: Remote, log: Log, machine: str, former_name: str, version: int) -> None:
+    """Replace this machine's parts of the activity log, and keep the other machines'.
+
+    `former_name` is the machine's name before the workspace was copied or moved. If the log
+    still has the events that were synced under it, the new name takes its place.
+    """
     old = remote.manifests[ACTIVITY_SLOT]
-    own_names = {machine, former if activity.holds(log, old.checkpoints.get(former, "")) else ""}
-    own = remote.slots.draft_parts(ACTIVITY_SLOT, version, activity.parts_of(log, machine), old)
-    before = {label for label in old.parts if activity.machine_of(label) == machine}
+    own_parts = remote.slots.draft_parts(
+        ACTIVITY_SLOT, version, activity.parts_of(log, machine), old
+    )
+    own_labels_before = {label for label in old.parts if activity.machine_of(label) == machine}
     # Receiving moves the log's end too. If that alone counted, two machines would never rest.
-    if remote.slots.drafted or before != own.keys():
-        others = [pair for pair in old.checkpoints.items() if pair[0] not in own_names]
-        checkpoints = dict(others[1 - activity.MOST_MACHINES :])
-        kept = {k: part for k, part in old.parts.items() if activity.machine_of(k) in checkpoints}
-        checkpoints[machine] = latest_checkpoint(log.store)
-        manifest = Manifest(kept | own, format=activity.FORMAT, checkpoints=checkpoints)
-        _replace(remote, ACTIVITY_SLOT, version, manifest)
-        # Parts that were carried over and then replaced need no upload.
-        for name in remote.slots.drafted.keys() - remote.names():
-            del remote.slots.drafted[name]
+    if not remote.slots.drafted and own_labels_before == own_parts.keys():
+        return
+    own_names = {machine}
+    if activity.log_contains(log, old.checkpoints.get(former_name, "")):
+        own_names.add(former_name)
+    others = _latest_other_machines(old, own_names)
+    kept = {
+        label: part for label, part in old.parts.items() if activity.machine_of(label) in others
+    }
+    manifest = Manifest(
+        parts=kept | own_parts,
+        format=ACTIVITY_FORMAT,
+        checkpoints=others | {machine: latest_checkpoint(log.store)},
+    )
+    _replace_manifest(remote, ACTIVITY_SLOT, version, manifest)
+    # Parts that were carried over and then replaced need no upload.
+    for name in remote.slots.drafted.keys() - remote.names():
+        del remote.slots.drafted[name]
 
 
-def _replace(remote: Remote, slot: int, version: int, manifest: Manifest) -> None:
-    if manifest != (remote.manifests[slot] if remote.refs[slot] else Manifest()):
+def _latest_other_machines(manifest: Manifest, own_names: set[str]) -> dict[str, str]:
+    """Return the checkpoints of the machines that wrote last, leaving room for this one."""
+    others = [(name, end) for name, end in manifest.checkpoints.items() if name not in own_names]
+    room = activity.MOST_MACHINES - 1
+    return dict(others[-room:])
+
+
+def _replace_manifest(remote: Remote, slot: int, version: int, manifest: Manifest) -> None:
+    stored = remote.manifests[slot] if remote.refs[slot] else Manifest()
+    if manifest != stored:
         remote.manifests[slot] = manifest
-        remote.refs[slot] = remote.slots.draft(
-            slot, MANIFEST, version, msgspec.json.encode(manifest)
-        )
+        data = msgspec.json.encode(manifest)
+        remote.refs[slot] = remote.slots.draft(slot, MANIFEST, version, data)

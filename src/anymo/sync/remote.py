@@ -1,27 +1,31 @@
-"""A store at one head, checked against the operator's key, the past and the anchor."""
+"""What a store holds at one head, opened with the operator's keys."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
-from anymo.errors import OutageError, SyncError
-from anymo.storage.sync_link import Link
-from anymo.sync.format import heads
+from anymo.errors import NewerFormatError, SyncError
 from anymo.sync.format.blobs import binding
-from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT, SLOTS, USER_SLOT, Head, Ref
+from anymo.sync.format.heads import (
+    ACTIVITY_SLOT,
+    AGENT_SLOTS,
+    KEY_SLOT,
+    SLOT_COUNT,
+    USER_SLOT,
+    Head,
+    Ref,
+)
 from anymo.sync.format.keys import Operator, derive
 from anymo.sync.slots import Manifest, Place, Slots, fetch
-from anymo.sync.stores.base import Store, StoredHead
-
-if TYPE_CHECKING:
-    from anymo.sync.chain.anchor import State
-
-_REMEDY = "If it is lost, `anymo sync --reupload` mends it from a machine that has the memory."
+from anymo.sync.stores.base import Store
 
 
 class Remote:
-    """With `skip_damaged`, what cannot be read counts as absent."""
+    """The agent's key and every slot's manifest. Without a head, it starts empty with a new key.
+
+    With `skip_damaged`, a blob that cannot be read is treated as absent and counted in
+    `unreadable`. What a newer Anymo wrote is never skipped in that way.
+    """
 
     def __init__(
         self,
@@ -32,75 +36,76 @@ class Remote:
         *,
         skip_damaged: bool = False,
     ) -> None:
-        self.refs: list[Ref | None] = list(head.slots) if head else [None] * len(SLOTS)
-        self.agent, self.agent_key = agent, b""
-        self._skip_damaged, self.unreadable = skip_damaged, 0
-        if ref := self.refs[KEY_SLOT]:
-            with self._tolerating():
-                sealed = fetch(store, KEY_SLOT, ref)
-                self.agent_key = operator.unseal(sealed, self.key_binding(ref.version)) or b""
-                if not self.agent_key:
-                    raise SyncError("The agent's key does not open: it belongs to another store.")
-        self.agent_key = self.agent_key or os.urandom(32)
-        keys = dict.fromkeys(range(USER_SLOT), derive(self.agent_key, "agent memory"))
-        keys[USER_SLOT] = operator.key("user memory")
-        keys[ACTIVITY_SLOT] = operator.audit_key(agent).activity
-        self.slots, self.manifests = Slots(store, agent, keys), dict.fromkeys(keys, Manifest())
-        for slot in keys:
-            with self._tolerating():
-                self.manifests[slot] = self.slots.manifest(slot, self.refs[slot])
+        self.agent = agent
+        self.refs: list[Ref | None] = list(head.slots) if head else [None] * SLOT_COUNT
+        self.unreadable = 0
+        self._skip_damaged = skip_damaged
+        self.agent_key = self._read_agent_key(store, operator) or os.urandom(32)
+        keys = self._slot_keys(operator)
+        self.slots = Slots(store, agent, keys)
+        self.manifests = {slot: self._read_manifest(slot) for slot in keys}
+
+    def require_writable(self) -> None:
+        """Raise NewerFormatError if the store has a slot or a part that this Anymo does not know.
+
+        A write could neither drop it, which loses data, nor keep it, since it may quote a
+        memory that has been forgotten.
+        """
+        has_unknown_slots = len(self.refs) > SLOT_COUNT
+        has_unknown_parts = any(
+            manifest.has_unknown_parts(slot) for slot, manifest in self.manifests.items()
+        )
+        if has_unknown_slots or has_unknown_parts:
+            raise NewerFormatError("Part of the store")
 
     def read_all(self, places: list[Place]) -> dict[Place, bytes]:
+        """Read and decrypt these parts, and count any that had to be skipped."""
         found = self.slots.read_all(places, skip_damaged=self._skip_damaged)
         self.unreadable += len(places) - len(found)
         return found
 
+    def read_activity(self) -> dict[Place, bytes]:
+        """Read and decrypt every machine's parts of the activity log."""
+        return self.read_all(self.manifests[ACTIVITY_SLOT].places(ACTIVITY_SLOT))
+
+    def key_binding(self, version: int) -> str:
+        """Return the binding with which the agent's key is sealed."""
+        return binding(self.agent, KEY_SLOT, "key", version)
+
+    def names(self) -> set[str]:
+        """List every blob that the slots and their manifests refer to."""
+        names = {ref.name for ref in self.refs if ref}
+        for manifest in self.manifests.values():
+            names.update(ref.name for _, ref in manifest.parts.values())
+        return names
+
+    def _read_agent_key(self, store: Store, operator: Operator) -> bytes | None:
+        ref = self.refs[KEY_SLOT]
+        if not ref:
+            return None
+        with self._skipping_damage():
+            key = operator.unseal(fetch(store, KEY_SLOT, ref), self.key_binding(ref.version))
+            if not key:
+                raise SyncError("The agent's key does not open: it belongs to another store.")
+            return key
+        return None
+
+    def _slot_keys(self, operator: Operator) -> dict[int, bytes]:
+        keys = dict.fromkeys(AGENT_SLOTS, derive(self.agent_key, "agent memory"))
+        keys[USER_SLOT] = operator.key("user memory")
+        keys[ACTIVITY_SLOT] = operator.audit_key(self.agent).activity
+        return keys
+
+    def _read_manifest(self, slot: int) -> Manifest:
+        with self._skipping_damage():
+            return self.slots.manifest(slot, self.refs[slot])
+        return Manifest()
+
     @contextmanager
-    def _tolerating(self) -> Iterator[None]:
+    def _skipping_damage(self) -> Iterator[None]:
         try:
             yield
         except SyncError:
             if not self._skip_damaged:
                 raise
             self.unreadable += 1
-
-    def key_binding(self, version: int) -> str:
-        return binding(self.agent, KEY_SLOT, "key", version)
-
-    def names(self) -> set[str]:
-        parts = (ref for manifest in self.manifests.values() for _, ref in manifest.parts.values())
-        return {ref.name for ref in (*self.refs, *parts) if ref}
-
-
-def seen_heads(store: Store, head: Head | None, link: Link) -> list[tuple[int, str]]:
-    """The latest sequence and hash at this address, and of this store at any address."""
-    return [link.seen[key] for key in (store.url, head.store if head else "") if key in link.seen]
-
-
-def refuse_rollback(store: Store, stored: StoredHead, head: Head | None, link: Link) -> None:
-    for sequence, digest in seen_heads(store, head, link):
-        if not (head and stored.data):
-            raise OutageError(
-                f"{store.url} had a head before, and has none now. Is its drive mounted? {_REMEDY}"
-            )
-        if _is_behind(head, stored.data, sequence, digest):
-            raise SyncError(
-                f"The store was rolled back: its head {head.sequence} is older than, or differs "
-                f"from, head {sequence}, which was seen before. {_REMEDY}"
-            )
-
-
-def refuse_unanchored(stored: StoredHead, head: Head | None, state: "State | None") -> None:
-    if not (head and state and state.head):
-        return
-    if _is_behind(head, stored.data or b"", state.sequence, state.head):
-        raise SyncError(
-            f"The store's head {head.sequence} is older than, or differs from, head "
-            f"{state.sequence} in the anchor. {_REMEDY} --no-anchor leaves the chain out."
-        )
-
-
-def _is_behind(head: Head, data: bytes, sequence: int, digest: str) -> bool:
-    return head.sequence < sequence or (
-        head.sequence == sequence and heads.digest_of(data) != digest
-    )

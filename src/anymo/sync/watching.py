@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 
-from anymo.errors import ChainError, OutageError, StorageError
+from anymo.errors import ChainError, NewerFormatError, OutageError, StorageError
 from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
 from anymo.sync.engine import Sync
@@ -15,19 +15,30 @@ _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' ch
 def watch(
     engine: Sync, to: str | None, log: Log, interval: float, tell: Callable[[str], None]
 ) -> Iterator[Report]:
-    """The syncs that changed something. An outage is waited out, but damage ends it."""
-    synced, due = "", 0.0
+    """Sync whenever the log grows, and yield the first report and each that changed something.
+
+    An outage is passed to `tell` and waited out. A damaged or newer store ends the watch.
+    """
+    synced_checkpoint = ""
+    next_due = 0.0
     while True:
-        if (end := latest_checkpoint(log.store)) != synced or time.monotonic() >= due:
-            due = time.monotonic() + _LONGEST_SILENCE
+        checkpoint = latest_checkpoint(log.store)
+        if checkpoint != synced_checkpoint or time.monotonic() >= next_due:
+            next_due = time.monotonic() + _LONGEST_SILENCE
             try:
-                # Named only once, so that this ends when a transfer makes the workspace forget it.
-                report, to = engine.sync(to), None
+                report = engine.sync(to)
+            except NewerFormatError:
+                raise  # It is a StorageError too, but waiting does not help.
             except (OutageError, ChainError, StorageError) as error:
                 tell(f"{error} Trying again later.")
             else:
-                changes = (report.uploaded_bytes, report.received, report.forgotten)
-                if any(changes) or report.anchor_updates or not synced:
+                # From now on the link names the store, so the watch ends if a transfer removes it.
+                to = None
+                if _changed_something(report) or not synced_checkpoint:
                     yield report
-                synced = end
+                synced_checkpoint = checkpoint
         time.sleep(interval)
+
+
+def _changed_something(report: Report) -> bool:
+    return any((report.uploaded_bytes, report.received, report.forgotten, report.anchor_updates))

@@ -1,1 +1,1 @@
-"""All that needs the `chain` extra, apart from the 0G store."""
+"""The anchor on an EVM chain. Everything here needs the `chain` extra."""

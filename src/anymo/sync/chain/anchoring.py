@@ -17,12 +17,17 @@ from anymo.workspace import Workspace
 
 
 class Anchoring:
+    """The work behind `anymo anchor`. Each cost is shown to `consent` before it is spent."""
+
     def __init__(self, workspace: Workspace, operator: Operator, consent: Consent) -> None:
         require_person("use the anchor")
-        self._state, self._operator, self._consent = workspace.internals.state, operator, consent
+        self._state = workspace.internals.state
+        self._operator = operator
+        self._consent = consent
         self._links = Links(self._state, operator)
 
     def deploy(self, rpc: str) -> Token:
+        """Put the contract on a chain, and remember it for `mint`."""
         with self._state.locked("sync"):
             link = self._links.load()
             link.deployed = anchor.deploy(rpc, self._operator, self._consent)
@@ -30,6 +35,7 @@ class Anchoring:
             return link.deployed
 
     def mint(self, rpc: str | None, contract: str | None, *, replace: bool = False) -> Token:
+        """Give the agent a token, by default in the contract that the workspace knows."""
         with self._state.locked("sync"):
             link = self._links.load()
             if link.token and (link.offered_to or not replace):
@@ -37,13 +43,17 @@ class Anchoring:
                     f"This agent has token {link.token.id}. --replace mints another, unless it is "
                     "on offer."
                 )
-            if known := link.deployed or link.token:
-                rpc, contract = rpc or known.rpc, contract or known.contract
+            known = link.deployed or link.token
+            if known:
+                rpc = rpc or known.rpc
+                contract = contract or known.contract
             if not (rpc and contract):
                 raise InputError("Run `anymo anchor deploy` first, or give --rpc and --contract.")
-            place = anchor.token_at(rpc, contract, 0)
+            place = anchor.token_at(rpc, contract, id=0)
             id = anchor.mint(place, self._operator, self._consent)
-            minted = max(int(time.time()), link.token.minted + 1 if link.token else 0)
+            minted = int(time.time())
+            if link.token:  # The new token must count as the later one, whatever the clock says.
+                minted = max(minted, link.token.minted + 1)
             link.token = msgspec.structs.replace(place, id=id, minted=minted)
             link.last_anchored = None
             if link.store.startswith("0g+"):  # Its address names the token.
@@ -52,7 +62,9 @@ class Anchoring:
             return link.token
 
     def set_writer(self, address: str | None) -> str | None:
-        if not (token := self._links.load().token):
+        """Let another address update the anchor, or nobody if None. Returns the new writer."""
+        token = self._links.load().token
+        if not token:
             raise NotFoundError("This agent has no token. See `anymo anchor --help`.")
         own = Anchor(token, self._operator)
         call = own.set_writer(NOBODY if address is None else address)
@@ -60,13 +72,18 @@ class Anchoring:
         return own.state().writer or None
 
     def status(self) -> dict[str, Any]:
+        """Describe the link, the operator's address, and what the chain holds for the token."""
         link = self._links.load()
-        found = link_summary(self._state) | {"address": address_of(self._operator.public.wallet)}
-        if link.token:
-            own = Anchor(link.token, self._operator)
-            state = own.state()
-            found |= {name: field or None for name, field in msgspec.structs.asdict(state).items()}
-            found |= {"chain": link.token.chain, "contract": link.token.contract}
-            found |= {"sequence": state.sequence, "balance": coins(own.owner.balance())}
-            found["current"] = link.seen.get(link.store) == (state.sequence, state.head)
-        return found
+        status = link_summary(self._state)
+        status["address"] = address_of(self._operator.public.wallet)
+        if not link.token:
+            return status
+        own = Anchor(link.token, self._operator)
+        state = own.state()
+        for name, value in msgspec.structs.asdict(state).items():
+            status[name] = None if value == "" else value
+        status["chain"] = link.token.chain
+        status["contract"] = link.token.contract
+        status["balance"] = coins(own.owner.balance())
+        status["current"] = link.seen.get(link.store) == (state.sequence, state.head)
+        return status

@@ -1,71 +1,58 @@
-"""What a store must do, and how one is named."""
+"""What every kind of store must be able to do."""
 
 import hashlib
-import os
 import re
 from collections.abc import Collection, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import msgspec
 
-from anymo.errors import InputError
 from anymo.storage.sync_link import Token
 
-if TYPE_CHECKING:
-    from anymo.sync.format.keys import Operator
-
-HEAD, BLOBS = "head", "blobs"
-is_name = re.compile(r"[0-9a-f]{64}").fullmatch
+HEAD = "head"
+BLOBS = "blobs"
+is_blob_name = re.compile(r"[0-9a-f]{64}").fullmatch
 
 
 class StoredHead(msgspec.Struct, frozen=True):
+    """The head as a store returned it, before any check."""
+
     data: bytes | None  # None in an empty store.
     tag: object = None  # Whatever else the store needs for its compare-and-swap.
 
 
 class Store(Protocol):
-    """Blobs that are named by their content, and one head."""
+    """A store keeps blobs that are named by their content, and one head that can be replaced."""
 
     url: str
-    token: Token | None = None  # Of a store whose head is on a chain.
+    token: Token | None = None  # Set only if the store keeps its head on a chain.
 
     def name_of(self, blob: bytes) -> str:
+        """Return the hash under which this store keeps the blob."""
         return hashlib.sha256(blob).hexdigest()
 
-    def head(self) -> StoredHead: ...
+    def head(self) -> StoredHead:
+        """Read the current head, without checking it."""
 
     def get(self, name: str, limit: int) -> bytes | None:
-        """None if it is missing. Of a larger blob it reads just over `limit`, or nothing."""
+        """Read a blob, or return None if it is missing.
+
+        Of a blob that is larger than `limit`, this reads just over `limit` bytes, or nothing.
+        """
 
     def cost(self, blobs: Mapping[str, bytes], head: bytes) -> int:
-        """What the chain would charge for storing them, in wei."""
+        """Return what the chain would charge for storing the blobs and the head, in wei."""
         return 0
 
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
-        """Store the blobs durably, then move the head. ConflictError if another has moved it."""
+        """Store the blobs durably, then replace the head.
+
+        Raises ConflictError if the current head is no longer `replacing`.
+        """
 
     def names(self) -> set[str]:
-        """Of every blob that could be deleted."""
+        """List every blob that could be deleted."""
         return set()
 
     def delete(self, names: Collection[str]) -> None:
-        """As far as the store allows."""
-
-
-def open_store(url: str, token: Token | None, operator: "Operator | None") -> Store:
-    scheme = re.match(r"([\w+]{2,}):(//)?", url)
-    match scheme and scheme[0].lower():
-        case None if url.strip() and "\0" not in url:
-            from anymo.sync.stores.folder import FolderStore
-
-            return FolderStore(Path(os.path.abspath(os.path.expanduser(url))))
-        case "s3://":
-            from anymo.sync.stores.s3 import S3Store
-
-            return S3Store(url)
-        case "0g+http://" | "0g+https://":
-            from anymo.sync.stores.zero_g import ZeroGStore
-
-            return ZeroGStore(url, token, operator)
-    raise InputError("A store is a folder, s3://BUCKET/PREFIX or 0g+https://INDEXER.")
+        """Remove these blobs, if this kind of store can remove anything."""

@@ -1,4 +1,4 @@
-"""A store in a folder."""
+"""A store in a local or mounted folder."""
 
 import os
 from collections.abc import Collection, Iterator, Mapping
@@ -10,23 +10,29 @@ from anymo.safety.redact import hide_home
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.lock import locked
 from anymo.sync.format.heads import MAX_HEAD
-from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_name
+from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_blob_name
 
 _STAGED = f"{TEMPORARY_PREFIX}sync"  # One name, so that the next write replaces what a kill left.
 
 
 class FolderStore(Store):
+    """Keeps the head and each blob as a file. A lock file lets one machine commit at a time."""
+
     def __init__(self, folder: Path) -> None:
-        self.folder, self.url = folder, hide_home(str(folder))
+        self.folder = folder
+        self.url = hide_home(str(folder))
 
     def head(self) -> StoredHead:
+        """Read the head's file. A folder that does not exist is an empty store."""
         return StoredHead(self._read(self.folder / HEAD, MAX_HEAD))
 
     def get(self, name: str, limit: int) -> bytes | None:
+        """Read at most `limit` + 1 bytes of a blob, or return None if it is missing."""
         return self._read(self.folder / BLOBS / name, limit)
 
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
-        with self._translating():
+        """Under the folder's lock, write the blobs, flush them to disk, and replace the head."""
+        with self._as_outage():
             (self.folder / BLOBS).mkdir(parents=True, exist_ok=True)
             with locked(self.folder / "lock"):
                 if self.head() != replacing:
@@ -39,15 +45,17 @@ class FolderStore(Store):
                 write_atomically(self.folder / HEAD, head, staged_as=_STAGED)
 
     def names(self) -> set[str]:
-        return set(filter(is_name, (path.name for path in (self.folder / BLOBS).glob("*"))))
+        """List the blobs, leaving out any other file in their folder."""
+        return {path.name for path in (self.folder / BLOBS).glob("*") if is_blob_name(path.name)}
 
     def delete(self, names: Collection[str]) -> None:
-        with self._translating():
+        """Remove the blobs' files. One that is already gone is no error."""
+        with self._as_outage():
             for name in names:
                 (self.folder / BLOBS / name).unlink(missing_ok=True)
 
     def _read(self, path: Path, limit: int) -> bytes | None:
-        with self._translating():
+        with self._as_outage():
             try:  # Without O_NONBLOCK, a named pipe would wait for a writer.
                 descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0))
             except FileNotFoundError:
@@ -56,7 +64,7 @@ class FolderStore(Store):
                 return file.read(limit + 1)
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _as_outage(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -14,6 +14,15 @@ from anymo.sync.stores.merkle import SEGMENT_CHUNKS, FileTree, chunks_in
 
 PATIENCE_SECONDS = 600
 _LARGEST_REPLY = 4 << 20
+_MOST_NODES_ASKED = 16
+
+
+class Submitted(msgspec.Struct, frozen=True):
+    """A file that has been paid for on the chain, which the nodes will therefore accept."""
+
+    tree: FileTree
+    seq: int  # The number that the Flow contract gave its submission.
+    first_chunk: int  # Where it starts among all the chunks of the network.
 
 
 class _Shard(msgspec.Struct, frozen=True, rename="camel"):
@@ -54,40 +63,51 @@ class _Status(msgspec.Struct, rename="camel"):
 
 
 class Network:
+    """Uploads and downloads files through the storage nodes that one indexer lists."""
+
     def __init__(self, indexer: str) -> None:
         self._indexer = indexer
 
     def nodes(self) -> list[_Node]:
-        """Those that hold the largest shards first."""
+        """List the storage nodes, with those that hold the largest shards first."""
         found = _call(self._indexer, _Nodes, "indexer_getShardedNodes")
-        if not (nodes := found.trusted or found.discovered):
+        nodes = found.trusted or found.discovered
+        if not nodes:
             raise OutageError(f"The indexer {self._indexer} knows no storage node.")
         return sorted(nodes, key=lambda node: node.config.num_shard)
 
     def flow_address(self) -> str:
+        """Ask a node for the address of the Flow contract, which takes payment for files."""
         status: _Status = _call(self.nodes()[0].url, _Status, "zgs_getStatus")
         return status.network_identity.flow_address
 
-    def upload(self, files: list[tuple[FileTree, int, int]]) -> None:
-        """Each with the sequence number and the first chunk that its submission was given."""
-        nodes, sent = self.nodes(), set()
-        for tree, seq, start in files:
-            for index in range(-(-tree.chunks // SEGMENT_CHUNKS)):
-                holders = (node for node in nodes if node.holds(start // SEGMENT_CHUNKS + index))
-                if not (node := next(holders, None)):
+    def upload(self, files: list[Submitted]) -> None:
+        """Send each segment to a node that holds its shard, and wait until all are final."""
+        nodes = self.nodes()
+        sent = set()
+        for file in files:
+            first_segment = file.first_chunk // SEGMENT_CHUNKS
+            for index in range(file.tree.segments):
+                holders = [node for node in nodes if node.holds(first_segment + index)]
+                if not holders:
                     raise OutageError("The storage nodes do not cover every shard.")
-                _send(node.url, tree, index, seq)
-                sent.add((node.url, seq))
+                _send_segment(holders[0].url, file.tree, index, file.seq)
+                sent.add((holders[0].url, file.seq))
         for url, seq in sent:
-            _wait(url, seq, lambda file: file.finalized)
+            _wait_until(url, seq, lambda stored: stored.finalized)
 
     def download(self, root: str, limit: int) -> bytes | None:
-        """From the first nodes whose answers match the root, or else the last answer."""
+        """Ask the nodes in turn until one returns the file with this root.
+
+        If no answer matches the root, the last one is returned, for the caller to call damaged.
+        """
         listed = _call(self._indexer, list[_Node] | None, "indexer_getFileLocations", f"0x{root}")
-        nodes, data, outage = (listed or [])[:16], None, None
+        nodes = (listed or [])[:_MOST_NODES_ASKED]
+        data = None
+        outage = None
         for first in range(len(nodes)):
             try:
-                data = _fetch(nodes[first:] + nodes[:first], root, limit) or data
+                data = _fetch_file(nodes[first:] + nodes[:first], root, limit) or data
             except OutageError as error:
                 outage = error
             if data and FileTree(data).root.hex() == root:
@@ -97,7 +117,7 @@ class Network:
         return data
 
 
-def _send(url: str, tree: FileTree, index: int, seq: int) -> None:
+def _send_segment(url: str, tree: FileTree, index: int, seq: int) -> None:
     segment = {
         "root": f"0x{tree.root.hex()}",
         "data": base64.b64encode(tree.segment(index)).decode(),
@@ -105,53 +125,72 @@ def _send(url: str, tree: FileTree, index: int, seq: int) -> None:
         "proof": tree.proof(index),
         "fileSize": len(tree.data),
     }
-
-    def is_taken(file: _File) -> bool:
-        try:
-            if not file.finalized:
-                _call(url, Any, "zgs_uploadSegmentsByTxSeq", [segment], seq)
-        except OutageError as error:
-            if "too many data writing" in str(error):
-                return False
-            if "already uploaded" not in str(error):
-                raise
-        return True
-
-    _wait(url, seq, is_taken)
+    _wait_until(url, seq, lambda file: file.finalized or _offer_segment(url, segment, seq))
 
 
-def _wait(url: str, seq: int, is_done: Callable[[_File], bool]) -> None:
-    deadline, pause = time.monotonic() + PATIENCE_SECONDS, 0.05
-    while not ((file := _call(url, _File | None, "zgs_getFileInfoByTxSeq", seq)) and is_done(file)):
+def _offer_segment(url: str, segment: dict[str, Any], seq: int) -> bool:
+    """Return whether the node has the segment now. A busy node must be asked again."""
+    try:
+        _call(url, Any, "zgs_uploadSegmentsByTxSeq", [segment], seq)
+    except OutageError as error:
+        if "too many data writing" in str(error):
+            return False
+        if "already uploaded" not in str(error):
+            raise
+    return True
+
+
+def _wait_until(url: str, seq: int, is_done: Callable[[_File], bool]) -> None:
+    """Poll a node until it knows the submission and `is_done` holds for it."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    pause = 0.05
+    while True:
+        file = _call(url, _File | None, "zgs_getFileInfoByTxSeq", seq)
+        if file and is_done(file):
+            return
         if time.monotonic() > deadline:
             raise OutageError(f"The storage node {url} has not taken submission {seq} in time.")
-        time.sleep(pause := min(pause * 2, 2))
+        pause = min(pause * 2, 2)
+        time.sleep(pause)
 
 
-def _fetch(nodes: list[_Node], root: str, limit: int) -> bytes | None:
+def _fetch_file(nodes: list[_Node], root: str, limit: int) -> bytes | None:
     file = _call(nodes[0].url, _File | None, "zgs_getFileInfo", f"0x{root}", True)
     if not file or file.tx.size > limit:
         return None
-    chunks, pieces = chunks_in(file.tx.size), []
-    for start in range(0, chunks, SEGMENT_CHUNKS):
-        place = file.tx.start_entry_index // SEGMENT_CHUNKS + start // SEGMENT_CHUNKS
-        span = (file.tx.seq, start, min(start + SEGMENT_CHUNKS, chunks))
-        holders = (node.url for node in nodes if node.holds(place))
-        answers = (_call(url, bytes | None, "zgs_downloadSegmentByTxSeq", *span) for url in holders)
-        if not (piece := next(filter(None, answers), None)):
+    segments = []
+    for start in range(0, chunks_in(file.tx.size), SEGMENT_CHUNKS):
+        segment = _fetch_segment(nodes, file.tx, start)
+        if not segment:
             return None
-        pieces.append(piece)
-    return b"".join(pieces)[: file.tx.size]
+        segments.append(segment)
+    return b"".join(segments)[: file.tx.size]
 
 
-def _call(url: str, kind: Any, method: str, *params: Any) -> Any:
+def _fetch_segment(nodes: list[_Node], entry: _Entry, start: int) -> bytes | None:
+    """Download the segment that begins at chunk `start`, from the first node that has it."""
+    end = min(start + SEGMENT_CHUNKS, chunks_in(entry.size))
+    in_network = entry.start_entry_index // SEGMENT_CHUNKS + start // SEGMENT_CHUNKS
+    for node in nodes:
+        if node.holds(in_network):
+            segment: bytes | None = _call(
+                node.url, bytes | None, "zgs_downloadSegmentByTxSeq", entry.seq, start, end
+            )
+            if segment:
+                return segment
+    return None
+
+
+def _call(url: str, result_type: Any, method: str, *params: Any) -> Any:
+    """Make one JSON-RPC call. Any failure, or a result of another type, is an outage."""
     body = msgspec.json.encode({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
     try:
         request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
         with urllib.request.urlopen(request, timeout=60) as response:
             reply = msgspec.json.decode(response.read(_LARGEST_REPLY), type=dict[str, Any])
-        if not (problem := reply.get("error")):
-            return msgspec.convert(reply.get("result"), kind)
+        problem = reply.get("error")
+        if not problem:
+            return msgspec.convert(reply.get("result"), result_type)
     except (OSError, ValueError, msgspec.DecodeError, http.client.HTTPException) as error:
         problem = error
     raise OutageError(f"{url} failed at {method}: {str(problem)[:300]}")

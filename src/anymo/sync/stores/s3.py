@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl
 from anymo.errors import ConflictError, InputError, MissingExtraError, OutageError
 from anymo.safety.known_keys import protect
 from anymo.sync.format.heads import MAX_HEAD
-from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_name
+from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_blob_name
 
 try:
     from obstore import exceptions, store
@@ -27,46 +27,39 @@ _OPTIONS = {  # The library panics on an endpoint that is not a URL.
 
 
 class S3Store(Store):
+    """Keeps the head and each blob as an object under one prefix of a bucket."""
+
     def __init__(self, url: str) -> None:
-        parts = re.fullmatch(r"(?i)s3://([\w.-]+)(/[^?]*)?(?:\?(.*))?", url, re.ASCII)
-        options = dict(parse_qsl(parts[3] or "")) if parts else {}
-        if not parts or not all(
-            re.fullmatch(_OPTIONS.get(k, "(?!)"), v) for k, v in options.items()
-        ):
-            raise InputError(
-                "An S3 store is s3://BUCKET/PREFIX, with ?endpoint=https://HOST and &region=NAME "
-                "if needed. Credentials go in the environment."
-            )
-        # Without them, the library would go and ask the cloud's metadata address.
-        if not all(map(os.environ.get, ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"))):
-            raise InputError("An S3 store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
-        protect(os.environ["AWS_SECRET_ACCESS_KEY"])
+        bucket, prefix, options = _parse_url(url)
+        _check_environment()
         self.url = url
-        for name in ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
-            if name in os.environ and not re.fullmatch(_OPTIONS["endpoint"], os.environ[name]):
-                raise InputError(f"{name} must look like https://HOST.")
-        settings: Any = options
-        with self._translating():
+        with self._as_outage():
             self._bucket = store.S3Store(
-                parts[1],
-                prefix=(parts[2] or "").strip("/") or None,
+                bucket,
+                prefix=prefix,
                 client_options={"allow_http": True, "timeout": "120s"},
                 retry_config={"max_retries": 3, "retry_timeout": timedelta(seconds=30)},
-                **settings,
+                **options,
             )
 
     def head(self) -> StoredHead:
-        return StoredHead(*self._read(HEAD, MAX_HEAD))
+        """Read the head together with its ETag, which `commit` needs."""
+        data, e_tag = self._read(HEAD, MAX_HEAD)
+        return StoredHead(data=data, tag=e_tag)
 
     def get(self, name: str, limit: int) -> bytes | None:
-        return self._read(f"{BLOBS}/{name}", limit)[0]
+        """Download a blob. A missing one gives None, and one over `limit` gives no bytes."""
+        data, _ = self._read(f"{BLOBS}/{name}", limit)
+        return data
 
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
+        """Upload the blobs in parallel, then write the head if its ETag has not changed."""
+
         def put(name: str) -> None:
             self._bucket.put(f"{BLOBS}/{name}", blobs[name], use_multipart=False)
 
         mode: Any = "create" if replacing.data is None else {"e_tag": replacing.tag}
-        with self._translating(), ThreadPoolExecutor(8) as pool:
+        with self._as_outage(), ThreadPoolExecutor(8) as pool:
             list(pool.map(put, blobs))
             try:
                 self._bucket.put(HEAD, head, mode=mode)
@@ -74,29 +67,62 @@ class S3Store(Store):
                 raise ConflictError("Another machine has synced meanwhile.") from None
 
     def names(self) -> set[str]:
-        with self._translating():
-            paths = (found["path"] for found in self._bucket.list(BLOBS).collect())
-            return set(filter(is_name, (path.removeprefix(f"{BLOBS}/") for path in paths)))
+        """List the blobs, leaving out any other object under their prefix."""
+        with self._as_outage():
+            objects = self._bucket.list(BLOBS).collect()
+        names = (found["path"].removeprefix(f"{BLOBS}/") for found in objects)
+        return {name for name in names if is_blob_name(name)}
 
     def delete(self, names: Collection[str]) -> None:
-        with self._translating():
+        """Remove the blobs' objects from the bucket."""
+        with self._as_outage():
             self._bucket.delete([f"{BLOBS}/{name}" for name in names])
 
     def _read(self, path: str, limit: int) -> tuple[bytes | None, str | None]:
-        with self._translating():
+        with self._as_outage():
             try:
                 found = self._bucket.get(path)
             except (FileNotFoundError, exceptions.NotFoundError):
                 return None, None
-            tag = found.meta["e_tag"]
-            return b"" if found.meta["size"] > limit else bytes(found.bytes()), tag
+            e_tag = found.meta["e_tag"]
+            if found.meta["size"] > limit:
+                return b"", e_tag
+            return bytes(found.bytes()), e_tag
 
     @contextmanager
-    def _translating(self) -> Iterator[None]:
+    def _as_outage(self) -> Iterator[None]:
         try:
             yield
         except (exceptions.BaseError, OSError, ValueError) as error:
             cause = str(error).partition("\n\nDebug source")[0]
-            said = re.search(r"<Message>(.*?)</Message>", cause)
-            cause = said[1] if said else cause[:400]
+            message = re.search(r"<Message>(.*?)</Message>", cause)
+            cause = message[1] if message else cause[:400]
             raise OutageError(f"Cannot use the store {self.url}: {cause}") from error
+
+
+def _parse_url(url: str) -> tuple[str, str | None, dict[str, Any]]:
+    """Split an address into its bucket, its prefix and its options."""
+    found = re.fullmatch(r"(?i)s3://([\w.-]+)(/[^?]*)?(?:\?(.*))?", url, re.ASCII)
+    if found:
+        bucket, path, query = found.groups(default="")
+        options = dict(parse_qsl(query))
+        if all(_is_valid_option(name, value) for name, value in options.items()):
+            return bucket, path.strip("/") or None, options
+    raise InputError(
+        "An S3 store is s3://BUCKET/PREFIX, with ?endpoint=https://HOST and &region=NAME "
+        "if needed. Credentials go in the environment."
+    )
+
+
+def _is_valid_option(name: str, value: str) -> bool:
+    return name in _OPTIONS and re.fullmatch(_OPTIONS[name], value) is not None
+
+
+def _check_environment() -> None:
+    # Without credentials, the library would go and ask the cloud's metadata address.
+    if not (os.environ.get("AWS_ACCESS_KEY_ID") and os.environ.get("AWS_SECRET_ACCESS_KEY")):
+        raise InputError("An S3 store needs AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+    protect(os.environ["AWS_SECRET_ACCESS_KEY"])
+    for name in ("AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"):
+        if name in os.environ and not _is_valid_option("endpoint", os.environ[name]):
+            raise InputError(f"{name} must look like https://HOST.")

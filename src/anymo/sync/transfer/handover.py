@@ -25,10 +25,13 @@ from anymo.sync.transfer.offers import Offer
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:
+    from anymo.sync.chain.account import Call
     from anymo.sync.chain.anchor import Anchor, Consent
 
 
 class Accepted(msgspec.Struct):
+    """What became of each key in an accepted offer."""
+
     sender: str
     token: int | None
     added: list[str] = []
@@ -37,42 +40,37 @@ class Accepted(msgspec.Struct):
 
 
 class Transfer:
-    """Each `show` is called with what is about to happen, and may raise to stop it."""
+    """The steps of a handover: the sender offers, the recipient accepts, the sender finishes.
+
+    A step calls its `show` with what is about to happen, which may raise to stop it.
+    """
 
     def __init__(
         self, workspace: Workspace, operator: Operator, consent: "Consent" = lambda *_: None
     ) -> None:
         require_person("transfer an agent")
-        self._workspace, self._parts = workspace, workspace.internals
-        self._operator, self._consent = operator, consent
-        self._links = Links(self._parts.state, operator)
+        self._workspace = workspace
+        self._internals = workspace.internals
+        self._operator = operator
+        self._consent = consent
+        self._links = Links(self._internals.state, operator)
 
     def offer(
         self, to: PublicKey, out: Path, show: Callable[[Offer], None] = lambda _: None
     ) -> Offer:
+        """Write the agent's own memory to a file that only `to` can open, and offer the token."""
         if to == self._operator.public:
             raise InputError("That is your own public key. Ask the recipient for theirs.")
         if not offers.is_replaceable(out):
             raise InputError(f"{out} exists and is no transfer file. Choose another name.")
-        with self._parts.state.locked("sync"):
-            link, held = self._links.load(), self._workspace.memory.list()
-            own = (item for item in held if not is_the_teams(item.slot, self._parts.log))
-            items = [content_of(item) for item in own if partition_of(item.type) == "agent"]
-            if not items:
-                raise NotFoundError(
-                    "The agent has no memory of its own to hand over. Only the types "
-                    "agent-identity, agent-persona and agent-learned travel."
-                )
-            agent, token = link.agent or new_agent_id(self._parts, self._operator), link.token
-            sender = str(self._operator.public)
-            show(offer := Offer(agent, sender, str(to), token and shareable(token), items))
-            file, anchor = offers.sealed(offer, self._operator), token and self._anchor(token)
+        with self._internals.state.locked("sync"):
+            link = self._links.load()
+            offer = self._make_offer(link, to)
+            show(offer)
+            file = offers.sealed(offer, self._operator)
+            anchor = self._anchor(link.token) if link.token else None
             if anchor:
-                from anymo.sync.chain.account import address_of
-                from anymo.sync.chain.anchor import pay
-
-                call = anchor.offer(address_of(to.wallet), digest_of(file))
-                pay(anchor.owner, "Offering the token", anchor.owner.cost(call), self._consent)
+                call = self._approved_offer_call(anchor, to, file)
             try:
                 write_atomically(out, file)
             except OSError as error:
@@ -84,13 +82,16 @@ class Transfer:
             return offer
 
     def withdraw(self) -> None:
-        with self._parts.state.locked("sync"):
-            link = self._offered()
+        """Take the offer back. A file that was already sent stays readable to its recipient."""
+        with self._internals.state.locked("sync"):
+            link = self._links.load()
+            _require_offer(link)
             if link.token:
                 from anymo.sync.chain.anchor import NOBODY, spend
 
                 anchor = self._anchor(link.token)
-                if (state := anchor.state()).owner != anchor.owner.address:
+                state = anchor.state()
+                if state.owner != anchor.owner.address:
                     raise ChainError("The offer has been accepted. Run `anymo transfer finish`.")
                 if state.recipient:
                     spend(anchor.owner, "Withdrawing", anchor.offer(NOBODY, ""), self._consent)
@@ -103,11 +104,12 @@ class Transfer:
         sender: PublicKey | None = None,
         show: Callable[[Offer], None] = lambda _: None,
     ) -> Accepted:
+        """Take over the agent in a transfer file. If `sender` is given, refuse any other."""
         offer = offers.opened(file, self._operator)
         if sender and offer.sender != str(sender):
             raise SyncError(f"The offer comes from another operator: {offer.sender}")
-        contents = [*map(cleaned, offer.items)]
-        with self._parts.state.locked("sync"):
+        contents = [cleaned(item) for item in offer.items]
+        with self._internals.state.locked("sync"):
             link = self._links.load()
             if link.agent not in ("", offer.agent) or (link.token and not link.agent):
                 raise SyncError("This workspace has another agent. Accept in a new folder.")
@@ -115,51 +117,87 @@ class Transfer:
             if offer.token:
                 self._take_token(offer, offer.token, digest_of(file))
             # The old agent key never arrives. The first sync makes a new one.
-            link.agent, link.token = offer.agent, offer.token or link.token
+            link.agent = offer.agent
+            link.token = offer.token or link.token
             self._links.save(link)
-            report = Accepted(offer.sender, offer.token.id if offer.token else None)
-            return self._parts.memory.write(lambda desk, _: _add(desk, contents, report))
+            report = Accepted(sender=offer.sender, token=offer.token.id if offer.token else None)
+            return self._internals.memory.write(lambda desk, _: _add(desk, contents, report))
 
     def finish(self, show: Callable[[purging.Purge], None] = lambda _: None) -> Forgotten:
-        with self._parts.state.locked("sync"):
+        """Erase the former operator's memory and runs here, once the token has moved."""
+        with self._internals.state.locked("sync"):
             link = self._links.load()
             # A token that has moved also lets the former operator's other machines be purged.
             if not link.token or self._anchor(link.token).is_ours():
-                self._offered()
+                _require_offer(link)
                 if link.token:
                     raise ChainError(
                         "The token is still yours, so nothing was purged. Wait for the recipient "
                         "to accept, or run `anymo transfer withdraw`."
                     )
-            show(purging.survey(self._parts, link.store))
-            outcome = purging.purge(self._parts)
+            show(purging.survey(self._internals, link.store))
+            outcome = purging.purge(self._internals)
             self._links.remove()
             return outcome
+
+    def _make_offer(self, link: Link, to: PublicKey) -> Offer:
+        items = [
+            content_of(item)
+            for item in self._workspace.memory.list()
+            if partition_of(item.type) == "agent"
+            and not is_the_teams(item.slot, self._internals.log)
+        ]
+        if not items:
+            raise NotFoundError(
+                "The agent has no memory of its own to hand over. Only the types "
+                "agent-identity, agent-persona and agent-learned travel."
+            )
+        return Offer(
+            agent=link.agent or new_agent_id(self._internals, self._operator),
+            sender=str(self._operator.public),
+            recipient=str(to),
+            token=shareable(link.token) if link.token else None,
+            items=items,
+        )
+
+    def _approved_offer_call(self, anchor: "Anchor", to: PublicKey, file: bytes) -> "Call":
+        """Prepare the call that offers the token with this file, and get consent to its cost."""
+        from anymo.sync.chain.account import address_of
+        from anymo.sync.chain.anchor import approve_cost
+
+        call = anchor.offer(address_of(to.wallet), digest_of(file))
+        approve_cost(anchor.owner, "Offering the token", anchor.owner.cost(call), self._consent)
+        return call
 
     def _take_token(self, offer: Offer, token: Token, file_hash: str) -> None:
         from anymo.sync.chain.account import address_of
         from anymo.sync.chain.anchor import spend
 
         anchor = self._anchor(token)
-        state, own = anchor.state(), anchor.owner.address
-        if state.owner != own:
-            owner = address_of(PublicKey.parse(offer.sender).wallet)
-            if (state.owner, state.recipient, state.offer) != (owner, own, file_hash):
-                raise ChainError(
-                    f"Token {token.id} is not on offer to you with this file: the offer was "
-                    "withdrawn, replaced or never confirmed. Ask for a new one."
-                )
-            spend(anchor.owner, "Accepting the token", anchor.accept(file_hash), self._consent)
-
-    def _offered(self) -> Link:
-        if not (link := self._links.load()).offered_to:
-            raise NotFoundError("No transfer is under way. `anymo transfer offer` starts one.")
-        return link
+        state = anchor.state()
+        if state.owner == anchor.owner.address:
+            return  # An earlier run of this step has taken it.
+        is_on_offer = (
+            state.owner == address_of(PublicKey.parse(offer.sender).wallet)
+            and state.recipient == anchor.owner.address
+            and state.offer == file_hash
+        )
+        if not is_on_offer:
+            raise ChainError(
+                f"Token {token.id} is not on offer to you with this file: the offer was "
+                "withdrawn, replaced or never confirmed. Ask for a new one."
+            )
+        spend(anchor.owner, "Accepting the token", anchor.accept(file_hash), self._consent)
 
     def _anchor(self, token: Token) -> "Anchor":
         from anymo.sync.chain.anchor import Anchor
 
         return Anchor(token, self._operator)
+
+
+def _require_offer(link: Link) -> None:
+    if not link.offered_to:
+        raise NotFoundError("No transfer is under way. `anymo transfer offer` starts one.")
 
 
 def _add(desk: MemoryWriter, contents: list[Content], report: Accepted) -> Accepted:
@@ -172,6 +210,9 @@ def _add(desk: MemoryWriter, contents: list[Content], report: Accepted) -> Accep
         elif not any(map(content.says_the_same_as, desk.ledger.revisions(content.slot))):
             is_free = desk.ledger.item(content.slot) is None
             events.append(desk.draft(content, approved=is_free, origin="transfer"))
-            (report.added if is_free else report.waiting).append(content.key)
+            if is_free:
+                report.added.append(content.key)
+            else:
+                report.waiting.append(content.key)
     desk.append(events)
     return report

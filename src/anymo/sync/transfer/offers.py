@@ -1,22 +1,26 @@
 """The transfer file: an agent's memory, signed by its operator and sealed to the next."""
 
+import re
 from pathlib import Path
 
 import msgspec
 
-from anymo.errors import SyncError
+from anymo.errors import NewerFormatError, SyncError
 from anymo.memory.items import Content, partition_of
 from anymo.storage.sync_link import Token
 from anymo.sync.format.blobs import deflate, inflate, parsed
 from anymo.sync.format.heads import AgentId
 from anymo.sync.format.keys import Operator, PublicKey, is_signed
 
-_MAGIC = b"anymo transfer 1\n"
+_FORMAT = 1
+_MAGIC = b"anymo transfer %d\n" % _FORMAT
 _BINDING = "anymo/1 transfer"
-_SIGNATURE = 64
+_SIGNATURE_BYTES = 64
 
 
 class Offer(msgspec.Struct, frozen=True):
+    """What a transfer file holds: the agent's own memory, its token, and the two operators."""
+
     agent: AgentId
     sender: str
     recipient: str  # Signed too, so that nobody can pass the offer on as the sender's own.
@@ -24,31 +28,57 @@ class Offer(msgspec.Struct, frozen=True):
     items: list[Content]
 
 
+class _Parties(msgspec.Struct):
+    """The fields of an offer that must be read before its signature can be checked."""
+
+    sender: str
+    recipient: str
+
+
 def sealed(offer: Offer, operator: Operator) -> bytes:
+    """Make the transfer file: the offer, signed by `operator` and sealed to its recipient."""
     body = deflate(msgspec.json.encode(offer), "The agent's memory")
     signed = operator.sign(_MAGIC + body) + body
     return _MAGIC + PublicKey.parse(offer.recipient).seal(signed, _BINDING)
 
 
 def opened(file: bytes, operator: Operator) -> Offer:
-    if not file.startswith(_MAGIC):
-        raise SyncError("That is not a transfer file that this version of Anymo can read.")
-    if not (signed := operator.unseal(file[len(_MAGIC) :], _BINDING)):
+    """Open a transfer file that was sealed to `operator`, and check its sender's signature."""
+    _check_first_line(file)
+    signed = operator.unseal(file[len(_MAGIC) :], _BINDING)
+    if not signed:
         raise SyncError("The file does not open: it is sealed to another key, or is damaged.")
-    signature, body = signed[:_SIGNATURE], signed[_SIGNATURE:]
-    offer = parsed(inflate(body, "The transfer file"), Offer, "The transfer file")
-    is_senders = is_signed(PublicKey.parse(offer.sender).signing, signature, _MAGIC + body)
-    if not is_senders or offer.recipient != str(operator.public):
+    signature = signed[:_SIGNATURE_BYTES]
+    body = signed[_SIGNATURE_BYTES:]
+    data = inflate(body, "The transfer file")
+    parties = parsed(data, _Parties, "The transfer file")
+    is_senders = is_signed(PublicKey.parse(parties.sender).signing, signature, _MAGIC + body)
+    if not is_senders or parties.recipient != str(operator.public):
         raise SyncError("The offer is not signed by its sender, or was meant for someone else.")
-    if any(
-        partition_of(item.type) != "agent" or not (item.value or "").strip() for item in offer.items
-    ):
+    offer = parsed(data, Offer, "The transfer file")
+    if not all(_may_travel(item) for item in offer.items):
         raise SyncError("The offer holds more than the agent's own memory, and is refused.")
     return offer
 
 
 def is_replaceable(path: Path) -> bool:
+    """Return whether an offer may be written here: only an empty file or an offer is lost."""
     if not path.is_file():
         return not path.exists()
     with path.open("rb") as file:
         return file.read(len(_MAGIC)) in (_MAGIC, b"")
+
+
+def _check_first_line(file: bytes) -> None:
+    if file.startswith(_MAGIC):
+        return
+    found = re.match(rb"anymo transfer ([0-9]{1,9})\n", file)
+    if found and int(found[1]) > _FORMAT:
+        raise NewerFormatError("The transfer file")
+    raise SyncError("That is not a transfer file that this version of Anymo can read.")
+
+
+def _may_travel(item: Content) -> bool:
+    """Only the agent's own memory may, and a request to delete a key may not."""
+    has_value = bool(item.value and item.value.strip())
+    return has_value and partition_of(item.type) == "agent"
