@@ -1,15 +1,20 @@
+"""The entry point of the `anymo` program and of `python -m anymo`."""
+
 import gc
 import sys
 
 
 def main() -> None:
+    """Run the command named in `sys.argv`, by a shorter path if it is `anymo hook`."""
     gc.disable()  # Importing makes no garbage, and looking for some takes a tenth of a hook's time.
-    # A hook runs on every tool call, and does without the command line's imports.
-    if sys.argv[1:2] == ["hook"] and not {"-h", "--help"}.intersection(sys.argv):
+    is_hook = sys.argv[1:2] == ["hook"]
+    wants_help = "-h" in sys.argv or "--help" in sys.argv
+    if is_hook and not wants_help:
+        # A hook runs on every tool call, so it does without the command line's imports.
         from anymo.integrations.coding_agents.hook_process import run
 
         run(sys.argv[2:])
-        gc.freeze()
+        gc.freeze()  # Spares the collection at exit.
     else:
         from anymo.cli import main as command_line
 

@@ -1,4 +1,4 @@
-"""The command line: parse, call, present."""
+"""The command line. Each command parses its arguments, calls the library and prints."""
 
 import gc
 import importlib
@@ -10,51 +10,66 @@ from typing import Any
 import click
 
 from anymo import __version__
-from anymo.cli.output import inert
+from anymo.cli.output import error_line
 from anymo.errors import AnymoError
-from anymo.safety.known_keys import mask_known_keys
 
-# Each command's module is imported only when it runs, which keeps start-up short.
-_MODULES = {
+# The module under commands/ that defines each command. It is imported only when the command runs,
+# which keeps start-up short. `--help` lists the commands in this order.
+_MODULE_OF_COMMAND = {
     "query": "search",
     "context-pack": "search",
     "tool-search": "tools",
     "memory": "memory",
     "console": "console",
     "prefix": "prefix",
-    **dict.fromkeys(("connect", "hook", "import", "compact"), "coding_agents"),
-    **dict.fromkeys(("run", "resume"), "run"),
+    "connect": "coding_agents",
+    "hook": "coding_agents",
+    "import": "coding_agents",
+    "compact": "coding_agents",
+    "run": "run",
+    "resume": "run",
     "provider": "provider",
     "skill": "skill",
     "swarm": "swarm",
     "runtime": "runtime",
     "operator": "operator",
-    **dict.fromkeys(("sync", "restore", "audit"), "sync"),
+    "sync": "sync",
+    "restore": "sync",
+    "audit": "sync",
     "anchor": "anchor",
     "transfer": "transfer",
     "status": "workspace",
     "init": "workspace",
     "index": "workspace",
-    **dict.fromkeys(("runs", "show", "verify", "forget", "backup"), "runs"),
+    "runs": "runs",
+    "show": "runs",
+    "verify": "runs",
+    "forget": "runs",
+    "backup": "runs",
     "log": "log",
     "trust": "workspace",
     "mcp-serve": "mcp_serve",
 }
 
 
-class _Commands(click.Group):
+class _MainGroup(click.Group):
+    """Loads commands on demand, and turns Anymo's errors into one line and exit status 1."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(_MODULE_OF_COMMAND)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
+        if cmd_name not in _MODULE_OF_COMMAND:
             return None
-        module = importlib.import_module(f"anymo.cli.commands.{_MODULES[cmd_name]}")
-        name = cmd_name.replace("-", "_")
-        command: click.Command = getattr(module, name + "_" * keyword.iskeyword(name))
+        module = importlib.import_module(f"anymo.cli.commands.{_MODULE_OF_COMMAND[cmd_name]}")
+        function_name = cmd_name.replace("-", "_")
+        if keyword.iskeyword(function_name):
+            function_name += "_"
+        command: click.Command = getattr(module, function_name)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        # A character that the locale lacks is printed as an escape, and is no error.
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
@@ -66,12 +81,10 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when the reader has gone.
         except (AnymoError, OSError) as error:
-            raise click.ClickException(
-                inert(" ".join(mask_known_keys(str(error)).split("\n")))
-            ) from error
+            raise click.ClickException(error_line(error)) from error
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_MainGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="anymo")
 def main() -> None:
     """Local, searchable memory for AI agents. No set-up, key, model or daemon.

@@ -1,4 +1,4 @@
-"""Single key presses, from a terminal or a pipe."""
+"""Reads answers of one key each, from a terminal or a pipe."""
 
 import os
 import sys
@@ -6,16 +6,37 @@ from collections.abc import Iterator, Sequence
 
 import click
 
+_CTRL_D = "\x04"
+
 
 def key_presses(words: Sequence[str]) -> Iterator[str]:
-    """Lower-case keys until input ends. A pipe may also spell out the words they stand for."""
+    """Yield each key in lower case, until the input ends.
+
+    `words` are the possible answers, each chosen by its first letter. A pipe may also spell one
+    out. Any other word in a pipe yields "?", so that its letters are not taken for answers.
+    """
     if sys.stdin.isatty():
-        while (key := _read_key()) not in ("", "\x04"):
-            yield key.lower()
-        return
+        return _typed_keys()
+    return _piped_keys(words)
+
+
+def _typed_keys() -> Iterator[str]:
+    while key := _read_key():
+        if key == _CTRL_D:
+            return
+        yield key.lower()
+
+
+def _piped_keys(words: Sequence[str]) -> Iterator[str]:
     initials = {word[0] for word in words}
-    for token in (token for line in sys.stdin for token in line.lower().split()):
-        yield from token if initials.issuperset(token) else token[0] if token in words else "?"
+    for line in sys.stdin:
+        for token in line.lower().split():
+            if initials.issuperset(token):  # Several keys in a row, such as "aar".
+                yield from token
+            elif token in words:
+                yield token[0]
+            else:
+                yield "?"
 
 
 def _read_key() -> str:
@@ -26,7 +47,7 @@ def _read_key() -> str:
     import tty
 
     terminal = sys.stdin.fileno()
-    before = termios.tcgetattr(terminal)
+    saved_settings = termios.tcgetattr(terminal)
     try:
         tty.setcbreak(terminal, termios.TCSANOW)
         key = os.read(terminal, 1)
@@ -34,4 +55,4 @@ def _read_key() -> str:
             termios.tcflush(terminal, termios.TCIFLUSH)
         return key.decode("latin-1")
     finally:
-        termios.tcsetattr(terminal, termios.TCSANOW, before)
+        termios.tcsetattr(terminal, termios.TCSANOW, saved_settings)

@@ -1,4 +1,4 @@
-"""The options that every command takes."""
+"""The options that commands share, and the ways in which they read input and ask questions."""
 
 import functools
 import sys
@@ -8,18 +8,22 @@ from typing import IO, Any
 import click
 
 from anymo.cli.output import ProgressLine
+from anymo.cli.value_types import AGENT_ID
 from anymo.context.packs import MAX_BUDGET
 from anymo.errors import InputError
 from anymo.safety.text import decode_text
 from anymo.workspace import Workspace
 
-_MAX_BYTES = 100 << 20
 Command = Callable[..., None]
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+
+_MAX_FILE_BYTES = 100 * 2**20
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 
 
 def budget_option(default: int) -> Callable[[Command], Command]:
+    """Return the `--budget` option, with a command's own default number of tokens."""
     return click.option(
         "--budget",
         type=click.IntRange(0, MAX_BUDGET),
@@ -31,14 +35,18 @@ def budget_option(default: int) -> Callable[[Command], Command]:
 
 
 def text_of(file: IO[bytes]) -> str:
-    if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+    """Read and decode a whole file. One that is binary or too large raises InputError."""
+    data = file.read(_MAX_FILE_BYTES + 1)
+    if len(data) > _MAX_FILE_BYTES:
         raise InputError(f"{file.name} is over the limit of 100 MiB.")
-    if (text := decode_text(data)) is None:
+    text = decode_text(data)
+    if text is None:
         raise InputError(f"{file.name} is binary, not text.")
     return text
 
 
 def confirm(question: str, yes: bool) -> None:
+    """Ask on stderr, and end the command unless the answer is yes. `yes` skips the question."""
     if yes:
         return
     try:
@@ -51,17 +59,24 @@ def confirm(question: str, yes: bool) -> None:
 
 
 def is_unattended() -> bool:
+    """Tell whether nobody can answer a question, because stdin is not a terminal."""
     return not (sys.stdin and sys.stdin.isatty())
 
 
-def anywhere(function: Command) -> Command:
-    """For a command that needs no workspace. It still takes the options that all others do."""
+def without_workspace(function: Command) -> Command:
+    """Add `--json` to a command that needs no workspace.
+
+    It also takes `--workspace` and `--agent`, and ignores them, so that a script can pass them to
+    every command.
+    """
     for name in ("--workspace", "--agent"):
         function = click.option(name, hidden=True, expose_value=False)(function)
-    return _json_option(function)
+    return json_option(function)
 
 
 def workspace_options(function: Command) -> Command:
+    """Add `--workspace`, `--agent` and `--json` to a command that opens the workspace itself."""
+
     @click.option(
         "--workspace",
         type=click.Path(file_okay=False),
@@ -69,8 +84,10 @@ def workspace_options(function: Command) -> Command:
         help="The folder to use. Default: $ANYMO_WORKSPACE, the nearest folder with .anymo/, "
         "the git root, or the current folder.",
     )
-    @click.option("--agent", metavar="ID", help="Use this agent's own workspace instead.")
-    @_json_option
+    @click.option(
+        "--agent", type=AGENT_ID, metavar="ID", help="Use this agent's own workspace instead."
+    )
+    @json_option
     @functools.wraps(function)
     def run(**arguments: Any) -> None:
         if arguments["workspace"] and arguments["agent"]:

@@ -1,6 +1,11 @@
-"""Everything that reaches the terminal passes through here."""
+"""Printing for every command: results go to stdout, and remarks to stderr.
+
+Text from files, models or other people goes through `inert`, `one_line` or `shortened` first, so
+that it cannot send the terminal a command.
+"""
 
 import json
+import math
 import os
 import sys
 import time
@@ -12,53 +17,79 @@ import msgspec
 
 from anymo.log.erasing import Forgotten
 from anymo.log.times import local_time as local_time
+from anymo.safety.known_keys import mask_known_keys
 from anymo.safety.text import abridged
 from anymo.safety.text import counted as counted
 from anymo.safety.text import inert as inert
 
+_BAR_WIDTH = 24
+_SECONDS_BEFORE_FIRST_DRAW = 0.3
+_SECONDS_BETWEEN_DRAWS = 0.1
+
 
 def one_line(text: str) -> str:
+    """Return the whole text with its line breaks and control characters written as escapes."""
     return inert(text).replace("\n", "\\n")
 
 
+def shortened(text: str, width: int) -> str:
+    """Return the text as `abridged` cuts it, with its control characters written as escapes."""
+    # The first cut spares escaping a huge text. The second is needed as an escape is longer.
+    return abridged(inert(abridged(text, width)), width)
+
+
+def error_line(error: Exception) -> str:
+    """Return an error's message as one line that is safe to print and shows no known key."""
+    return inert(mask_known_keys(str(error)).replace("\n", " "))
+
+
 def styled(text: str, **style: Any) -> str:
-    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
-    return text if plain or not sys.stdout.isatty() else click.style(text, **style)
+    """Apply `click.style` if stdout is a terminal that wants colour, and otherwise do nothing."""
+    wants_plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    if wants_plain or not sys.stdout.isatty():
+        return text
+    return click.style(text, **style)
 
 
 def print_json(result: Any) -> None:
-    # ASCII only, so that it survives any locale and holds no control character.
+    """Print one line of JSON in printable ASCII, which survives any locale and any terminal."""
+    # DEL is the one control character that json leaves unescaped.
     click.echo(json.dumps(result).replace("\x7f", "\\u007f"))
 
 
 def note(text: str) -> None:
+    """Print a remark on stderr, where it does not mix with a result that is piped."""
     click.echo(inert(text), err=True)
 
 
-def shortened(text: str, width: int) -> str:
-    return abridged(one_line(abridged(text, width)), width)  # An escape makes it longer.
-
-
 def note_waiting(proposals: int) -> None:
+    """Point to `anymo memory review`, if any proposals are waiting."""
     if proposals:
         note(f"{counted(proposals, 'proposal')} waiting: anymo memory review")
 
 
 def synced_rows(link: dict[str, Any]) -> dict[str, str]:
-    def when(name: str) -> str:
-        return local_time(datetime.fromisoformat(link[name])) if link[name] else "not yet"
+    """Describe a summary from `link_summary` as rows of a status table, each under its label."""
+    rows = {}
+    if link["store"]:
+        rows["Synced"] = f"{_time_or_not_yet(link['last_synced'])} with {link['store']}"
+    if link["token"]:
+        rows["Anchored"] = f"{_time_or_not_yet(link['last_anchored'])} in token {link['token']}"
+        if link["anchor_behind"]:
+            rows["Anchored"] += ", which is behind the last sync"
+    if link["offered_to"]:
+        rows["Offered"] = "see `anymo transfer finish` or `withdraw`"
+    if link["problem"]:
+        rows["Warning"] = link["problem"]
+    return {label: one_line(text) for label, text in rows.items()}
 
-    behind = ", which is behind the last sync" * link["anchor_behind"]
-    rows = {
-        "Synced": link["store"] and f"{when('last_synced')} with {link['store']}",
-        "Anchored": link["token"] and f"{when('last_anchored')} in token {link['token']}{behind}",
-        "Offered": link["offered_to"] and "see `anymo transfer finish` or `withdraw`",
-        "Warning": link["problem"],
-    }
-    return {label: one_line(text) for label, text in rows.items() if text}
+
+def _time_or_not_yet(iso_time: str | None) -> str:
+    return local_time(datetime.fromisoformat(iso_time)) if iso_time else "not yet"
 
 
 def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> None:
+    """Print how much was erased, and fail if some of its bytes may still be on disk."""
     if as_json:
         print_json(msgspec.structs.asdict(outcome))
     else:
@@ -71,23 +102,38 @@ def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> 
 
 
 class ProgressLine:
-    """A bar on a terminal's stderr, once the work has lasted long enough to need one."""
+    """A bar on a terminal's stderr, drawn once the work has lasted long enough to need one."""
 
-    def __init__(self, label: str = "Indexing", unit: int = 1) -> None:
-        self._label, self._unit = label, unit
-        self._next_draw = time.monotonic() + 0.3 if sys.stderr.isatty() else float("inf")
-        self._shown = 0
+    def __init__(self, label: str = "Indexing", *, counts_bytes: bool = False) -> None:
+        self._label = label
+        self._counts_bytes = counts_bytes
+        self._drawn_width = 0
+        if sys.stderr.isatty():
+            self._next_draw = time.monotonic() + _SECONDS_BEFORE_FIRST_DRAW
+        else:
+            self._next_draw = math.inf
 
     def __call__(self, done: int, total: int) -> None:
+        """Redraw the bar if that is due, and remove it when the work is done."""
         if done == total:
             self.clear()
         elif time.monotonic() > self._next_draw:
-            count = f"{done // self._unit:,} of {total // self._unit:,}{' MB' * (self._unit > 1)}"
-            line = f"{self._label} [{'#' * (24 * done // total):-<24}] {count}"
-            click.echo("\r" + line, err=True, nl=False)
-            self._next_draw, self._shown = time.monotonic() + 0.1, len(line)
+            self._draw(done, total)
 
     def clear(self) -> None:
-        if self._shown:
-            click.echo(f"\r{' ' * (self._shown + 2)}\r", err=True, nl=False)
-            self._shown = 0
+        """Blank the bar, if one is showing, so that other output starts on a clean line."""
+        if self._drawn_width:
+            blanks = " " * (self._drawn_width + 2)  # Two more for the ^C that a terminal echoes.
+            click.echo(f"\r{blanks}\r", err=True, nl=False)
+            self._drawn_width = 0
+
+    def _draw(self, done: int, total: int) -> None:
+        if self._counts_bytes:
+            count = f"{done // 2**20:,} of {total // 2**20:,} MB"
+        else:
+            count = f"{done:,} of {total:,}"
+        filled = "#" * (_BAR_WIDTH * done // total)
+        line = f"{self._label} [{filled.ljust(_BAR_WIDTH, '-')}] {count}"
+        click.echo("\r" + line, err=True, nl=False)
+        self._drawn_width = len(line)
+        self._next_draw = time.monotonic() + _SECONDS_BETWEEN_DRAWS

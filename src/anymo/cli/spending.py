@@ -1,5 +1,6 @@
-"""Shows a cost before it is spent."""
+"""Shows what a transaction on a chain will cost, and asks before the money is spent."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from anymo.cli.options import confirm
@@ -11,13 +12,15 @@ if TYPE_CHECKING:
 
 
 def consent(yes: bool) -> "Consent":
-    def ask(what: str, wei: int, account: "Account") -> None:
-        from anymo.sync.chain.account import coins
+    """Return the function that sync calls before it pays. With `yes` it only shows the cost."""
+    return partial(_ask_to_spend, yes=yes)
 
-        note(
-            f"{what} costs up to {coins(wei)} of chain {account.chain}'s coin. "
-            f"{account.address} has {coins(account.balance())}."
-        )
-        confirm("Spend it?", yes)
 
-    return ask
+def _ask_to_spend(what: str, wei: int, account: "Account", *, yes: bool) -> None:
+    from anymo.sync.chain.account import coins  # A sync without a chain needs no chain extra.
+
+    note(
+        f"{what} costs up to {coins(wei)} of chain {account.chain}'s coin. "
+        f"{account.address} has {coins(account.balance())}."
+    )
+    confirm("Spend it?", yes)

@@ -1,12 +1,13 @@
-"""`anchor`."""
+"""The `anchor` commands, which manage the token that records each sync on a chain."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from anymo.cli.options import in_workspace, yes_option
 from anymo.cli.output import one_line, print_json, synced_rows
 from anymo.cli.spending import consent
+from anymo.cli.value_types import ADDRESS, ADDRESS_OR_NONE, CHAIN_ENDPOINT, OPTIONAL_CHAIN_ENDPOINT
 from anymo.sync.format.keys import Operator
 from anymo.sync.links import RPC_VARIABLE
 from anymo.workspace import Workspace
@@ -14,7 +15,7 @@ from anymo.workspace import Workspace
 if TYPE_CHECKING:
     from anymo.sync.chain.anchoring import Anchoring
 
-_rpc_help = f"The chain's endpoint. Or ${RPC_VARIABLE}."
+_RPC_HELP = f"The chain's endpoint. Or ${RPC_VARIABLE}."
 
 
 @click.group(short_help="Record each sync in a token on a chain.")
@@ -31,7 +32,9 @@ def anchor() -> None:
 
 
 @anchor.command(short_help="Put the contract on a chain.")
-@click.option("--rpc", required=True, envvar=RPC_VARIABLE, metavar="URL", help=_rpc_help)
+@click.option(
+    "--rpc", type=CHAIN_ENDPOINT, required=True, envvar=RPC_VARIABLE, metavar="URL", help=_RPC_HELP
+)
 @yes_option
 @in_workspace
 def deploy(workspace: Workspace, rpc: str, yes: bool, as_json: bool) -> None:
@@ -49,8 +52,12 @@ def deploy(workspace: Workspace, rpc: str, yes: bool, as_json: bool) -> None:
 
 
 @anchor.command(short_help="Mint this agent's token.")
-@click.option("--rpc", envvar=RPC_VARIABLE, metavar="URL", help=_rpc_help)
-@click.option("--contract", metavar="ADDRESS", help="Default: the one deployed from here.")
+@click.option(
+    "--rpc", type=OPTIONAL_CHAIN_ENDPOINT, envvar=RPC_VARIABLE, metavar="URL", help=_RPC_HELP
+)
+@click.option(
+    "--contract", type=ADDRESS, metavar="ADDRESS", help="Default: the one deployed from here."
+)
 @click.option("--replace", is_flag=True, help="Leave the present token behind.")
 @yes_option
 @in_workspace
@@ -76,10 +83,10 @@ def mint(
 
 
 @anchor.command(short_help="Let another account pay for syncs.")
-@click.argument("address")
+@click.argument("address", type=ADDRESS_OR_NONE)
 @yes_option
 @in_workspace
-def writer(workspace: Workspace, address: str, yes: bool, as_json: bool) -> None:
+def writer(workspace: Workspace, address: str | None, yes: bool, as_json: bool) -> None:
     """Let ADDRESS update the token, and do nothing else with it. `none` removes the writer.
 
     A sync uses that account when its private key is in ANYMO_WRITER_KEY.
@@ -88,10 +95,11 @@ def writer(workspace: Workspace, address: str, yes: bool, as_json: bool) -> None
     Example:
       anymo anchor writer none
     """
-    chosen = _anchoring(workspace, yes).set_writer(None if address.lower() == "none" else address)
-    print_json({"writer": chosen}) if as_json else click.echo(
-        f"The writer is {chosen or 'nobody'}."
-    )
+    new_writer = _anchoring(workspace, yes).set_writer(address)
+    if as_json:
+        print_json({"writer": new_writer})
+    else:
+        click.echo(f"The writer is {new_writer or 'nobody'}.")
 
 
 @anchor.command(short_help="Show the token as the chain has it.")
@@ -103,23 +111,30 @@ def status(workspace: Workspace, as_json: bool) -> None:
     Example:
       anymo anchor status
     """
-    found = _anchoring(workspace, True).status()
+    summary = _anchoring(workspace, yes=True).status()  # Reading costs nothing.
     if as_json:
-        print_json(found)
+        print_json(summary)
         return
-    rows = {"Account": found["address"]}
-    if found["token"] is None:
-        rows["Token"] = "none yet. See `anymo anchor --help`."
-    else:
-        rows["Account"] += f" (has {found['balance']})"
-        rows["Token"] = f"{found['token']} of {found['contract']} on chain {found['chain']}"
-        rows |= {name.title(): found[name] for name in ("owner", "writer", "recipient")}
-        rows["Head"] = f"{found['sequence']}" + " (not this machine's last)" * (
-            not found["current"]
-        )
-    for label, text in (rows | synced_rows(found)).items():
+    rows = _token_rows(summary) | synced_rows(summary)
+    for label, text in rows.items():
         if text:
             click.echo(f"{label:<10} {one_line(text)}")
+
+
+def _token_rows(summary: dict[str, Any]) -> dict[str, str | None]:
+    if summary["token"] is None:
+        return {"Account": summary["address"], "Token": "none yet. See `anymo anchor --help`."}
+    head = str(summary["sequence"])
+    if not summary["current"]:
+        head += " (not this machine's last)"
+    return {
+        "Account": f"{summary['address']} (has {summary['balance']})",
+        "Token": f"{summary['token']} of {summary['contract']} on chain {summary['chain']}",
+        "Owner": summary["owner"],
+        "Writer": summary["writer"],
+        "Recipient": summary["recipient"],
+        "Head": head,
+    }
 
 
 def _anchoring(workspace: Workspace, yes: bool) -> "Anchoring":

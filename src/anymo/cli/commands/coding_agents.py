@@ -1,4 +1,4 @@
-"""`connect`, `hook`, `import` and `compact`."""
+"""The commands that serve a coding agent: `connect`, `hook`, `import` and `compact`."""
 
 import sys
 from pathlib import Path
@@ -6,34 +6,36 @@ from pathlib import Path
 import click
 import msgspec
 
-from anymo.cli.options import budget_option, confirm, in_workspace, yes_option
+from anymo.cli.options import budget_option, confirm, in_workspace, json_option, yes_option
 from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json, styled
 from anymo.context.compaction import DEFAULT_BUDGET
 from anymo.errors import InputError
 from anymo.integrations.coding_agents import connect as connecting
 from anymo.integrations.coding_agents import hook_process
 from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
-from anymo.integrations.coding_agents.transcript_import import import_file
+from anymo.integrations.coding_agents.transcript_import import Report, import_file
 from anymo.workspace import Workspace
 
 _ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
 
 
-class _Client(click.Choice[str]):
+class _ClientChoice(click.Choice[str]):
+    """Takes a client's name in any case, with spaces for hyphens, or by a common alias."""
+
     def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
         name = str(choice).lower().replace(" ", "-").replace("_", "-")
         return _ALIASES.get(name, name)
 
 
 @click.command(short_help="Give a coding agent this memory.")
-@click.argument("client", type=_Client(CLIENTS))
+@click.argument("client", type=_ClientChoice(CLIENTS))
 @click.option("--user", is_flag=True, help="For every project that has .anymo/, not just this one.")
 @click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")
 @yes_option
 @click.option(
     "--workspace", "folder", type=click.Path(file_okay=False), metavar="DIR", help="The project."
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@json_option
 def connect(
     client: str, user: bool, remove: bool, yes: bool, folder: str | None, as_json: bool
 ) -> None:
@@ -58,16 +60,20 @@ def connect(
         confirm(f"Change {counted(len(changes), 'file')}?", yes)
         connecting.apply(changes)
     tools = [] if remove else connecting.check(setup, root or Path.cwd())
+
+    answer = f"the server answers with {counted(len(tools), 'tool')}"
     if as_json:
-        print_json({"client": client, "changed": [str(c.path) for c in changes], "tools": tools})
+        changed = [str(change.path) for change in changes]
+        print_json({"client": client, "changed": changed, "tools": tools})
     elif remove:
         click.echo("Removed. Your memory is kept." if changes else "It was not connected.")
+    elif changes:
+        click.echo(f"{styled('Connected', fg='green')}: {answer}.")
+        click.echo(setup.afterwards)
+        note("These files hold this machine's paths, so do not commit them.")
     else:
-        state = styled("Connected" if changes else "Already connected", fg="green")
-        click.echo(f"{state}: the server answers with {counted(len(tools), 'tool')}.")
-        click.echo(setup.afterwards if changes else "Nothing was changed.")
-        if changes:
-            note("These files hold this machine's paths, so do not commit them.")
+        click.echo(f"{styled('Already connected', fg='green')}: {answer}.")
+        click.echo("Nothing was changed.")
 
 
 @click.command(short_help="Handle a coding agent's event. `connect` sets this up.")
@@ -82,6 +88,8 @@ def hook(**_: object) -> None:
     Example:
       echo '{"hook_event_name": "SessionStart", "session_id": "s1"}' | anymo hook
     """
+    # The options above are only for --help. `__main__` sends a real call past click, whose exit
+    # status 2 for bad usage would block the client.
     hook_process.run(sys.argv[2:])
 
 
@@ -100,9 +108,10 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
     Example:
       anymo import ~/.claude/projects/my-project/*.jsonl
     """
-    reports, failed = {}, False
+    reports: dict[str, Report] = {}
+    failed = False
     for path in files:
-        progress = ProgressLine("Importing", unit=1 << 20)
+        progress = ProgressLine("Importing", counts_bytes=True)
         try:
             report = import_file(workspace, path, progress, learn=learn)
         except (InputError, OSError) as error:
@@ -110,19 +119,28 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
             note(f"Error: {one_line(str(error))}")
             failed = True
             continue
-        reports[str(path)] = msgspec.structs.asdict(report)
+        reports[str(path)] = report
         if not as_json:
-            kinds = ", ".join(f"{n:,} {kind}" for kind, n in report.passed_over.most_common(4))
-            skipped = f" Passed over {counted(report.passed_over.total(), 'line')} ({kinds})."
-            click.echo(
-                one_line(f"{path}: {counted(report.conversations, 'conversation')}, ")
-                + one_line(f"{report.added:,} new, {report.known:,} known.{skipped * bool(kinds)}")
-            )
+            click.echo(_format_import(path, report))
     workspace.internals.history_engine.catch_up()  # Now, since a hook never builds a large index.
     if as_json:
-        print_json({"added": sum(report["added"] for report in reports.values()), "files": reports})
+        added = sum(report.added for report in reports.values())
+        by_file = {name: msgspec.structs.asdict(report) for name, report in reports.items()}
+        print_json({"added": added, "files": by_file})
     if failed:
         sys.exit(1)
+
+
+def _format_import(path: Path, report: Report) -> str:
+    line = (
+        f"{path}: {counted(report.conversations, 'conversation')}, "
+        f"{report.added:,} new, {report.known:,} known."
+    )
+    if report.passed_over:
+        commonest = report.passed_over.most_common(4)
+        kinds = ", ".join(f"{count:,} {kind}" for kind, count in commonest)
+        line += f" Passed over {counted(report.passed_over.total(), 'line')} ({kinds})."
+    return one_line(line)
 
 
 @click.command(short_help="Boil a run down to what is needed to go on.")
@@ -141,5 +159,5 @@ def compact(workspace: Workspace, run_id: str, budget: int, as_json: bool) -> No
     pack = workspace.compact(run_id, budget=budget)
     if as_json:
         print_json({"text": pack.text, **pack.to_dict()})
-    else:
-        click.echo(inert(pack.text), nl=bool(pack.text) and not pack.text.endswith("\n"))
+    elif pack.text:
+        click.echo(inert(pack.text.removesuffix("\n")))

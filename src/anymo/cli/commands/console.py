@@ -1,4 +1,6 @@
-"""`console`."""
+"""The `console` command, which serves the workspace to a browser on this machine."""
+
+from functools import partial
 
 import click
 
@@ -28,8 +30,12 @@ def console(workspace: Workspace, port: int, as_json: bool) -> None:
     require_person("open the console")
     from anymo.console.server import serve  # Help must work without the extra.
 
-    def announce(url: str) -> None:
-        print_json({"url": url}) if as_json else click.echo(url)
-        note("Open this link in a browser. Ctrl-C stops the console.")
+    serve(workspace, port, partial(_print_link, as_json=as_json))
 
-    serve(workspace, port, announce)
+
+def _print_link(url: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"url": url})
+    else:
+        click.echo(url)
+    note("Open this link in a browser. Ctrl-C stops the console.")

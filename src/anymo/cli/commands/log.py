@@ -1,7 +1,6 @@
-"""`log move` and `log accept`."""
+"""The `log` commands, for a log that lives on a team's PostgreSQL server."""
 
 import os
-from collections.abc import Callable
 
 import click
 
@@ -48,9 +47,14 @@ def move(to: str, yes: bool, workspace: str | None, agent: str | None, as_json: 
     """
     if to == "postgres" and os.environ.get(URL_VARIABLE):
         confirm("Whoever can read that database will be able to read this log. Move it?", yes)
-    action = moving.to_server if to == "postgres" else moving.to_disk
-    where = "Keep ANYMO_LOG_URL set" if to == "postgres" else "Now unset ANYMO_LOG_URL"
-    _report(_at(action, workspace, agent), as_json, f"Moved and verified {{}}. {where}.")
+    location = _log_location(workspace, agent)
+    if to == "postgres":
+        result = moving.to_server(location)
+        next_step = "Keep ANYMO_LOG_URL set."
+    else:
+        result = moving.to_disk(location)
+        next_step = "Now unset ANYMO_LOG_URL."
+    _print_result(result, as_json, verb="Moved", next_step=next_step)
 
 
 @log.command(short_help="Go on with a server's log that was restored from a backup.")
@@ -67,23 +71,21 @@ def accept(yes: bool, workspace: str | None, agent: str | None, as_json: bool) -
       anymo log accept
     """
     confirm("Events that the server lacks are lost, and what they erased is back. Go on?", yes)
-    result = _at(moving.accept, workspace, agent)
+    result = moving.accept(_log_location(workspace, agent))
     with Workspace.open(workspace, agent=agent) as opened:
-        opened.memory.status()
-    _report(result, as_json, "Accepted and verified {}. See `anymo memory review`.")
+        opened.memory.status()  # Reading memory proposes again what only its files still hold.
+    _print_result(result, as_json, verb="Accepted", next_step="See `anymo memory review`.")
 
 
-def _at(
-    action: Callable[[Location], Verification], path: str | None, agent: str | None
-) -> Verification:
-    # Not through a Workspace, which refuses to open in just the states that these resolve.
+def _log_location(path: str | None, agent: str | None) -> Location:
+    # A Workspace refuses to open in exactly the states that these commands are there to mend.
     root, _ = find_root(path, agent)
-    return action(Location(StateFolder(root, create=True), Trust(root)))
+    return Location(StateFolder(root, create=True), Trust(root))
 
 
-def _report(result: Verification, as_json: bool, text: str) -> None:
+def _print_result(result: Verification, as_json: bool, *, verb: str, next_step: str) -> None:
     if as_json:
         print_json(result.to_dict())
     else:
-        click.echo(text.format(counted(result.events, "event")))
+        click.echo(f"{verb} and verified {counted(result.events, 'event')}. {next_step}")
         click.echo(f"Checkpoint: {result.checkpoint}")

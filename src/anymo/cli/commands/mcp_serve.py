@@ -1,4 +1,4 @@
-"""`mcp-serve`."""
+"""The `mcp-serve` command, which an agent's client starts to reach the workspace."""
 
 import sys
 from functools import partial

@@ -1,15 +1,14 @@
-"""`operator`."""
+"""The `operator` commands, which manage the key that encrypts and signs what is synced."""
 
-import contextlib
 import sys
 
 import click
 
-from anymo.cli.options import anywhere, confirm, text_of, yes_option
+from anymo.cli.options import confirm, text_of, without_workspace, yes_option
 from anymo.cli.output import note, print_json
 from anymo.errors import KeychainError, MissingExtraError
 from anymo.safety.actor import require_person
-from anymo.sync.format.keys import VARIABLE, Operator
+from anymo.sync.format.keys import VARIABLE, Operator, PublicKey
 
 
 @click.group(short_help="Make or show the key that encrypts your memory.")
@@ -24,7 +23,7 @@ def operator() -> None:
 
 
 @operator.command(short_help="Make an identity.")
-@anywhere
+@without_workspace
 def new(as_json: bool) -> None:
     """Make an identity and print its secret, once. A key in the keychain is never replaced.
 
@@ -32,23 +31,31 @@ def new(as_json: bool) -> None:
     Example:
       anymo operator new
     """
-    made = Operator.new()
+    identity = Operator.new()
     try:
-        made.keep()
-        where = ""
+        identity.keep()
     except KeychainError as error:
-        where = f"{error} To use this key, put it in {VARIABLE}."
-    keys = {"public_key": str(made.public), "secret_key": made.secret_key}
-    if as_json:
-        print_json(keys | {"in_keychain": not where})
+        in_keychain = False
+        keychain_note = f"{error} To use this key, put it in {VARIABLE}."
     else:
-        click.echo(f"Public key  {made.public}\nSecret key  {made.secret_key}\n")
+        in_keychain = True
+        keychain_note = "It is also in this machine's keychain."
+    if as_json:
+        print_json(
+            {
+                "public_key": str(identity.public),
+                "secret_key": identity.secret_key,
+                "in_keychain": in_keychain,
+            }
+        )
+    else:
+        click.echo(f"Public key  {identity.public}\nSecret key  {identity.secret_key}\n")
     note("Keep the secret key somewhere safe. Without it nobody can open what you sync.")
-    note(where or "It is also in this machine's keychain.")
+    note(keychain_note)
 
 
 @operator.command(short_help="Print your public key.")
-@anywhere
+@without_workspace
 def show(as_json: bool) -> None:
     """Print your public key and, with the chain extra, the address that pays for the anchor.
 
@@ -56,21 +63,20 @@ def show(as_json: bool) -> None:
     Example:
       anymo operator show
     """
-    public, address = Operator.load().public, None
-    with contextlib.suppress(MissingExtraError):
-        from anymo.sync.chain.account import address_of
-
-        address = address_of(public.wallet)
+    public = Operator.load().public
+    address = _chain_address(public)
     if as_json:
         print_json({"public_key": str(public), "address": address})
-    else:
-        click.echo(f"Public key  {public}" + f"\nAddress     {address}" * bool(address))
+        return
+    click.echo(f"Public key  {public}")
+    if address:
+        click.echo(f"Address     {address}")
 
 
 @operator.command("import", short_help="Put your secret key in this machine's keychain.")
 @click.option("--replace", is_flag=True, help="Even if it holds another, which is then gone.")
 @yes_option
-@anywhere
+@without_workspace
 def import_(replace: bool, yes: bool, as_json: bool) -> None:
     """Read your secret key from stdin, and put it in this machine's keychain.
 
@@ -82,10 +88,20 @@ def import_(replace: bool, yes: bool, as_json: bool) -> None:
         text = click.prompt("Secret key", hide_input=True, err=True)
     else:
         text = text_of(sys.stdin.buffer)
-    given = Operator.parse(text)
-    confirm("Replace the key in the keychain?", yes or not replace)
-    given.keep(replace=replace)
+    identity = Operator.parse(text)
+    if replace:
+        confirm("Replace the key in the keychain?", yes)
+    identity.keep(replace=replace)
     if as_json:
-        print_json({"public_key": str(given.public)})
+        print_json({"public_key": str(identity.public)})
     else:
-        click.echo(f"Stored the key of {given.public}")
+        click.echo(f"Stored the key of {identity.public}")
+
+
+def _chain_address(public: PublicKey) -> str | None:
+    """The address of the key's wallet, or None if the chain extra is not installed."""
+    try:
+        from anymo.sync.chain.account import address_of
+    except MissingExtraError:
+        return None
+    return address_of(public.wallet)

@@ -1,15 +1,18 @@
-"""`provider add`, `list` and `remove`."""
+"""The `provider` commands, which manage the models that the built-in agent can call."""
 
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from anymo.agent.models.providers import Providers
 from anymo.cli.options import in_workspace
 from anymo.cli.output import note, one_line, print_json
+from anymo.cli.value_types import BASE_URL, KEY_VARIABLE, MODEL_NAME, PROVIDER_NAME
 from anymo.config import DEFAULT_WINDOW, Provider
 from anymo.workspace import Workspace
+
+_MAX_KEY_CHARACTERS = 65_536
 
 
 @click.group(short_help="Set up the models that `run` uses.")
@@ -23,16 +26,25 @@ def provider() -> None:
 
 
 @provider.command(short_help="Add a provider, or replace one.")
-@click.argument("name")
+@click.argument("name", type=PROVIDER_NAME)
 @click.option(
     "--kind",
     type=click.Choice(["openai", "anthropic"], case_sensitive=False),
     required=True,
     help="Its wire format. Ollama and llama.cpp speak openai.",
 )
-@click.option("--base-url", required=True, metavar="URL", help="For openai, it ends in /v1.")
-@click.option("--model", required=True, metavar="M", help="The model's name there.")
-@click.option("--key-env", metavar="VAR", help="Read the key from this variable at each run.")
+@click.option(
+    "--base-url", type=BASE_URL, required=True, metavar="URL", help="For openai, it ends in /v1."
+)
+@click.option(
+    "--model", type=MODEL_NAME, required=True, metavar="M", help="The model's name there."
+)
+@click.option(
+    "--key-env",
+    type=KEY_VARIABLE,
+    metavar="VAR",
+    help="Read the key from this variable at each run.",
+)
 @click.option("--key-stdin", is_flag=True, help="Ask for the key, and keep it in the keychain.")
 @click.option("--fallback", metavar="NAME", help="The provider to use when this one keeps failing.")
 @click.option(
@@ -44,7 +56,18 @@ def provider() -> None:
     help="A run is compacted before it outgrows this.",
 )
 @in_workspace
-def add(workspace: Workspace, name: str, key_stdin: bool, as_json: bool, **fields: Any) -> None:
+def add(
+    workspace: Workspace,
+    name: str,
+    kind: Literal["openai", "anthropic"],
+    base_url: str,
+    model: str,
+    key_env: str | None,
+    key_stdin: bool,
+    fallback: str | None,
+    context_window: int,
+    as_json: bool,
+) -> None:
     """Add a provider, or replace the one of that name. The first is the default.
 
     \b
@@ -53,23 +76,26 @@ def add(workspace: Workspace, name: str, key_stdin: bool, as_json: bool, **field
       anymo provider add claude --kind anthropic --base-url https://api.anthropic.com \\
           --model MODEL --key-env ANTHROPIC_API_KEY --context-window 200000
     """
-    if key_stdin and fields["key_env"]:
+    if key_stdin and key_env:
         raise click.UsageError("Give either --key-env or --key-stdin, not both.")
-    key = None
-    if key_stdin:
-        is_typed = sys.stdin.isatty()
-        key = (
-            click.prompt("Key", hide_input=True, err=True) if is_typed else sys.stdin.read(1 << 16)
-        )
+    key = _read_key() if key_stdin else None
+    profile = Provider(
+        kind=kind,
+        base_url=base_url,
+        model=model,
+        key_env=key_env,
+        fallback=fallback,
+        context_window=context_window,
+    )
     providers = Providers(workspace)
-    providers.add(name, Provider(**fields), key)
-    (summary,) = (each for each in providers.summaries() if each["name"] == name)
+    providers.add(name, profile, key)
+
+    summary = next(summary for summary in providers.summaries() if summary["name"] == name)
     if as_json:
         print_json(summary)
     else:
-        click.echo(
-            f"Added {name}. A run uses {', and if that fails '.join(providers.order(None))}."
-        )
+        order = ", and if that fails ".join(providers.order(None))
+        click.echo(f"Added {name}. A run uses {order}.")
     if summary["key_env"] and not summary["has_api_key"]:
         note(f"${summary['key_env']} is not set here. Set it before a run.")
 
@@ -87,11 +113,8 @@ def list_(workspace: Workspace, as_json: bool) -> None:
     if as_json:
         print_json({"providers": summaries})
         return
-    for each in summaries:
-        fields = [each[name] for name in ("name", "kind", "model", "base_url")]
-        fields.append(f"has_api_key: {str(each['has_api_key']).lower()}")
-        fields += [f"fallback: {each['fallback']}"] * bool(each["fallback"])
-        click.echo(one_line("  ".join(fields + ["not trusted"] * (not each["trusted"]))))
+    for summary in summaries:
+        click.echo(_format_provider(summary))
     if not summaries:
         note("There is no provider yet. See `anymo provider add --help`.")
 
@@ -107,4 +130,24 @@ def remove(workspace: Workspace, name: str, as_json: bool) -> None:
       anymo provider remove local
     """
     Providers(workspace).remove(name)
-    print_json({"removed": name}) if as_json else click.echo(f"Removed {one_line(name)}.")
+    if as_json:
+        print_json({"removed": name})
+    else:
+        click.echo(f"Removed {one_line(name)}.")
+
+
+def _read_key() -> str:
+    if sys.stdin.isatty():
+        typed: str = click.prompt("Key", hide_input=True, err=True)
+        return typed
+    return sys.stdin.read(_MAX_KEY_CHARACTERS)
+
+
+def _format_provider(summary: dict[str, Any]) -> str:
+    columns = [summary["name"], summary["kind"], summary["model"], summary["base_url"]]
+    columns.append(f"has_api_key: {str(summary['has_api_key']).lower()}")
+    if summary["fallback"]:
+        columns.append(f"fallback: {summary['fallback']}")
+    if not summary["trusted"]:
+        columns.append("not trusted")
+    return one_line("  ".join(columns))

@@ -1,45 +1,68 @@
-"""`run` and `resume`."""
-
-from typing import Any
+"""The `run` and `resume` commands, which drive the built-in agent."""
 
 import click
 
 from anymo.agent.owner import DEFAULT_STEPS, Options
 from anymo.cli.options import Command, in_workspace
-from anymo.cli.terminal import allow_option, approve_all_option, drive
+from anymo.cli.terminal import allow_option, approve_all_option, run_in_terminal
+from anymo.cli.value_types import TASK
 from anymo.workspace import Workspace
+
+_provider_option = click.option(
+    "--provider", metavar="NAME", help="Default: the first that was added."
+)
+_max_steps_option = click.option(
+    "--max-steps",
+    type=click.IntRange(1),
+    default=DEFAULT_STEPS,
+    show_default=True,
+    metavar="N",
+    help="Stop after this many replies.",
+)
+_max_tokens_option = click.option(
+    "--max-tokens",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Stop once requests and replies have used this many.",
+)
 
 
 def model_options(function: Command) -> Command:
-    for option in (
-        click.option(
-            "--max-tokens",
-            type=click.IntRange(1),
-            metavar="N",
-            help="Stop once requests and replies have used this many.",
-        ),
-        click.option(
-            "--max-steps",
-            type=click.IntRange(1),
-            default=DEFAULT_STEPS,
-            show_default=True,
-            metavar="N",
-            help="Stop after this many replies.",
-        ),
-        click.option("--provider", metavar="NAME", help="Default: the first that was added."),
-    ):
-        function = option(function)
-    return function
+    """Add `--provider`, `--max-steps` and `--max-tokens` to a command that calls a model."""
+    return _provider_option(_max_steps_option(_max_tokens_option(function)))
+
+
+def _check_task(
+    context: click.Context, parameter: click.Parameter, words: tuple[str, ...]
+) -> tuple[str, ...]:
+    TASK.convert(" ".join(words), parameter, context)
+    return words
+
+
+# A task may be typed without quotes, so it is checked as a whole and not word by word.
+task_argument = click.argument(
+    "words", metavar="TASK", nargs=-1, required=True, callback=_check_task
+)
 
 
 @click.command(short_help="Have a model work on a task, with your memory and tools.")
-@click.argument("words", metavar="TASK", nargs=-1, required=True)
+@task_argument
 @click.option("--tool", "tools", multiple=True, metavar="TOOL", help="Offer only these tools.")
 @model_options
 @allow_option
 @approve_all_option
 @in_workspace
-def run(workspace: Workspace, words: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def run(
+    workspace: Workspace,
+    words: tuple[str, ...],
+    tools: tuple[str, ...],
+    provider: str | None,
+    max_steps: int,
+    max_tokens: int | None,
+    allow: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+) -> None:
     """Have a model work on a task. Everything that happens is recorded.
 
     A write, a shell command or a server's tool is shown first, and waits for you. With no
@@ -50,7 +73,16 @@ def run(workspace: Workspace, words: tuple[str, ...], as_json: bool, **options: 
       anymo run "Where are sessions stored?"
       anymo run "Fix the failing test" --allow edit_file --max-steps 20
     """
-    drive(workspace, Options(**options), as_json, lambda runner: runner.run_task(" ".join(words)))
+    task = " ".join(words)
+    options = Options(
+        provider=provider,
+        max_steps=max_steps,
+        max_tokens=max_tokens,
+        tools=tools,
+        allow=allow,
+        yes=yes,
+    )
+    run_in_terminal(workspace, options, as_json, lambda runner: runner.run_task(task))
 
 
 @click.command(short_help="Go on with a run that paused, failed or was killed.")
@@ -62,7 +94,16 @@ def run(workspace: Workspace, words: tuple[str, ...], as_json: bool, **options: 
 @approve_all_option
 @in_workspace
 def resume(
-    workspace: Workspace, run_id: str, approve: bool, deny: bool, as_json: bool, **options: Any
+    workspace: Workspace,
+    run_id: str,
+    approve: bool,
+    deny: bool,
+    provider: str | None,
+    max_steps: int,
+    max_tokens: int | None,
+    allow: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Go on with a run. A finished call is never repeated.
 
@@ -76,5 +117,17 @@ def resume(
     """
     if deny and approve:
         raise click.UsageError("Give either --approve or --deny, not both.")
-    options["answer"] = approve if approve or deny else None
-    drive(workspace, Options(**options), as_json, lambda runner: runner.resume(run_id))
+    answer = None
+    if approve:
+        answer = True
+    elif deny:
+        answer = False
+    options = Options(
+        provider=provider,
+        max_steps=max_steps,
+        max_tokens=max_tokens,
+        allow=allow,
+        yes=yes,
+        answer=answer,
+    )
+    run_in_terminal(workspace, options, as_json, lambda runner: runner.resume(run_id))

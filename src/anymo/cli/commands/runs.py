@@ -1,4 +1,6 @@
-"""`runs`, `show`, `verify`, `forget` and `backup`."""
+"""The commands that read and look after the log: runs, show, verify, forget and backup."""
+
+from collections.abc import Iterable
 
 import click
 import msgspec
@@ -15,13 +17,16 @@ from anymo.cli.output import (
     shortened,
     styled,
 )
+from anymo.cli.value_types import CHECKPOINT
 from anymo.log.events import Event
 from anymo.log.records import ERASURE
+from anymo.log.runs.api import RunSummary
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import replay
 from anymo.workspace import Workspace
 
 _STATUS_COLOURS = {"completed": "green", "failed": "red", "waiting": "yellow", "running": "cyan"}
+_PAYLOAD_COLUMN = 37  # Where a timeline's row goes on after the number, the time and the type.
 
 
 @click.command(short_help="List recorded runs.")
@@ -36,18 +41,20 @@ def runs(workspace: Workspace, limit: int, as_json: bool) -> None:
     Example:
       anymo runs --limit 5
     """
-    found = workspace.runs.list(limit + 1)
+    found = workspace.runs.list(limit + 1)  # The extra one tells whether there are more.
+    shown = found[:limit]
+    has_more = len(found) > limit
     if as_json:
-        print_json({"runs": [run.to_dict() for run in found[:limit]], "more": len(found) > limit})
+        print_json({"runs": [run.to_dict() for run in shown], "more": has_more})
         return
-    for run in found[:limit]:
+    for run in shown:
         status = styled(f"{run.status:<9}", fg=_STATUS_COLOURS[run.status])
         task = "(erased)" if run.task is None else shortened(run.task, 70)
         events = counted(run.events, "event")
         click.echo(f"{run.id[:12]}  {local_time(run.started)}  {status} {events:>12}  {task}")
     if not found:
         note("No runs yet. `anymo run`, `anymo connect` and ws.runs.start(task) record them.")
-    elif len(found) > limit:
+    elif has_more:
         note("There are older runs. Raise --limit to see them.")
 
 
@@ -70,41 +77,71 @@ def show(
     """
     run = workspace.runs.summary(run_id)
     events = workspace.runs.stream(run.id, follow=follow)
-    damaged = False
     if as_json and not (jsonl or follow):
-        whole = list(events)
-        state = msgspec.structs.asdict(replay(whole))
-        print_json({**run.to_dict(), "state": state, "events": [e.to_dict() for e in whole]})
-        damaged = any(event.damaged for event in whole)
-    elif not (as_json or jsonl):
-        status = styled(run.status, fg=_STATUS_COLOURS[run.status])
-        click.echo(f"{styled(f'Run {run.id}', bold=True)}  {status}  {local_time(run.started)}\n")
-    for event in events:
-        damaged |= event.damaged
-        if as_json or jsonl:
-            print_json(event.to_dict())
-        else:
-            click.echo(_timeline_row(event, full))
+        damaged = _print_run_as_json(run, list(events))
+    elif as_json or jsonl:
+        damaged = _print_json_lines(events)
+    else:
+        damaged = _print_timeline(run, events, full=full)
     if damaged:
         raise click.ClickException("This run has damaged events. Run `anymo verify`.")
 
 
-def _timeline_row(event: Event, full: bool) -> str:
-    clock = styled(f"{event.seq:>5}  {event.time.astimezone():%H:%M:%S}", dim=True)
-    start = f"{clock}  {styled(f'{one_line(event.type):<19}', fg='cyan')} "
-    if event.erased or event.damaged:
-        return start + styled("(erased)" if event.erased else "(DAMAGED)", fg="red")
-    text = payload_text(event.payload)
+def _print_run_as_json(run: RunSummary, events: list[Event]) -> bool:
+    """Print one object for the whole run, and tell whether any event was damaged."""
+    fields = run.to_dict()
+    fields["state"] = msgspec.structs.asdict(replay(events))
+    fields["events"] = [event.to_dict() for event in events]
+    print_json(fields)
+    return any(event.damaged for event in events)
+
+
+def _print_json_lines(events: Iterable[Event]) -> bool:
+    """Print each event as it comes, and tell whether any was damaged."""
+    damaged = False
+    for event in events:
+        print_json(event.to_dict())
+        if event.damaged:
+            damaged = True
+    return damaged
+
+
+def _print_timeline(run: RunSummary, events: Iterable[Event], *, full: bool) -> bool:
+    """Print a heading and a row for each event as it comes, and tell whether any was damaged."""
+    title = styled(f"Run {run.id}", bold=True)
+    status = styled(run.status, fg=_STATUS_COLOURS[run.status])
+    click.echo(f"{title}  {status}  {local_time(run.started)}\n")
+    damaged = False
+    for event in events:
+        clock = styled(f"{event.seq:>5}  {event.time.astimezone():%H:%M:%S}", dim=True)
+        event_type = styled(f"{one_line(event.type):<19}", fg="cyan")
+        click.echo(f"{clock}  {event_type} {_format_payload(event, full=full)}")
+        if event.damaged:
+            damaged = True
+    return damaged
+
+
+def _format_payload(event: Event, *, full: bool) -> str:
+    if event.erased:
+        return styled("(erased)", fg="red")
+    if event.damaged:
+        return styled("(DAMAGED)", fg="red")
     if event.type == ERASURE:
-        ranges = (f"{a}-{b}" if a < b else str(a) for a, b in event.payload["seqs"])
+        ranges = [_format_range(first, last) for first, last in event.payload["seqs"]]
         text = f"events {', '.join(ranges)}"
+    else:
+        text = payload_text(event.payload)
     if full:
-        return start + inert(text).replace("\n", "\n" + " " * 37)
-    return start + shortened(text.replace("\n", "; "), 100)
+        return inert(text).replace("\n", "\n" + " " * _PAYLOAD_COLUMN)
+    return shortened(text.replace("\n", "; "), 100)
+
+
+def _format_range(first: int, last: int) -> str:
+    return f"{first}-{last}" if first < last else str(first)
 
 
 @click.command(short_help="Check that the log has not been changed.")
-@click.option("--checkpoint", metavar="C", help="One that verify printed earlier.")
+@click.option("--checkpoint", type=CHECKPOINT, metavar="C", help="One that verify printed earlier.")
 @in_workspace
 def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
     """Check the log's hash chain, and print a checkpoint to keep elsewhere.
@@ -155,9 +192,15 @@ def forget(
       anymo forget 3f9a --yes
     """
     run = workspace.runs.summary(run_id)
-    what = f"event {', '.join(map(str, seqs))}" if seqs else f"all {counted(run.events, 'event')}"
-    confirm(f"Erase {what} of run {run.id[:12]} ({shortened(run.task or 'erased', 50)})?", yes)
-    report_forgotten(workspace.runs.forget(run.id, seqs or None), as_json)
+    if seqs:
+        numbers = ", ".join(str(seq) for seq in seqs)
+        what = f"event {numbers}"
+    else:
+        what = f"all {counted(run.events, 'event')}"
+    task = shortened(run.task or "erased", 50)
+    confirm(f"Erase {what} of run {run.id[:12]} ({task})?", yes)
+    outcome = workspace.runs.forget(run.id, seqs or None)
+    report_forgotten(outcome, as_json)
 
 
 @click.command(short_help="Copy the log and artifacts to another folder.")

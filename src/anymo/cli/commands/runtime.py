@@ -1,18 +1,19 @@
-"""`runtime`."""
+"""The `runtime` commands, which run an external agent in a git worktree."""
 
 import click
 import msgspec
 
-from anymo.agent.external_runtime import Bridge
+from anymo.agent.external_runtime import Bridge, Job
 from anymo.cli.commands import staged
+from anymo.cli.commands.run import task_argument
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import counted, note, one_line, print_json, shortened
-from anymo.cli.terminal import end_on_signals, tell
+from anymo.cli.terminal import end_on_signals, note_masked
 from anymo.safety.redact import redact
 from anymo.tools import runtimes
 from anymo.workspace import Workspace
 
-_REMEDY = "Mend its worktree and run `anymo runtime collect {}`, or discard it."
+_REMEDY = "Mend its worktree and run `anymo runtime collect {run}`, or discard it."
 _no_test_option = click.option("--no-test", is_flag=True, help="Skip [test] of runtimes.toml.")
 
 
@@ -31,7 +32,7 @@ def runtime() -> None:
 
 @runtime.command(short_help="Start a runtime on a task.")
 @click.argument("name")
-@click.argument("words", metavar="TASK", nargs=-1, required=True)
+@task_argument
 @_no_test_option
 @in_workspace
 def run(
@@ -44,8 +45,8 @@ def run(
       anymo runtime run claude "Fix the failing test"
     """
     end_on_signals()
-    report = Bridge(workspace, tell).run(name, " ".join(words), test=not no_test)
-    staged.conclude(report, as_json, _REMEDY)
+    report = Bridge(workspace, note_masked).run(name, " ".join(words), test=not no_test)
+    staged.print_outcome(report, as_json, _REMEDY)
 
 
 @runtime.command(short_help="Stage what a job's worktree holds now.")
@@ -60,8 +61,8 @@ def collect(workspace: Workspace, run_id: str, no_test: bool, as_json: bool) -> 
       anymo runtime collect 3f9a
     """
     end_on_signals()
-    report = Bridge(workspace, tell).collect(run_id, test=not no_test)
-    staged.conclude(report, as_json, _REMEDY)
+    report = Bridge(workspace, note_masked).collect(run_id, test=not no_test)
+    staged.print_outcome(report, as_json, _REMEDY)
 
 
 @runtime.command("list", short_help="List runtimes and worktrees.")
@@ -74,17 +75,18 @@ def list_(workspace: Workspace, as_json: bool) -> None:
       anymo runtime list
     """
     runtimes.write_example(workspace.internals.state)
-    jobs, known = Bridge(workspace, tell).jobs(), runtimes.load_runtimes(workspace.root).runtimes
+    jobs = Bridge(workspace, note_masked).jobs()
+    configured = runtimes.load_runtimes(workspace.root).runtimes
     if as_json:
-        print_json({"runtimes": list(known), "worktrees": [*map(msgspec.structs.asdict, jobs)]})
+        worktrees = [msgspec.structs.asdict(job) for job in jobs]
+        print_json({"runtimes": list(configured), "worktrees": worktrees})
         return
-    for name, command in known.items():
+    for name, command in configured.items():
         click.echo(f"{name}  {shortened(redact(command.describe()), 100)}")
     for job in jobs:
-        click.echo(
-            f"{job.id}  {job.status}  {shortened(job.task or '', 60)}\n    {one_line(job.path)}"
-        )
-    if not known:
+        click.echo(f"{job.id}  {job.status}  {shortened(job.task or '', 60)}")
+        click.echo(f"    {one_line(job.path)}")
+    if not configured:
         note(f"No runtimes yet. Write {runtimes.FILE}, after {runtimes.EXAMPLE} beside it.")
 
 
@@ -102,21 +104,33 @@ def clean(
     Example:
       anymo runtime clean
     """
-    bridge, wanted = Bridge(workspace, tell), {workspace.runs.get(id).id[:12] for id in ids}
-    jobs = [job for job in bridge.jobs() if not ids or job.id[:12] in wanted]
-    going = [job for job in jobs if job.is_settled or (force and job.status != "running")]
-    if unmerged := [job.id for job in going if not job.is_settled]:
+    bridge = Bridge(workspace, note_masked)
+    named = {workspace.runs.get(run_id).id[:12] for run_id in ids}
+    jobs = bridge.jobs()
+    if named:
+        jobs = [job for job in jobs if job.id[:12] in named]
+    to_remove = [job for job in jobs if _is_removable(job, force=force)]
+    kept = [job for job in jobs if job not in to_remove]
+
+    unmerged = [job.id for job in to_remove if not job.is_settled]
+    if unmerged:
         confirm(f"Remove {', '.join(unmerged)}, with their unmerged work?", yes)
-    for job in going:
+    for job in to_remove:
         bridge.remove(job)
-    kept = [job for job in jobs if job not in going]
+
     if as_json:
-        print_json({"removed": [job.id for job in going], "kept": [job.id for job in kept]})
+        print_json({"removed": [job.id for job in to_remove], "kept": [job.id for job in kept]})
         return
-    click.echo(f"Removed {counted(len(going), 'worktree')}.")
+    click.echo(f"Removed {counted(len(to_remove), 'worktree')}.")
     for job in kept:
-        hint = " --force drops unmerged work." * (job.status != "running")
+        hint = "" if job.status == "running" else " --force drops unmerged work."
         note(f"Kept {job.id} ({job.status}).{hint}")
 
 
-staged.add_to(runtime)
+def _is_removable(job: Job, *, force: bool) -> bool:
+    if job.is_settled:
+        return True
+    return force and job.status != "running"
+
+
+staged.add_commands_to(runtime)

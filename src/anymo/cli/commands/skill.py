@@ -1,4 +1,4 @@
-"""`skill` and its commands."""
+"""The `skill` commands, which make, review and run saved skills."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -10,29 +10,26 @@ import msgspec
 from anymo.agent.owner import Options
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import inert, note, one_line, print_json, shortened, styled
-from anymo.cli.terminal import allow_option, approve_all_option, drive
+from anymo.cli.terminal import allow_option, approve_all_option, run_in_terminal
+from anymo.cli.value_types import SKILL_INPUT, SKILL_NAME
 from anymo.errors import NotFoundError
 from anymo.safety.actor import is_agent
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.skills import agent_skills
 from anymo.skills.from_runs import skill_from
-from anymo.skills.library import SkillFile
+from anymo.skills.library import SkillFile, Skills
 from anymo.workspace import Workspace
 
+_InputPairs = tuple[tuple[str, str], ...]
+_name_option = click.option(
+    "--name", type=SKILL_NAME, metavar="NAME", help="Small letters, digits and hyphens."
+)
 
-def _pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
-    if any("=" not in pair for pair in given):
-        raise click.BadParameter("write it as NAME=VALUE.")
-    return dict(pair.split("=", 1) for pair in given)
 
-
-def _input_option(help: str) -> Callable[[Command], Command]:
+def _input_option(help_text: str) -> Callable[[Command], Command]:
     return click.option(
-        "--input", "inputs", multiple=True, callback=_pairs, metavar="NAME=VALUE", help=help
+        "--input", "inputs", type=SKILL_INPUT, multiple=True, metavar="NAME=VALUE", help=help_text
     )
-
-
-_name_option = click.option("--name", metavar="NAME", help="Small letters, digits and hyphens.")
 
 
 @click.group(short_help="Save a run as a skill, and run it again.")
@@ -53,7 +50,7 @@ def skill() -> None:
 @_input_option("Make this text an input. Default: the arguments that the task spells out.")
 @in_workspace
 def propose(
-    workspace: Workspace, run_id: str, name: str | None, inputs: dict[str, str], as_json: bool
+    workspace: Workspace, run_id: str, name: str | None, inputs: _InputPairs, as_json: bool
 ) -> None:
     """Propose a skill whose steps are a completed run's successful calls.
 
@@ -61,8 +58,9 @@ def propose(
     Example:
       anymo skill propose 3f9a --name release-notes --input version=1.2
     """
-    made = skill_from(workspace.runs.events(run_id), name, inputs)
-    _show_proposal(workspace.internals.skills.propose(made), as_json)
+    new_skill = skill_from(workspace.runs.events(run_id), name, dict(inputs))
+    proposal = workspace.internals.skills.propose(new_skill)
+    _print_proposal(proposal, as_json)
 
 
 @skill.command("import", short_help="Propose a skill from an Agent Skills folder.")
@@ -76,10 +74,11 @@ def import_(workspace: Workspace, folder: Path, name: str | None, as_json: bool)
     Example:
       anymo skill import .agents/skills/pdf-forms
     """
-    made, notices = agent_skills.read_folder(folder.expanduser(), name)
+    new_skill, notices = agent_skills.read_folder(folder.expanduser(), name)
     for notice in notices:
         note(notice)
-    _show_proposal(workspace.internals.skills.propose(made), as_json)
+    proposal = workspace.internals.skills.propose(new_skill)
+    _print_proposal(proposal, as_json)
 
 
 @skill.command(short_help="Write a skill as an Agent Skills folder.")
@@ -93,9 +92,12 @@ def export(workspace: Workspace, name: str, parent: Path, as_json: bool) -> None
     Example:
       anymo skill export release-notes .agents/skills
     """
-    found = workspace.internals.skills.get(name).parse()
-    folder = str(agent_skills.write_folder(found, parent.expanduser()))
-    print_json({"path": folder}) if as_json else click.echo(f"Wrote {one_line(folder)}.")
+    parsed = workspace.internals.skills.get(name).parse()
+    folder = str(agent_skills.write_folder(parsed, parent.expanduser()))
+    if as_json:
+        print_json({"path": folder})
+    else:
+        click.echo(f"Wrote {one_line(folder)}.")
 
 
 @skill.command(short_help="Approve a proposed skill.")
@@ -116,7 +118,10 @@ def approve(workspace: Workspace, name: str, yes: bool, as_json: bool) -> None:
     if any(file.name == proposal.name for file in skills.files()):
         confirm(f"Replace the skill {proposal.name}?", yes)
     file = skills.approve(proposal)
-    print_json(_fields(file, "approved")) if as_json else click.echo(f"Approved {file.name}.")
+    if as_json:
+        print_json(_as_dict(file, "approved"))
+    else:
+        click.echo(f"Approved {file.name}.")
 
 
 @skill.command(short_help="Drop a proposed skill.")
@@ -130,7 +135,10 @@ def reject(workspace: Workspace, name: str, as_json: bool) -> None:
       anymo skill reject release-notes
     """
     workspace.internals.skills.reject(name)
-    print_json({"name": name, "status": "rejected"}) if as_json else click.echo("Rejected.")
+    if as_json:
+        print_json({"name": name, "status": "rejected"})
+    else:
+        click.echo("Rejected.")
 
 
 @skill.command(short_help="Delete an approved skill.")
@@ -144,7 +152,8 @@ def remove(workspace: Workspace, name: str, yes: bool, as_json: bool) -> None:
     Example:
       anymo skill remove release-notes
     """
-    skills, name = workspace.internals.skills, name.lower()
+    skills = workspace.internals.skills
+    name = name.lower()
     paths = ", ".join(file.path for file in skills.removable(name))
     confirm(f"Delete {one_line(paths)}?", yes)
     skills.remove(name)
@@ -164,28 +173,29 @@ def list_(workspace: Workspace, as_json: bool) -> None:
       anymo skill list
     """
     skills = workspace.internals.skills
-    listings = {"approved": skills.approved()} | (
-        {} if is_agent() else {"proposed": skills.proposed()}
-    )
-    tested = skills.tested()
-    rows = [
-        _fields(file, status, status == "approved" and file.version in tested)
-        for status, listing in listings.items()
-        for file, _ in listing.skills
-    ]
-    problems = [problem for listing in listings.values() for problem in listing.problems]
+    listings = {"approved": skills.approved()}
+    if not is_agent():
+        listings["proposed"] = skills.proposed()
+    tested_versions = skills.tested()
+    rows = []
+    problems = []
+    for status, listing in listings.items():
+        for file, _ in listing.skills:
+            verified = status == "approved" and file.version in tested_versions
+            rows.append(_as_dict(file, status, verified=verified))
+        problems += listing.problems
     problems += workspace.internals.registry.extensions().notices
-    problems += (f"{path} is not used until you run `anymo trust`." for path in skills.untrusted())
+    for path in skills.untrusted():
+        problems.append(f"{path} is not used until you run `anymo trust`.")
+
     if as_json:
         print_json({"skills": rows, "problems": problems})
         return
-    width = max((len(row["name"]) for row in rows), default=0)
-    for row in rows:
-        status = "verified" if row["verified"] else row["status"]
-        name = styled(row["name"].ljust(width), bold=True)
-        click.echo(f"{name}  {status:<8}  {shortened(row['description'], 80)}")
-    for problem in problems or ["No skills yet. See `anymo skill --help`."] * (not rows):
+    _print_table(rows)
+    for problem in problems:
         note(problem)
+    if not rows and not problems:
+        note("No skills yet. See `anymo skill --help`.")
 
 
 @skill.command(short_help="Print a skill.")
@@ -200,19 +210,17 @@ def show(workspace: Workspace, name: str, proposed: bool, as_json: bool) -> None
       anymo skill show release-notes
     """
     skills = workspace.internals.skills
-    try:
-        file, status = (
-            (skills.proposal(name), "proposed") if proposed else (skills.get(name), "approved")
-        )
-    except NotFoundError:
-        if proposed or is_agent() or not skills.is_proposed(name):
-            raise
-        file, status = skills.proposal(name), "proposed"
-    if as_json:
-        print_json(_fields(file, status, status == "approved" and file.version in skills.tested()))
+    if proposed:
+        file = skills.proposal(name)
+        status = "proposed"
     else:
-        file.parse()
-        click.echo(_text(file))
+        file, status = _approved_or_proposed(skills, name)
+    if as_json:
+        verified = status == "approved" and file.version in skills.tested()
+        print_json(_as_dict(file, status, verified=verified))
+    else:
+        file.parse()  # A file that cannot be used is reported instead of printed.
+        click.echo(_printable_text(file))
 
 
 @skill.command(short_help="Run a skill's steps.")
@@ -222,7 +230,12 @@ def show(workspace: Workspace, name: str, proposed: bool, as_json: bool) -> None
 @approve_all_option
 @in_workspace
 def run(
-    workspace: Workspace, name: str, inputs: dict[str, str], as_json: bool, **given: Any
+    workspace: Workspace,
+    name: str,
+    inputs: _InputPairs,
+    allow: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Run a skill's steps in order, without a model. Risky ones wait for approval, as in any run.
 
@@ -230,7 +243,10 @@ def run(
     Example:
       anymo skill run release-notes --input version=1.3
     """
-    drive(workspace, Options(**given), as_json, lambda runner: runner.run_skill(name, inputs))
+    options = Options(allow=allow, yes=yes)
+    run_in_terminal(
+        workspace, options, as_json, lambda runner: runner.run_skill(name, dict(inputs))
+    )
 
 
 @skill.command(short_help="Run a skill, and mark it verified if it passes.")
@@ -240,7 +256,12 @@ def run(
 @approve_all_option
 @in_workspace
 def test(
-    workspace: Workspace, name: str, inputs: dict[str, str], as_json: bool, **given: Any
+    workspace: Workspace,
+    name: str,
+    inputs: _InputPairs,
+    allow: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Run a skill, with all of its effects. If each step passes, it is verified until it changes.
 
@@ -248,24 +269,49 @@ def test(
     Example:
       anymo skill test release-notes --yes
     """
-    drive(workspace, Options(**given), as_json, lambda it: it.run_skill(name, inputs, is_test=True))
+    options = Options(allow=allow, yes=yes)
+    run_in_terminal(
+        workspace,
+        options,
+        as_json,
+        lambda runner: runner.run_skill(name, dict(inputs), is_test=True),
+    )
     if not as_json:
         note("The skill counts as verified until its file changes.")
 
 
-def _show_proposal(file: SkillFile, as_json: bool) -> None:
+def _approved_or_proposed(skills: Skills, name: str) -> tuple[SkillFile, str]:
+    """The skill of that name and its status. Only a person is given a proposal in its place."""
+    try:
+        return skills.get(name), "approved"
+    except NotFoundError:
+        if is_agent() or not skills.is_proposed(name):
+            raise
+        return skills.proposal(name), "proposed"
+
+
+def _print_table(rows: list[dict[str, Any]]) -> None:
+    name_width = max((len(row["name"]) for row in rows), default=0)
+    for row in rows:
+        name = styled(row["name"].ljust(name_width), bold=True)
+        status = "verified" if row["verified"] else row["status"]
+        click.echo(f"{name}  {status:<8}  {shortened(row['description'], 80)}")
+
+
+def _print_proposal(file: SkillFile, as_json: bool) -> None:
     if as_json:
-        print_json(_fields(file, "proposed"))
+        print_json(_as_dict(file, "proposed"))
     else:
-        click.echo(_text(file))
+        click.echo(_printable_text(file))
         note(f"\nProposed in {file.path}. To use it: anymo skill approve {file.name}")
 
 
-def _text(file: SkillFile) -> str:
-    return inert(with_unix_newlines(decode_text(file.data) or "")).rstrip()
+def _printable_text(file: SkillFile) -> str:
+    text = decode_text(file.data) or ""
+    return inert(with_unix_newlines(text)).rstrip()
 
 
-def _fields(file: SkillFile, status: str, verified: bool = False) -> dict[str, Any]:
-    parsed = file.parse()
-    fields = msgspec.to_builtins(msgspec.structs.asdict(parsed))
+def _as_dict(file: SkillFile, status: str, *, verified: bool = False) -> dict[str, Any]:
+    # asdict comes first because it keeps the fields that have their default value.
+    fields = msgspec.to_builtins(msgspec.structs.asdict(file.parse()))
     return {**fields, "status": status, "verified": verified, "path": file.path}

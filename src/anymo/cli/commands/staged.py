@@ -1,4 +1,4 @@
-"""Deciding on staged work: the subcommands that `swarm` and `runtime` share."""
+"""The commands that show and decide on staged work, which `swarm` and `runtime` share."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,14 @@ import msgspec
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import counted, inert, note, one_line, print_json, shortened, styled
 from anymo.errors import ConflictError
-from anymo.isolation.findings import MergeReport
+from anymo.isolation.findings import MergeReport, WorkerReport
 from anymo.isolation.review import Review
 from anymo.isolation.transaction import Transaction
 from anymo.safety.actor import require_person
 from anymo.workspace import Workspace
 
-_COLOURS = {"merged": "green", "failed": "red", "waiting": "yellow", "running": "cyan"}
+_STATUS_COLOURS = {"merged": "green", "failed": "red", "waiting": "yellow", "running": "cyan"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _PATHS_SHOWN = 10
 _run_argument = click.argument("run_id", metavar="RUN")
 _workers_argument = click.argument("workers", metavar="[WORKER]...", nargs=-1)
@@ -31,7 +32,8 @@ def status(workspace: Workspace, run_id: str, as_json: bool) -> None:
     Example:
       anymo swarm status 3f9a
     """
-    present(report := workspace.transaction(run_id).status(), as_json)
+    report = workspace.transaction(run_id).status()
+    _print_report(report, as_json)
     if any(worker.status == "running" and worker.run_id for worker in report.workers):
         note(f"If the swarm was interrupted, `anymo swarm resume {report.id[:12]}` goes on.")
 
@@ -48,11 +50,13 @@ def diff(workspace: Workspace, run_id: str, workers: tuple[str, ...], as_json: b
       anymo swarm diff 3f9a worker-2
     """
     transaction = workspace.transaction(run_id)
-    reviews = [transaction.review(name) for name in workers or _waiting(transaction)]
+    names = workers or _waiting_workers(transaction)
+    reviews = [transaction.review(name) for name in names]
     if as_json:
         print_json({"reviews": [msgspec.structs.asdict(review) for review in reviews]})
-    for review in () if as_json else reviews:
-        _show(review, err=False)
+    else:
+        for review in reviews:
+            click.echo(_format_review(review))
     if not reviews:
         note("Nothing waits.")
 
@@ -80,19 +84,18 @@ def approve(
       anymo swarm approve 3f9a worker-2
     """
     require_person("approve a merge")
-    transaction, merged, refusals = workspace.transaction(run_id), [], []
-    for name in _chosen(workers, everyone, _waiting(transaction)):
-        digest = None
-        if not yes:
-            _show(review := transaction.review(name), err=True)
-            digest = review.digest
-            if not (review.obstacles or (review.warnings and not force)):
-                confirm(f"Merge {one_line(name)}?", yes)
+    transaction = workspace.transaction(run_id)
+    names = _choose_workers(workers, _waiting_workers(transaction), everyone=everyone)
+    merged = []
+    refusals = []
+    for name in names:
+        digest = None if yes else _confirm_merge(transaction, name, force=force)
         try:
             merged += transaction.approve(name, digest=digest, force=force).merged
         except ConflictError as error:
             refusals.append(str(error).replace("by force", "with --force"))
-    present(msgspec.structs.replace(transaction.status(), merged=merged), as_json)
+    report = msgspec.structs.replace(transaction.status(), merged=merged)
+    _print_report(report, as_json)
     if refusals:
         raise ConflictError(" ".join(refusals))
 
@@ -119,75 +122,120 @@ def discard(
     """
     require_person("discard staged work")
     transaction = workspace.transaction(run_id)
-    settled = ("merged", "discarded", "unchanged")
-    undecided = [w.worker for w in transaction.status().workers if w.status not in settled]
-    names = _chosen(workers, everyone, undecided)
+    names = _choose_workers(workers, _undecided_workers(transaction), everyone=everyone)
     confirm(f"Drop the work of {one_line(', '.join(names))}?", yes)
     for name in names:
         transaction.discard(name)
-    present(transaction.status(), as_json)
+    _print_report(transaction.status(), as_json)
 
 
-def add_to(group: click.Group) -> None:
+def add_commands_to(group: click.Group) -> None:
+    """Give a group the commands `status`, `diff`, `approve` and `discard`."""
     for command in (status, diff, approve, discard):
         group.add_command(command)
 
 
-def conclude(report: MergeReport, as_json: bool, remedy: str) -> None:
-    present(report, as_json)
-    if failed := sum(worker.status == "failed" for worker in report.workers):
-        raise click.ClickException(
-            f"{counted(failed, 'worker')} failed. {remedy.format(report.id[:12])}"
-        )
+def print_outcome(report: MergeReport, as_json: bool, remedy: str) -> None:
+    """Print where the workers stand once they have stopped, and exit 1 if any failed.
+
+    `remedy` says what to do about a failure. `{run}` in it stands for the run's id.
+    """
+    _print_report(report, as_json)
+    failed = [worker for worker in report.workers if worker.status == "failed"]
+    if failed:
+        advice = remedy.format(run=report.id[:12])
+        raise click.ClickException(f"{counted(len(failed), 'worker')} failed. {advice}")
 
 
-def present(report: MergeReport, as_json: bool) -> None:
+def _waiting_workers(transaction: Transaction) -> list[str]:
+    """The names of the workers that have changes to approve."""
+    return [
+        worker.worker
+        for worker in transaction.status().workers
+        if worker.paths and worker.status in ("staged", "waiting", "failed")
+    ]
+
+
+def _undecided_workers(transaction: Transaction) -> list[str]:
+    """The names of the workers whose work can still be dropped."""
+    return [
+        worker.worker
+        for worker in transaction.status().workers
+        if worker.status not in ("merged", "discarded", "unchanged")
+    ]
+
+
+def _choose_workers(
+    named: Sequence[str], candidates: list[str], *, everyone: bool
+) -> Sequence[str]:
+    """The workers that were named, or else the candidates. Several of those need --all."""
+    if named:
+        return named
+    if not candidates:
+        raise click.ClickException("Nothing waits.")
+    if len(candidates) > 1 and not everyone:
+        names = one_line(", ".join(candidates[:20]))
+        raise click.UsageError(f"Name one of {names}, or give --all.")
+    return candidates
+
+
+def _confirm_merge(transaction: Transaction, name: str, *, force: bool) -> str:
+    """Show a worker's change, ask whether to merge it, and return the digest of what was shown."""
+    review = transaction.review(name)
+    click.echo(_format_review(review), err=True)
+    will_be_refused = review.obstacles or (review.warnings and not force)
+    if not will_be_refused:
+        confirm(f"Merge {one_line(name)}?", yes=False)
+    return review.digest
+
+
+def _print_report(report: MergeReport, as_json: bool) -> None:
     if as_json:
         print_json(report.to_dict())
         return
-    width = max((len(worker.worker) for worker in report.workers), default=0)
+    name_width = max((len(worker.worker) for worker in report.workers), default=0)
     for worker in report.workers:
-        state = styled(f"{worker.status:<9}", fg=_COLOURS.get(worker.status))
-        task = shortened(worker.task or "", 70)
-        click.echo(f"{one_line(worker.worker):<{width}}  {state}  {task}".rstrip())
-        paths = sorted(worker.paths, key=lambda path: path not in worker.reasons)
-        lines = [f"{path} {worker.reasons.get(path, '')}".strip() for path in paths[:_PATHS_SHOWN]]
-        lines += [f"and {len(paths) - _PATHS_SHOWN:,} more"] * (len(paths) > _PATHS_SHOWN)
-        for line in filter(None, (worker.error, *lines)):
-            click.echo(f"    {one_line(line)}")
+        _print_worker(worker, name_width)
     for path in report.artifacts:
         click.echo(f"Kept as an artifact, and not merged: {one_line(path)}")
-    waiting, conflicts = len(report.needs_approval), counted(len(report.conflicts), "conflict")
-    note(f"\nFiles: {len(report.merged):,} merged, {waiting:,} waiting, {conflicts}.")
-    if report.needs_approval or report.conflicts:
-        context, id = click.get_current_context().parent, report.id[:12]
-        group = f"anymo {context.info_name if context else 'swarm'}"
-        note(f"See `{group} diff {id}`, then `{group} approve {id} [WORKER]` or `discard`.")
-
-
-def _waiting(transaction: Transaction) -> list[str]:
-    workers = transaction.status().workers
-    return [w.worker for w in workers if w.paths and w.status in ("staged", "waiting", "failed")]
-
-
-def _chosen(named: Sequence[str], everyone: bool, candidates: list[str]) -> Sequence[str]:
-    if not (named or candidates):
-        raise click.ClickException("Nothing waits.")
-    if not (named or everyone or len(candidates) == 1):
-        raise click.UsageError(
-            one_line(f"Name one of {', '.join(candidates[:20])}, or give --all.")
-        )
-    return named or candidates
-
-
-def _show(review: Review, *, err: bool) -> None:
-    lines = [styled(f"# {one_line(review.worker)}", bold=True)]
-    combined = (f"{path} is merged three ways." for path in review.combined)
-    reasons = (f"{path} {why}." for path, why in list(review.reasons.items())[:_PATHS_SHOWN])
-    lines += (f"# {one_line(line)}" for line in (*reasons, *combined))
-    lines += (
-        styled(f"# Warning: {one_line(w)}", fg="red") for w in (*review.warnings, *review.obstacles)
+    note(
+        f"\nFiles: {len(report.merged):,} merged, {len(report.needs_approval):,} waiting, "
+        f"{counted(len(report.conflicts), 'conflict')}."
     )
+    if report.needs_approval or report.conflicts:
+        parent = click.get_current_context().parent
+        group = f"anymo {parent.info_name if parent else 'swarm'}"
+        run = report.id[:12]
+        note(f"See `{group} diff {run}`, then `{group} approve {run} [WORKER]` or `discard`.")
+
+
+def _print_worker(worker: WorkerReport, name_width: int) -> None:
+    name = one_line(worker.worker).ljust(name_width)
+    state = styled(f"{worker.status:<9}", fg=_STATUS_COLOURS.get(worker.status))
+    task = shortened(worker.task or "", 70)
+    click.echo(f"{name}  {state}  {task}".rstrip())
+
+    details = [worker.error]
+    # The paths that wait for a reason come first, so that they are among those shown.
+    paths = sorted(worker.paths, key=lambda path: path not in worker.reasons)
+    for path in paths[:_PATHS_SHOWN]:
+        details.append(f"{path} {worker.reasons.get(path, '')}".strip())
+    if len(paths) > _PATHS_SHOWN:
+        details.append(f"and {len(paths) - _PATHS_SHOWN:,} more")
+    for detail in details:
+        if detail:
+            click.echo(f"    {one_line(detail)}")
+
+
+def _format_review(review: Review) -> str:
+    """A worker's diff, under comments that say why it waits and what is in its way."""
+    lines = [styled(f"# {one_line(review.worker)}", bold=True)]
+    for path, reason in list(review.reasons.items())[:_PATHS_SHOWN]:
+        lines.append(one_line(f"# {path} {reason}."))
+    for path in review.combined:
+        lines.append(one_line(f"# {path} is merged three ways."))
+    for warning in (*review.warnings, *review.obstacles):
+        lines.append(styled(f"# Warning: {one_line(warning)}", fg="red"))
     for line in inert(review.diff.replace("\r\n", "\n")).split("\n"):
-        lines.append(styled(line, fg={"+": "green", "-": "red", "@": "cyan"}.get(line[:1])))
-    click.echo("\n".join(lines) + "\n", err=err)
+        lines.append(styled(line, fg=_DIFF_COLOURS.get(line[:1])))
+    return "\n".join(lines) + "\n"

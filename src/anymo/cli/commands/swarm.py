@@ -1,6 +1,6 @@
-"""`swarm`."""
+"""The `swarm` commands, which give tasks to parallel workers of the built-in agent."""
 
-from typing import IO, Any
+from typing import IO
 
 import click
 
@@ -8,11 +8,23 @@ from anymo.agent.owner import Options
 from anymo.agent.swarm import MAX_PARALLEL, Swarm
 from anymo.cli.commands import staged
 from anymo.cli.commands.run import model_options
-from anymo.cli.options import Command, in_workspace, text_of
-from anymo.cli.terminal import end_on_signals, tell
+from anymo.cli.options import in_workspace, text_of
+from anymo.cli.terminal import end_on_signals, note_masked
+from anymo.cli.value_types import TASK
 from anymo.workspace import Workspace
 
-_REMEDY = "`anymo swarm resume {}` tries again."
+_REMEDY = "`anymo swarm resume {run}` tries again."
+_parallel_option = click.option(
+    "--parallel",
+    type=click.IntRange(1, MAX_PARALLEL),
+    default=4,
+    show_default=True,
+    metavar="N",
+    help="The most workers at once.",
+)
+_test_option = click.option(
+    "--test", is_flag=True, help="Run [test] of runtimes.toml on each worker's change first."
+)
 
 
 @click.group(short_help="Run tasks in parallel, each isolated until it is merged.")
@@ -27,30 +39,25 @@ def swarm() -> None:
     """
 
 
-def _swarm_options(function: Command) -> Command:
-    parallel = click.option(
-        "--parallel",
-        type=click.IntRange(1, MAX_PARALLEL),
-        default=4,
-        show_default=True,
-        metavar="N",
-        help="The most workers at once.",
-    )
-    test = click.option(
-        "--test", is_flag=True, help="Run [test] of runtimes.toml on each worker's change first."
-    )
-    return parallel(test(model_options(function)))
-
-
 @swarm.command(short_help="Give each task to a worker of the built-in agent.")
-@click.argument("tasks", metavar="TASK...", nargs=-1)
+@click.argument("tasks", metavar="TASK...", nargs=-1, type=TASK)
 @click.option(
     "--tasks", "file", type=click.File("rb"), metavar="FILE", help="One task a line. - is stdin."
 )
-@_swarm_options
+@_parallel_option
+@_test_option
+@model_options
 @in_workspace
 def run(
-    workspace: Workspace, tasks: tuple[str, ...], file: IO[bytes] | None, as_json: bool, **more: Any
+    workspace: Workspace,
+    tasks: tuple[str, ...],
+    file: IO[bytes] | None,
+    parallel: int,
+    test: bool,
+    provider: str | None,
+    max_steps: int,
+    max_tokens: int | None,
+    as_json: bool,
 ) -> None:
     """Give each task to a worker. Workers have no shell and no MCP servers.
 
@@ -58,30 +65,45 @@ def run(
     Example:
       anymo swarm run "Document the API" "Add tests for the parser" --parallel 2
     """
-    lines = (line.strip() for line in text_of(file).splitlines()) if file else ()
-    if not (every := [*tasks, *filter(None, lines)]):
+    all_tasks = list(tasks)
+    if file:
+        all_tasks += [line.strip() for line in text_of(file).splitlines() if line.strip()]
+    if not all_tasks:
         raise click.UsageError("Give at least one TASK, or --tasks FILE.")
-    staged.conclude(_swarm(workspace, **more).run(every), as_json, _REMEDY)
+    end_on_signals()
+    options = Options(provider=provider, max_steps=max_steps, max_tokens=max_tokens)
+    workers = Swarm(workspace, options, note_masked, parallel=parallel, test=test)
+    report = workers.run(all_tasks)
+    staged.print_outcome(report, as_json, _REMEDY)
 
 
 @swarm.command(short_help="Go on with the workers that failed or were interrupted.")
 @click.argument("run_id", metavar="RUN")
-@_swarm_options
+@_parallel_option
+@_test_option
+@model_options
 @in_workspace
-def resume(workspace: Workspace, run_id: str, as_json: bool, **more: Any) -> None:
+def resume(
+    workspace: Workspace,
+    run_id: str,
+    parallel: int,
+    test: bool,
+    provider: str | None,
+    max_steps: int,
+    max_tokens: int | None,
+    as_json: bool,
+) -> None:
     """Go on with the workers that failed or were interrupted, and merge what may be merged.
 
     \b
     Example:
       anymo swarm resume 3f9a
     """
-    report = _swarm(workspace, **more).resume(workspace.internals.staging(run_id))
-    staged.conclude(report, as_json, _REMEDY)
-
-
-def _swarm(workspace: Workspace, parallel: int, test: bool, **options: Any) -> Swarm:
     end_on_signals()
-    return Swarm(workspace, Options(**options), tell, parallel=parallel, test=test)
+    options = Options(provider=provider, max_steps=max_steps, max_tokens=max_tokens)
+    workers = Swarm(workspace, options, note_masked, parallel=parallel, test=test)
+    report = workers.resume(workspace.internals.staging(run_id))
+    staged.print_outcome(report, as_json, _REMEDY)
 
 
-staged.add_to(swarm)
+staged.add_commands_to(swarm)

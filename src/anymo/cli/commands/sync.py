@@ -1,10 +1,10 @@
-"""`sync`, `restore` and `audit`."""
+"""The `sync`, `restore` and `audit` commands, which work with an encrypted store."""
 
 import contextlib
 import json
-import math
 import signal
 from datetime import UTC, datetime
+from functools import partial
 
 import click
 import msgspec
@@ -20,6 +20,7 @@ from anymo.cli.output import (
     shortened,
 )
 from anymo.cli.spending import consent
+from anymo.cli.value_types import AUDIT_KEY, STORE, Seconds
 from anymo.errors import NotFoundError, SyncError
 from anymo.safety.actor import require_person
 from anymo.storage.sync_link import link_summary
@@ -31,19 +32,22 @@ from anymo.sync.links import Links
 from anymo.sync.watching import watch
 from anymo.workspace import Workspace
 
+_WATCH_SECONDS = 3
+_ANCHORED_WATCH_SECONDS = 600  # With an anchor, each sync that changes something costs money.
 _no_anchor_option = click.option("--no-anchor", is_flag=True, help="Leave the chain out.")
 
 
 @click.command(short_help="Merge with a store, and upload what changed, encrypted.")
 @click.option(
     "--to",
+    type=STORE,
     metavar="DIR|URL",
     help="A folder, s3://BUCKET/PREFIX or 0g+https://INDEXER. It is remembered.",
 )
-@click.option("--watch", "keep_going", is_flag=True, help="Go on syncing until Ctrl-C.")
+@click.option("--watch", "watching", is_flag=True, help="Go on syncing until Ctrl-C.")
 @click.option(
     "--interval",
-    type=click.FloatRange(0.1, 86_400),
+    type=Seconds(0.1, 86_400),
     metavar="SECONDS",
     help="With --watch, the time between syncs. Default: 3, or 600 with an anchor.",
 )
@@ -54,7 +58,7 @@ _no_anchor_option = click.option("--no-anchor", is_flag=True, help="Leave the ch
 def sync(
     workspace: Workspace,
     to: str | None,
-    keep_going: bool,
+    watching: bool,
     interval: float | None,
     reupload: bool,
     no_anchor: bool,
@@ -68,29 +72,26 @@ def sync(
       anymo sync --to /mnt/backup/my-agent
       anymo sync --watch
     """
-    if keep_going and reupload:
+    if watching and reupload:
         raise click.UsageError("Give either --watch or --reupload, not both.")
-    if interval and math.isnan(interval):
-        raise click.UsageError("--interval takes a number of seconds.")
-    asking = consent(yes or keep_going or is_unattended())
-
-    def ask(question: str, matters: bool) -> None:
-        confirm(question, yes or (is_unattended() and not matters))
-
-    engine = Sync(workspace, Operator.load(), asking, ask, use_anchor=not no_anchor)
-    if not keep_going:
-        _show(engine.sync(to, reupload=reupload), "Synced with", as_json)
+    may_spend = consent(yes or watching or is_unattended())
+    ask = partial(_confirm_step, yes=yes)
+    engine = Sync(workspace, Operator.load(), may_spend, ask, use_anchor=not no_anchor)
+    if not watching:
+        _print_report(engine.sync(to, reupload=reupload), "Synced with", as_json)
         return
-    is_anchored = link_summary(workspace.internals.state)["token"] and not no_anchor
-    interval = interval or (600 if is_anchored else 3)
+
+    has_token = link_summary(workspace.internals.state)["token"]
+    if interval is None:
+        interval = _ANCHORED_WATCH_SECONDS if has_token and not no_anchor else _WATCH_SECONDS
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         for report in watch(engine, to, workspace.internals.log, interval, note):
-            _show(report, "Synced with", as_json)
+            _print_report(report, "Synced with", as_json)
 
 
 @click.command(short_help="Rebuild memory from a store.")
-@click.option("--from", "source", required=True, metavar="DIR|URL", help="The store.")
+@click.option("--from", "source", type=STORE, required=True, metavar="DIR|URL", help="The store.")
 @_no_anchor_option
 @yes_option
 @in_workspace
@@ -102,19 +103,23 @@ def restore(workspace: Workspace, source: str, no_anchor: bool, yes: bool, as_js
       anymo restore --from /mnt/backup/my-agent
     """
     report = Sync(workspace, Operator.load(), use_anchor=not no_anchor).restore(source)
-    _show(report, "Restored from", as_json)
+    _print_report(report, "Restored from", as_json)
 
 
 @click.command(short_help="Verify the synced activity log, and replay its tool calls.")
-@click.option("--from", "source", metavar="DIR|URL", help="The store, if not this workspace's.")
-@click.option("--key", envvar="ANYMO_AUDIT_KEY", metavar="KEY", help="Or $ANYMO_AUDIT_KEY.")
+@click.option(
+    "--from", "source", type=STORE, metavar="DIR|URL", help="The store, if not this workspace's."
+)
+@click.option(
+    "--key", type=AUDIT_KEY, envvar="ANYMO_AUDIT_KEY", metavar="KEY", help="Or $ANYMO_AUDIT_KEY."
+)
 @click.option("--lend", is_flag=True, help="Print a key that opens this log and nothing else.")
 @_no_anchor_option
 @in_workspace
 def audit(
     workspace: Workspace,
     source: str | None,
-    key: str | None,
+    key: AuditKey | None,
     lend: bool,
     no_anchor: bool,
     as_json: bool,
@@ -129,50 +134,73 @@ def audit(
     """
     require_person("audit")
     if lend:
-        _lend(workspace, as_json)
+        _print_audit_key(workspace, as_json)
         return
     try:
-        opener = AuditKey.parse(key) if key else Operator.load()
+        opener = key or Operator.load()
     except SyncError as error:
         raise SyncError(f"{error} An auditor puts a lent key in ANYMO_AUDIT_KEY.") from None
-    found = auditing.audit(workspace, source, opener, use_anchor=not no_anchor)
-    calls = found.tool_calls()
+    result = auditing.audit(workspace, source, opener, use_anchor=not no_anchor)
+    _print_audit(result, as_json)
+
+
+def _confirm_step(question: str, matters: bool, *, yes: bool) -> None:
+    """Ask the engine's question. With nobody there, one that matters little counts as agreed."""
+    if is_unattended() and not matters:
+        return
+    confirm(question, yes)
+
+
+def _print_audit(result: auditing.Audit, as_json: bool) -> None:
+    calls = result.tool_calls()
     if as_json:
-        print_json({"ok": True, **msgspec.to_builtins(found), "tool_calls": calls})
+        print_json({"ok": True, **msgspec.to_builtins(result), "tool_calls": calls})
         return
     for call in calls:
         when = local_time(datetime.fromtimestamp(call["ts"] / 1000, UTC))
-        what = shortened(f"{call['tool']} {json.dumps(call['arguments'], ensure_ascii=False)}", 90)
+        arguments = json.dumps(call["arguments"], ensure_ascii=False)
+        what = shortened(f"{call['tool']} {arguments}", 90)
         click.echo(f"{when}  {one_line(call['run'][:12])}  {call['status']:<7}  {what}")
-    checks = ["its signature", *["the anchor"] * found.anchored]
-    checks += ["this machine's log"] * bool(found.matches_local_log)
+
+    matched = ["its signature"]
+    if result.anchored:
+        matched.append("the anchor")
+    if result.matches_local_log:
+        matched.append("this machine's log")
     click.echo(
-        f"Head {found.sequence} matches {' and '.join(checks)}: "
-        f"{counted(len(found.entries), 'event')}, {counted(len(calls), 'tool call')}."
+        f"Head {result.sequence} matches {' and '.join(matched)}: "
+        f"{counted(len(result.entries), 'event')}, {counted(len(calls), 'tool call')}."
     )
-    for machine, checkpoint in found.checkpoints.items():
+    for machine, checkpoint in result.checkpoints.items():
         click.echo(one_line(f"Checkpoint of machine {machine}: {checkpoint}"))
 
 
-def _lend(workspace: Workspace, as_json: bool) -> None:
+def _print_audit_key(workspace: Workspace, as_json: bool) -> None:
     operator = Operator.load()
-    if not (agent := Links(workspace.internals.state, operator).load().agent):
+    link = Links(workspace.internals.state, operator).load()
+    if not link.agent:
         raise NotFoundError("There is no activity log before the first `anymo sync`.")
-    lent = str(operator.audit_key(agent))
-    print_json({"audit_key": lent}) if as_json else click.echo(lent)
+    audit_key = str(operator.audit_key(link.agent))
+    if as_json:
+        print_json({"audit_key": audit_key})
+    else:
+        click.echo(audit_key)
     note("It opens this agent's conversations and tool calls, now and later, and no memory.")
 
 
-def _show(report: Report, verb: str, as_json: bool) -> None:
+def _print_report(report: Report, verb: str, as_json: bool) -> None:
     if as_json:
         print_json(msgspec.structs.asdict(report))
         return
-    changes = {
-        f"{counted(report.received, 'key')} received": report.received,
-        f"{counted(report.forgotten, 'key')} forgotten": report.forgotten,
-        f"{report.uploaded_bytes:,} bytes uploaded": report.uploaded_bytes,
-        "anchored": report.anchor_updates,
-    }
-    done = ", ".join(text for text, count in changes.items() if count) or "nothing changed"
-    click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {done}."))
+    changes = []
+    if report.received:
+        changes.append(f"{counted(report.received, 'key')} received")
+    if report.forgotten:
+        changes.append(f"{counted(report.forgotten, 'key')} forgotten")
+    if report.uploaded_bytes:
+        changes.append(f"{report.uploaded_bytes:,} bytes uploaded")
+    if report.anchor_updates:
+        changes.append("anchored")
+    summary = ", ".join(changes) or "nothing changed"
+    click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {summary}."))
     note_waiting(report.pending)

@@ -1,4 +1,4 @@
-"""`tool-search`."""
+"""The `tool-search` command, which ranks tools by how well they fit a task."""
 
 import json
 from typing import IO, Any
@@ -43,26 +43,29 @@ def tool_search(
       anymo tool-search "read a file"
       anymo tool-search "open a pull request" --tools tools.json
     """
-    for notice in () if tools else workspace.internals.registry.discover():
-        note(notice)
-    specs = _load(tools) if tools else None
+    if tools:
+        specs = _read_specs(tools)
+    else:
+        specs = None
+        for notice in workspace.internals.registry.discover():
+            note(notice)
     hits = workspace.tool_search(" ".join(words), tools=specs, max_results=max_results)
     if as_json:
         print_json({"results": [hit.to_dict() for hit in hits]})
         return
     for hit in hits:
-        name, score = styled(one_line(hit.title), fg="cyan", bold=True), f"{hit.score:.2f}"
-        click.echo(
-            f"{name}  {styled(score, fg='green')}  {styled(one_line(hit.why_matched), dim=True)}"
-        )
+        name = styled(one_line(hit.title), fg="cyan", bold=True)
+        score = styled(f"{hit.score:.2f}", fg="green")
+        reason = styled(one_line(hit.why_matched), dim=True)
+        click.echo(f"{name}  {score}  {reason}")
         click.echo(f"    {shortened(hit.anchors[0].quote, 200)}")
     if not hits:
         note("No tool matches.")
 
 
-def _load(file: IO[bytes]) -> Any:
+def _read_specs(file: IO[bytes]) -> Any:
     text = text_of(file)
     try:
-        return json.loads(text) or []
+        return json.loads(text) or []  # None would mean the workspace's own tools.
     except (ValueError, RecursionError) as error:
         raise InputError(f"{file.name} is not JSON: {error}.") from None

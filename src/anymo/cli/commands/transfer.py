@@ -1,5 +1,6 @@
-"""`transfer`."""
+"""The `transfer` commands, which hand an agent over to another operator."""
 
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -9,6 +10,7 @@ import msgspec
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
 from anymo.cli.output import counted, note, note_waiting, one_line, print_json, report_forgotten
 from anymo.cli.spending import consent
+from anymo.cli.value_types import PUBLIC_KEY
 from anymo.errors import InputError
 from anymo.sync.format.blobs import MAX_BLOB
 from anymo.sync.format.keys import Operator, PublicKey
@@ -31,7 +33,9 @@ def transfer() -> None:
 
 
 @transfer.command(short_help="Seal the agent's memory to a recipient.")
-@click.option("--to", required=True, metavar="PUBLIC_KEY", help="From `anymo operator show`.")
+@click.option(
+    "--to", type=PUBLIC_KEY, required=True, metavar="PUBLIC_KEY", help="From `anymo operator show`."
+)
 @click.option(
     "--out",
     required=True,
@@ -40,33 +44,31 @@ def transfer() -> None:
 )
 @yes_option
 @in_workspace
-def offer(workspace: Workspace, to: str, out: Path, yes: bool, as_json: bool) -> None:
+def offer(workspace: Workspace, to: PublicKey, out: Path, yes: bool, as_json: bool) -> None:
     """Show what will travel, and write it to a file that only the recipient can open.
 
     \b
     Example:
       anymo transfer offer --to anymo-public-... --out agent.transfer
     """
-
-    def show(offer: Offer) -> None:
-        _list(offer, "These travel, and nothing else:")
-        confirm(f"Write {one_line(str(out))}?", yes or is_unattended())
-
-    made = _transfer(workspace, yes).offer(PublicKey.parse(to), out, show)
+    written = _transfer(workspace, yes).offer(to, out, partial(_confirm_offer, out=out, yes=yes))
     if as_json:
-        token = made.token and made.token.id
-        print_json({"file": str(out), "token": token, "items": msgspec.to_builtins(made.items)})
+        token_id = written.token.id if written.token else None
+        items = msgspec.to_builtins(written.items)
+        print_json({"file": str(out), "token": token_id, "items": items})
     else:
         click.echo(f"Wrote {one_line(str(out))}. Once it is accepted, run `anymo transfer finish`.")
 
 
 @transfer.command(short_help="Take over an agent from a transfer file.")
 @click.argument("file", type=click.File("rb"))
-@click.option("--from", "sender", metavar="PUBLIC_KEY", help="Refuse any other sender.")
+@click.option(
+    "--from", "sender", type=PUBLIC_KEY, metavar="PUBLIC_KEY", help="Refuse any other sender."
+)
 @yes_option
 @in_workspace
 def accept(
-    workspace: Workspace, file: IO[bytes], sender: str | None, yes: bool, as_json: bool
+    workspace: Workspace, file: IO[bytes], sender: PublicKey | None, yes: bool, as_json: bool
 ) -> None:
     """Verify and scan a transfer file, and make its agent this workspace's.
 
@@ -74,15 +76,10 @@ def accept(
     Example:
       anymo transfer accept agent.transfer --from anymo-public-...
     """
-
-    def show(offer: Offer) -> None:
-        _list(offer, f"From {offer.sender}:")
-        confirm("Accept it?", yes or is_unattended())
-
-    if len(data := file.read(MAX_BLOB + 1)) > MAX_BLOB:
+    data = file.read(MAX_BLOB + 1)
+    if len(data) > MAX_BLOB:
         raise InputError(f"{file.name} is over the limit of 64 MiB.")
-    expected = PublicKey.parse(sender) if sender is not None else None
-    report = _transfer(workspace, yes).accept(data, expected, show)
+    report = _transfer(workspace, yes).accept(data, sender, partial(_confirm_accept, yes=yes))
     if as_json:
         print_json(msgspec.structs.asdict(report))
         return
@@ -102,18 +99,8 @@ def finish(workspace: Workspace, yes: bool, as_json: bool) -> None:
     Example:
       anymo transfer finish
     """
-
-    def show(purge: Purge) -> None:
-        note(
-            f"This erases your own memory ({counted(purge.keys, 'key')} with their history and "
-            f"proposals, and all files in .anymo/memory/user/) and {counted(purge.runs, 'run')} "
-            "with their conversations and artifacts. It cannot be undone."
-        )
-        stays = f", and so does the ciphertext in {one_line(purge.store)}" * bool(purge.store)
-        note(f"The agent's own memory, skills and settings stay{stays}.")
-        confirm("Erase them?", yes)
-
-    report_forgotten(_transfer(workspace, yes).finish(show), as_json, "record")
+    outcome = _transfer(workspace, yes).finish(partial(_confirm_purge, yes=yes))
+    report_forgotten(outcome, as_json, noun="record")
 
 
 @transfer.command(short_help="Take an offer back.")
@@ -127,7 +114,10 @@ def withdraw(workspace: Workspace, yes: bool, as_json: bool) -> None:
       anymo transfer withdraw
     """
     _transfer(workspace, yes).withdraw()
-    print_json({"withdrawn": True}) if as_json else click.echo("Withdrawn.")
+    if as_json:
+        print_json({"withdrawn": True})
+    else:
+        click.echo("Withdrawn.")
     note("A file that you have sent can still be read by its recipient.")
 
 
@@ -135,18 +125,40 @@ def _transfer(workspace: Workspace, yes: bool) -> Transfer:
     return Transfer(workspace, Operator.load(), consent(yes))
 
 
-def _list(offer: Offer, title: str) -> None:
-    note(title)
+def _confirm_offer(offer: Offer, *, out: Path, yes: bool) -> None:
+    note("These travel, and nothing else:")
+    _note_contents(offer)
+    confirm(f"Write {one_line(str(out))}?", yes or is_unattended())
+
+
+def _confirm_accept(offer: Offer, *, yes: bool) -> None:
+    note(f"From {offer.sender}:")
+    _note_contents(offer)
+    confirm("Accept it?", yes or is_unattended())
+
+
+def _confirm_purge(purge: Purge, *, yes: bool) -> None:
+    note(
+        f"This erases your own memory ({counted(purge.keys, 'key')} with their history and "
+        f"proposals, and all files in .anymo/memory/user/) and {counted(purge.runs, 'run')} "
+        "with their conversations and artifacts. It cannot be undone."
+    )
+    what_stays = "The agent's own memory, skills and settings stay"
+    if purge.store:
+        what_stays += f", and so does the ciphertext in {one_line(purge.store)}"
+    note(f"{what_stays}.")
+    confirm("Erase them?", yes)
+
+
+def _note_contents(offer: Offer) -> None:
+    """Show every text in the offer in full, so that nothing travels unseen."""
     for item in offer.items:
         note(f"  {one_line(item.key)} ({one_line(item.type)})")
-        texts = (
-            item.title * (item.title != item.key),
-            item.description,
-            item.frontmatter,
-            item.value,
-        )
-        for line in "\n".join(filter(None, texts)).splitlines():
+        title = item.title if item.title != item.key else ""
+        texts = [text for text in (title, item.description, item.frontmatter, item.value) if text]
+        for line in "\n".join(texts).splitlines():
             note(f"    | {line}")
-    if token := offer.token:
-        through = f", through {one_line(token.rpc)}" * bool(token.rpc)
-        note(f"  Token {token.id} of {token.contract} on chain {token.chain}{through}")
+    token = offer.token
+    if token:
+        endpoint = f", through {one_line(token.rpc)}" if token.rpc else ""
+        note(f"  Token {token.id} of {token.contract} on chain {token.chain}{endpoint}")

@@ -1,0 +1,95 @@
+"""The table that `anymo status`, `init` and `index` print."""
+
+from typing import Any
+
+import click
+
+from anymo.cli.output import counted, one_line, styled, synced_rows
+
+_SKIPPED_PATHS_SHOWN = 3
+
+
+def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
+    """Print the result of `Workspace.status`. `show_all` lists every skipped file, not a few."""
+    _print_row("Workspace", one_line(status["workspace"]))
+    _print_index(status["index"])
+    if status["semantic"]:
+        _print_row("Semantic", one_line(_semantic_state(status["semantic"])))
+    _print_memory(status["memory"])
+    for label, text in synced_rows(status["sync"]).items():
+        _print_row(label, text)
+    if status["skills"]:
+        _print_row("Skills", f"{status['skills']:,}")
+    for name in status["untrusted"]:
+        _print_row("Untrusted", one_line(name), "see `anymo trust`")
+    for problem in status["problems"]:
+        _print_warning(problem)
+    failure = status["hook_failure"]
+    if failure:
+        _print_warning(f"A hook failed at {failure['time']}: {failure['error']}")
+    _print_log(status["log"])
+    _print_skipped(status["index"]["skipped"], show_all=show_all)
+
+
+def _print_index(index: dict[str, Any]) -> None:
+    documents = index["documents"]
+    counts_by_scope = []
+    for scope, count in documents.items():
+        name = "other" if scope == "files" else scope
+        counts_by_scope.append(f"{count:,} {name}")
+    _print_row("Indexed", counted(sum(documents.values()), "document"), *counts_by_scope)
+
+    size = f"{index['bytes'] / 1e6:.1f} MB"
+    engine = "FTS5" if index["engine"] == "fts5" else "searched by a scan, without FTS5"
+    _print_row("Index", counted(index["passages"], "passage"), size, engine)
+
+
+def _semantic_state(semantic: dict[str, Any]) -> str:
+    if semantic["problem"]:
+        return str(semantic["problem"])
+    if semantic["waiting"]:
+        return f"{counted(semantic['waiting'], 'passage')} to embed with `anymo index`"
+    return "on"
+
+
+def _print_memory(memory: dict[str, Any]) -> None:
+    if not memory["trusted"]:
+        _print_row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
+    elif memory["pending"]:
+        waiting = f"{memory['pending']:,} waiting for `anymo memory review`"
+        _print_row("Memory", counted(memory["items"], "item"), waiting)
+    else:
+        _print_row("Memory", counted(memory["items"], "item"))
+    for path, problem in memory["problems"].items():
+        _print_warning(f"Cannot use .anymo/memory/{path}: {problem}")
+
+
+def _print_log(log: dict[str, Any]) -> None:
+    _print_row("Log", counted(log["events"], "event"), counted(log["runs"], "run"))
+    if log.get("server"):
+        _print_row("Team", one_line(log["server"]), f"as member {log['member']}")
+    if log["cleanup_pending"]:
+        _print_warning("Forgotten bytes may still be on disk: another process blocks the clean-up.")
+
+
+def _print_skipped(paths_by_reason: dict[str, list[str]], *, show_all: bool) -> None:
+    total = sum(len(paths) for paths in paths_by_reason.values())
+    _print_row("Skipped", counted(total, "file"))
+    for reason, paths in paths_by_reason.items():
+        click.echo(f"  {reason} ({len(paths):,})")
+        shown = paths if show_all else paths[:_SKIPPED_PATHS_SHOWN]
+        # One write, since there may be many thousands of paths.
+        click.echo("".join(f"    {one_line(path)}\n" for path in shown), nl=False)
+        if len(shown) < len(paths):
+            click.echo(styled(f"    and {len(paths) - len(shown):,} more (status --all)", dim=True))
+
+
+def _print_warning(text: str) -> None:
+    _print_row("Warning", one_line(text))
+
+
+def _print_row(label: str, value: str, *details: str) -> None:
+    row = f"{styled(label.ljust(10), bold=True)} {value}"
+    if details:
+        row += f" ({', '.join(details)})"
+    click.echo(row)
