@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from anymo.context.packs import Pack, Packet, build_pack
 from anymo.log.events import Event
@@ -40,6 +40,8 @@ _MILD = (
 # "Make sure it builds" was mostly about the task of the moment. All but the latest go last.
 _LATEST_MILD = 8
 _LIFTING = r"(?i)\b(?:you (?:can|may) now|it'?s (?:ok|okay|fine) to|no longer applies)\b"
+# What is allowed runs to the end of the clause, or to an exception.
+_PERMISSION = rf"{_LIFTING}(?:(?!\b(?:but|except|not|never)\b)[^,;])*"
 _DECISION = (
     r"(?i)\b(?:decided|decision:|agreed|chose|opted|settled on|going with|went with"
     r"|(?:we|i)(?:'ll| will) (?:use|go with|keep|switch)|let'?s (?:use|go with|keep|switch))"
@@ -48,7 +50,18 @@ _NEXT = r"(?i)\b(?:next(?: step)?s?[,:]|next,? i|remaining|still (?:need|to)|lef
 _PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"
 _EXCERPT = 600
 
-_Item = tuple[str, str, int]  # A section, a text, and the event that it comes from.
+
+class _Item(NamedTuple):
+    section: str
+    text: str
+    seq: int  # The event that it comes from.
+
+
+class _Speech(NamedTuple):
+    event: Event
+    is_person: bool
+    text: str
+    statements: list[str]  # Its sentences, without questions and very long ones.
 
 
 class _Line(Packet, frozen=True, kw_only=True):
@@ -58,80 +71,131 @@ class _Line(Packet, frozen=True, kw_only=True):
 
 
 def continuation(events: Sequence[Event], budget: int) -> Pack:
+    """Sum up what is needed to carry on a run in at most `budget` tokens, in `SECTIONS` order."""
     standing = [event for event in corrected(events) if event.payload is not None]
     found = [*_from_state(events, standing), *_from_messages(standing), *_from_tools(standing)]
     packets = []
-    for priority, (section, most) in enumerate(SECTIONS.items()):
-        items = {text: seq for name, text, seq in found if name == section and text}
-        # Approvals and constraints keep their order and are all offered. Of the rest, the newest.
-        ordered = sorted(items.items(), key=lambda item: item[1], reverse=bool(most))
-        for text, seq in ordered[:most]:
-            if not find_threat(text):
-                packets.append(
-                    _Line(
-                        snippet=text,
-                        why_matched=section.lower(),
-                        source="events",
-                        title=section,
-                        provenance={"run_id": events[0].stream, "seq": seq},
-                        priority=priority,
-                    )
-                )
+    for priority, section in enumerate(SECTIONS):
+        for text, seq in _offered(found, section):
+            if find_threat(text):
+                continue
+            line = _Line(
+                snippet=text,
+                why_matched=section.lower(),
+                source="events",
+                title=section,
+                provenance={"run_id": events[0].stream, "seq": seq},
+                priority=priority,
+            )
+            packets.append(line)
     return build_pack(packets, budget, trim=False)
 
 
+def _offered(found: list[_Item], section: str) -> list[tuple[str, int]]:
+    """A section's distinct texts, each with its event: all in order, or the newest if limited."""
+    seq_by_text = {item.text: item.seq for item in found if item.section == section and item.text}
+    most = SECTIONS[section]
+    if most is None:
+        return sorted(seq_by_text.items(), key=lambda pair: pair[1])
+    newest_first = sorted(seq_by_text.items(), key=lambda pair: pair[1], reverse=True)
+    return newest_first[:most]
+
+
 def _from_state(events: Sequence[Event], standing: list[Event]) -> Iterator[_Item]:
-    state, plan = replay(events), None
+    state = replay(events)
+    plan_seq = None
     for event in standing:
         match event_types.typed(event.type, event.payload):
             case event_types.ApprovalRequested(id, action) if id in state.pending_approvals:
-                yield "Pending approval", action or payload_text(event.payload), event.seq
+                yield _Item("Pending approval", action or payload_text(event.payload), event.seq)
             case event_types.ToolCalled(id, tool, arguments) if id in state.open_calls:
-                yield "Open", f"No result yet from {_call(tool, arguments)}", event.seq
+                yield _Item("Open", f"No result yet from {_call(tool, arguments)}", event.seq)
             case event_types.RunFailed(error):
-                yield "Failure", _excerpt(error), event.seq
+                yield _Item("Failure", _excerpt(error), event.seq)
             case event_types.RunCreated(task) if "conversation" not in event.payload:
-                yield "Open", f"Task: {_excerpt(task)}", event.seq
+                yield _Item("Open", f"Task: {_excerpt(task)}", event.seq)
             case event_types.PlanCreated():
-                plan = event.seq
-    if plan is not None and state.status != "completed":
-        yield from (("Next", _excerpt(payload_text(step)), plan) for step in state.plan)
+                plan_seq = event.seq
+    if plan_seq is not None and state.status != "completed":
+        for step in state.plan:
+            yield _Item("Next", _excerpt(payload_text(step)), plan_seq)
 
 
 def _from_messages(events: list[Event]) -> Iterator[_Item]:
-    constraints: dict[str, int] = {}
-    requests: list[tuple[str, int]] = []
-    latest: tuple[list[str], int] = ([], 0)
+    speeches = list(_speeches(events))
+    by_people = [speech for speech in speeches if speech.is_person]
+    by_others = [speech for speech in speeches if not speech.is_person]
+    yield from _decisions(speeches)
+    yield from _constraints(by_people)
+    yield from _requests(by_people)
+    if by_others:
+        yield from _next_steps(by_others[-1])
+
+
+def _speeches(events: list[Event]) -> Iterator[_Speech]:
     # By time: an import may add what happened between the events that hooks recorded.
     for event in sorted(events, key=lambda event: event.microseconds):
-        if not (spoken := _spoken(event)):
+        spoken = _spoken(event)
+        if spoken is None:
             continue
         is_person, text = spoken
-        said = [sentence for sentence in sentences(text) if len(sentence) <= _EXCERPT]
-        statements = [sentence for sentence in said if not sentence.endswith("?")]
-        yield from (("Decision", s, event.seq) for s in statements if re.search(_DECISION, s))
-        if not is_person:
-            latest = statements, event.seq
-            continue
-        if event.type == "message":
-            requests[1:] = [(text, event.seq)] if requests else []
-            requests = requests or [(text, event.seq)]
-        for sentence in statements:
-            plain = sentence.replace("’", "'")
-            if permission := re.search(
-                rf"{_LIFTING}(?:(?!\b(?:but|except|not|never)\b)[^,;])*", plain
-            ):
-                constraints = {c: n for c, n in constraints.items() if not _lifts(permission[0], c)}
-                yield "Decision", sentence, event.seq
+        short = [sentence for sentence in sentences(text) if len(sentence) <= _EXCERPT]
+        statements = [sentence for sentence in short if not sentence.endswith("?")]
+        yield _Speech(event, is_person, text, statements)
+
+
+def _decisions(speeches: list[_Speech]) -> Iterator[_Item]:
+    for speech in speeches:
+        decided = [sentence for sentence in speech.statements if re.search(_DECISION, sentence)]
+        if speech.is_person:
+            decided += [sentence for sentence in speech.statements if _permission_in(sentence)]
+        for sentence in decided:
+            yield _Item("Decision", sentence, speech.event.seq)
+
+
+def _constraints(speeches: list[_Speech]) -> Iterator[_Item]:
+    """The orders that no later permission has lifted."""
+    standing: dict[str, int] = {}
+    for speech in speeches:
+        for sentence in speech.statements:
+            permission = _permission_in(sentence)
+            if permission:
+                standing = {
+                    text: seq for text, seq in standing.items() if not _lifts(permission, text)
+                }
+            plain = _plain(sentence)
             if re.search(_FIRM, plain) or re.search(_MILD, plain):
-                constraints.setdefault(sentence, event.seq)
-    mild = [text for text in constraints if not re.search(_FIRM, text.replace("’", "'"))]
+                standing.setdefault(sentence, speech.event.seq)
+    mild = [text for text in standing if not re.search(_FIRM, _plain(text))]
     earlier = set(mild[:-_LATEST_MILD])
-    for text, seq in constraints.items():
-        yield "Earlier constraint" if text in earlier else "Constraint", text, seq
-    for label, (text, seq) in zip(("First request", "Latest request"), requests, strict=False):
-        yield "Open", f"{label}: {_excerpt(text)}", seq
-    yield from (("Next", s, latest[1]) for s in latest[0] if re.search(_NEXT, s))
+    for text, seq in standing.items():
+        section = "Earlier constraint" if text in earlier else "Constraint"
+        yield _Item(section, text, seq)
+
+
+def _requests(speeches: list[_Speech]) -> Iterator[_Item]:
+    messages = [speech for speech in speeches if speech.event.type == "message"]
+    if messages:
+        first = messages[0]
+        yield _Item("Open", f"First request: {_excerpt(first.text)}", first.event.seq)
+    if len(messages) > 1:
+        latest = messages[-1]
+        yield _Item("Open", f"Latest request: {_excerpt(latest.text)}", latest.event.seq)
+
+
+def _next_steps(reply: _Speech) -> Iterator[_Item]:
+    for sentence in reply.statements:
+        if re.search(_NEXT, sentence):
+            yield _Item("Next", sentence, reply.event.seq)
+
+
+def _plain(sentence: str) -> str:
+    return sentence.replace("’", "'")
+
+
+def _permission_in(sentence: str) -> str | None:
+    found = re.search(_PERMISSION, _plain(sentence))
+    return found[0] if found else None
 
 
 def _spoken(event: Event) -> tuple[bool, str] | None:
@@ -147,8 +211,10 @@ def _spoken(event: Event) -> tuple[bool, str] | None:
 
 
 def _lifts(permission: str, constraint: str) -> bool:
-    ruled = set(terms(constraint)) - set(terms(" ".join([*STOP_WORDS, "never always not ever"])))
-    return len(ruled) > 1 and ruled.issubset(terms(permission))
+    """Whether a permission repeats all the telling words of a constraint, and at least two."""
+    filler = terms(" ".join([*STOP_WORDS, "never always not ever"]))
+    telling = set(terms(constraint)) - set(filler)
+    return len(telling) > 1 and telling.issubset(terms(permission))
 
 
 def _from_tools(events: list[Event]) -> Iterator[_Item]:
@@ -159,16 +225,22 @@ def _from_tools(events: list[Event]) -> Iterator[_Item]:
         match event_types.typed(event.type, event.payload):
             case event_types.ToolCalled(id, tool, arguments):
                 calls[id] = _call(tool, arguments)
-                yield from (("File", f"{path} ({tool})", event.seq) for path in _files(arguments))
+                for path in _files(arguments):
+                    yield _Item("File", f"{path} ({tool})", event.seq)
                 if isinstance(arguments, dict) and isinstance(arguments.get("todos"), list):
-                    left = [t for t in arguments["todos"] if "completed" not in _field(t, "status")]
-                    todos = [("Next", _field(todo, "content"), event.seq) for todo in left]
+                    todos = _unfinished(arguments["todos"], event.seq)
             case event_types.ToolReturned(id, _, error):
                 call = calls.get(id, "a tool")
                 failures.pop(call, None)  # Only the latest outcome of the same call stands.
                 if error:
-                    failures[call] = "Failure", f"{call}: {_excerpt(error)}", event.seq
-    yield from (*failures.values(), *todos)
+                    failures[call] = _Item("Failure", f"{call}: {_excerpt(error)}", event.seq)
+    yield from failures.values()
+    yield from todos
+
+
+def _unfinished(todos: list[Any], seq: int) -> list[_Item]:
+    left = [todo for todo in todos if "completed" not in _field(todo, "status")]
+    return [_Item("Next", _field(todo, "content"), seq) for todo in left]
 
 
 def _field(fields: Any, name: str) -> str:
@@ -178,12 +250,16 @@ def _field(fields: Any, name: str) -> str:
 
 def _call(tool: str, arguments: Any) -> str:
     shown = _field(arguments, "command") or _field(arguments, "cmd") or payload_text(arguments)
-    return f"{tool} `{' '.join(shown.split())[:200]}`" if shown else tool
+    if not shown:
+        return tool
+    one_line = " ".join(shown.split())
+    return f"{tool} `{one_line[:200]}`"
 
 
 def _files(arguments: Any) -> list[str]:
     named = [_field(arguments, name)[:300] for name in ("file_path", "path", "notebook_path")]
-    return [*filter(None, named), *re.findall(_PATCHED_FILE, payload_text(arguments))]
+    patched = re.findall(_PATCHED_FILE, payload_text(arguments))
+    return [path for path in named if path] + patched
 
 
 def _excerpt(text: str) -> str:

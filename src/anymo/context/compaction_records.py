@@ -9,13 +9,18 @@ _TYPE = "compaction.created"
 
 
 class Compactions:
+    """Makes a run's continuation packets, and makes the earlier ones again from their records."""
+
     def __init__(self, runs: Runs, log: Log) -> None:
-        self._runs, self._log = runs, log
+        self._runs = runs
+        self._log = log
 
     def compact(self, run_id: str, budget: int) -> Pack:
+        """Compact a run to at most `budget` tokens, and record that, unless it is a repeat."""
         check_budget(budget)
         events = self._runs.events(run_id)
-        pack, stream = continuation(events, budget), _stream(events[0].stream)
+        pack = continuation(events, budget)
+        stream = _stream(events[0].stream)
         seqs = sorted({packet.provenance["seq"] for packet in pack.packets})
         record = {"upto": events[-1].seq, "budget": budget, "seqs": seqs}
         if record not in [event.payload for event in self._log.read(stream)]:
@@ -25,11 +30,18 @@ class Compactions:
     def stored(
         self, run_id: str, upto: int = 1 << 62, skip: int = 0, most: int = 1 << 30
     ) -> list[Pack]:
-        id = self._runs.get(run_id).id
-        records = [e.payload for e in self._log.read(_stream(id)) if e.payload]
-        records = [record for record in records if record["upto"] <= upto][skip : skip + most]
-        events = self._runs.events(id) if records else []
-        return [continuation(events[: r["upto"] + 1], r["budget"]) for r in records]
+        """Rebuild a run's recorded compactions, oldest first.
+
+        Only those that reach no further than the event `upto` count. `skip` and `most` page them.
+        """
+        full_id = self._runs.get(run_id).id
+        records = [event.payload for event in self._log.read(_stream(full_id)) if event.payload]
+        records = [record for record in records if record["upto"] <= upto]
+        page = records[skip : skip + most]
+        if not page:
+            return []
+        events = self._runs.events(full_id)
+        return [continuation(events[: record["upto"] + 1], record["budget"]) for record in page]
 
 
 def _stream(run_id: str) -> str:

@@ -1,6 +1,5 @@
 """Packets of context, fitted to a token budget."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,6 +7,7 @@ import msgspec
 
 from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
+from anymo.safety.text import fence_for
 from anymo.safety.threats import find_threat
 from anymo.search.hits import Hit
 
@@ -17,6 +17,8 @@ _SHORTEST_TRIM = 40  # Characters. Less than this tells a reader nothing.
 
 
 class Packet(msgspec.Struct, frozen=True, kw_only=True):
+    """One piece of context, with where it comes from and why it was chosen."""
+
     snippet: str
     why_matched: str
     source: str
@@ -29,18 +31,26 @@ class Packet(msgspec.Struct, frozen=True, kw_only=True):
     focus: str = ""  # The part of the snippet that trimming keeps in view.
 
     def render(self) -> str:
+        """Write the packet as a model sees it: a heading, then the snippet in a code fence."""
         place = self.title
         if self.path and self.lines:
             first, last = self.lines
-            place = f"{self.path}:{first}" + (f"-{last}" if last > first else "")
-        heading = f"{place} ({self.source}{', trimmed' * self.trimmed}: {self.why_matched})"
-        # A longer fence than any inside, so that the text cannot pose as another packet.
-        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", self.snippet))])
+            place = f"{self.path}:{first}-{last}" if last > first else f"{self.path}:{first}"
+        source = f"{self.source}, trimmed" if self.trimmed else self.source
+        heading = f"{place} ({source}: {self.why_matched})"
+        fence = fence_for(self.snippet)  # So that the text cannot pose as another packet.
         return f"{' '.join(heading.split())}\n{fence}\n{self.snippet}\n{fence}\n"
 
 
 class Pack(msgspec.Struct, frozen=True):
-    """`text` is what a model is given, and `tokens` counts all of it."""
+    """The packets that fit a budget.
+
+    Attributes:
+        packets: What was kept, in the order of `text`.
+        text: What a model is given.
+        tokens: An estimate for all of `text`.
+        omitted: How many packets did not fit.
+    """
 
     packets: tuple[Packet, ...]
     text: str
@@ -48,6 +58,7 @@ class Pack(msgspec.Struct, frozen=True):
     omitted: int
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the packets and the counts, without `text`, ready for JSON."""
         packets = [msgspec.structs.asdict(packet) for packet in self.packets]
         for packet in packets:
             del packet["focus"]
@@ -55,7 +66,8 @@ class Pack(msgspec.Struct, frozen=True):
 
 
 def packet_of(hit: Hit) -> Packet:
-    provenance = {"id": hit.id, "content_hash": hit.anchors[0].content_hash}
+    """Turn a search hit into a packet whose focus is the text that matched."""
+    anchor = hit.anchors[0]
     return Packet(
         snippet=hit.snippet,
         why_matched=hit.why_matched,
@@ -63,18 +75,25 @@ def packet_of(hit: Hit) -> Packet:
         title=hit.title if hit.lines else hit.location,
         path=hit.path,
         lines=hit.lines,
-        provenance={**provenance, "run_id": hit.run_id, "seq": hit.seq, "ref": hit.ref},
-        focus=hit.anchors[0].quote,
+        provenance={
+            "id": hit.id,
+            "content_hash": anchor.content_hash,
+            "run_id": hit.run_id,
+            "seq": hit.seq,
+            "ref": hit.ref,
+        },
+        focus=anchor.quote,
     )
 
 
 def check_budget(budget: int) -> None:
+    """Raise InputError if a number of tokens is out of range."""
     if not 0 <= budget <= MAX_BUDGET:
         raise InputError(f"A budget is 0 to {MAX_BUDGET:,} tokens, not {budget}.")
 
 
 def fit_for_a_model(hits: Iterable[Hit]) -> list[Hit]:
-    """Without history that the threat scan flags, since nobody has reviewed it."""
+    """Leave out history that the threat scan flags, since nobody has reviewed it."""
     return [hit for hit in hits if not (hit.run_id and find_threat(hit.snippet))]
 
 
@@ -92,15 +111,14 @@ def build_pack(
     Within a priority, whole packets are placed before any is trimmed, so that one long packet
     cannot push out several short ones.
     """
-    unique: dict[str, Packet] = {}
-    for packet in sorted(packets, key=lambda packet: packet.priority):
-        unique.setdefault(packet.snippet, packet)
-    offered = list(unique.values())
+    offered = _without_repeats(sorted(packets, key=lambda packet: packet.priority))
     costs = [_cost(packet) for packet in offered]
-    room = budget if sum(costs) <= budget else budget - count_tokens(_footer(len(offered)))
-    chosen: dict[int, Packet] = {}
+    room = budget
+    if sum(costs) > budget:
+        room -= count_tokens(_footer(len(offered)))
+    chosen: dict[int, Packet] = {}  # By place in `offered`.
     for priority in sorted({packet.priority for packet in offered}):
-        places = [n for n, packet in enumerate(offered) if packet.priority == priority]
+        places = [place for place, packet in enumerate(offered) if packet.priority == priority]
         reserved = 0
         for place in places:
             if costs[place] <= room - reserved:
@@ -108,15 +126,26 @@ def build_pack(
                 room -= costs[place]
             elif trim and place == places[0] and _trim(offered[place], room // 3):
                 reserved = room // 3  # The best packet keeps a share even when it is too long.
-        for place in places:
-            if trim and place not in chosen and (trimmed := _trim(offered[place], room)):
+        to_trim = [place for place in places if place not in chosen] if trim else []
+        for place in to_trim:
+            trimmed = _trim(offered[place], room)
+            if trimmed:
                 chosen[place] = trimmed
                 room -= _cost(trimmed)
     kept = tuple(chosen[place] for place in sorted(chosen))
     omitted = len(offered) - len(kept)
-    text = "".join(packet.render() + "\n" for packet in kept)
-    text = text + _footer(omitted) if omitted and room >= 0 else text.removesuffix("\n")
-    return Pack(kept, text, count_tokens(text), omitted)
+    parts = [packet.render() for packet in kept]
+    if omitted and room >= 0:
+        parts.append(_footer(omitted))
+    text = "\n".join(parts)
+    return Pack(packets=kept, text=text, tokens=count_tokens(text), omitted=omitted)
+
+
+def _without_repeats(packets: Iterable[Packet]) -> list[Packet]:
+    by_snippet: dict[str, Packet] = {}
+    for packet in packets:
+        by_snippet.setdefault(packet.snippet, packet)
+    return list(by_snippet.values())
 
 
 def _footer(omitted: int) -> str:
@@ -130,26 +159,32 @@ def _cost(packet: Packet) -> int:
 def _trim(packet: Packet, room: int) -> Packet | None:
     """The most of the packet that fits, from its focus on."""
     text = packet.snippet
-    start = max(text.find(packet.focus), 0)
-    line_start = text.rfind("\n", 0, start) + 1
-    start = start if text[line_start:start].strip() else line_start
-
-    def shortened(length: int) -> Packet:
-        kept = text[start : start + length]
-        if start + length < len(text) and text[start + length] != "\n":
-            kept = kept.rpartition("\n")[0].rstrip() or kept.rpartition(" ")[0].rstrip() or kept
-        lines = packet.lines
-        if lines:
-            first = lines[0] + text.count("\n", 0, start)
-            lines = (first, first + kept.count("\n"))
-        return msgspec.structs.replace(packet, snippet=kept, lines=lines, trimmed=True)
-
-    low = _SHORTEST_TRIM + max(text.find(packet.focus) - start, 0)  # Indentation says nothing.
-    best, high = None, max(min(len(text) - start, room * 4), low)
+    focus = max(text.find(packet.focus), 0)
+    line_start = text.rfind("\n", 0, focus) + 1
+    start = focus if text[line_start:focus].strip() else line_start
+    indentation = focus - start  # It says nothing, so it does not count toward the shortest trim.
+    low = _SHORTEST_TRIM + indentation
+    high = max(min(len(text) - start, room * 4), low)
+    best = None
     while low <= high:
         middle = (low + high) // 2
-        if _cost(attempt := shortened(middle)) <= room:
-            best, low = attempt, middle + 1
+        attempt = _part(packet, start, start + middle)
+        if _cost(attempt) <= room:
+            best = attempt
+            low = middle + 1
         else:
             high = middle - 1
     return best
+
+
+def _part(packet: Packet, start: int, end: int) -> Packet:
+    """A slice of the packet, cut back to a whole line, or else to a whole word."""
+    text = packet.snippet
+    kept = text[start:end]
+    if end < len(text) and text[end] != "\n":
+        kept = kept.rpartition("\n")[0].rstrip() or kept.rpartition(" ")[0].rstrip() or kept
+    lines = packet.lines
+    if lines:
+        first = lines[0] + text.count("\n", 0, start)
+        lines = (first, first + kept.count("\n"))
+    return msgspec.structs.replace(packet, snippet=kept, lines=lines, trimmed=True)

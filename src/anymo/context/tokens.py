@@ -10,4 +10,6 @@ _PIECE = re.compile(
 
 def count_tokens(text: str) -> int:
     """An estimate that leans high, so that a budget holds under common tokenizers."""
-    return max(len(_PIECE.findall(text)), -(-len(text) // 4))
+    pieces = len(_PIECE.findall(text))
+    quarter_rounded_up = (len(text) + 3) // 4
+    return max(pieces, quarter_rounded_up)

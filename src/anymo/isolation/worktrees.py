@@ -52,14 +52,14 @@ class Worktrees:
 
     def head(self) -> str:
         """Return the commit that is checked out, or raise GitError if there is none."""
-        git(
-            self._repository, "rev-parse", "--git-dir"
-        )  # Any other trouble is reported in git's words.
+        # Any other trouble is reported in git's words.
+        git(self._repository, "rev-parse", "--git-dir")
         try:
             return git(self._repository, "rev-parse", "--verify", "HEAD^{commit}").decode().strip()
         except GitError:
             raise GitError(
-                f"{self._repository} has no commit yet, and a worktree starts from one. Commit your files."
+                f"{self._repository} has no commit yet, and a worktree starts from one. "
+                "Commit your files."
             ) from None
 
     def is_dirty(self) -> bool:

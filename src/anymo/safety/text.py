@@ -53,6 +53,12 @@ def abridged(text: str, width: int, ellipsis: str = "...") -> str:
     return line if len(line) <= width else line[: width - len(ellipsis)] + ellipsis
 
 
+def fence_for(text: str) -> str:
+    """Return a Markdown code fence longer than any in the text, which thus cannot close it."""
+    longest = max(map(len, re.findall("`{3,}", text)), default=2)
+    return "`" * (longest + 1)
+
+
 def counted(count: int, noun: str) -> str:
     """Write a number with its noun, as in "1 file" or "1,200 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,7 +1,7 @@
 """A finished run as a skill: the calls that succeeded, with what the task named as inputs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -18,34 +18,50 @@ from anymo.skills.templates import INPUT_NAME, each_text, escaped
 from anymo.tools.builtin import BUILT_IN, UNRECORDED
 from anymo.tools.specs import SERVER_SEPARATOR
 
-_STEPS = BUILT_IN.keys() - UNRECORDED - {"update_plan", "find_tools", "read_skill"}
+_REPEATABLE_TOOLS = BUILT_IN.keys() - UNRECORDED - {"update_plan", "find_tools", "read_skill"}
 
 
 def skill_from(events: Sequence[Event], name: str | None, inputs: Mapping[str, str]) -> Skill:
-    state, run_id = replay(events), events[0].stream
+    """Turn a completed run's events into a skill, or raise InputError.
+
+    `inputs` maps each input's name to the value that it had in the run. If it is empty, the
+    inputs are guessed from the task. So is a missing `name`.
+    """
+    state = replay(events)
+    run_id = events[0].stream
     if state.status != "completed" or any(event.erased for event in events):
         why = "partly forgotten" if state.status == "completed" else state.status
         raise InputError(f"The run {run_id[:12]} is {why}. A skill needs a whole, completed run.")
-    if not (calls := list(_successful_calls(events))):
+    calls = list(_successful_calls(events))
+    if not calls:
         raise InputError(f"The run {run_id[:12]} has no successful call of Anymo's tools.")
     task = " ".join((state.task or "").split()) or "A saved run"
-    name = checked_name(name or _name_for(task))
-
-    def skill_with(named: Mapping[str, str]) -> Skill:
-        steps, used = _templated(calls, named)
-        if unused := inputs.keys() - used.keys():
-            raise InputError(f"no call holds the value given for {min(unused)}")
-        skill = Skill(name, task[:1024], [], used, steps)
-        fields = {"permissions": skill.needed_permissions, "source_run": run_id}
-        return checked_skill(msgspec.to_builtins(skill) | fields)
-
+    literal = Skill(
+        name=checked_name(name or _name_for(task)),
+        description=task[:1024],
+        steps=calls,
+        source_run=run_id,
+    )
     if not inputs:
         with suppress(InputError):  # A guess at the inputs may put one where it would be code.
-            return skill_with(_named_in(task, calls))
+            return _with_inputs(literal, _named_in(task, calls), required=())
     try:
-        return skill_with({name: redact(value) for name, value in inputs.items()})
+        masked = {name: redact(value) for name, value in inputs.items()}
+        return _with_inputs(literal, masked, required=masked)
     except InputError as error:
         raise InputError(f"The run cannot become a skill: {str(error).rstrip('.')}.") from None
+
+
+def _with_inputs(literal: Skill, inputs: Mapping[str, str], required: Iterable[str]) -> Skill:
+    """Put placeholders where a skill's steps hold the inputs' values, and check the result."""
+    steps, defaults = _templated(literal.steps, inputs)
+    unused = set(required) - defaults.keys()
+    if unused:
+        raise InputError(f"no call holds the value given for {min(unused)}")
+    skill = msgspec.structs.replace(
+        literal, permissions=literal.needed_permissions, inputs=defaults, steps=steps
+    )
+    return checked_skill(msgspec.to_builtins(skill))
 
 
 def _successful_calls(events: Sequence[Event]) -> Iterator[Step]:
@@ -53,7 +69,7 @@ def _successful_calls(events: Sequence[Event]) -> Iterator[Step]:
     for event in corrected(events):
         match event_types.typed(event.type, event.payload):
             case event_types.ToolCalled(id, tool, dict(arguments)):
-                if tool in _STEPS or SERVER_SEPARATOR in tool:
+                if tool in _REPEATABLE_TOOLS or SERVER_SEPARATOR in tool:
                     called[id] = Step(tool, arguments)
             case event_types.ToolReturned(id, _, None) if id in called:
                 yield called.pop(id)
@@ -62,34 +78,49 @@ def _successful_calls(events: Sequence[Event]) -> Iterator[Step]:
 def _named_in(task: str, calls: list[Step]) -> dict[str, str]:
     """The arguments that the task spells out. A command is code, and so never an input."""
     found: dict[str, str] = {}
-    for name, value in (item for call in calls for item in call.arguments.items()):
-        text = value.strip() if isinstance(value, str) and name != "command" else ""
-        is_new = len(text) > 1 and text != MASK and text not in found.values()
-        if is_new and text in task and re.search(_whole(text), task):
-            name = name if re.fullmatch(INPUT_NAME, name) else "value"
-            found[f"{name}_{len(found) + 1}" if name in found else name] = text
+    for call in calls:
+        for name, value in call.arguments.items():
+            if name == "command" or not isinstance(value, str):
+                continue
+            text = value.strip()
+            is_new = len(text) > 1 and text != MASK and text not in found.values()
+            if is_new and text in task and re.search(_whole(text), task):
+                found[_input_name(name, found)] = text
     return found
 
 
+def _input_name(argument: str, taken: Mapping[str, str]) -> str:
+    name = argument if re.fullmatch(INPUT_NAME, argument) else "value"
+    return f"{name}_{len(taken) + 1}" if name in taken else name
+
+
 def _templated(calls: list[Step], inputs: Mapping[str, str]) -> tuple[list[Step], dict[str, Any]]:
+    """Return the calls as templates, and the default of each input that they use."""
     names = {value: name for name, value in inputs.items() if value}
-    values = sorted(names, key=len, reverse=True)
-    pattern = re.compile("(" + "|".join([re.escape(MASK), *map(_whole, values)]) + ")")
-    used: dict[str, str | None] = {}
+    longest_first = sorted(names, key=len, reverse=True)
+    alternatives = [re.escape(MASK), *map(_whole, longest_first)]
+    pattern = re.compile(f"({'|'.join(alternatives)})")
+    defaults: dict[str, str | None] = {}
+
+    def placeholder(value: str) -> str:
+        if value == MASK:
+            # The log masked a secret here, so whoever runs the skill must supply it.
+            name = f"secret_{len(defaults) + 1}"
+            defaults[name] = None
+        else:
+            name = names[value]
+            defaults[name] = value
+        return "{{ " + name + " }}"
 
     def template(text: str) -> str:
-        pieces = pattern.split(text)
-        for place, piece in enumerate(pieces):
-            if place % 2 == 0:
-                pieces[place] = escaped(piece)
-                continue
-            # The log masked a secret here, so whoever runs the skill must supply it.
-            name = f"secret_{len(used) + 1}" if piece == MASK else names[piece]
-            used[name] = None if piece == MASK else piece
-            pieces[place] = f"{{{{ {name} }}}}"
+        pieces = []
+        for place, piece in enumerate(pattern.split(text)):
+            is_match = place % 2 == 1
+            pieces.append(placeholder(piece) if is_match else escaped(piece))
         return "".join(pieces)
 
-    return [Step(call.tool, each_text(call.arguments, template)) for call in calls], used
+    steps = [Step(call.tool, each_text(call.arguments, template)) for call in calls]
+    return steps, defaults
 
 
 def _whole(text: str) -> str:
@@ -98,4 +129,6 @@ def _whole(text: str) -> str:
 
 
 def _name_for(task: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", task.lower())[:5])[:64].rstrip("-") or "skill"
+    words = re.findall(r"[a-z0-9]+", task.lower())
+    name = "-".join(words[:5])[:64]
+    return name.rstrip("-") or "skill"

@@ -11,6 +11,7 @@ INPUT_NAME = r"[A-Za-z_][A-Za-z0-9_]{0,63}"
 _PLACEHOLDER = rf"\{{\{{ *({INPUT_NAME}) *\}}\}}"
 _TOKEN = re.compile(rf"\{{{{4}}|{_PLACEHOLDER}")
 _SHELL_TOKEN = re.compile(rf"{_TOKEN.pattern}|\\[^{{]|\$\(\(|\$\(|<<<?|(?<!\S)#|['\"()`\n]")
+_CLOSED_BY = {'"': '"', "`": "`", "(": ")", "#": "\n"}
 _IN_A_SCRIPT = r"""(?x) (?:
     \b(?:(?:ba|z|da|k)?sh|python[\d.]*|node|perl|ruby) (?:\s+-\w+)*? \s+-\w*[ce]\s+
     (?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'";|&])*+ (?:'[^']*|"(?:\\.|[^"\\])*)?
@@ -24,6 +25,7 @@ def escaped(text: str) -> str:
 
 
 def each_text(value: Any, change: Callable[[str], str]) -> Any:
+    """Copy nested dicts and lists, with `change` applied to each text but the keys."""
     if isinstance(value, dict):
         return {name: each_text(inner, change) for name, inner in value.items()}
     if isinstance(value, list):
@@ -32,42 +34,69 @@ def each_text(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def filled(template: str, inputs: Mapping[str, str]) -> str:
+    """Replace each placeholder by its input. An unknown name raises InputError."""
     return _TOKEN.sub(lambda found: _input(found[1], inputs) if found[1] else "{{", template)
 
 
 def filled_command(template: str, inputs: Mapping[str, str]) -> str:
-    """Inputs become variables, so that even a misjudged quote cannot turn one into code."""
+    """Fill in a shell command, or raise InputError if an input stands where it could be code.
+
+    Inputs become variables, so that even a misjudged quote cannot turn one into code.
+    """
     used: dict[str, str] = {}
-    within = [""]  # The quotes, brackets and comment that are open, innermost last.
-    unsafe = ""
+    shell = _ShellState()
 
     def replace(found: re.Match[str]) -> str:
-        nonlocal unsafe
-        token, name, inner = found[0], found[1], within[-1]
-        if name:
-            if unsafe:
-                raise InputError(f"an input cannot follow {unsafe} in a command")
-            if re.search(_IN_A_SCRIPT, template[: found.start()]):
-                raise InputError("an input cannot be part of a script. Pass it as an argument")
-            used[name] = _input(name, inputs)
-            variable = f"${{input_{name}}}"
-            return {'"': variable, "'": f"'\"{variable}\"'"}.get(inner, f'"{variable}"')
+        token = found[0]
+        name = found[1]
         if token == "{{{{":
             return "{{"
-        if inner == "'":
-            within[-1:] = [] if token.endswith("'") else ["'"]  # A backslash escapes nothing here.
-        elif token == {"(": ")", "#": "\n"}.get(inner, inner):
-            within.pop()
-        elif inner == "#":
-            pass
-        elif token == "$((" or (token == "<<" and inner != '"'):
-            unsafe = token  # Arithmetic evaluates a variable, and a here-document may not see it.
-        elif token in ("$(", "`") or (inner != '"' and token in ("'", '"', "(", "#")):
-            within.append(token[-1])
-        return token
+        if not name:
+            shell.advance(token)
+            return token
+        if shell.unsafe_after:
+            raise InputError(f"an input cannot follow {shell.unsafe_after} in a command")
+        if re.search(_IN_A_SCRIPT, template[: found.start()]):
+            raise InputError("an input cannot be part of a script. Pass it as an argument")
+        used[name] = _input(name, inputs)
+        return shell.as_one_word(f"${{input_{name}}}")
 
     command = _SHELL_TOKEN.sub(replace, template)
-    return "".join(f"input_{name}={shlex.quote(text)}\n" for name, text in used.items()) + command
+    assignments = [f"input_{name}={shlex.quote(text)}\n" for name, text in used.items()]
+    return "".join(assignments) + command
+
+
+class _ShellState:
+    """Follows a command's quotes, brackets and comments from left to right."""
+
+    def __init__(self) -> None:
+        self._open = [""]  # Innermost last. The empty text is the command itself.
+        self.unsafe_after = ""  # A token after which no input may stand.
+
+    def advance(self, token: str) -> None:
+        inner = self._open[-1]
+        in_double_quotes = inner == '"'
+        if inner == "'":
+            if token.endswith("'"):  # A backslash escapes nothing here.
+                self._open.pop()
+        elif token == _CLOSED_BY.get(inner):
+            self._open.pop()
+        elif inner == "#":
+            pass
+        elif token == "$((" or (token == "<<" and not in_double_quotes):
+            # Arithmetic evaluates a variable, and a here-document may not see it.
+            self.unsafe_after = token
+        elif token in ("$(", "`") or (token in ("'", '"', "(", "#") and not in_double_quotes):
+            self._open.append(token[-1])
+
+    def as_one_word(self, variable: str) -> str:
+        """Quote a variable so that the shell expands it here, and does not split it."""
+        inner = self._open[-1]
+        if inner == '"':
+            return variable
+        if inner == "'":
+            return f"'\"{variable}\"'"
+        return f'"{variable}"'
 
 
 def _input(name: str, inputs: Mapping[str, str]) -> str:

@@ -2,6 +2,8 @@
 
 import io
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -17,52 +19,61 @@ _MAX_DEPTH = 50
 
 
 def parse_skill(data: bytes, name: str) -> Skill:
-    """`name` is the file's, and stands in for a missing one."""
+    """Read and check a skill's file. `name` is the file's, and stands in for a missing one."""
     text = decode_text(data)
     if text is None:
         raise InputError("it is not text")
     fields = {str(key).lower(): value for key, value in load_fields(text).items()}
-    skill = checked_skill({"name": name} | {k: v for k, v in fields.items() if v is not None})
+    given = {key: value for key, value in fields.items() if value is not None}
+    skill = checked_skill({"name": name} | given)
     if skill.name != name:
         raise InputError(f"its `name` is {skill.name}, so its file must be {skill.name}.yaml")
     return skill
 
 
 def render_skill(skill: Skill) -> bytes:
+    """Write a skill as the content of its file."""
     return dump_fields(msgspec.to_builtins(skill)).encode()
 
 
 def load_fields(text: str, kind: str = "safe") -> dict[Any, Any]:
+    """Parse a YAML mapping, or raise InputError. The kind "base" reads every scalar as text."""
     try:
         with warnings.catch_warnings(action="ignore"):
             fields = YAML(typ=kind, pure=True).load(text)
     except Exception as error:  # noqa: BLE001 - an odd tag can make the loader raise anything.
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it cannot be read"
-        hint = ". Put a value that starts with {{ in quotes" * ("unhashable" in str(error))
+        hint = ". Put a value that starts with {{ in quotes" if "unhashable" in str(error) else ""
         place = f" at line {mark.line + 1}" if mark else ""
         raise InputError(f"it is not valid YAML{place}: {problem}{hint}") from None
     if not isinstance(fields, dict):
         raise InputError("it is not a YAML mapping with a `name` and a `description`")
-    _check_size(fields, 10 * len(text) + 100_000)
+    _check_size(fields, room=10 * len(text) + 100_000)
     return fields
 
 
 def dump_fields(fields: dict[str, Any]) -> str:
-    def dumped(style: Any) -> str:
-        yaml, text = YAML(), io.StringIO()
-        yaml.width = 1 << 30
-        yaml.indent(mapping=2, sequence=4, offset=2)
-        yaml.dump(each_text(fields, style), text)
-        return text.getvalue()
-
-    readable = dumped(lambda text: LiteralScalarString(text) if "\n" in text else text)
-    try:
+    """Write YAML that reads back as exactly these fields, with blocks for long texts if it can."""
+    readable = _dumped(fields, _block_if_multiline)
+    with suppress(InputError):
         if load_fields(readable) == fields:
             return readable
-    except InputError:
-        pass
-    return dumped(DoubleQuotedScalarString)  # A block cannot hold every text, such as CRLF.
+    # A block cannot hold every text, such as CRLF.
+    return _dumped(fields, DoubleQuotedScalarString)
+
+
+def _dumped(fields: dict[str, Any], style: Callable[[str], str]) -> str:
+    yaml = YAML()
+    yaml.width = 1 << 30
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    output = io.StringIO()
+    yaml.dump(each_text(fields, style), output)
+    return output.getvalue()
+
+
+def _block_if_multiline(text: str) -> str:
+    return LiteralScalarString(text) if "\n" in text else text
 
 
 def _check_size(fields: Any, room: int) -> None:

@@ -14,7 +14,7 @@ _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    pass
+    """The base of every built-in tool's arguments. An unknown argument is refused."""
 
 
 class ReadFile(Arguments, frozen=True):
@@ -94,6 +94,8 @@ class ReadSkill(Arguments, frozen=True):
 
 
 class BuiltIn(NamedTuple):
+    """One of Anymo's own tools: what it takes, what it needs, and how risky a call is."""
+
     arguments: type[Arguments]
     permissions: tuple[str, ...]
     risk: Risk
@@ -118,15 +120,18 @@ UNRECORDED = frozenset({"read_memory", "propose_memory"})
 
 @cache
 def built_in_specs() -> tuple[ToolSpec, ...]:
+    """Describe each built-in tool for a model, with a JSON schema made from its arguments."""
     specs = []
-    for name, (arguments, permissions, risk) in BUILT_IN.items():
-        schema = msgspec.json.schema(arguments)["$defs"][arguments.__name__]
+    for name, tool in BUILT_IN.items():
+        schema = msgspec.json.schema(tool.arguments)["$defs"][tool.arguments.__name__]
         del schema["title"]
-        specs.append(ToolSpec(name, schema.pop("description"), schema, permissions, risk))
+        description = schema.pop("description")
+        specs.append(ToolSpec(name, description, schema, tool.permissions, tool.risk))
     return tuple(specs)
 
 
 def permissions_of(tool: str) -> tuple[str, ...]:
+    """Return the permissions that a built-in tool, or one named SERVER__TOOL, needs."""
     if tool in BUILT_IN:
         return BUILT_IN[tool].permissions
     if SERVER_SEPARATOR not in tool:
@@ -135,6 +140,7 @@ def permissions_of(tool: str) -> tuple[str, ...]:
 
 
 def checked_arguments(tool: str, given: Any) -> Arguments:
+    """Convert what a model gave to a built-in tool's arguments, or raise InputError."""
     try:
         # Not strict, since models write "10" for 10.
         return msgspec.convert(given, BUILT_IN[tool].arguments, strict=False)

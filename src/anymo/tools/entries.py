@@ -12,8 +12,9 @@ _Entry = TypeVar("_Entry")
 def checked_entries(
     file: str, table: str, given: dict[str, Any], kind: type[dict[str, _Entry]]
 ) -> dict[str, _Entry]:
-    """One at a time, since msgspec's errors leave out a mapping's key."""
+    """Convert each [table.NAME] of a file, or raise a SettingsError that names the bad one."""
     entries: dict[str, _Entry] = {}
+    # One at a time, since msgspec's errors leave out a mapping's key.
     for name, fields in given.items():
         try:
             entries |= msgspec.convert({name: fields}, kind)

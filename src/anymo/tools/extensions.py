@@ -19,6 +19,8 @@ _ServerName = Annotated[str, msgspec.Meta(pattern=r"^(?!.*__)[A-Za-z0-9][A-Za-z0
 
 
 class Server(Section, frozen=True):
+    """One [servers.NAME] table of an mcp.toml: how to start a stdio MCP server."""
+
     command: str
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
@@ -40,22 +42,31 @@ class Extension(msgspec.Struct, frozen=True):
     skills: Path | None = None
 
     def version_of(self, server: str) -> str:
+        """Return a hash for one of its servers that changes whenever the extension does."""
         return hashlib.sha256(self.subject.content + server.encode()).hexdigest()
 
 
 class Extensions(msgspec.Struct):
+    """A workspace's extensions, sorted into usable, waiting for trust, and unreadable."""
+
     trusted: list[Extension] = []
     untrusted: list[Subject] = []
     problems: list[str] = []
 
     @property
     def notices(self) -> list[str]:
-        unused = (f"{s.name} is not used until you run `anymo trust`." for s in self.untrusted)
-        return [*self.problems, *unused]
+        """A line for the user about each extension that is not used."""
+        notices = list(self.problems)
+        for subject in self.untrusted:
+            notices.append(f"{subject.name} is not used until you run `anymo trust`.")
+        return notices
 
 
 def load_extensions(root: Path, trust: Trust) -> Extensions:
-    """Read anew at each call, since any change withdraws the trust."""
+    """Read the workspace's mcp.toml and its plugins.
+
+    Nothing is kept between calls, since any change to the files withdraws the trust.
+    """
     found = Extensions()
     for folder in (root, *plugins.bundles(root)):
         try:
@@ -63,21 +74,31 @@ def load_extensions(root: Path, trust: Trust) -> Extensions:
         except SettingsError as error:
             found.problems.append(str(error))
             continue
-        if extension and trust.accepts(extension.subject):
+        if extension is None:
+            continue
+        if trust.accepts(extension.subject):
             found.trusted.append(extension)
-        elif extension:
+        else:
             found.untrusted.append(extension.subject)
     return found
 
 
 def provider_subject(name: str, profile: Provider) -> Subject:
-    key = f" and ${profile.key_env}" if profile.key_env else " and a key" * bool(profile.keychain)
-    does = f"sends your files, your memory{key} to {profile.base_url}"
-    subject = f"The provider {name} in {STATE_FOLDER}/{CONFIG_FILE}"
-    return Subject(subject, msgspec.json.encode(msgspec.to_builtins(profile)), (does,))
+    """Describe a provider of the workspace's own settings as something to trust."""
+    sent = "your files, your memory"
+    if profile.key_env:
+        sent += f" and ${profile.key_env}"
+    elif profile.keychain:
+        sent += " and a key"
+    return Subject(
+        name=f"The provider {name} in {STATE_FOLDER}/{CONFIG_FILE}",
+        content=msgspec.json.encode(msgspec.to_builtins(profile)),
+        does=(f"sends {sent} to {profile.base_url}",),
+    )
 
 
 def provider_subjects(root: Path) -> list[Subject]:
+    """List the providers that the workspace's own settings name, trusted or not."""
     profiles = load_local_settings(root / STATE_FOLDER).providers
     return [provider_subject(name, profile) for name, profile in profiles.items()]
 
@@ -85,21 +106,26 @@ def provider_subjects(root: Path) -> list[Subject]:
 def _own(root: Path) -> Extension | None:
     name = f"{STATE_FOLDER}/{MCP_FILE}"
     servers = _servers_in(root / name, name)
-    subject = Subject(name, msgspec.json.encode(servers), _starts(servers))
-    return Extension(subject, root, servers) if servers else None
+    if not servers:
+        return None
+    subject = Subject(name, msgspec.json.encode(servers), _describe_servers(servers))
+    return Extension(subject=subject, folder=root, servers=servers)
 
 
 def _plugin(bundle: Path) -> Extension:
     name = f"{plugins.FOLDER}/{bundle.name}"
-    content, manifest = plugins.fingerprint(bundle), plugins.load_manifest(bundle)
+    fingerprint = plugins.fingerprint(bundle)
+    manifest = plugins.load_manifest(bundle)
     servers = _servers_in(bundle / MCP_FILE, f"{name}/{MCP_FILE}")
-    does = (
-        *(f"runs at {hook.event}: {shlex.join(hook.command)}" for hook in manifest.hooks),
-        *_starts(servers),
-        *(f"adds the skill {path.stem}" for path in sorted(bundle.glob("skills/*.y*ml"))),
-    )
+    does = [f"runs at {hook.event}: {shlex.join(hook.command)}" for hook in manifest.hooks]
+    does += _describe_servers(servers)
+    does += [f"adds the skill {path.stem}" for path in sorted(bundle.glob("skills/*.y*ml"))]
     return Extension(
-        Subject(name, content, does), bundle, servers, manifest.hooks, bundle / "skills"
+        subject=Subject(name, fingerprint, tuple(does)),
+        folder=bundle,
+        servers=servers,
+        hooks=manifest.hooks,
+        skills=bundle / "skills",
     )
 
 
@@ -108,10 +134,12 @@ def _servers_in(path: Path, name: str) -> dict[str, Server]:
     return checked_entries(name, "servers", given, dict[_ServerName, Server])
 
 
-def _starts(servers: dict[str, Server]) -> tuple[str, ...]:
-    return tuple(
-        f"starts {name}: "
-        + shlex.join([*(f"{k}={v}" for k, v in server.env.items()), server.command, *server.args])
-        + f" (without asking: {', '.join(server.allow)})" * bool(server.allow)
-        for name, server in servers.items()
-    )
+def _describe_servers(servers: dict[str, Server]) -> tuple[str, ...]:
+    lines = []
+    for name, server in servers.items():
+        assignments = [f"{variable}={value}" for variable, value in server.env.items()]
+        line = f"starts {name}: {shlex.join([*assignments, server.command, *server.args])}"
+        if server.allow:
+            line += f" (without asking: {', '.join(server.allow)})"
+        lines.append(line)
+    return tuple(lines)

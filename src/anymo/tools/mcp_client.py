@@ -21,23 +21,30 @@ from anymo.tools.extensions import Server
 from anymo.tools.specs import MAX_SPECS
 
 Result = TypeVar("Result")
+_CONNECTION_CLOSED = -32000  # The SDK's error code.
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # We report its failures ourselves.
 
 
 class Connection:
-    """The SDK gives the server a bare environment, so it gets no key."""
+    """A running MCP server. Making one starts the process, and `close` stops it.
+
+    A server that dies or stays silent raises ServerError. One that answers with an error
+    raises ToolError.
+    """
 
     def __init__(self, name: str, server: Server, folder: Path) -> None:
-        self._name, self._server = name, server
+        self._name = name
+        self._server = server
         self._closing = ExitStack()
         self._stderr = self._closing.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
         command, *arguments = self._closing.enter_context(tethered([server.command, *server.args]))
         self._portal = self._closing.enter_context(start_blocking_portal())
-        own = {name: mask_known_keys(value) for name, value in server.env.items()}
+        # The SDK adds these to a bare environment, so the server gets no key.
+        env = {variable: mask_known_keys(value) for variable, value in server.env.items()}
         parameters = StdioServerParameters(
             command=command,
             args=arguments,
-            env={**own, "ANYMO_ACTOR": "agent", "PYTHONDONTWRITEBYTECODE": "1"},
+            env={**env, "ANYMO_ACTOR": "agent", "PYTHONDONTWRITEBYTECODE": "1"},
             cwd=folder,
         )
         try:
@@ -48,6 +55,8 @@ class Connection:
             raise failure from None
 
     def list_tools(self) -> list[dict[str, Any]]:
+        """Return the server's tools as tools/list gives them, following its pages."""
+
         async def pages() -> list[dict[str, Any]]:
             tools: list[dict[str, Any]] = []
             page = await self._client.list_tools()
@@ -60,6 +69,7 @@ class Connection:
         return self._ask(pages)
 
     def call(self, tool: str, arguments: dict[str, Any]) -> str:
+        """Call a tool by the server's own name for it, and return the text of its result."""
         result = self._ask(lambda: self._client.call_tool(tool, arguments))
         parts = [getattr(part, "text", f"[{part.type} left out]") for part in result.content]
         text = "\n".join(parts) or json.dumps(result.structured_content or "")
@@ -68,6 +78,7 @@ class Connection:
         return text
 
     def close(self) -> None:
+        """Stop the server and the thread that talks to it."""
         with suppress(RuntimeError):
             self._portal.call(self._portal.stop, True)
         self._closing.close()
@@ -89,8 +100,8 @@ class Connection:
         try:
             return self._portal.call(in_time)
         except Exception as error:  # noqa: BLE001 - a server can fail in any way.
-            # An error that the server itself sent is an answer. -32000 is a closed connection.
-            if getattr(error, "code", -32000) != -32000:
+            # An error that the server itself sent is an answer.
+            if getattr(error, "code", _CONNECTION_CLOSED) != _CONNECTION_CLOSED:
                 raise ToolError(str(error)) from None
             raise self._failure(error) from None
 
@@ -102,5 +113,6 @@ class Connection:
                 f"The MCP server {self._name} gave no answer in {self._server.timeout:g} s."
             )
         self._stderr.seek(0)
-        last_words = self._stderr.read(1 << 20).strip().rpartition("\n")[2][:2000]
-        return ServerError(f"The MCP server {self._name} failed: {error}. {last_words}".strip())
+        output = self._stderr.read(1 << 20).strip()
+        last_line = output.rpartition("\n")[2][:2000]
+        return ServerError(f"The MCP server {self._name} failed: {error}. {last_line}".strip())

@@ -10,12 +10,16 @@ import msgspec
 from anymo.config import Section, load_toml
 from anymo.errors import SettingsError
 
-FOLDER, MANIFEST = "plugins", "plugin.toml"
-MAX_FILES, MAX_BYTES = 20_000, 200 << 20
+FOLDER = "plugins"
+MANIFEST = "plugin.toml"
+MAX_FILES = 20_000
+MAX_BYTES = 200 << 20
 HookEvent = Literal["run.started", "tool.before", "tool.after", "run.ended"]
 
 
 class Hook(Section, frozen=True):
+    """A command that a plugin runs at one point of a run."""
+
     event: HookEvent
     command: Annotated[list[str], msgspec.Meta(min_length=1)]
     tools: tuple[str, ...] = ()  # Empty for all.
@@ -23,6 +27,8 @@ class Hook(Section, frozen=True):
 
 
 class Manifest(Section, frozen=True):
+    """The content of a plugin's plugin.toml."""
+
     name: str = ""
     version: str = ""
     description: str = ""
@@ -30,19 +36,25 @@ class Manifest(Section, frozen=True):
 
 
 def bundles(root: Path) -> list[Path]:
-    """Many projects have a plugins/ of their own, so only a folder with a manifest counts."""
-    found = (root / FOLDER).glob(f"*/{MANIFEST}") if (root / FOLDER).is_dir() else ()
-    return sorted(manifest.parent for manifest in found)
+    """List the folders of the workspace's plugins, by name."""
+    folder = root / FOLDER
+    if not folder.is_dir():
+        return []
+    # Many projects have a plugins/ of their own, so only a folder with a manifest counts.
+    return sorted(manifest.parent for manifest in folder.glob(f"*/{MANIFEST}"))
 
 
 def load_manifest(bundle: Path) -> Manifest:
+    """Read a plugin's manifest, or raise SettingsError."""
     return load_toml(bundle / MANIFEST, f"{FOLDER}/{bundle.name}/{MANIFEST}", Manifest)
 
 
 def fingerprint(bundle: Path) -> bytes:
-    """Covers every file, since a hook may run any of them."""
-    name, digest, size = f"{FOLDER}/{bundle.name}", hashlib.sha256(), 0
-    paths = [bundle]
+    """Hash the name and content of every file of a plugin, since a hook may run any of them."""
+    name = f"{FOLDER}/{bundle.name}"
+    digest = hashlib.sha256()
+    size = 0
+    paths = [bundle]  # Grows as the loop finds folders.
     try:
         for path in paths:
             if path.is_symlink() or not (path.is_dir() or path.is_file()):

@@ -23,26 +23,36 @@ _LONGEST_NAME = 64  # What model APIs take.
 
 
 class ServedTool(msgspec.Struct, frozen=True):
+    """A tool of an MCP server: the spec that a model sees, and the name that the server knows."""
+
     spec: ToolSpec
     server: str
     own_name: str
 
 
 class Registry:
-    """A server's list of tools is remembered, so that a search starts no process."""
+    """Lists a workspace's tools and starts its servers.
+
+    A server's list of tools is remembered, so that a search starts no process.
+    """
 
     def __init__(self, root: Path, trust: Trust) -> None:
-        self._root, self._trust = root, trust
+        self._root = root
+        self._trust = trust
 
     def extensions(self) -> Extensions:
+        """Read the workspace's mcp.toml and plugins as they are now."""
         return load_extensions(self._root, self._trust)
 
     def subjects(self) -> list[Subject]:
-        commands = self._runtimes()[0]
-        return [*provider_subjects(self._root), *self.extensions().untrusted, *commands]
+        """List what `anymo trust` may have to ask about: providers, extensions and runtimes."""
+        runtimes, _ = self._runtime_subjects_and_problems()
+        return [*provider_subjects(self._root), *self.extensions().untrusted, *runtimes]
 
     def problems(self) -> list[str]:
-        return [*self.extensions().problems, *self._runtimes()[1]]
+        """Say what is wrong with each extension or runtimes file that cannot be read."""
+        _, runtime_problems = self._runtime_subjects_and_problems()
+        return [*self.extensions().problems, *runtime_problems]
 
     def servers(self) -> dict[str, Extension]:
         """The extension that each trusted server belongs to. The first of a name wins."""
@@ -50,24 +60,32 @@ class Registry:
         return {name: extension for extension in trusted for name in extension.servers}
 
     def specs(self) -> list[ToolSpec]:
+        """List the built-in tools, then the remembered tools of trusted servers."""
         from anymo.tools.builtin import built_in_specs  # A query seldom needs them.
 
-        served = (self._remembered(name, owner) or () for name, owner in self.servers().items())
-        return [*built_in_specs(), *(tool.spec for tools in served for tool in tools)]
+        specs = list(built_in_specs())
+        for name, owner in self.servers().items():
+            tools = self._remembered(name, owner) or []
+            specs += [tool.spec for tool in tools]
+        return specs
 
     def discover(self) -> list[str]:
         """Ask the servers whose tools are not known yet. Returns what the user should hear of."""
-        notices = [*self.extensions().notices, *self._runtimes()[1]]
+        _, runtime_problems = self._runtime_subjects_and_problems()
+        notices = [*self.extensions().notices, *runtime_problems]
         for name, owner in self.servers().items():
-            if self._remembered(name, owner) is None:
-                try:
-                    with closing(self.connect(name, owner)) as connection:
-                        notices += self.learn(name, owner, connection)[1]
-                except AnymoError as error:
-                    notices.append(str(error))
+            if self._remembered(name, owner) is not None:
+                continue
+            try:
+                with closing(self.connect(name, owner)) as connection:
+                    _, left_out = self.learn(name, owner, connection)
+                    notices += left_out
+            except AnymoError as error:
+                notices.append(str(error))
         return notices
 
     def connect(self, name: str, owner: Extension) -> "Connection":
+        """Start one of an extension's servers. The caller closes the connection."""
         from anymo.tools.mcp_client import Connection  # The SDK takes most of a second to import.
 
         return Connection(name, owner.servers[name], owner.folder)
@@ -75,8 +93,12 @@ class Registry:
     def learn(
         self, name: str, owner: Extension, connection: "Connection"
     ) -> tuple[list[ServedTool], list[str]]:
-        """The server's tools, and a notice for each one that is left out."""
-        tools, notices = [], []
+        """Ask a server for its tools and remember them.
+
+        Returns the tools, and a notice for each one that is left out.
+        """
+        tools = []
+        notices = []
         for listed in connection.list_tools():
             try:
                 tools.append(_served(name, owner.servers[name].allow, listed))
@@ -85,7 +107,7 @@ class Registry:
         write_atomically(self._memo(name, owner), msgspec.json.encode(tools), sync=False)
         return tools, notices
 
-    def _runtimes(self) -> tuple[list[Subject], list[str]]:
+    def _runtime_subjects_and_problems(self) -> tuple[list[Subject], list[str]]:
         from anymo.tools.runtimes import load_runtimes, subjects_of
 
         try:
@@ -105,25 +127,46 @@ class Registry:
 
 def _mended(schema: Any) -> Any:
     """Some servers write an empty object as [], for which a whole request would be refused."""
+    if isinstance(schema, list):
+        return [_mended(inner) for inner in schema]
     if not isinstance(schema, dict):
-        return [*map(_mended, schema)] if isinstance(schema, list) else schema
-    is_object = ("properties", "$defs", "definitions").__contains__
-    return {
-        k: {} if is_object(k) and not isinstance(v, dict) else _mended(v) for k, v in schema.items()
-    }
+        return schema
+    mended: dict[str, Any] = {}
+    for key, value in schema.items():
+        if key in ("properties", "$defs", "definitions") and not isinstance(value, dict):
+            mended[key] = {}
+        else:
+            mended[key] = _mended(value)
+    return mended
 
 
 def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> ServedTool:
     (spec,) = specs_from([listed])
-    if pattern := find_threat(spec.text):
+    pattern = find_threat(spec.text)
+    if pattern:
         raise ServerError(f"it matches the threat pattern {pattern}.")
-    name = f"{server}{SERVER_SEPARATOR}{spec.name}"
-    if not re.fullmatch(rf"[\w-]{{1,{_LONGEST_NAME}}}", name, re.ASCII):
-        digest = hashlib.sha256(name.encode()).hexdigest()[:6]
-        name = f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[: _LONGEST_NAME - 7]}_{digest}"
+    needs_no_approval = _is_harmless(listed) or spec.name in allowed
+    shown = ToolSpec(
+        name=_name_for_a_model(server, spec.name),
+        description=redact(spec.description),
+        schema=_mended(spec.schema),
+        permissions=(f"mcp.{server}",),
+        risk="low" if needs_no_approval else "high",
+    )
+    return ServedTool(spec=shown, server=server, own_name=spec.name)
+
+
+def _name_for_a_model(server: str, tool: str) -> str:
+    name = f"{server}{SERVER_SEPARATOR}{tool}"
+    if re.fullmatch(rf"[\w-]{{1,{_LONGEST_NAME}}}", name, re.ASCII):
+        return name
+    # The hash keeps apart two names that become the same.
+    suffix = "_" + hashlib.sha256(name.encode()).hexdigest()[:6]
+    plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
+    return plain[: _LONGEST_NAME - len(suffix)] + suffix
+
+
+def _is_harmless(listed: dict[str, Any]) -> bool:
     hints = listed.get("annotations") or {}
     # A tool that reaches the outside can carry data away, even if it only reads.
-    is_harmless = hints.get("readOnlyHint") and hints.get("openWorldHint") is False
-    risk: Any = "low" if is_harmless or spec.name in allowed else "high"
-    shown = ToolSpec(name, redact(spec.description), _mended(spec.schema), (f"mcp.{server}",), risk)
-    return ServedTool(shown, server, spec.name)
+    return bool(hints.get("readOnlyHint")) and hints.get("openWorldHint") is False

@@ -15,39 +15,48 @@ from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
 from anymo.tools.entries import checked_entries
 
-FILE, EXAMPLE = f"{STATE_FOLDER}/runtimes.toml", "runtimes.example.toml"
+FILE = f"{STATE_FOLDER}/runtimes.toml"
+EXAMPLE = "runtimes.example.toml"
 _PLACEHOLDER = r"\{(task|prompt|context_file|mcp_config|anymo|workspace)\}"
 _Name = Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9][\w.-]{0,63}\Z")]
 
 
 class Command(Section, frozen=True):
+    """An external program, with placeholders such as {task} among its arguments."""
+
     command: Annotated[list[str], msgspec.Meta(min_length=1)]
     env: dict[str, str] = {}
     pass_env: tuple[str, ...] = ()  # Providers' keys are withheld unless they are named here.
     timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 1800
 
     def __post_init__(self) -> None:
-        # Inside a script, or as one, a task would be code.
-        for before, argument in zip([None, *self.command], self.command, strict=False):
-            if re.search(r"\{(task|prompt)\}", argument) and (
-                not re.fullmatch(r"(--[\w-]+=)?\{\w+\}", argument)
-                or before is None
-                or (
-                    re.search(r"(^|/)(ba|z|da|k|fi)?sh$", self.command[0])
-                    and re.fullmatch(r"-\w*c", before)
-                )
-            ):
+        for place, argument in enumerate(self.command):
+            if re.search(r"\{(task|prompt)\}", argument) and self._could_be_code(place):
                 raise ValueError(
                     "{task} and {prompt} must each be a whole argument, and not a script. "
                     'In a script, use "$ANYMO_TASK"'
                 )
 
+    def _could_be_code(self, place: int) -> bool:
+        """Whether a placeholder here is the program, a shell's script, or part of a longer text."""
+        is_whole_argument = re.fullmatch(r"(--[\w-]+=)?\{\w+\}", self.command[place])
+        if place == 0 or not is_whole_argument:
+            return True
+        is_shell = re.search(r"(^|/)(ba|z|da|k|fi)?sh$", self.command[0])
+        follows_script_flag = re.fullmatch(r"-\w*c", self.command[place - 1])
+        return bool(is_shell and follows_script_flag)
+
     def filled(self, values: Mapping[str, str]) -> list[str]:
+        """Return the arguments with each placeholder replaced by its value."""
         return [re.sub(_PLACEHOLDER, lambda found: values[found[1]], part) for part in self.command]
 
     def describe(self) -> str:
-        line = shlex.join([*(f"{name}={value}" for name, value in self.env.items()), *self.command])
-        return line + f" (given {', '.join(self.pass_env)})" * bool(self.pass_env)
+        """Write the command as a shell line, for the person who decides whether to trust it."""
+        assignments = [f"{name}={value}" for name, value in self.env.items()]
+        line = shlex.join([*assignments, *self.command])
+        if self.pass_env:
+            line += f" (given {', '.join(self.pass_env)})"
+        return line
 
 
 class _File(Section, frozen=True):
@@ -56,23 +65,31 @@ class _File(Section, frozen=True):
 
 
 class Runtimes(msgspec.Struct, frozen=True):
+    """The content of runtimes.toml: external agents by name, and the project's test command."""
+
     runtimes: dict[str, Command]
     test: Command | None
 
 
 def load_runtimes(root: Path) -> Runtimes:
+    """Read runtimes.toml, trusted or not. To start a command, use `trusted_runtimes`."""
     file = load_toml(root / FILE, FILE, _File)
     commands = checked_entries(FILE, "runtimes", file.runtimes, dict[_Name, Command])
     return Runtimes(commands, file.test)
 
 
 def subjects_of(settings: Runtimes) -> list[Subject]:
+    """Return the whole file as one thing to trust, or nothing if it holds no command."""
     does = [f"starts {name}: {command.describe()}" for name, command in settings.runtimes.items()]
-    does += [f"tests with: {settings.test.describe()}"] if settings.test else []
-    return [Subject(FILE, msgspec.json.encode(settings), tuple(does))] * bool(does)
+    if settings.test:
+        does.append(f"tests with: {settings.test.describe()}")
+    if not does:
+        return []
+    return [Subject(FILE, msgspec.json.encode(settings), tuple(does))]
 
 
 def trusted_runtimes(root: Path, trust: Trust) -> Runtimes:
+    """Read runtimes.toml, or raise RefusedError if it is not trusted as it is now."""
     settings = load_runtimes(root)
     if not all(map(trust.accepts, subjects_of(settings))):
         raise RefusedError(
@@ -82,6 +99,8 @@ def trusted_runtimes(root: Path, trust: Trust) -> Runtimes:
 
 
 def write_example(state: StateFolder) -> None:
-    example, target = Path(__file__).with_name(EXAMPLE).read_bytes(), state.ensure() / EXAMPLE
+    """Put the example of a runtimes.toml in the state folder, unless it is there."""
+    example = Path(__file__).with_name(EXAMPLE).read_bytes()
+    target = state.ensure() / EXAMPLE
     if not target.exists():
         write_atomically(target, example, sync=False)

@@ -9,10 +9,14 @@ from anymo.errors import InputError
 
 MAX_SPECS = 100_000
 SERVER_SEPARATOR = "__"
+_DEEPEST_PARAMETER = 4
+_MOST_CHOICES = 50
 Risk = Literal["low", "medium", "high"]  # All but low-risk calls wait for approval.
 
 
 class ToolSpec(msgspec.Struct, frozen=True, rename={"schema": "inputSchema"}):
+    """A tool's name, what it does, the JSON schema of its arguments, and what it needs."""
+
     name: str
     description: str = ""
     schema: dict[str, Any] = {}
@@ -21,22 +25,30 @@ class ToolSpec(msgspec.Struct, frozen=True, rename={"schema": "inputSchema"}):
 
     @property
     def text(self) -> str:
+        """The description and the details together, or the name if there are neither."""
         return f"{self.description}\n{self.details}".strip() or self.name
 
     @property
     def details(self) -> str:
         """What a search sees besides the name and the description."""
-        lines = [*_parameters(self.schema, 0)]
-        lines += [f"permissions: {', '.join(self.permissions)}"] * bool(self.permissions)
-        return "\n".join([*lines, f"risk: {self.risk}"] if self.risk else lines)
+        lines = list(_parameters(self.schema, depth=0))
+        if self.permissions:
+            lines.append(f"permissions: {', '.join(self.permissions)}")
+        if self.risk:
+            lines.append(f"risk: {self.risk}")
+        return "\n".join(lines)
 
 
 def server_of(tool: str) -> str:
+    """Return the SERVER of a tool named SERVER__TOOL."""
     return tool.partition(SERVER_SEPARATOR)[0]
 
 
 def specs_from(given: Any) -> list[ToolSpec]:
-    """Specs as MCP's tools/list gives them: a list, the whole reply, or the SDK's objects."""
+    """Read specs as MCP's tools/list gives them: a list, the whole reply, or the SDK's objects.
+
+    The first tool of a name wins. Any other input raises InputError.
+    """
     if isinstance(given, Mapping):
         given = given.get("result", given)
         given = given.get("tools") if isinstance(given, Mapping) else None
@@ -56,20 +68,33 @@ def _converted(spec: Any, number: int) -> ToolSpec:
     fields = spec.model_dump(by_alias=True) if hasattr(spec, "model_dump") else spec
     if not isinstance(fields, Mapping) or not fields.get("name"):
         raise InputError(f"Tool {number} is not an object with a `name`.")
-    described = " ".join(str(fields[f]) for f in ("title", "description") if fields.get(f))
-    schema = fields.get("inputSchema") or fields.get("input_schema") or {}
-    more = {name: fields[name] for name in ("permissions", "risk") if fields.get(name)}
+    texts = [str(fields[name]) for name in ("title", "description") if fields.get(name)]
+    known = {
+        "name": fields["name"],
+        "description": " ".join(texts),
+        "inputSchema": fields.get("inputSchema") or fields.get("input_schema") or {},
+    }
+    for name in ("permissions", "risk"):
+        if fields.get(name):
+            known[name] = fields[name]
     try:
-        whole = {"name": fields["name"], "description": described, "inputSchema": schema, **more}
-        return msgspec.convert(whole, ToolSpec)
+        return msgspec.convert(known, ToolSpec)
     except msgspec.ValidationError as error:
         raise InputError(f"Tool {number}: {error}".replace("`$.", "`")) from None
 
 
 def _parameters(schema: Any, depth: int) -> Iterable[str]:
-    properties = schema.get("properties") if isinstance(schema, dict) and depth < 4 else None
-    for name, inner in properties.items() if isinstance(properties, dict) else ():
-        inner = inner if isinstance(inner, dict) else {}
-        choices = inner["enum"][:50] if isinstance(inner.get("enum"), list) else []
-        yield " ".join(map(str, [f"{name}:", inner.get("description") or "", *choices])).strip()
-        yield from _parameters(inner.get("items", inner), depth + 1)
+    """Yield a line for each parameter, nested ones too. A schema may be malformed anywhere."""
+    if depth >= _DEEPEST_PARAMETER or not isinstance(schema, dict):
+        return
+    properties = schema.get("properties")
+    if not isinstance(properties, dict):
+        return
+    for name, parameter in properties.items():
+        if not isinstance(parameter, dict):
+            parameter = {}
+        words = [f"{name}:", parameter.get("description") or ""]
+        if isinstance(parameter.get("enum"), list):
+            words += parameter["enum"][:_MOST_CHOICES]
+        yield " ".join(map(str, words)).strip()
+        yield from _parameters(parameter.get("items", parameter), depth + 1)
