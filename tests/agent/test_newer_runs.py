@@ -33,7 +33,7 @@ def paused(ws, model):
 
 
 def test_unknown_types_and_fields_are_passed_over(ws, paused):
-    append_as_newer(ws, paused, ("mood.changed", {"to": "calm"}))
+    ws.internals.log.append(paused, [("mood.changed", {"to": "calm"})])
     ws.internals.log.append(paused, [("plan.created", {"steps": [], "colour": "blue"})])
     assert runner(ws, answer=True).resume(paused).answer == "Done."
 
@@ -95,3 +95,12 @@ def test_a_newer_record_of_a_skills_test_asks_for_an_upgrade(ws):
     append_as_newer(ws, "skills", ("skill.tested", {"results": []}))
     with pytest.raises(NewerFormatError):
         ws.internals.skills.tested()
+
+
+def test_compactions_that_a_newer_anymo_recorded_are_passed_over(ws):
+    run = ws.runs.start("hi")
+    stream = f"{run.id}.compactions"
+    append_as_newer(ws, stream, ("compaction.created", {"range": [0, 0]}))
+    ws.internals.log.append(stream, [("compaction.rated", {"stars": 5})])
+    pack = ws.internals.compactions.compact(run.id, budget=500)
+    assert ws.internals.compactions.stored(run.id) == [pack]

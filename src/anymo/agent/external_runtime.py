@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from anymo.agent.handoff import handoff_event, handoff_pack
-from anymo.agent.journal import require_known_version
 from anymo.agent.models.providers import Providers
 from anymo.agent.runner import sole_driver
 from anymo.context.packs import DEFAULT_BUDGET
@@ -23,6 +22,7 @@ from anymo.isolation.patches import Patch
 from anymo.isolation.staging import Staging
 from anymo.isolation.transaction import Transaction
 from anymo.isolation.worktrees import Worktrees
+from anymo.log.events import refuse_newer
 from anymo.safety.actor import require_person
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.processes import own_command, run_process
@@ -240,7 +240,7 @@ class Bridge:
         events = list(self._internals.log.read(run_id, types=[event_type]))
         if not events:
             return {}
-        require_known_version(events[-1])
+        refuse_newer(events[-1])
         return events[-1].payload or {}
 
     def _job(self, name: str) -> Job | None:

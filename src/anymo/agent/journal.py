@@ -5,17 +5,15 @@ from typing import Any
 import msgspec
 
 from anymo.errors import NewerFormatError
-from anymo.log.events import Event, Log, undamaged
-from anymo.log.records import ERASURE, EVENT_VERSION
+from anymo.log.events import Event, Log, refuse_newer, undamaged
+from anymo.log.records import ERASURE
 from anymo.log.runs.api import Run
-from anymo.log.runs.event_types import KINDS
 from anymo.log.runs.replay import corrected
 
 AGENT = "anymo"
 COMPACTED = "compaction.applied"
 _ROLES = ("task", "skill")
 _CALL_FIELDS = ("call_id", "tool", "arguments", "pending", "expect")
-_KNOWN_TYPES = frozenset({*KINDS, ERASURE, COMPACTED, "handoff.created", "tool.started"})
 
 
 class Approval(msgspec.Struct):
@@ -146,20 +144,13 @@ class Journal:
             self.turns[-1].calls.append(call)
 
 
-def require_known_version(event: Event) -> None:
-    """Raise NewerFormatError if the event's version is higher than this Anymo can read."""
-    if event.version > EVENT_VERSION:
-        raise NewerFormatError(f"Event {event.seq} of the run {event.stream[:12]}")
-
-
 def require_understood(event: Event) -> None:
     """Raise NewerFormatError if a run cannot safely go on past this event.
 
-    Unknown types and fields are passed over. A higher version of a known type is not, and nor
+    Unknown types and fields are passed over. An event of a higher version is not, and nor
     is an unknown role, which decides how the run is driven.
     """
-    if event.type in _KNOWN_TYPES:
-        require_known_version(event)
+    refuse_newer(event)
     if event.type == "agent.started" and isinstance(event.payload, dict):
         role = event.payload.get("role")
         if event.payload.get("agent") == AGENT and role and role not in _ROLES:

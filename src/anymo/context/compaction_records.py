@@ -1,8 +1,10 @@
 """The record of each compaction. It names events and copies none, so forgetting one is enough."""
 
+from typing import Any
+
 from anymo.context.compaction import continuation
 from anymo.context.packs import Pack, check_budget
-from anymo.log.events import Log
+from anymo.log.events import Log, is_newer
 from anymo.log.runs.api import Runs
 
 _TYPE = "compaction.created"
@@ -20,11 +22,11 @@ class Compactions:
         check_budget(budget)
         events = self._runs.events(run_id)
         pack = continuation(events, budget)
-        stream = _stream(events[0].stream)
+        full_id = events[0].stream
         seqs = sorted({packet.provenance["seq"] for packet in pack.packets})
         record = {"upto": events[-1].seq, "budget": budget, "seqs": seqs}
-        if record not in [event.payload for event in self._log.read(stream)]:
-            self._log.append(stream, [(_TYPE, record)])
+        if record not in self._records(full_id):
+            self._log.append(_stream(full_id), [(_TYPE, record)])
         return pack
 
     def stored(
@@ -35,13 +37,17 @@ class Compactions:
         Only those that reach no further than the event `upto` count. `skip` and `most` page them.
         """
         full_id = self._runs.get(run_id).id
-        records = [event.payload for event in self._log.read(_stream(full_id)) if event.payload]
-        records = [record for record in records if record["upto"] <= upto]
+        records = [record for record in self._records(full_id) if record["upto"] <= upto]
         page = records[skip : skip + most]
         if not page:
             return []
         events = self._runs.events(full_id)
         return [continuation(events[: record["upto"] + 1], record["budget"]) for record in page]
+
+    def _records(self, full_id: str) -> list[dict[str, Any]]:
+        """The records that this Anymo can read. The others are safe to pass over."""
+        events = self._log.read(_stream(full_id), types=[_TYPE])
+        return [event.payload for event in events if event.payload and not is_newer(event)]
 
 
 def _stream(run_id: str) -> str:

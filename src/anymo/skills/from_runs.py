@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError
-from anymo.log.events import Event
+from anymo.log.events import Event, refuse_newer
 from anymo.log.runs import event_types
 from anymo.log.runs.replay import corrected, replay
 from anymo.safety.known_keys import MASK
@@ -27,6 +27,8 @@ def skill_from(events: Sequence[Event], name: str | None, inputs: Mapping[str, s
     `inputs` maps each input's name to the value that it had in the run. If it is empty, the
     inputs are guessed from the task. So is a missing `name`.
     """
+    for event in events:
+        refuse_newer(event)  # Passing over it could leave out a step.
     state = replay(events)
     run_id = events[0].stream
     if state.status != "completed" or any(event.erased for event in events):

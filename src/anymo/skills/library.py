@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from anymo.errors import ConflictError, InputError, NotFoundError
-from anymo.log.events import Log
+from anymo.log.events import Log, refuse_newer
 from anymo.safety.actor import require_person
 from anymo.safety.trust import Subject, Trust
 from anymo.storage.atomic import write_atomically
@@ -196,9 +196,12 @@ class Skills:
         self._log.append(STREAM, [(_TESTED, {"sha256": version, "passed": passed})])
 
     def tested(self) -> set[str]:
-        """The versions whose latest test passed."""
-        tests = (event.payload for event in self._log.read(STREAM, types=[_TESTED]))
-        latest = {test["sha256"]: test["passed"] for test in tests if test}
+        """Return the versions whose latest test passed."""
+        latest: dict[str, bool] = {}
+        for event in self._log.read(STREAM, types=[_TESTED]):
+            refuse_newer(event)  # It may overturn an earlier result.
+            if event.payload:
+                latest[event.payload["sha256"]] = event.payload["passed"]
         return {version for version, passed in latest.items() if passed}
 
     def remove_forgotten(self) -> None:
