@@ -47,7 +47,7 @@ def test_an_unknown_field_of_a_snapshot_is_passed_over(ws, root):
 
 def test_an_unknown_event_type_makes_no_worker(ws):
     tx = ws.transaction()
-    append_as_newer(ws, tx.id, ("worker.praised", {"worker": "nobody"}))
+    ws.internals.log.append(tx.id, [("worker.praised", {"worker": "nobody"})])
     assert tx.status().workers == []
 
 

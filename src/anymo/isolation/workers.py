@@ -6,8 +6,8 @@ import msgspec
 
 from anymo.errors import DamagedLogError, NewerFormatError, NotFoundError
 from anymo.isolation.patches import Patch
-from anymo.log.events import Event, Log, undamaged
-from anymo.log.records import ERASURE, EVENT_VERSION
+from anymo.log.events import Log, undamaged
+from anymo.log.records import ERASURE
 from anymo.log.runs.event_types import TRANSACTION_OPENED
 from anymo.log.runs.unredacted import UnredactedFiles
 
@@ -88,7 +88,7 @@ class Workers:
                 raise NotFoundError(f"The transaction {self._run_id[:12]} was forgotten.")
             if event.type in _KNOWN_TYPES:
                 fields = event.payload if isinstance(event.payload, dict) else {}
-                if _is_too_new(event, fields):
+                if event.type == STAGED and _has_unknown_action(fields):
                     raise NewerFormatError(f"Part of the transaction {self._run_id[:12]}")
                 self._apply(event.type, fields)
             self.next_seq = event.seq + 1
@@ -152,11 +152,10 @@ class Workers:
             _apply_to_worker(worker, event_type, fields)
 
 
-def _is_too_new(event: Event, fields: dict[str, Any]) -> bool:
+def _has_unknown_action(fields: dict[str, Any]) -> bool:
     # A patch with an unknown action must not be merged as if it were a plain write.
-    action = fields.get("action") if event.type == STAGED else None
-    has_unknown_action = isinstance(action, str) and action not in _ACTIONS
-    return event.version > EVENT_VERSION or has_unknown_action
+    action = fields.get("action")
+    return isinstance(action, str) and action not in _ACTIONS
 
 
 def _apply_to_worker(worker: Worker, event_type: str, fields: dict[str, Any]) -> None:
