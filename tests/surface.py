@@ -81,7 +81,8 @@ def _scratch_folder():
         environment = {
             **{name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ},
             "HOME": str(folder / "home"),
-            "PYTHONPATH": str(TOP / "tests"),
+            # The commands must run this checkout's source, even if another is installed.
+            "PYTHONPATH": os.pathsep.join([str(TOP / "src"), str(TOP / "tests")]),
             "PYTHON_KEYRING_BACKEND": "pins.keychain.Forgetful",
             "HF_HUB_OFFLINE": "1",
         }

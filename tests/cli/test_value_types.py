@@ -11,7 +11,7 @@ from anymo.cli import main, value_types
 from anymo.config import Provider
 from anymo.errors import AnymoError
 from anymo.sync.format.keys import Operator
-from anymo.sync.stores.base import open_store
+from anymo.sync.stores.opening import open_store
 
 HASH = "9c" * 32
 ADDRESS = "0x" + "12" * 20
