@@ -13,7 +13,7 @@ from unittest.mock import patch
 from targets import Row
 
 from anymo import Workspace
-from anymo.agent.models.messages import Reply, Request
+from anymo.agent.models.messages import Reply, Request, ToolCall
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner
 
@@ -33,7 +33,7 @@ class Instant:
     def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         self.times.append(time.monotonic())
         usage = {"input_tokens": 1, "output_tokens": 1}
-        return Reply("", [("", "read_file", '{"path": "a.txt"}')], usage)
+        return Reply("", [ToolCall("", "read_file", '{"path": "a.txt"}')], usage)
 
     def close(self) -> None:
         pass
