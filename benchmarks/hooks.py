@@ -16,7 +16,7 @@ from speed import ANYMO, run, seconds
 from targets import Row
 
 from anymo import Workspace
-from anymo.memory.extraction import lessons
+from anymo.memory.extraction import rule_based
 from anymo.safety.threats import find_threat
 
 LABELLED = json.loads(Path(__file__).with_name("prompts.json").read_bytes())
@@ -37,7 +37,7 @@ def injected(workspace: Workspace) -> set[tuple[int, str]]:
 
 def quality(scratch: Path, texts: list[str]) -> Iterator[Row]:
     prompts = list(enumerate(LABELLED["prompts"]))
-    proposed = {n for n, prompt in prompts if lessons(prompt["text"])}
+    proposed = {n for n, prompt in prompts if rule_based(prompt["text"])}
     yield share("Proposals that are wanted", proposed, {n for n, p in prompts if p["remember"]})
     memories = list(LABELLED["memories"].items())
     for count, others in ((2, 0), (len(memories), 0), (len(memories), 10_000)):

@@ -205,7 +205,7 @@ def test_an_old_rendering_is_stale_and_a_missing_folder_is_rebuilt(ws, folder):
     ],
 )
 def test_a_stop_between_log_and_files_is_repaired_at_the_next_open(ws, folder, act, step):
-    events, real = ws.verify().events, getattr(folder_module.Folder, step)
+    events, real = ws.verify().events, getattr(folder_module.FileMirror, step)
 
     def stop_once_logged(*arguments):
         if ws.verify().events > events:
@@ -213,7 +213,7 @@ def test_a_stop_between_log_and_files_is_repaired_at_the_next_open(ws, folder, a
         real(*arguments)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(folder_module.Folder, step, stop_once_logged)
+        patch.setattr(folder_module.FileMirror, step, stop_once_logged)
         act(ws.memory)
     with Workspace.open(ws.root) as reopened:
         files = {str(p.relative_to(folder)): p.read_text() for p in folder.glob("*/*.md")}

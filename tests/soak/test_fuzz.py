@@ -113,7 +113,7 @@ def test_blobs_and_heads(ws, tmp_path, chance):
     for value in ("one", "two"):
         ws.memory.save("k", value, description="d")
     ws.memory.undo("k")
-    bundle = msgspec.to_builtins(ws.internals.memory.read(exchange.export))
+    bundle = msgspec.to_builtins(ws.internals.memory.replica().export())
     bundle, operator, taken = json.loads(json.dumps(bundle)), Operator.new(), 0
     head = heads.signed(heads.Head(1, "a" * 32, "b" * 32, 1, [None] * 6, None), operator)
     for n in range(ROUNDS):
@@ -130,7 +130,7 @@ def test_blobs_and_heads(ws, tmp_path, chance):
             (folder := tmp_path / str(n)).mkdir()
             with Workspace.open(folder) as other:
                 with suppress(AnymoError):
-                    other.internals.memory.write(lambda desk, _: exchange.receive(desk, arrived))  # noqa: B023
+                    other.internals.memory.replica().merge(arrived)
                 taken += len(other.memory.list())  # Whatever it took, it can still be read.
                 assert other.memory.status()["problems"] == {}
     assert taken

@@ -134,9 +134,9 @@ def test_a_blob_cannot_inflate_without_end():
 def test_a_blob_names_no_file(ws, machine, sync, monkeypatch, tmp_path):
     ws.memory.save("../../../escaped", "x")
     with monkeypatch.context() as patch:
-        bundle = ws.internals.memory.read(exchange.export)
+        bundle = ws.internals.memory.replica().export()
         bundle.revisions[0] = msgspec.structs.replace(bundle.revisions[0], type="../..")
-        patch.setattr(exchange, "export", lambda _: bundle)
+        patch.setattr(exchange.Replica, "export", lambda _: bundle)
         sync(ws)
     with pytest.raises(AnymoError, match="Unknown type"):
         sync(new := machine())

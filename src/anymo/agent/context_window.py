@@ -9,9 +9,7 @@ from anymo.agent.models.messages import Exchange, Request, Result
 from anymo.context.compaction import continuation
 from anymo.context.packs import Packet
 from anymo.context.tokens import count_tokens
-from anymo.log.records import ERASURE
-from anymo.memory.api import threat_in
-from anymo.memory.store.view import STREAM, MemoryView
+from anymo.log.records import ERASURE, MEMORY
 from anymo.safety.processes import shortened
 from anymo.tools.specs import ToolSpec
 from anymo.workspace import Workspace
@@ -43,7 +41,6 @@ class Window:
         self._rendered_turns = 0
         self._tools: list[ToolSpec] = []
         self._tool_tokens = 0
-        self._skills = workspace.internals.skills.index_lines()
 
     def request(self, tools: list[ToolSpec]) -> Request:
         """Build the next request, first compacting older turns if the window is nearly full."""
@@ -95,7 +92,7 @@ class Window:
         journal = self._journal
         store = self._workspace.internals.log.store
         journal.catch_up()
-        last_memory_event = store.last(STREAM)
+        last_memory_event = store.last(MEMORY)
         memory_hash = last_memory_event.hash if last_memory_event else None
         new_erasure = next(store.read(None, self._erasures_from, [ERASURE]), None)
         self._erasures_from = journal.events[-1].position + 1
@@ -113,7 +110,7 @@ class Window:
 
     def _start_over(self) -> None:
         run_id = self._journal.run.id
-        self._prefix = self._workspace.prefix(run_id, skills=self._skills)
+        self._prefix = self._workspace.prefix(run_id)
         self._turn_context = self._workspace.turn_context(run_id)
         text = self._opening_text()
         self._opening = Exchange(by_person=True, text=_valid_unicode(text))
@@ -161,8 +158,10 @@ class Window:
 def result_text(workspace: Workspace, returned: dict[str, Any]) -> str:
     """Render a call's result, looking up the memory and history it names as they are now."""
     pieces = []
-    if revision := returned.get("revision"):
-        pieces.append(workspace.internals.memory.read(lambda ledger: _value(ledger, revision)))
+    revision = returned.get("revision")
+    if revision:
+        standing = workspace.internals.memory.approved.standing([revision])
+        pieces.append(str(standing[0].value) if standing else _GONE)
     ids = returned.get("hits")
     if ids:
         passages = workspace.internals.engine.passages(ids)
@@ -174,12 +173,6 @@ def result_text(workspace: Workspace, returned: dict[str, Any]) -> str:
             )
             pieces.append(packet.render())
     return "\n".join(filter(None, [returned.get("output"), *pieces, returned.get("error")]))
-
-
-def _value(ledger: MemoryView, revision: str) -> str:
-    item = ledger.revision(revision)
-    stands = item and item.status in ("approved", "superseded") and ledger.item(item.slot)
-    return str(item.value) if item and stands and not threat_in(item) else _GONE
 
 
 def _valid_unicode(text: str) -> str:

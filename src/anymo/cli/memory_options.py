@@ -19,6 +19,7 @@ any_namespace_option = click.option(
 
 
 def report_item(item: Item, as_json: bool) -> None:
+    """Say what a write did to an item."""
     name = f"{one_line(item.key)} in {item.namespace}"
     if as_json:
         print_json(item.to_dict())
@@ -36,6 +37,7 @@ def report_item(item: Item, as_json: bool) -> None:
 
 
 def warn_if_base_changed(item: Item) -> None:
+    """Remark on an approval that replaced a value newer than its proposal."""
     if item.base_changed and item.status == "approved":
         note(
             f"The value of {one_line(item.key)} had changed since this was proposed, and this "

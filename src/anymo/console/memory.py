@@ -1,6 +1,7 @@
 """Browsing memory, one item with its history, and the prefix."""
 
 from contextlib import AbstractContextManager
+from functools import partial
 
 from starlette.responses import Response
 
@@ -11,15 +12,11 @@ from anymo.console.session import Notice
 from anymo.context.tokens import count_tokens
 from anymo.errors import NotFoundError
 from anymo.log.times import parse_time
-from anymo.memory import paging
-from anymo.memory.api import threat_in
 from anymo.memory.items import NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES
-from anymo.memory.store.view import MemoryView
 
 _ITEMS_A_PAGE = 30
 _REVISIONS_A_PAGE = 10
-_END_OF_TIME = 1 << 62
 
 
 def listing(request: PageRequest) -> Response:
@@ -27,17 +24,13 @@ def listing(request: PageRequest) -> Response:
     filters = {
         name: request.get(name).strip() for name in ("partition", "type", "namespace", "key")
     }
-    moment = _as_of(request)
-    access = request.internals.memory
-
-    def rows(skip: int, most: int) -> list[Item]:
-        return access.read(lambda ledger: paging.page(ledger, skip, most, as_of=moment, **filters))
-
+    memory = request.session.memory
+    rows = partial(memory.items, as_of=_as_of(request), **filters)
     return render(
         request,
         "memory",
         items=request.page(rows, _ITEMS_A_PAGE),
-        total=access.read(MemoryView.summary)["items"],
+        total=memory.counts().items,
         types=MEMORY_TYPES,
         namespaces=NAMESPACES,
     )
@@ -46,26 +39,16 @@ def listing(request: PageRequest) -> Response:
 def item(request: PageRequest) -> Response:
     """Show one memory's value, and each of its revisions as a change."""
     named = _named(request)
-    moment = _as_of(request)
-    access = request.internals.memory
-
-    def history(ledger: MemoryView, skip: int, most: int) -> list[tuple[Item, Item | None]]:
-        condition = "WHERE namespace = ? AND key = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
-        found = [*ledger.where(condition, *named.slot, most, skip)]
-        bases = (ledger.replaced_by(r.id) or next(iter(r.parents), None) for r in found)
-        return [*zip(found, map(ledger.revision, bases), strict=True)]
-
-    shown = access.read(lambda ledger: ledger.item(named.slot, moment))
+    memory = request.session.memory
+    state = memory.key_state(named.slot, _as_of(request))
     return render(
         request,
         "item",
         named=named,
-        shown=shown,
-        threat=threat_in(shown) if shown else None,
-        can_undo=access.read(lambda ledger: ledger.holding(named.slot)),
-        history=request.page(
-            lambda *span: access.read(lambda it: history(it, *span)), _REVISIONS_A_PAGE
-        ),
+        shown=state.item,
+        threat=state.threat,
+        can_undo=state.can_undo,
+        history=request.page(partial(memory.history, named.slot), _REVISIONS_A_PAGE),
     )
 
 
@@ -82,7 +65,7 @@ def prefix(request: PageRequest) -> Response:
         tokens=count_tokens(text),
         listed=len(entries),
         size=len(index.encode()),
-        total=request.internals.memory.read(MemoryView.summary)["items"],
+        total=request.session.memory.counts().items,
         most_lines=MAX_LINES,
         most_bytes=MAX_BYTES,
     )
@@ -92,11 +75,8 @@ def edit(request: PageRequest) -> Notice:
     """Save the typed value, unless the memory changed since it was shown."""
     named = _named(request)
     value = request.get("value").rstrip()
-    old = request.workspace.internals.memory.read(lambda ledger: ledger.item(named.slot))
     with _as_seen(request, named):
-        saved = request.workspace.memory.save(
-            named.key, value, namespace=named.namespace, description=old.description if old else ""
-        )
+        saved = request.workspace.memory.save(named.key, value, namespace=named.namespace)
     return Notice("Nothing changed." if saved.duplicate else "Saved.")
 
 
@@ -121,17 +101,16 @@ def forget(request: PageRequest) -> Notice:
 
 def _named(request: PageRequest) -> Item:
     """Find the revision in the address, which has an id to keep keys out of browser history."""
-    id = request.path_params["id"]
-    found = request.internals.memory.read(lambda ledger: ledger.revision(id))
+    found = request.session.memory.revisions([request.path_params["id"]])
     if not found:
         raise NotFoundError("There is no such memory. It may have been forgotten.")
-    return found
+    return found[0]
 
 
 def _as_seen(request: PageRequest, named: Item) -> AbstractContextManager[None]:
-    return request.internals.memory.as_seen({named.slot: request.get("seen") or None})
+    return request.session.memory.as_seen({named.slot: request.get("seen") or None})
 
 
-def _as_of(request: PageRequest) -> int:
+def _as_of(request: PageRequest) -> int | None:
     text = request.get("as_of")
-    return parse_time(text) if text.strip() else _END_OF_TIME
+    return parse_time(text) if text.strip() else None

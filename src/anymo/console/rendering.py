@@ -16,7 +16,7 @@ from anymo.console.request import PageRequest
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import partition_of
-from anymo.memory.review import ORIGINS
+from anymo.memory.review import origin_in_words
 from anymo.safety.text import abridged, counted, inert
 
 LINE_WIDTH = 120
@@ -120,7 +120,6 @@ _TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.globals["origins"] = ORIGINS
 _TEMPLATES.filters |= {
     "markdown": _markdown,
     "changes": changed_lines,
@@ -132,6 +131,7 @@ _TEMPLATES.filters |= {
     "gist": _gist,
     "moment": _moment,
     "abridged": _abridged,
+    "origin": origin_in_words,
     "partition": partition_of,
     "payload": payload_text,
     "n": "{:,}".format,

@@ -12,32 +12,29 @@ from anymo.errors import AnymoError, ConflictError, InputError
 from anymo.isolation.review import Review
 from anymo.log.runs.status_view import Request
 from anymo.memory.items import Item, Slot
-from anymo.memory.review import Proposal, take_back
-from anymo.memory.store.view import MemoryView
+from anymo.memory.review import Proposal
 from anymo.safety.text import abridged, counted, decode_text
 
 _PROPOSALS_A_PAGE = 20
 _OTHERS_A_PAGE = 5
-_MOST_MOVED_TO_FRONT = 1000
 
 
 def page(request: PageRequest) -> Response:
     """Show the proposals, paused tool calls, merges and skills that wait for a decision."""
     session = request.session
-    access = request.internals.memory
     approvals = session.run_status.requests()
     proposed = request.internals.skills.proposed()
     problems = proposed.problems
     waiting = 0
     try:
-        summary = access.read(MemoryView.summary)
-        problems += (f"Cannot use {path}: {why}" for path, why in summary["problems"].items())
-        waiting = summary["pending"]
+        counts = session.memory.counts()
+        problems += (f"Cannot use {path}: {why}" for path, why in counts.problems.items())
+        waiting = counts.pending
     except AnymoError as error:  # The rest can still be decided.
         problems.append(str(error))
 
     def rows(skip: int, most: int) -> list[Proposal]:
-        return access.read(lambda ledger: session.queue.page(ledger, skip, most)) if waiting else []
+        return session.memory.proposals(skip, most) if waiting else []
 
     proposals = request.page(rows, _PROPOSALS_A_PAGE)
     run_ids = [proposal.item.run_id for proposal in proposals.rows]
@@ -73,7 +70,7 @@ def decide(request: PageRequest) -> Notice:
     """Approve or reject the selected proposals, unless memory changed since they were shown."""
     is_approval = _is_approval(request)
     items, seen = _as_shown(request)
-    with request.internals.memory.as_seen(seen):
+    with request.session.memory.as_seen(seen):
         decided = request.workspace.memory.decide([item.id for item in items], approve=is_approval)
     verdict = "Approved" if is_approval else "Rejected"
     what = _short_key(decided[0]) if len(decided) == 1 else f"{len(decided):,} proposals"
@@ -85,7 +82,7 @@ def edit(request: PageRequest) -> Notice:
     """Approve a proposal with the value that the person typed instead."""
     items, seen = _as_shown(request)
     item = items[0]
-    with request.internals.memory.as_seen(seen):
+    with request.session.memory.as_seen(seen):
         approved = request.workspace.memory.approve(item.id, value=request.get("value").rstrip())
     summary = f"Approved {_short_key(item)} as you edited it"
     return _record_undoable(request, summary, [(item.id, approved.id)])
@@ -97,9 +94,7 @@ def undo(request: PageRequest) -> Notice:
     if not decisions or decisions[-1].id != request.get("decision"):
         raise ConflictError("That is no longer your latest decision.")
     last = decisions.pop()
-    ids = request.internals.memory.write(lambda desk, _: take_back(desk, last.revisions))
-    queue = request.session.queue
-    queue.first = [*ids, *queue.first][:_MOST_MOVED_TO_FRONT]
+    ids = request.session.memory.take_back(last.revisions)
     return Notice(f"Undone: {last.summary}. Back in the queue.", goes_to="/", selects=ids[0])
 
 
@@ -161,8 +156,7 @@ def _as_shown(request: PageRequest) -> tuple[list[Item], dict[Slot, str | None]]
         pairs.append((proposal_id, seen_id))
     if not pairs:
         raise InputError("Select at least one proposal first.")
-    found = request.internals.memory.read(lambda ledger: [ledger.revision(id) for id, _ in pairs])
-    items = [item for item in found if item]
+    items = request.session.memory.revisions([id for id, _ in pairs])
     if len(items) < len(pairs):
         raise ConflictError("That has been forgotten since it was shown.")
     seen = {}

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from functools import partial
-from itertools import islice
 from typing import Any
 from urllib.parse import quote
 
@@ -169,13 +168,10 @@ def _given_memory(
 ) -> list[Item]:
     """Events name memory by id, so what has been forgotten is simply not found."""
     ids = _memory_ids(events)
-    if not (ids and request.internals.memory.is_trusted()):
+    memory = request.session.memory
+    if not (ids and memory.is_trusted()):
         return []
-    return request.internals.memory.read(
-        lambda ledger: [
-            *islice(filter(None, map(ledger.revision, filter(_is_id, ids))), skip, skip + most)
-        ]
-    )
+    return memory.revisions([id for id in ids if _is_id(id)], skip, most)
 
 
 def _workers(request: PageRequest, run_id: str) -> Page[Any] | None:

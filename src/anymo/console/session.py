@@ -11,9 +11,8 @@ import msgspec
 from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
 from anymo.errors import AnymoError
+from anymo.log.records import MEMORY
 from anymo.log.runs.status_view import RunStatusView
-from anymo.memory.paging import Queue
-from anymo.memory.store.view import STREAM
 from anymo.skills.library import FOLDER, PROPOSED
 from anymo.storage.sync_link import LINK_FILE
 from anymo.workspace import Workspace
@@ -48,7 +47,7 @@ class Session:
         self.workspace = workspace
         self.internals = workspace.internals
         self.run_status = RunStatusView(self.internals.log)
-        self.queue = Queue()
+        self.memory = self.internals.memory.browser()
         self.checkups = Checkups(workspace)
         self.setup = Setup(workspace, self.run_status)
         self.decisions: deque[Decision] = deque(maxlen=100)
@@ -95,12 +94,12 @@ class Session:
 
     def prefix(self) -> str:
         """Return the prefix that a new run would get, cached until what it shows changes."""
-        end = self.internals.log.store.last(STREAM)
+        end = self.internals.log.store.last(MEMORY)
         skills = self.internals.skills.index_lines()
         today = time.gmtime()[:3]
         version = (end.hash if end else None, today, skills)
         cached_version, text = self._cached_prefix
         if version != cached_version:
-            text = self.workspace.prefix(skills=skills)
+            text = self.workspace.prefix()
             self._cached_prefix = (version, text)
         return text

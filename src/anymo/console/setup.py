@@ -8,7 +8,6 @@ import msgspec
 
 from anymo.errors import AnymoError
 from anymo.log.runs.status_view import RunStatusView
-from anymo.memory.store.view import MemoryView
 from anymo.storage.atomic import write_atomically
 from anymo.storage.sync_link import link_summary
 from anymo.workspace import Workspace
@@ -64,9 +63,9 @@ class Setup:
             return _State()
 
     def _done(self, state: _State) -> set[str]:
-        memory = self._internals.memory
+        memory = self._internals.memory.browser()
         checks: dict[str, Callable[[], object]] = {
-            "memory": lambda: memory.is_trusted() and memory.read(MemoryView.summary)["items"],
+            "memory": lambda: memory.is_trusted() and memory.counts().items,
             "run": lambda: self._run_status.newest(lambda _: True, 0, 1),
             "review": lambda: False,  # Only `record` can tell.
             "sync": lambda: link_summary(self._internals.state)["last_synced"],

@@ -8,10 +8,8 @@ from anymo.context.recall import document_of, recall
 from anymo.context.tokens import count_tokens
 from anymo.log.events import Log
 from anymo.log.runs.conversations import CONTEXT_TAG
-from anymo.memory.api import threat_in
+from anymo.memory.approved import ApprovedMemory
 from anymo.memory.markdown.index_file import MAX_LINES, index_line, left_out_line
-from anymo.memory.store.database import MemoryDatabase
-from anymo.memory.store.view import MemoryView
 from anymo.search.engine import Engine
 from anymo.search.hits import Hit
 
@@ -26,29 +24,36 @@ _AT_START, _ON_PROMPT = 2000, 100
 
 
 class HookContext:
+    """Chooses the text for each event of a conversation, and records what it has given."""
+
     def __init__(
         self,
-        access: MemoryDatabase,
+        *,
+        memory: ApprovedMemory,
         log: Log,
         compactions: Compactions,
         engine: Callable[[int], Engine],
     ) -> None:
-        self._access, self._log, self._compactions, self._engine = access, log, compactions, engine
+        self._memory = memory
+        self._log = log
+        self._compactions = compactions
+        self._engine = engine
 
     def at_start(self, run_id: str, *, continuing: bool) -> str:
+        """Return an overview of memory, after what was said so far if `continuing`."""
         sections = []
         if continuing and (packet := self._compactions.compact(run_id, _PACKET_TOKENS).text):
             sections.append(f"Quoted from earlier in this conversation:\n{packet.rstrip()}")
         room = MAX_TOKENS - sum(map(count_tokens, sections))
-        if self._access.is_trusted():
-            text, whole = self._access.read(lambda ledger: _overview(ledger, room))
-            sections += filter(None, [text])
-            if whole or continuing:  # What was given before a compaction may be gone.
-                self._log.append(run_id, [(_GIVEN, {"ids": whole, "anew": True})])
+        text, whole = _overview(self._memory.where_trusted(), room)
+        sections += filter(None, [text])
+        if whole or continuing:  # What was given before a compaction may be gone.
+            self._log.append(run_id, [(_GIVEN, {"ids": whole, "anew": True})])
         self._engine(_AT_START).catch_up()
         return _inert("\n\n".join(sections))
 
     def on_prompt(self, run_id: str, prompt: str) -> str:
+        """Return the memories and earlier findings that bear on a prompt."""
         given: set[str] = set()
         for event in self._log.read(run_id, types=[_GIVEN]):
             if event.payload:
@@ -73,16 +78,17 @@ class HookContext:
         return _inert("\n\n".join(sections))
 
 
-def _overview(ledger: MemoryView, room: int) -> tuple[str, list[str]]:
+def _overview(memory: ApprovedMemory, room: int) -> tuple[str, list[str]]:
     """Identity and persona, then as much of the index as fits; and the ids given in full."""
-    own = [item for item in ledger.identity_and_persona() if not threat_in(item)]
+    own = memory.identity()
     whole = _fitting(
         (f"{item.type.removeprefix('agent-').title()}: {item.value}\n" for item in own), room // 2
     )
     room -= sum(map(count_tokens, whole)) + 60
-    newest = (item for item in ledger.newest(MAX_LINES - 1) if not threat_in(item))
+    newest = memory.newest(MAX_LINES - 1)
     lines = _fitting(map(index_line, newest), room)
-    if not (total := ledger.summary()["items"]):
+    total = memory.count()
+    if not total:
         return "", []
     heading = (
         "Index of the memory that the owner has approved. anymo_memory reads an item by key:\n"

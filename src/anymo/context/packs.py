@@ -9,10 +9,12 @@ from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
 from anymo.safety.text import fence_for
 from anymo.safety.threats import find_threat
+from anymo.search.engine import Engine
 from anymo.search.hits import Hit
 
 DEFAULT_BUDGET = 4096
 MAX_BUDGET = 2_000_000
+_PASSAGES_OF_A_DOCUMENT = 3
 _SHORTEST_TRIM = 40  # Characters. Less than this tells a reader nothing.
 
 
@@ -63,6 +65,15 @@ class Pack(msgspec.Struct, frozen=True):
         for packet in packets:
             del packet["focus"]
         return {"packets": packets, "tokens": self.tokens, "omitted": self.omitted}
+
+
+def search_and_pack(
+    engine: Engine, text: str, budget: int, *, sources: Iterable[str] | None, mode: str
+) -> Pack:
+    """Find the best passages for a task, and fit them to a budget."""
+    most = hits_to_offer(budget)
+    hits = engine.search(text, sources, mode, most, passages_each=_PASSAGES_OF_A_DOCUMENT)
+    return build_pack(map(packet_of, fit_for_a_model(hits)), budget)
 
 
 def packet_of(hit: Hit) -> Packet:

@@ -5,20 +5,24 @@ taken back drops out of every prefix, at the price of one cache miss.
 """
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 import msgspec
 
 from anymo.log.events import Log, undamaged
 from anymo.log.runs.api import Runs
-from anymo.memory.api import threat_in
+from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Item
-from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES, index_line, left_out_line, loaded
-from anymo.memory.store.database import MemoryDatabase
-from anymo.memory.store.view import MemoryView
+from anymo.memory.markdown.index_file import (
+    MAX_BYTES,
+    MAX_LINES,
+    index_line,
+    left_out_line,
+    link_to,
+    loaded,
+)
 from anymo.safety.redact import redact
-from anymo.storage.sqlite import value
 
 _FROZEN = "memory.prefix"
 _TEMPLATE = (
@@ -33,7 +37,7 @@ _TOOL_GUIDANCE = (
 _SECTIONS = {"agent-identity": "Identity", "agent-persona": "Persona"}
 
 
-class _Recipe(msgspec.Struct, frozen=True):
+class _Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The fixed text is recorded too, so that an upgrade does not change a run's prefix."""
 
     opening: str
@@ -41,22 +45,56 @@ class _Recipe(msgspec.Struct, frozen=True):
     listed: list[str]
     whole: list[str]
     left_out: int
-    next_seq: int  # Of the memory stream. Changes from here on belong to the per-turn context.
+    # How far the first store, and any others, had come. Later changes go in the turn's context.
+    next_seq: int
+    other_next_seqs: list[int] = []
 
 
 class Prefixes:
-    def __init__(self, access: MemoryDatabase, runs: Runs, log: Log, folder_name: str) -> None:
-        self._access, self._runs, self._log, self._folder_name = access, runs, log, folder_name
+    """Builds the prefix for the command, the console, the library and the built-in agent."""
 
-    def prefix(self, run_id: str | None, skills: Sequence[str] = ()) -> str:
+    def __init__(
+        self,
+        *,
+        memory: ApprovedMemory,
+        skill_lines: Callable[[], Sequence[str]],
+        runs: Runs,
+        log: Log,
+        folder_name: str,
+    ) -> None:
+        self._memory = memory
+        self._skill_lines = skill_lines
+        self._runs = runs
+        self._log = log
+        self._folder_name = folder_name
+
+    def prefix(self, run_id: str | None, skills: Sequence[str] | None = None) -> str:
+        """Return a run's prefix, or a new run's. `skills` replaces the workspace's own."""
         recipe = self._frozen(run_id, skills) if run_id else self._new(skills, "%Y-%m-%d")
-        return self._access.read(lambda ledger: _render(recipe, ledger))
+        index = "".join(map(index_line, self._memory.standing(recipe.listed)))
+        index += left_out_line(recipe.left_out)
+        sections = [recipe.opening, f"# Memory index\n{index.rstrip() or 'Empty.'}"]
+        whole = self._memory.standing(recipe.whole)
+        for type, heading in _SECTIONS.items():
+            values = [str(item.value).strip() for item in whole if item.type == type]
+            if values:
+                sections.append(f"# {heading}\n" + "\n\n".join(values))
+        return "\n\n".join([*sections, recipe.closing])
 
     def turn_context(self, run_id: str) -> str:
-        recipe = self._frozen(run_id, ())
-        return self._access.read(lambda ledger: _changes(recipe, ledger))
+        """Return what was approved since a run's prefix was frozen, or ""."""
+        recipe = self._frozen(run_id, None)
+        given = {*recipe.listed, *recipe.whole}
+        changed = self._memory.changed_since([recipe.next_seq, *recipe.other_next_seqs])
+        changed = [item for item in changed if item.id not in given]
+        if not changed:
+            return ""
+        kept = _fitting(changed)
+        entries = [f"{link_to(item)}\n{item.value}\n" for item in kept]
+        text = "\n".join(["# Memory approved during this run", *entries])
+        return text + left_out_line(len(changed) - len(kept))
 
-    def _frozen(self, run_id: str, skills: Sequence[str]) -> _Recipe:
+    def _frozen(self, run_id: str, skills: Sequence[str] | None) -> _Recipe:
         run = self._runs.get(run_id)
         while True:  # If two processes freeze at once, both use the first.
             for event in self._log.read(run.id, types=[_FROZEN]):
@@ -64,62 +102,38 @@ class Prefixes:
                     return msgspec.convert(event.payload, _Recipe)
             run.append(_FROZEN, msgspec.to_builtins(self._new(skills, "%Y-%m-%d %H:%M UTC")))
 
-    def _new(self, skills: Sequence[str], time_format: str) -> _Recipe:
+    def _new(self, skills: Sequence[str] | None, time_format: str) -> _Recipe:
+        self._memory.take_in_file_edits()
+        # Taken first, so that what is approved meanwhile is in the prefix or in the turn's context.
+        next_seq, *other_next_seqs = self._memory.position()
+        newest = self._memory.newest(2 * MAX_LINES)
+        total = max(self._memory.count(), len(newest))
+        listed = loaded(newest, total)
+        return _Recipe(
+            opening=_TEMPLATE,
+            closing=self._closing(self._skill_lines() if skills is None else skills, time_format),
+            listed=[item.id for item in listed],
+            whole=[item.id for item in _fitting(self._memory.identity())],
+            left_out=total - len(listed),
+            next_seq=next_seq,
+            other_next_seqs=other_next_seqs,
+        )
+
+    def _closing(self, skills: Sequence[str], time_format: str) -> str:
         skill_index = "\n".join(f"- {' '.join(skill.split())}" for skill in skills) or "None."
-        closing = (
+        return redact(
             f"# Skills\n{skill_index}\n\n# Tools\n{_TOOL_GUIDANCE}\n\n# Environment\n"
             f"Workspace: {self._folder_name!r}\nPlatform: {sys.platform}\n"
             f"Time: {datetime.now(UTC):{time_format}}\n"
         )
 
-        def choose(ledger: MemoryView) -> _Recipe:
-            total = value(ledger.db, "SELECT count(*) FROM current")
-            listed = loaded(_safe(ledger.newest(2 * MAX_LINES)), total)
-            whole = _fitting(_safe(ledger.identity_and_persona()))
-            return _Recipe(
-                *(_TEMPLATE, redact(closing), [i.id for i in listed], [i.id for i in whole]),
-                *(total - len(listed), value(ledger.db, "SELECT next_seq FROM state")),
-            )
-
-        return self._access.read(choose, scan=True)
-
-
-def _render(recipe: _Recipe, ledger: MemoryView) -> str:
-    index = "".join(map(index_line, _standing(recipe.listed, ledger)))
-    index += left_out_line(recipe.left_out)
-    sections = [recipe.opening, f"# Memory index\n{index.rstrip() or 'Empty.'}"]
-    whole = _standing(recipe.whole, ledger)
-    for type, heading in _SECTIONS.items():
-        if values := [str(item.value).strip() for item in whole if item.type == type]:
-            sections.append(f"# {heading}\n" + "\n\n".join(values))
-    return "\n\n".join([*sections, recipe.closing])
-
-
-def _changes(recipe: _Recipe, ledger: MemoryView) -> str:
-    since = "JOIN current USING (id) WHERE changed >= ? ORDER BY changed DESC"
-    given = {*recipe.listed, *recipe.whole}
-    changed = [item for item in _safe(ledger.where(since, recipe.next_seq)) if item.id not in given]
-    kept = _fitting(changed)
-    entries = [f"{index_line(item).split(') - ', 1)[0][2:]})\n{item.value}\n" for item in kept]
-    note = left_out_line(len(changed) - len(kept))
-    return "\n".join(["# Memory approved during this run", *entries]) + note if changed else ""
-
-
-def _standing(ids: Iterable[str], ledger: MemoryView) -> list[Item]:
-    """The revisions that were not forgotten, undone or deleted. A newer value does not count."""
-    items = filter(None, map(ledger.revision, ids))
-    held = (item for item in items if item.status in ("approved", "superseded"))
-    return _safe(item for item in held if ledger.item(item.slot))
-
-
-def _safe(items: Iterable[Item]) -> list[Item]:
-    return [item for item in items if not threat_in(item)]
-
 
 def _fitting(items: Iterable[Item]) -> list[Item]:
-    kept, room = [], MAX_BYTES
+    kept = []
+    room = MAX_BYTES
     for item in items:
-        if (size := len(f"{index_line(item)}{item.value}".encode())) <= room:
+        size = len(f"{index_line(item)}{item.value}".encode())
+        if size <= room:
             kept.append(item)
             room -= size
     return kept

@@ -36,6 +36,8 @@ _NAME = r"(?<=[a-z,] )[A-Z][a-z]{2,}\b|\b[b-df-hj-np-tv-xz]{3,}\b"
 
 
 class Recalled(msgspec.Struct, frozen=True):
+    """What bears on a prompt."""
+
     memories: list[Hit]
     findings: list[Hit]
 
@@ -64,6 +66,7 @@ def recall(engine: Engine, log: Log, prompt: str, run_id: str, given: Collection
 
 
 def document_of(hit: Hit) -> str:
+    """Return the id of a hit's document, which for a memory is that of its revision."""
     return hit.id.partition(":")[0]
 
 

@@ -14,7 +14,7 @@ from anymo.memory.items import (
     checked_choice,
     checked_slot,
 )
-from anymo.memory.key_value import KeyValueMemory, Latest
+from anymo.memory.key_value import Latest
 from anymo.workspace import Workspace
 
 try:
@@ -56,7 +56,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         cache_control: Any = None,
     ) -> None:
         super().__init__(cache_control=cache_control)
-        self._memory = KeyValueMemory(workspace.internals.memory, approve=approve)
+        self._memory = workspace.internals.memory.key_value(approve=approve)
         self._namespace = checked_choice("namespace", namespace, NAMESPACES)
 
     def execute(self, command: Any) -> Any:

@@ -17,7 +17,7 @@ from anymo.log.records import ERASURE, Draft, Ranges, Record
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.forgetting import erase_run, refuse_if_not_erasable
 from anymo.log.views import Follower, cursor_at
-from anymo.workspace import Internals
+from anymo.wiring import Internals
 
 
 class Entry(msgspec.Struct, frozen=True):

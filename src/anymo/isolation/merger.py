@@ -10,6 +10,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -44,11 +45,11 @@ class _Journal(msgspec.Struct):
 class Merger:
     """Writes approved changes into the workspace, and undoes a merge that was cut short."""
 
-    def __init__(self, state: StateFolder, log: Log) -> None:
+    def __init__(self, root: Path, state: StateFolder, log: Log) -> None:
         self._state = state
         self._log = log
         self._journal_path = state.path / _JOURNAL
-        self.files = ContainedFolder(state.path.parent)
+        self.files = ContainedFolder(root)
 
     @contextmanager
     def locked(self) -> Iterator[None]:

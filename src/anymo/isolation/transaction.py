@@ -10,7 +10,7 @@ from anymo.isolation.patches import Change
 from anymo.isolation.review import Offer, Review, offer_for, rendered
 from anymo.isolation.staging import Staging
 from anymo.isolation.workers import Worker
-from anymo.safety.actor import require_person
+from anymo.safety.actor import THIS_PROCESS, Actor
 from anymo.safety.redact import redact
 
 _Events = list[tuple[str, Any]]
@@ -36,9 +36,10 @@ class Transaction:
         id: The id of the transaction's run in the log.
     """
 
-    def __init__(self, staging: Staging) -> None:
+    def __init__(self, staging: Staging, actor: Actor = THIS_PROCESS) -> None:
         self.id = staging.run.id
         self._staging = staging
+        self._actor = actor
 
     def overlay(self, worker: str) -> Overlay:
         """Return a worker's private view of the files, through which it stages changes.
@@ -161,7 +162,7 @@ class Transaction:
                 obstacle, or it has a warning and `force` is false.
             MergeError: A write failed. Every file was put back, and the work stays staged.
         """
-        require_person("approve a merge")
+        self._actor.require_person("approve a merge")
         with self._staging.writing():
             waiting, findings, offer = self._offer(worker)
             if offer.obstacles:
@@ -192,7 +193,7 @@ class Transaction:
             RefusedError: The caller is an agent. Only a person may discard work.
             NotFoundError: There is no such worker, or it has nothing to discard.
         """
-        require_person("discard staged work")
+        self._actor.require_person("discard staged work")
         with self._staging.writing() as workers:
             unwanted = workers.get(worker)
             if not unwanted.is_open:

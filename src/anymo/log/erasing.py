@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import msgspec
 
 from anymo.errors import AnymoError, StorageError
-from anymo.safety.actor import require_person
+from anymo.safety.actor import Actor
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import waiting_at_most
@@ -33,8 +33,9 @@ class Forgotten(msgspec.Struct):
 class Eraser:
     """Runs the `cleaners`, which remove an erased payload's copies, until all have succeeded."""
 
-    def __init__(self, state: StateFolder) -> None:
+    def __init__(self, state: StateFolder, actor: Actor) -> None:
         self._state = state
+        self._actor = actor
         self.cleaners: list[Callable[[], object]] = []
 
     @property
@@ -45,7 +46,7 @@ class Eraser:
     @contextmanager
     def erasing(self) -> Iterator[Forgotten]:
         """Wrap the append of an erasure. The marker comes first, so a kill cannot hide the work."""
-        require_person("forget")
+        self._actor.require_person("forget")
         with self._state.locked("erasure"):
             self.mark()
             outcome = Forgotten()

@@ -1,1 +1,1 @@
-"""Reviewed memory: its items, their history, and their markdown files."""
+"""Memory: items that agents propose and the owner approves. `component.py` leads to the rest."""

@@ -18,17 +18,19 @@ _WRAPPING = re.compile(
 
 
 def fingerprint(value: str) -> bytes:
-    """The same for texts that differ only in case, spacing, a full stop or our own wrapping."""
+    """Return a hash that is the same for texts that differ in case, spacing, a stop or wrapping."""
     words = _WRAPPING.sub("", value.strip()).casefold().split()
     return hashlib.blake2b(" ".join(words).rstrip(".").encode(), digest_size=12).digest()
 
 
 def is_statement(value: str) -> bool:
-    """Whether it means something without its key. Many keys may well hold `Lisbon` or `yes`."""
+    """Tell whether it means something without its key. Many keys may hold `Lisbon` or `yes`."""
     return len(value.split(maxsplit=2)) > 2
 
 
 class Neighbours:
+    """Finds items with many words in common, without comparing every pair."""
+
     def __init__(self, items: Iterable[Item]) -> None:
         self._with_word: dict[str, dict[str, tuple[Item, frozenset[str]]]] = defaultdict(dict)
         self.items: dict[str, Item] = {}
@@ -36,16 +38,19 @@ class Neighbours:
             self.add(item)
 
     def add(self, item: Item) -> None:
+        """Let an item be found."""
         self.items[item.id] = item
-        for word in (words := _words(item)):
+        words = _words(item)
+        for word in words:
             self._with_word[word][item.id] = item, words
 
     def remove(self, id: str) -> None:
+        """Take an item out again."""
         for word in _words(self.items.pop(id)):
             del self._with_word[word][id]
 
     def near_duplicate(self, item: Item) -> Item | None:
-        """The most similar other item that shares at least half of their words."""
+        """Return the most similar other item that shares at least half of their words."""
         words = _words(item)
         # Such an item must have one of the rarer half of the words.
         rarer = sorted(words, key=lambda word: (len(self._with_word[word]), word))

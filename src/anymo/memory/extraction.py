@@ -5,6 +5,7 @@ Few and right: a noisy queue ends review.
 
 import re
 from collections.abc import Iterator
+from typing import Protocol
 
 _LONGEST_PROMPT = 3000  # More than this is mostly pasted, and not the person's own words.
 _MOST_PER_PROMPT = 3
@@ -47,8 +48,15 @@ _SAYS_NOTHING = frozenset(
 )
 
 
+class Extractor(Protocol):
+    """Finds what is worth remembering in a person's words."""
+
+    def __call__(self, prompt: str, /) -> list[tuple[str, str]]:
+        """Return a key and a value for each thing to propose."""
+
+
 def sentences(text: str) -> Iterator[str]:
-    """What the writer says themselves: no code blocks and no quoted lines."""
+    """Yield what the writer says themselves: no code blocks and no quoted lines."""
     prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
     for line in prose.split("\n"):
         if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
@@ -57,10 +65,12 @@ def sentences(text: str) -> Iterator[str]:
             yield from filter(None, (part.strip(" \r-*") for part in parts))
 
 
-def lessons(prompt: str) -> list[tuple[str, str]]:
-    """A key and the person's own sentence, for each thing worth proposing."""
+def rule_based(prompt: str) -> list[tuple[str, str]]:
+    """The `Extractor` that needs no model. Its values are the person's own sentences."""
+    if len(prompt) > _LONGEST_PROMPT:
+        return []
     found: dict[str, str] = {}
-    for sentence in sentences(prompt) if len(prompt) <= _LONGEST_PROMPT else ():
+    for sentence in sentences(prompt):
         lowered = sentence.lower().replace("’", "'")
         unquoted = re.sub(r'"[^"]*"|`[^`]*`', "x", lowered)
         if len(sentence) > 400 or sentence.endswith("?") or re.search(_FOR_NOW, unquoted):

@@ -2,84 +2,113 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import msgspec
 
 from anymo.errors import AccessError, InputError
+from anymo.memory import events
+from anymo.memory.corrections import completed
 from anymo.memory.items import MAX_VALUE_BYTES, Content, Slot
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
 from anymo.memory.markdown.index_file import INDEX_FILE
-from anymo.memory.store.writer import MemoryWriter
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.session import WriteSession
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
 from anymo.safety.threats import find_threat
 
-_BATCH = 500
+_BATCH = 500  # Notes in one write, so that the lock is not held for long.
 
 
 class Imported(msgspec.Struct):
+    """What an import did.
+
+    Attributes:
+        added: How many notes were proposed or approved.
+        unchanged: How many were known already.
+        skipped: The files that were passed over, each with the reason.
+    """
+
     added: int = 0
     unchanged: int = 0
-    skipped: dict[str, str] = {}  # Reasons by path.
+    skipped: dict[str, str] = {}
 
 
-def batches(
-    folder: Path, namespace: str | None, report: Imported
-) -> Iterator[list[tuple[str, Content]]]:
-    """The folder's notes by path, checked and scanned. What is passed over goes in the report."""
+def import_folder(
+    store: MemoryDatabase, folder: Path, *, namespace: str | None, approve: bool
+) -> Imported:
+    """Add the folder's notes to a store, as proposals or approved."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
+    report = Imported()
+    usable = _usable_notes(folder, namespace, report.skipped)
+    while batch := list(islice(usable, _BATCH)):
+        done = store.write(partial(_add, batch=batch, approve=approve))
+        report.added += done.added
+        report.unchanged += done.unchanged
+        report.skipped.update(done.skipped)
+    return report
+
+
+def _usable_notes(
+    folder: Path, namespace: str | None, skipped: dict[str, str]
+) -> Iterator[tuple[str, Content]]:
+    """Yield each note with its path, checked and scanned. The others go in `skipped`."""
     contained = ContainedFolder(folder, max_bytes=4 * MAX_VALUE_BYTES)
-    batch: list[tuple[str, Content]] = []
     taken: dict[Slot, str] = {}
     for path, reason in _files(folder):
         try:
             if reason:
                 raise InputError(reason)
             note = markdown.parse(contained.read_exact(path.split("/")))
-            content = notes.as_new(note, path, namespace, foreign=True)
-            if content.slot in taken:  # As with user/learned-x.md and user/project-x.md.
-                fields = {**note.fields, "key": path.rpartition(".")[0]}
-                note = msgspec.structs.replace(note, fields=fields)
-                content = notes.as_new(note, path, namespace, foreign=True)
-            if taken.setdefault(content.slot, path) != path:
-                raise InputError(f"it has the same key as {taken[content.slot]}")
-            if pattern := find_threat(content.text):
+            content = _under_a_free_key(note, path, namespace, taken)
+            taken[content.slot] = path
+            pattern = find_threat(content.text)
+            if pattern:
                 raise InputError(f"it matches the threat pattern {pattern}")
         except (AccessError, InputError) as error:
-            report.skipped[mask_secrets(path)] = str(error)
-            continue
-        batch.append((path, content))
-        if len(batch) == _BATCH:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+            skipped[mask_secrets(path)] = str(error)
+        else:
+            yield path, content
 
 
-def add_batch(desk: MemoryWriter, batch: list[tuple[str, Content]], approve: bool) -> Imported:
+def _under_a_free_key(
+    note: markdown.Note, path: str, namespace: str | None, taken: dict[Slot, str]
+) -> Content:
+    content = notes.as_imported(note, path, namespace)
+    if content.slot in taken:  # As with user/learned-x.md and user/project-x.md.
+        fields = {**note.fields, "key": path.rpartition(".")[0]}
+        content = notes.as_imported(msgspec.structs.replace(note, fields=fields), path, namespace)
+    if content.slot in taken:
+        raise InputError(f"it has the same key as {taken[content.slot]}")
+    return content
+
+
+def _add(session: WriteSession, batch: list[tuple[str, Content]], *, approve: bool) -> Imported:
     report = Imported()
-    events: list[tuple[str, Any]] = []
-    for path, content in batch:
-        if desk.ledger.has_tombstone(desk.tombstone(content.slot)):
+    records: list[events.MemoryEvent] = []
+    for path, note in batch:
+        if session.writer.was_forgotten(note.slot):
             report.skipped[mask_secrets(path)] = "its key was forgotten"
             continue
-        content = desk.completed(content)
+        content = completed(note, session.view.item(note.slot))
         # Any earlier revision counts, so that an import neither nags nor undoes a later change.
-        same = [old for old in desk.ledger.revisions(content.slot) if old.value == content.value]
+        same = [old for old in session.view.revisions(content.slot) if old.value == content.value]
         waiting = [old for old in same if old.status == "proposed"]
         identical = [old for old in waiting if old.says_the_same_as(content)]
         if approve and identical:
-            events.append(("memory.approved", {"id": identical[-1].id}))
+            records.append(events.Approved(identical[-1].id))
         elif not same or (approve and waiting == same):
-            events.append(desk.draft(content, approved=approve, origin="import", source=path))
+            revision = session.writer.draft(content, origin="import", source=path)
+            records.append(events.Saved(revision) if approve else events.Proposed(revision))
         else:
             report.unchanged += 1
-    desk.append(events)
-    report.added = len(events)
+    session.writer.append(records)
+    report.added = len(records)
     return report
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
@@ -33,6 +34,7 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def slot(self) -> Slot:
+        """The namespace and the key, which together name an item."""
         return self.namespace, self.key
 
     @property
@@ -42,7 +44,8 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
         return "\n".join(filter(None, dict.fromkeys(parts)))
 
     def says_the_same_as(self, other: "Content") -> bool:
-        return all(getattr(self, f) == getattr(other, f) for f in Content.__struct_fields__)
+        """Tell whether the two are equal in all that is reviewed."""
+        return content_fields(self) == content_fields(other)
 
 
 class Revision(Content, frozen=True, kw_only=True):
@@ -51,7 +54,7 @@ class Revision(Content, frozen=True, kw_only=True):
     id: str
     parents: tuple[str, ...] = ()
     path: str  # Of its file, under the memory folder.
-    origin: Literal["person", "agent", "file", "import", "sync", "transfer", "undo", "team"]
+    origin: str  # How it came. `review.py` lists those that this version writes.
     source: str | None = None  # The file that it was read from.
     source_hash: str | None = None
     run_id: str | None = None
@@ -59,69 +62,128 @@ class Revision(Content, frozen=True, kw_only=True):
     allowed_threat: str | None = None
 
     def is_based_on(self, other: "Revision | None") -> bool:
+        """Tell whether it was made as a change of `other`, or as a new item if that is None."""
         return self.parents == ((other.id,) if other else ())
 
 
 class Item(Revision, frozen=True, kw_only=True):
-    """A revision, with what has become of it."""
+    """One version of a memory, with what has become of it.
+
+    Attributes:
+        id: Names this version. Every change of a key gets a new one.
+        namespace: With `key`, names the memory.
+        key: The name under which it was saved.
+        value: Its text, after redaction. None if this version deletes the memory.
+        type: What kind of memory it is, such as "feedback".
+        title: Its name in the index.
+        description: Its line in the index. If empty, the start of the value is used.
+        status: "proposed", "approved", "rejected", "superseded", "undone" or "withdrawn".
+        origin: How it came, such as "person", "agent", "file", "import" or "sync".
+        parents: The id of the version that it was made against, if any.
+        path: Its file, under .anymo/memory/.
+        run_id: The run that it came from, if any.
+        created: When it was saved or proposed.
+        decided: When its status last changed.
+        duplicate: The write added nothing, because this item was there already.
+        base_changed: The key's value changed between the proposal and its approval.
+    """
 
     status: Status = "proposed"
     created: datetime
     decided: datetime | None = None
-    duplicate: bool = False  # The write added nothing, and this item was there already.
-    base_changed: bool = False  # The value changed between the proposal and its approval.
+    duplicate: bool = False
+    base_changed: bool = False
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the item as JSON values, as the commands print it with --json."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
-        del fields["source_hash"], fields["frontmatter"]
+        del fields["source_hash"]
+        del fields["frontmatter"]
         return {"id": self.id, "status": self.status, **fields, "parents": list(self.parents)}
 
 
+class Counts(msgspec.Struct, frozen=True):
+    """How much a store holds, and which of its files cannot be read as memory."""
+
+    items: int
+    pending: int
+    problems: dict[str, str]  # Reasons by path.
+
+
+def content_fields(content: Content) -> dict[str, Any]:
+    """Return the fields that are reviewed, by name."""
+    return {name: getattr(content, name) for name in Content.__struct_fields__}
+
+
 def content_of(revision: Content) -> Content:
-    return Content(**{name: getattr(revision, name) for name in Content.__struct_fields__})
+    """Return what a revision says, without its id or history."""
+    return Content(**content_fields(revision))
+
+
+def partition_of(type: str) -> str:
+    """Return whose an item of this type is: the "agent"'s own, or the "user"'s."""
+    return "agent" if type.startswith("agent-") else "user"
 
 
 def checked_slot(key: str, namespace: str) -> Slot:
+    """Return the slot that a caller means, or raise InputError."""
     if not isinstance(key, str) or not key.strip() or len(key) > MAX_KEY_CHARACTERS:
         raise InputError(f"A key is text of 1 to {MAX_KEY_CHARACTERS:,} characters.")
-    _check_unicode(key)
-    clean = redact(unicodedata.normalize("NFC", key.strip()))
-    return checked_choice("namespace", namespace, NAMESPACES), clean
+    _size_in_bytes(key)
+    clean_key = redact(unicodedata.normalize("NFC", key.strip()))
+    return checked_choice("namespace", namespace, NAMESPACES), clean_key
 
 
 def checked_choice(what: str, given: str, choices: tuple[str, ...]) -> str:
-    if (choice := str(given).strip().lower()) not in choices:
+    """Return the choice that a caller means, in any letter case, or raise InputError."""
+    choice = str(given).strip().lower()
+    if choice not in choices:
         raise InputError(f"Unknown {what} {given!r}. Use one of: {', '.join(choices)}.")
     return choice
 
 
 def checked(content: Content) -> Content:
-    """The content, validated and redacted."""
+    """Return the content validated and redacted, or raise InputError."""
     namespace, key = checked_slot(content.key, content.namespace)
-    value, notes = content.value, (content.title, content.description, content.frontmatter)
+    value = content.value
     if not isinstance(value, str) or not value.strip():
         raise InputError("A value is text, and cannot be empty.")
-    if sum(_check_unicode(text) for text in (value, *notes)) > MAX_VALUE_BYTES:
+    texts = (value, content.title, content.description, content.frontmatter)
+    if sum(map(_size_in_bytes, texts)) > MAX_VALUE_BYTES:
         raise InputError(
             "The value is over the limit of 1 MiB. Keep it in a file, and save its path."
         )
-    title, description, frontmatter = (text and redact(text) for text in notes)
-    return Content(
+    is_one_word = " " not in value.strip()  # It may be a secret that only its key gives away.
+    return replace(
+        content_of(content),
         namespace=namespace,
         key=key,
-        value=redact(value) if " " in value.strip() else redact_field(key, value),
+        value=redact_field(key, value) if is_one_word else redact(value),
         type=content.type and checked_choice("type", content.type, MEMORY_TYPES),
-        title=title.strip(),
-        description=description.strip(),
-        frontmatter=frontmatter,
+        title=redact(content.title).strip(),
+        description=redact(content.description).strip(),
+        frontmatter=redact(content.frontmatter),
     )
 
 
-def partition_of(type: str) -> str:
-    return "agent" if type.startswith("agent-") else "user"
+def checked_on_arrival(content: Content) -> Content:
+    """The same for what another machine stored. The limits leave room for its redaction."""
+    has_key = 0 < len(content.key) <= 4 * MAX_KEY_CHARACTERS
+    if not has_key or len(content.text) > 4 * MAX_VALUE_BYTES:
+        raise InputError(f"The memory {content.key[:50]!r} is too large, or has no key.")
+    return replace(
+        content_of(content),
+        namespace=checked_choice("namespace", content.namespace, NAMESPACES),
+        key=redact(content.key),
+        value=content.value and redact(content.value),
+        type=checked_choice("type", content.type, MEMORY_TYPES),
+        title=redact(content.title),
+        description=redact(content.description),
+        frontmatter=redact(content.frontmatter),
+    )
 
 
-def _check_unicode(text: str) -> int:
+def _size_in_bytes(text: str) -> int:
     if not isinstance(text, str):
         raise InputError("A title and a description are text.")
     try:

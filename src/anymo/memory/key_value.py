@@ -1,90 +1,108 @@
 """Memory as a framework's store uses it: keys under a prefix, set and deleted in one step."""
 
 from collections.abc import Callable, Mapping
-from datetime import datetime
-from typing import Any
+from functools import partial
 
 from msgspec.structs import replace
 
-from anymo.memory.api import threat_in
+from anymo.errors import ThreatError
+from anymo.memory import events
+from anymo.memory.approved import ApprovedMemory, threat_in
+from anymo.memory.changes import Submission, as_successor
 from anymo.memory.items import Content, Item, Slot, checked, checked_slot
 from anymo.memory.store.database import MemoryDatabase
-from anymo.memory.store.file_mirror import Folder
+from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
-from anymo.memory.store.writer import MemoryWriter
-from anymo.safety.actor import is_agent
+from anymo.safety.actor import Actor
 from anymo.safety.threats import refuse_threats
 
 Latest = Callable[[Slot], str | None]
+Values = Mapping[Slot, str | None]  # None deletes a key.
 
 
 class KeyValueMemory:
-    def __init__(self, access: MemoryDatabase, *, approve: bool) -> None:
-        self._access, self._approve = access, approve
-        self._proposed: dict[Slot, str] = {}
+    """Reads what is approved. Its writes are proposals, unless a person lets it `approve`."""
 
-    def under(self, namespace: str, prefix: str, *, exactly: bool = False) -> list[Item]:
-        """The approved items whose keys start so, by key. `created` is when the key was."""
-        sql = """JOIN current USING (id) WHERE namespace = ?1
-            AND key BETWEEN ?2 AND ?2 || iif(?3, '', char(1114111)) ORDER BY key"""
+    def __init__(self, store: MemoryDatabase, actor: Actor, *, approve: bool) -> None:
+        self._store = store
+        self._approved = ApprovedMemory([store])
+        self._actor = actor
+        self._approve = approve
+        self._proposed: dict[Slot, str] = {}  # The id of this object's last proposal for each key.
 
-        def find(ledger: MemoryView) -> list[Item]:
-            items = [*ledger.where(sql, namespace, prefix, exactly)]
-            return [replace(item, created=_first_held(ledger, item)) for item in items]
+    def get(self, namespace: str, key: str) -> Item | None:
+        """Return a key's approved item, if it may be served. `created` is when the key was."""
+        try:
+            item = self._approved.get((namespace, key))
+        except ThreatError:
+            return None
+        return self._dated_by_key([item])[0] if item else None
 
-        return [item for item in self._access.read(find) if not threat_in(item)]
+    def under(self, namespace: str, prefix: str) -> list[Item]:
+        """Return the same for all keys that start so, by key."""
+        return self._dated_by_key(self._approved.under(namespace, prefix))
 
-    def write(self, values: Mapping[Slot, str | None]) -> list[Item]:
-        """None deletes. Returns the revisions that now hold or wait."""
+    def write(self, values: Values) -> list[Item]:
+        """Set the keys, all or none. Returns the revisions that now hold or wait."""
         return self.change(lambda _: values)
 
-    def change(self, values: Callable[[Latest], Mapping[Slot, str | None]]) -> list[Item]:
-        """The same, from the latest values. A proposal builds on this shelf's last one."""
-        approved = self._approve and not is_agent()
+    def change(self, values_from: Callable[[Latest], Values]) -> list[Item]:
+        """The same, from the latest values. A proposal builds on this object's last one."""
+        return self._store.write(lambda session: self._change(session, values_from))
 
-        def work(desk: MemoryWriter, folder: Folder) -> list[Item]:
-            def own(slot: Slot) -> Item | None:
-                item = desk.ledger.revision(self._proposed.get(slot))
-                return item if item and item.status == "proposed" else None
+    @property
+    def _approves(self) -> bool:
+        return self._approve and not self._actor.is_agent()
 
-            def latest(slot: Slot) -> str | None:
-                item = own(slot) or desk.ledger.item(slot)
-                return item.value if item and not threat_in(item) else None
+    def _change(self, session: WriteSession, values_from: Callable[[Latest], Values]) -> list[Item]:
+        records: list[events.MemoryEvent] = []
+        ids = []
+        for slot, value in values_from(partial(self._latest, session.view)).items():
+            new = as_successor(session, Submission(_checked(slot, value), ("description",)))
+            own = self._own_proposal(session.view, slot)
+            outdated = own if own and own.value != new.value else None
+            if outdated:
+                records.append(events.Withdrawn(outdated.id))
+            last = self._last_in_line(session.view, slot, without=outdated)
+            if (last.value if last else None) != new.value:
+                revision = session.writer.draft(new, origin="agent")
+                records.append((events.Saved if self._approves else events.Proposed)(revision))
+                ids.append(revision.id)
+            elif last:
+                ids.append(last.id)
+        session.writer.append(records)
+        for record in records:
+            if isinstance(record, events.Proposed):
+                self._proposed[record.revision.slot] = record.revision.id
+        return [session.writer.reread(id) for id in ids]
 
-            ids: dict[Slot, str] = {}
-            events: list[tuple[str, Any]] = []
-            for slot, value in values(latest).items():
-                new, held = (
-                    folder.in_place_of_the_old(_content(slot, value)),
-                    desk.ledger.item(slot),
-                )
-                replaced = mine if (mine := own(slot)) and mine.value != new.value else None
-                events += [("memory.withdrawn", {"id": replaced.id})] if replaced else []
-                waiting = [] if approved else desk.ledger.waiting_for(slot)
-                # What would hold if all that waits were approved in order.
-                last = [held, *(item for item in waiting if item != replaced)][-1]
-                if (last and last.value) != new.value:
-                    new = replace(new, description=held.description if held else "")
-                    events.append(desk.draft(new, approved=approved, origin="agent"))
-                    ids[slot] = events[-1][1]["id"]
-                elif last:
-                    ids[slot] = last.id
-            desk.append(events)
-            added = {payload["id"] for _, payload in events}
-            self._proposed |= {slot: id for slot, id in ids.items() if id in added and not approved}
-            return [*map(desk.reread, ids.values())]
+    def _own_proposal(self, view: MemoryView, slot: Slot) -> Item | None:
+        item = view.revision(self._proposed.get(slot))
+        return item if item and item.status == "proposed" else None
 
-        return self._access.write(work)
+    def _latest(self, view: MemoryView, slot: Slot) -> str | None:
+        item = self._own_proposal(view, slot) or view.item(slot)
+        return item.value if item and not threat_in(item) else None
+
+    def _last_in_line(self, view: MemoryView, slot: Slot, without: Item | None) -> Item | None:
+        """What would hold if all that waits were approved in order."""
+        waiting = [] if self._approves else view.waiting_for(slot)
+        waiting = [item for item in waiting if item != without]
+        return waiting[-1] if waiting else view.item(slot)
+
+    def _dated_by_key(self, items: list[Item]) -> list[Item]:
+        def dated(view: MemoryView, item: Item) -> Item:
+            first = view.first_held(item.slot) or item
+            return replace(item, created=first.created)
+
+        return self._store.read(lambda view: [dated(view, item) for item in items])
 
 
-def _content(slot: Slot, value: str | None) -> Content:
-    namespace, key = checked_slot(slot[1], slot[0])
+def _checked(slot: Slot, value: str | None) -> Content:
+    namespace, key = slot
+    namespace, key = checked_slot(key, namespace)
     content = Content(namespace=namespace, key=key, value=value)
     if value is not None:
-        refuse_threats((content := checked(content)).text)
+        content = checked(content)
+        refuse_threats(content.text)
     return content
-
-
-def _first_held(ledger: MemoryView, item: Item) -> datetime:
-    first = "SELECT id FROM timeline WHERE namespace = ? AND key = ? ORDER BY seq LIMIT 1"
-    return (ledger.first(f"WHERE id = ({first})", *item.slot) or item).created

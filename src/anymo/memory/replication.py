@@ -1,29 +1,18 @@
 """Approved memory as it travels between one operator's machines, and its merge on arrival."""
 
-from collections.abc import Iterator
+from contextlib import nullcontext
 from datetime import timedelta
-from typing import Any
 
 import msgspec
 
-from anymo.config import MEMORY_TYPES
-from anymo.errors import InputError
+from anymo.log.erasing import Eraser
 from anymo.log.events import EPOCH
-from anymo.memory.items import (
-    MAX_KEY_CHARACTERS,
-    MAX_VALUE_BYTES,
-    NAMESPACES,
-    Content,
-    Item,
-    Slot,
-    checked_choice,
-    content_of,
-)
-from anymo.memory.store.decision_graph import Id, Microseconds, Step
-from anymo.memory.store.file_mirror import Folder
+from anymo.memory import events
+from anymo.memory.events import Decision, Id, Microseconds
+from anymo.memory.items import Content, Counts, Item, Slot, checked_on_arrival, content_fields
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
-from anymo.memory.store.writer import MemoryWriter
-from anymo.safety.redact import redact
 from anymo.safety.threats import find_threat
 
 
@@ -37,123 +26,187 @@ class Carried(Content, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Bundle(msgspec.Struct):
+    """Memory on its way. The field names are those of a sync store's format."""
+
     revisions: list[Carried] = []
-    steps: list[Step] = []
+    steps: list[Decision] = []
     forgotten: list[Id] = []
 
     def extend(self, other: "Bundle") -> None:
+        """Add all that another bundle has."""
         self.revisions += other.revisions
         self.steps += other.steps
         self.forgotten += other.forgotten
 
 
-def export(ledger: MemoryView) -> Bundle:
-    """Every revision that was ever approved. Proposals stay on their machine."""
+class Merge(msgspec.Struct):
+    """How many keys a merge changed, and how many it erased."""
+
+    received: int = 0
+    forgotten: int = 0
+
+
+class Replica:
+    """One store, as one of several copies that are kept in step."""
+
+    def __init__(self, store: MemoryDatabase, eraser: Eraser) -> None:
+        self._store = store
+        self._eraser = eraser
+
+    def counts(self) -> Counts:
+        """Count the items and the proposals."""
+        return self._store.read(MemoryView.counts)
+
+    def export(self) -> Bundle:
+        """Return every revision that was ever approved. Proposals stay on their machine."""
+        self._store.take_in_file_edits()
+        return self._store.read(_export)
+
+    def merge(self, arrived: Bundle) -> Merge:
+        """Forget what the other copy forgot, and append what is new, all or none."""
+        must_forget = self._store.read(lambda view: _has_what_was_forgotten(view, arrived))
+        merge = Merge()
+
+        def apply(session: WriteSession) -> None:
+            if must_forget:
+                merge.forgotten += _follow_forgetting(session, arrived)
+            merge.received += _receive(session, arrived)
+
+        with self._eraser.erasing() if must_forget else nullcontext():
+            self._store.write(apply)
+        return merge
+
+
+def _export(view: MemoryView) -> Bundle:
     carried = [
         Carried(
-            **msgspec.structs.asdict(content_of(item)),
+            **content_fields(item),
             id=item.id,
             parents=item.parents,
             time=(item.created - EPOCH) // timedelta(microseconds=1),
             allowed_threat=item.allowed_threat,
         )
-        for item in ledger.where("WHERE id IN (SELECT id FROM steps)")
+        for item in view.ever_approved()
     ]
-    return Bundle(carried, ledger.steps.all(), sorted(ledger.forgotten_ids()))
+    return Bundle(carried, view.decisions.all(), sorted(view.forgotten_ids()))
 
 
-def has_what_was_forgotten(ledger: MemoryView, arrived: Bundle) -> bool:
-    new = set(arrived.forgotten) - ledger.forgotten_ids()
-    kept = ledger.never_approved() if new else ()
-    return any(map(ledger.revision, new)) or any(_is_kept_from(item, new) for item in kept)
+def _newly_forgotten(view: MemoryView, arrived: Bundle) -> set[str]:
+    return set(arrived.forgotten) - view.forgotten_ids()
 
 
-def follow_forgetting(desk: MemoryWriter, folder: Folder, arrived: Bundle) -> int:
+def _has_what_was_forgotten(view: MemoryView, arrived: Bundle) -> bool:
+    forgotten = _newly_forgotten(view, arrived)
+    return any(map(view.revision, forgotten)) or bool(_kept_from(view, forgotten))
+
+
+def _kept_from(view: MemoryView, ids: set[str]) -> list[Item]:
+    """The proposals that an earlier merge made of these revisions."""
+    unapproved = view.never_approved() if ids else []
+    return [
+        item for item in unapproved if item.origin == "sync" and not ids.isdisjoint(item.parents)
+    ]
+
+
+def _follow_forgetting(session: WriteSession, arrived: Bundle) -> int:
     """A value that the forgetting machine never saw is kept, but only as a proposal."""
-    ledger, forgotten = desk.ledger, set(arrived.forgotten) - desk.ledger.forgotten_ids()
-    desk.forget_unapproved(lambda item: _is_kept_from(item, forgotten))
-    slots = {item.slot for item in map(ledger.revision, forgotten) if item}
-    revisions = [item for slot in slots for item in ledger.revisions(slot)]
-    standing = {tip.holds for slot in slots for tip in ledger.steps.tips(slot)}
-    proposals, settled = [], set()
-    for item in (item for item in revisions if item.id not in forgotten):
-        was_approved = ledger.steps.has(item.id)
+    view = session.view
+    forgotten = _newly_forgotten(view, arrived)
+    session.writer.forget_revisions(_kept_from(view, forgotten))
+    slots = {item.slot for item in map(view.revision, forgotten) if item}
+    revisions = [item for slot in slots for item in view.revisions(slot)]
+    standing = {tip.holds for slot in slots for tip in view.decisions.tips(slot)}
+    proposals = []
+    settled = set()  # They were replaced or rejected, and must not come back in its place.
+    for item in revisions:
+        if item.id in forgotten:
+            continue
         is_own_edit = item.status == "proposed" and item.origin in ("sync", "file")
         if item.value is not None and (item.id in standing or is_own_edit):
-            original = (item.id,) if was_approved else item.parents * (item.origin == "sync")
-            proposals.append(desk.draft(item, approved=False, origin="sync", parents=original))
-        elif was_approved:
-            # It was replaced or rejected, and must not come back in its place.
+            revision = session.writer.draft(item, origin="sync", parents=_originals(item, view))
+            proposals.append(events.Proposed(revision))
+        elif view.decisions.has(item.id):
             settled.add(item.id)
-    folder.sweep(revisions)
-    desk.forget_all(slots, then=proposals, shared=settled)
+    session.files.sweep(revisions)
+    session.writer.forget_keys(slots, shared=settled, then=proposals)
     return len(slots)
 
 
-def _is_kept_from(item: Item, ids: set[str]) -> bool:
-    return item.origin == "sync" and not ids.isdisjoint(item.parents)
+def _originals(item: Item, view: MemoryView) -> tuple[str, ...]:
+    """The ids under which other machines know what an item says."""
+    if view.decisions.has(item.id):
+        return (item.id,)
+    return item.parents if item.origin == "sync" else ()
 
 
-def receive(desk: MemoryWriter, arrived: Bundle) -> int:
-    """Append what is new, all or none. Returns how many keys it touched."""
-    events = [*_events(desk, arrived)]
-    if new := sorted(set(arrived.forgotten) - desk.ledger.forgotten_ids()):
-        desk.append([("memory.tombstones", {"revisions": new})])
-    desk.append([event for _, event, _ in events], [time for _, _, time in events])
-    return len({slot for slot, _, _ in events})
+def _receive(session: WriteSession, arrived: Bundle) -> int:
+    """Returns how many keys it touched."""
+    forgotten = session.view.forgotten_ids().union(arrived.forgotten)
+    intake = _Intake(session, arrived)
+    for decision in _living(arrived.steps, forgotten):
+        intake.add(decision)
+    newly_forgotten = _newly_forgotten(session.view, arrived)
+    if newly_forgotten:
+        session.writer.append([events.Tombstones(sorted(newly_forgotten))])
+    session.writer.append(intake.records, intake.times)
+    return len(intake.slots)
 
 
-def cleaned(content: Content) -> Content:
-    """Redacted as any other write. The limits leave room for what its first redaction added."""
-    if (
-        not 0 < len(content.key) <= 4 * MAX_KEY_CHARACTERS
-        or len(content.text) > 4 * MAX_VALUE_BYTES
-    ):
-        raise InputError(f"The memory {content.key[:50]!r} is too large, or has no key.")
-    texts = ("key", "title", "description", "frontmatter")
-    return Content(
-        **{name: redact(getattr(content, name)) for name in texts},
-        namespace=checked_choice("namespace", content.namespace, NAMESPACES),
-        type=checked_choice("type", content.type, MEMORY_TYPES),
-        value=content.value and redact(content.value),
-    )
-
-
-def _living(steps: list[Step], forgotten: set[str]) -> list[Step]:
+def _living(decisions: list[Decision], forgotten: set[str]) -> list[Decision]:
     """In order, without what builds on a forgotten revision, or lost to one."""
-    steps, dead = sorted(steps, key=lambda step: (step.time, step.id)), set(forgotten)
-    for step in steps:
-        if not dead.isdisjoint((step.about, *step.after)):
-            dead.add(step.id)
-    for step in reversed(steps):
-        if step.id in dead:
-            dead.update(step.after)
-    return [step for step in steps if step.id not in dead]
+    in_order = sorted(decisions, key=lambda decision: (decision.time, decision.id))
+    dead = set(forgotten)
+    for decision in in_order:
+        if not dead.isdisjoint((decision.about, *decision.after)):
+            dead.add(decision.id)
+    for decision in reversed(in_order):
+        if decision.id in dead:
+            dead.update(decision.after)
+    return [decision for decision in in_order if decision.id not in dead]
 
 
-def _events(desk: MemoryWriter, arrived: Bundle) -> Iterator[tuple[Slot, tuple[str, Any], int]]:
-    ledger, offered = desk.ledger, {revision.id: revision for revision in arrived.revisions}
-    added: dict[str, Content] = {}
-    taken: set[str] = set()
-    for step in _living(arrived.steps, ledger.forgotten_ids() | set(arrived.forgotten)):
-        if step.id in taken or ledger.steps.has(step.id):
-            continue
-        if step.id in offered and not ledger.revision(step.id):
-            revision = offered[step.id]
-            content = added[step.id] = cleaned(revision)
-            event = desk.draft(
-                content,
-                approved=False,
-                origin="sync",
-                id=revision.id,
-                parents=revision.parents,
-                allowed_threat=revision.allowed_threat,
-            )
-            payload = event[1] | {"is_flagged": bool(find_threat(content.text))}
-            yield content.slot, ("memory.received", payload), revision.time
-        named: list[Content | Item | None] = [
-            added.get(id) or ledger.revision(id) for id in (step.about, step.holds or step.about)
-        ]
-        if named[0] and named[1] and named[0].slot == named[1].slot:
-            taken.add(step.id)
-            yield named[0].slot, ("memory.merged", msgspec.to_builtins(step)), step.time
+class _Intake:
+    """Collects the events that bring another machine's decisions here, with their times."""
+
+    def __init__(self, session: WriteSession, arrived: Bundle) -> None:
+        self._view = session.view
+        self._writer = session.writer
+        self._offered = {revision.id: revision for revision in arrived.revisions}
+        self._received: dict[str, Slot] = {}
+        self._merged: set[str] = set()
+        self.records: list[events.MemoryEvent] = []
+        self.times: list[int] = []
+        self.slots: set[Slot] = set()
+
+    def add(self, decision: Decision) -> None:
+        if decision.id in self._merged or self._view.decisions.has(decision.id):
+            return
+        if decision.id in self._offered and not self._view.revision(decision.id):
+            self._receive(self._offered[decision.id])
+        slot = self._slot_of(decision.about)
+        if slot and slot == self._slot_of(decision.holds or decision.about):
+            self._merged.add(decision.id)
+            self._collect(events.Merged(decision), slot, decision.time)
+
+    def _receive(self, carried: Carried) -> None:
+        revision = self._writer.draft(
+            checked_on_arrival(carried),
+            origin="sync",
+            id=carried.id,
+            parents=carried.parents,
+            allowed_threat=carried.allowed_threat,
+        )
+        self._received[revision.id] = revision.slot
+        record = events.Received(revision, is_flagged=bool(find_threat(revision.text)))
+        self._collect(record, revision.slot, carried.time)
+
+    def _slot_of(self, id: str) -> Slot | None:
+        if id in self._received:
+            return self._received[id]
+        item = self._view.revision(id)
+        return item.slot if item else None
+
+    def _collect(self, record: events.MemoryEvent, slot: Slot, time: int) -> None:
+        self.records.append(record)
+        self.times.append(time)
+        self.slots.add(slot)

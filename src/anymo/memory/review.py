@@ -1,20 +1,14 @@
-"""The queue as a reviewer needs it."""
+"""A proposal as a reviewer needs to see it."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
-from anymo.errors import ConflictError
-from anymo.memory.duplicates import Neighbours
-from anymo.memory.items import Item, Slot, partition_of
-from anymo.memory.store.view import MemoryView
-from anymo.memory.store.writer import MemoryWriter
+from anymo.memory.items import Item, partition_of
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
 
-_KEPT_BY_UNDO = ("parents", "source", "run_id", "seq", "allowed_threat")
-ORIGINS = {
+_ORIGINS = {
     "undo": "changed earlier in the file",
     "agent": "proposed by an agent or a program",
     "file": "changed in the file",
@@ -27,29 +21,42 @@ ORIGINS = {
 
 
 class Proposal(msgspec.Struct, frozen=True):
+    """An item that waits for review.
+
+    Attributes:
+        item: What was proposed.
+        current: What approving it would replace, if anything.
+        near_duplicate: An item under another key that says nearly the same, if there is one.
+    """
+
     item: Item
-    current: Item | None  # What approving it would replace.
+    current: Item | None
     near_duplicate: Item | None
 
     def against(self, newer: Item) -> "Proposal":
+        """Return the same proposal, compared with a value that was approved since."""
         item = msgspec.structs.replace(self.item, base_changed=True)
         return Proposal(item, newer, self.near_duplicate)
 
     def warnings(self) -> list[str]:
-        item, threat = self.item, find_threat(self.item.text)
-        was_approved = item.decided is not None
-        warnings = {
-            "Two machines changed this key at once. Rejecting keeps the value marked -.": (
-                was_approved and bool(self.current) and not threat
-            ),
-            f"It matches the threat pattern {threat}.": bool(threat),
-            "Its value has changed since this was proposed.": item.base_changed
-            and not was_approved,
-            "This becomes part of the agent itself.": partition_of(item.type) == "agent",
-        }
-        return [text for text, applies in warnings.items() if applies]
+        """Return sentences that a reviewer should read before deciding."""
+        threat = find_threat(self.item.text)
+        was_approved = self.item.decided is not None
+        warnings = []
+        if was_approved and self.current and not threat:
+            warnings.append(
+                "Two machines changed this key at once. Rejecting keeps the value marked -."
+            )
+        if threat:
+            warnings.append(f"It matches the threat pattern {threat}.")
+        if self.item.base_changed and not was_approved:
+            warnings.append("Its value has changed since this was proposed.")
+        if partition_of(self.item.type) == "agent":
+            warnings.append("This becomes part of the agent itself.")
+        return warnings
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the proposal as JSON values, as `memory review --json` prints it."""
         return {
             **self.item.to_dict(),
             "current": self.current and self.current.to_dict(),
@@ -57,47 +64,13 @@ class Proposal(msgspec.Struct, frozen=True):
         }
 
 
-def queue(ledger: MemoryView, namespace: str | None, run_id: str | None) -> list[Proposal]:
-    waiting = ledger.waiting()
-    chosen = [i for i in waiting if namespace in (None, i.namespace) and run_id in (None, i.run_id)]
-    neighbours = Neighbours([*ledger.items(), *waiting] if chosen else [])
-    return [proposal_of(ledger, item, neighbours) for item in chosen]
-
-
-def proposal_of(ledger: MemoryView, item: Item, neighbours: Neighbours) -> Proposal:
-    near = neighbours.near_duplicate(item)
-    return Proposal(
-        with_base_checked(ledger, item), ledger.item(item.slot), near and ledger.revision(near.id)
-    )
-
-
-def take_back(desk: MemoryWriter, decisions: Sequence[tuple[str, str]]) -> list[str]:
-    """Each proposal, given with what was approved for it, waits again under a new id."""
-    events: list[tuple[str, Any]] = []
-    holding: dict[Slot, str | None] = {}
-    for proposed, approved in reversed(decisions):
-        if not (item := desk.ledger.revision(proposed)):
-            raise ConflictError("That has been forgotten since.")
-        held = desk.ledger.holding(item.slot)
-        if approved:
-            if holding.get(item.slot, held and held.id) != approved:
-                raise ConflictError(f"{item.key} has changed since, so that cannot be undone.")
-            events.append(("memory.undone", {"id": approved}))
-            holding[item.slot] = desk.ledger.replaced_by(approved)
-        kept = {name: getattr(item, name) for name in _KEPT_BY_UNDO}
-        origin = "undo" if item.origin == "file" else item.origin  # Its file has been rewritten.
-        events.insert(0, desk.draft(item, approved=False, origin=origin, **kept))
-    desk.append(events)
-    return [payload["id"] for _, payload in events[: len(decisions)]]
-
-
-def with_base_checked(ledger: MemoryView, item: Item) -> Item:
-    held = ledger.holding(item.slot)
-    return msgspec.structs.replace(item, base_changed=not item.is_based_on(held))
+def origin_in_words(origin: str) -> str:
+    """Say how an item came. An origin from a newer Anymo is shown by its name."""
+    return _ORIGINS.get(origin, f"from {origin}")
 
 
 def reviewed(item: Item | None, other: Item | None) -> list[str]:
-    """Every line that approval would let a model see."""
+    """Return every line that approval would let a model see, to compare with those of `other`."""
     if item is None or item.value is None:
         return []
     fields = {
@@ -106,5 +79,6 @@ def reviewed(item: Item | None, other: Item | None) -> list[str]:
         "description": item.description,
         "frontmatter": item.frontmatter,
     }
-    labelled = [f"({name}) {text}".replace("\n", "\\n") for name, text in fields.items() if text]
-    return [*map(inert, [*labelled, *item.value.replace("\r\n", "\n").split("\n")])]
+    lines = [f"({name}) {text}".replace("\n", "\\n") for name, text in fields.items() if text]
+    lines += item.value.replace("\r\n", "\n").split("\n")
+    return [inert(line) for line in lines]

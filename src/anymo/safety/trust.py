@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from anymo.safety.actor import require_person
+from anymo.safety.actor import Actor
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import STATE_FOLDER, folders_to_git_root
 
@@ -59,9 +59,9 @@ class Trust:
             untrusted += [subject for subject in list_subjects() if not self.accepts(subject)]
         return untrusted
 
-    def grant_all(self, shown: list[Subject]) -> None:
+    def grant_all(self, shown: list[Subject], actor: Actor) -> None:
         """Trust what a person was shown. A subject that has changed since stays untrusted."""
-        require_person("trust")
+        actor.require_person("trust")
         for subject in shown:
             self.grant(subject)
 

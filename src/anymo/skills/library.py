@@ -9,7 +9,7 @@ import msgspec
 
 from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.log.events import Log, refuse_newer
-from anymo.safety.actor import require_person
+from anymo.safety.actor import Actor
 from anymo.safety.trust import Subject, Trust
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
@@ -69,10 +69,11 @@ class Skills:
     Only a person may read or decide on a proposal, or remove a skill.
     """
 
-    def __init__(self, state: StateFolder, log: Log, trust: Trust) -> None:
+    def __init__(self, state: StateFolder, log: Log, trust: Trust, actor: Actor) -> None:
         self._state = state
         self._log = log
         self._trust = trust
+        self._actor = actor
         self._root = state.path.parent
         self._folder = state.path / FOLDER
 
@@ -111,7 +112,7 @@ class Skills:
 
     def proposed(self) -> Listing:
         """Parse the skills that wait for approval."""
-        require_person("read proposed skills")
+        self._actor.require_person("read proposed skills")
         return _listing(list(self._files_in(self._folder / PROPOSED)))
 
     def get(self, name: str) -> SkillFile:
@@ -125,7 +126,7 @@ class Skills:
 
     def proposal(self, name: str) -> SkillFile:
         """Return the file of a proposed skill, or raise NotFoundError."""
-        require_person("read proposed skills")
+        self._actor.require_person("read proposed skills")
         file = self._proposal(name)
         if file is None:
             raise NotFoundError(f"No skill {name!r} is proposed. `anymo skill list` shows them.")
@@ -173,7 +174,7 @@ class Skills:
 
     def removable(self, name: str) -> list[SkillFile]:
         """The workspace's own files of that name, even if they are broken or not trusted."""
-        require_person("remove a skill")
+        self._actor.require_person("remove a skill")
         own = [file for file in self._files_in(self._folder) if file.name == name.lower()]
         if own:
             return own

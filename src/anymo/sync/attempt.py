@@ -8,7 +8,6 @@ import msgspec
 
 from anymo.errors import ChainError, SyncError
 from anymo.memory.replication import Bundle
-from anymo.memory.store.view import MemoryView
 from anymo.sync import activity, pushing
 from anymo.sync.format import heads
 from anymo.sync.format.heads import Head
@@ -18,7 +17,7 @@ from anymo.sync.links import shareable
 from anymo.sync.pulling import Pull
 from anymo.sync.remote import Remote
 from anymo.sync.rollback import refuse_rollback, refuse_unanchored, seen_heads
-from anymo.workspace import Internals
+from anymo.wiring import Internals
 
 if TYPE_CHECKING:
     from anymo.sync.chain.account import Call
@@ -129,7 +128,7 @@ class Attempt:
 
     def _confirm_first_merge(self, head: Head | None) -> None:
         is_joining = head is not None and not self._link.agent
-        if is_joining and self._internals.memory.read(MemoryView.summary)["items"]:
+        if is_joining and self._internals.memory.replica().counts().items:
             question = "The store has memory, and so has this workspace. Merge the two?"
             self._options.ask(question, False)
 

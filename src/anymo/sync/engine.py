@@ -6,8 +6,6 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from anymo.errors import ConflictError, InputError, OutageError, SyncError
-from anymo.memory.store.view import MemoryView
-from anymo.safety.actor import require_person
 from anymo.sync.attempt import Attempt, SyncOptions
 from anymo.sync.format.keys import Operator
 from anymo.sync.linked_store import LinkedStore, Report
@@ -35,7 +33,7 @@ class Sync:
         *,
         use_anchor: bool = True,
     ) -> None:
-        require_person("sync")
+        workspace.internals.actor.require_person("sync")
         self._internals = workspace.internals
         self._consent = _Callback(consent)
         self._ask = _Callback(ask)
@@ -75,7 +73,7 @@ class Sync:
                     raise
                 time.sleep(random.uniform(0, 0.05 * 2**number))
             else:
-                linked.report.pending = self._internals.memory.read(MemoryView.summary)["pending"]
+                linked.report.pending = self._internals.memory.replica().counts().pending
                 return linked.report
         raise OutageError("Other machines keep syncing at the same moment. Try again.")
 

@@ -1,17 +1,12 @@
 """Brings what a store has, and this machine lacks, into the log."""
 
-from contextlib import nullcontext
-
-from anymo.memory import replication
 from anymo.memory.replication import Bundle
-from anymo.memory.store.file_mirror import Folder
-from anymo.memory.store.writer import MemoryWriter
 from anymo.sync import buckets
 from anymo.sync.format.blobs import parsed
 from anymo.sync.format.heads import Ref
 from anymo.sync.remote import Remote
 from anymo.sync.slots import Place
-from anymo.workspace import Internals
+from anymo.wiring import Internals
 
 
 class Pull:
@@ -22,7 +17,7 @@ class Pull:
     """
 
     def __init__(self, internals: Internals, remote: Remote, *, reread_all: bool = False) -> None:
-        self._internals = internals
+        self._replica = internals.memory.replica()
         self._remote = remote
         self._reread_all = reread_all
         self._arrived = Bundle()
@@ -42,7 +37,7 @@ class Pull:
             self._merge()
 
     def _export(self) -> dict[int, Bundle]:
-        return buckets.by_slot(self._internals.memory.read(replication.export, scan=True))
+        return buckets.by_slot(self._replica.export())
 
     def _parts_to_fetch(self, memory: dict[int, Bundle]) -> list[Place]:
         places = []
@@ -61,16 +56,6 @@ class Pull:
         self._fetched.update(ref for _, _, ref in places)
 
     def _merge(self) -> None:
-        access = self._internals.memory
-        arrived = self._arrived
-        must_forget = access.read(
-            lambda ledger: replication.has_what_was_forgotten(ledger, arrived)
-        )
-
-        def work(desk: MemoryWriter, folder: Folder) -> None:
-            if must_forget:
-                self.forgotten += replication.follow_forgetting(desk, folder, arrived)
-            self.received += replication.receive(desk, arrived)
-
-        with self._internals.eraser.erasing() if must_forget else nullcontext():
-            access.write(work)
+        merge = self._replica.merge(self._arrived)
+        self.received += merge.received
+        self.forgotten += merge.forgotten

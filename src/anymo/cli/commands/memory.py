@@ -6,6 +6,7 @@ from typing import Any
 import click
 import msgspec
 
+from anymo.cli import value_types
 from anymo.cli.commands import memory_review
 from anymo.cli.memory_options import any_namespace_option, namespace_option, report_item
 from anymo.cli.options import confirm, in_workspace, yes_option
@@ -28,7 +29,9 @@ from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
 
 _types = click.Choice(MEMORY_TYPES, case_sensitive=False)
-_as_of_option = click.option("--as-of", metavar="TIME", help="As it was then, e.g. 2026-03-01.")
+_as_of_option = click.option(
+    "--as-of", type=value_types.TIME, metavar="TIME", help="As it was then, e.g. 2026-03-01."
+)
 
 
 @click.group(short_help="Save, read and review memory.")
@@ -52,8 +55,8 @@ for _command in (memory_review.review, memory_review.approve, memory_review.reje
 @click.argument("value")
 @namespace_option
 @click.option("--type", type=_types, metavar="T", help=f"One of: {', '.join(MEMORY_TYPES)}.")
-@click.option("--title", default="", help="Its name in MEMORY.md. Default: the key.")
-@click.option("--description", default="", help="Its line in MEMORY.md. Default: its first words.")
+@click.option("--title", help="Its name in MEMORY.md. Default: the key.")
+@click.option("--description", help='Its line in MEMORY.md. Default, or with "": its first words.')
 @click.option("--propose", is_flag=True, help="Wait for review instead of applying at once.")
 @click.option("--run", "run_id", metavar="RUN", help="The run that it comes from.")
 @click.option("--allow-threat", is_flag=True, help="Save it despite the threat scan. Is logged.")
@@ -62,6 +65,7 @@ def save(
     workspace: Workspace,
     key: str,
     value: str,
+    title: str | None,
     propose: bool,
     allow_threat: bool,
     as_json: bool,
@@ -78,6 +82,7 @@ def save(
     if propose and allow_threat:
         raise click.UsageError("A proposal cannot override the threat scan.")
     value = _from_stdin() if value == "-" else value
+    fields["title"] = key if title == "" else title or ""  # Only a missing title is inherited.
     if propose:
         item = workspace.memory.propose(key, value, **fields)
     else:
@@ -111,11 +116,15 @@ def get(workspace: Workspace, key: str, namespace: str, as_of: str | None, as_js
       anymo memory get city --namespace user --as-of 2026-03-01
     """
     item = _approved(workspace, key, namespace, as_of)
-    print_json(item.to_dict()) if as_json else click.echo(inert(str(item.value)))
+    if as_json:
+        print_json(item.to_dict())
+    else:
+        click.echo(inert(str(item.value)))
 
 
 def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None = None) -> Item:
-    if item := workspace.memory.get(key, namespace=namespace, as_of=as_of):
+    item = workspace.memory.get(key, namespace=namespace, as_of=as_of)
+    if item:
         return item
     others = [n for n in NAMESPACES if workspace.memory.get(key, namespace=n, as_of=as_of)]
     hint = f" Try --namespace {others[0]}." if others else ""
@@ -170,7 +179,7 @@ def edit(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
         report_item(msgspec.structs.replace(item, duplicate=True), as_json)
         return
     with memory_review.keeping(value):
-        saved = workspace.memory.save(key, value, namespace=namespace, description=item.description)
+        saved = workspace.memory.save(key, value, namespace=namespace)
     report_item(saved, as_json)
 
 

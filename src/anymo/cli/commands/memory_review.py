@@ -23,7 +23,7 @@ from anymo.cli.output import (
 )
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.items import Item
-from anymo.memory.review import ORIGINS, Proposal, reviewed
+from anymo.memory.review import Proposal, origin_in_words, reviewed
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
@@ -49,25 +49,37 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         problems = workspace.memory.status()["problems"]
         print_json({"proposals": [p.to_dict() for p in queue], "problems": problems})
         return
+    tally = _step_through(workspace, queue)
+    if not queue:
+        click.echo("Nothing waits for review.")
+    elif tally:
+        click.echo(", ".join(f"{count} {outcome}" for outcome, count in tally.items()) + ".")
+    report_queue(workspace)
+
+
+def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
+    """Ask about each proposal, and count the outcomes. Once stdin ends, the rest is only listed."""
     keys = key_presses(("approve", "edit", "reject", "skip", "quit"))
-    tally, asking = Counter[str](), True
-    changed: dict[tuple[str, str], Item] = {}
+    tally = Counter[str]()
+    has_input = True
+    just_approved: dict[tuple[str, str], Item] = {}
     for number, proposal in enumerate(queue, 1):
-        if proposal.item.slot in changed:  # Compare with what was approved a moment ago.
-            proposal = proposal.against(changed[proposal.item.slot])
+        if proposal.item.slot in just_approved:
+            proposal = proposal.against(just_approved[proposal.item.slot])
         click.echo(f"{styled(f'[{number}/{len(queue)}]', dim=True)} {_describe(proposal)}\n")
-        outcome, item = _ask(workspace, proposal.item, keys) if asking else ("", None)
+        if not has_input:
+            continue
+        outcome, item = _ask(workspace, proposal.item, keys)
         if outcome == "quit":
             break
-        asking = bool(outcome)
-        tally[outcome] += asking
+        if outcome:
+            tally[outcome] += 1
+        else:
+            has_input = False
         if item and item.status == "approved":
-            changed[item.slot] = item
+            just_approved[item.slot] = item
             warn_if_base_changed(item)
-    done = ", ".join(f"{count} {outcome}" for outcome, count in tally.items() if count)
-    if done or not queue:
-        click.echo(f"{done}." if done else "Nothing waits for review.")
-    report_queue(workspace)
+    return tally
 
 
 def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, Item | None]:
@@ -85,7 +97,8 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
                 return outcome, None
             if outcome in ("approved", "rejected"):
                 return outcome, workspace.memory.decide([item.id], approve=outcome == "approved")[0]
-            if outcome == "edited" and (value := edited(item.value or "")):
+            value = edited(item.value or "") if outcome == "edited" else None
+            if value:
                 with keeping(value):
                     return outcome, workspace.memory.approve(item.id, value=value)
         except (InputError, ThreatError) as error:
@@ -96,21 +109,32 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
 
 
 def _describe(proposal: Proposal) -> str:
-    item, current = proposal.item, proposal.current
+    item = proposal.item
+    current = proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
-    source = ORIGINS[item.origin] + (f" {item.source}" if item.source else "")
-    source += f" in run {item.run_id[:12]}" if item.run_id else ""
-    source += f", from what you said at its event {item.seq}" if item.seq else ""
+    source = _source(item)
     lines = [
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
     warnings = proposal.warnings()
-    if other := proposal.near_duplicate:
+    other = proposal.near_duplicate
+    if other:
         said = shortened(str(other.value), 70)
         warnings.append(f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}")
     lines += (styled(f"! {text}", fg="yellow") for text in warnings)
     return "\n".join([*lines, "", *_diff(reviewed(current, item), reviewed(item, current))])
+
+
+def _source(item: Item) -> str:
+    source = origin_in_words(item.origin)
+    if item.source:
+        source += f" {item.source}"
+    if item.run_id:
+        source += f" in run {item.run_id[:12]}"
+    if item.seq:
+        source += f", from what you said at its event {item.seq}"
+    return source
 
 
 def _diff(old: list[str], new: list[str]) -> Iterator[str]:
@@ -121,7 +145,7 @@ def _diff(old: list[str], new: list[str]) -> Iterator[str]:
 
 
 def edited(value: str) -> str | None:
-    """The value after the user's editor, or None if they left it as it was."""
+    """Return the value after the user's editor, or None if they left it as it was."""
     text = click.edit(value + "\n", extension=".md", require_save=False)
     return None if text is None or text.rstrip() == value.rstrip() else text.rstrip()
 
@@ -137,6 +161,7 @@ def keeping(value: str) -> Iterator[None]:
 
 
 def report_queue(workspace: Workspace) -> None:
+    """Remark on the files that cannot be read, and on how many proposals wait."""
     status = workspace.memory.status()
     for path, problem in status["problems"].items():
         note(f"Cannot use .anymo/memory/{one_line(path)}: {one_line(problem)}")
@@ -146,7 +171,9 @@ def report_queue(workspace: Workspace) -> None:
 def _deciding(function: Command) -> Command:
     every = click.option("--all", "everything", is_flag=True, help="Everything that waits.")
     ids = click.argument("ids", metavar="[ID]...", nargs=-1)
-    return ids(any_namespace_option(_run_option(every(yes_option(in_workspace(function))))))
+    for decorate in (in_workspace, yes_option, every, _run_option, any_namespace_option, ids):
+        function = decorate(function)
+    return function
 
 
 @click.command(short_help="Approve proposals.")
@@ -159,7 +186,7 @@ def approve(workspace: Workspace, **options: Any) -> None:
       anymo memory approve 7c1e
       anymo memory approve --run 3f9a --yes
     """
-    _decide(workspace, True, **options)
+    _decide(workspace, approve=True, **options)
 
 
 @click.command(short_help="Reject proposals.")
@@ -172,11 +199,12 @@ def reject(workspace: Workspace, **options: Any) -> None:
       anymo memory reject 7c1e
       anymo memory reject --namespace user
     """
-    _decide(workspace, False, **options)
+    _decide(workspace, approve=False, **options)
 
 
 def _decide(
     workspace: Workspace,
+    *,
     approve: bool,
     ids: tuple[str, ...],
     everything: bool,
@@ -187,7 +215,8 @@ def _decide(
     if bool(ids) == (everything or any(filters.values())):
         raise click.UsageError("Give either ids, or --run, --namespace or --all.")
     verb = "Approve" if approve else "Reject"
-    if is_bulk := not ids:
+    is_bulk = not ids
+    if is_bulk:
         waiting = [proposal.item for proposal in workspace.memory.pending(**filters)]
         ids = tuple(item.id for item in waiting)
         keys = shortened(", ".join(item.key for item in waiting), 200)

@@ -13,7 +13,7 @@ from anymo.workspace import Workspace
 @click.option("--turn", is_flag=True, help="Print what was approved since the run's prefix froze.")
 @in_workspace
 def prefix(workspace: Workspace, run_id: str | None, turn: bool, as_json: bool) -> None:
-    """Print the system prompt that holds the memory index, identity and persona.
+    """Print the system prompt that holds the memory index, identity, persona and skills.
 
     For a run it is built once, and then stays the same to the byte. Without a run, it shows what
     a new run would get.

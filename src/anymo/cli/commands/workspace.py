@@ -94,7 +94,7 @@ def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
             note(f"  {one_line(effect)}")
     if waiting:
         confirm("Trust all of this?", yes)
-        workspace.internals.trust.grant_all(waiting)
+        workspace.internals.trust.grant_all(waiting, workspace.internals.actor)
     for notice in workspace.internals.registry.discover():
         note(notice)
     if as_json:

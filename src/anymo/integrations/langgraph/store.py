@@ -26,7 +26,6 @@ from langgraph.store.base import Item as StoreItem
 from anymo.errors import InputError
 from anymo.log.payloads import encode_payload
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item, Slot, checked_slot
-from anymo.memory.key_value import KeyValueMemory
 from anymo.search.engine import MAX_RESULTS
 from anymo.workspace import Workspace
 
@@ -55,7 +54,7 @@ class AnymoStore(BaseStore):
 
     def __init__(self, workspace: Workspace, *, approve: bool = False) -> None:
         self._workspace = workspace
-        self._memory = KeyValueMemory(workspace.internals.memory, approve=approve)
+        self._memory = workspace.internals.memory.key_value(approve=approve)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Carry out operations. `get`, `put`, `delete`, `search` and `list_namespaces` call this.
@@ -92,8 +91,8 @@ class AnymoStore(BaseStore):
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
             namespace, key = _slot(op.namespace, op.key)
-            found = self._memory.under(namespace, key, exactly=True)
-            return StoreItem(**_fields(found[0])) if found else None
+            found = self._memory.get(namespace, key)
+            return StoreItem(**_fields(found)) if found else None
         if isinstance(op, SearchOp):
             return self._search(op)
         if isinstance(op, ListNamespacesOp):

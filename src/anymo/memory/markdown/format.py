@@ -42,7 +42,7 @@ class Note(msgspec.Struct, frozen=True):
 
 
 def file_names(content: Content) -> Iterator[str]:
-    """Paths that the item could have, best first. They are lower-case, so case cannot matter."""
+    """Yield the paths that an item could have, best first. All are in lower case."""
     slug = "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", content.key).casefold()))
     slug = slug.encode()[:80].decode(errors="ignore")
     stem = "-".join(filter(None, (PREFIXES[content.type], slug)))
@@ -57,6 +57,7 @@ def file_names(content: Content) -> Iterator[str]:
 
 
 def render(revision: Revision) -> bytes:
+    """Return a revision's file."""
     lines = ["---", f"name: {_scalar(revision.title)}"]
     if revision.description:
         lines.append(f"description: {_scalar(revision.description)}")
@@ -73,11 +74,13 @@ def render(revision: Revision) -> bytes:
 
 
 def revision_named_in(data: bytes) -> str:
+    """Return the id of the revision that a file was written from, or ""."""
     match = re.search(rb"\n  revision: \"?(\w+)", data)
     return match[1].decode() if match else ""
 
 
 def parse(data: bytes) -> Note:
+    """Read a file in any encoding. Raises InputError, with a reason, if it is no note."""
     text = decode_text(data)
     if text is None:
         raise InputError("it is not text")
@@ -109,12 +112,12 @@ def _blocks(head: str) -> list[str]:
 
 def _load(block: str) -> dict[Any, Any]:
     # People write `title: Plan: two` and `name: Issue #4`, and mean the whole line.
-    if plain := _PLAIN_FIELD.fullmatch(block.rstrip()):
-        return {plain[1]: plain[2].partition(" # ")[0]}
     name, *lines = block.rstrip().split("\n")
-    inner = [plain for line in lines if (plain := _PLAIN_FIELD.fullmatch(line.removeprefix("  ")))]
-    if name == "metadata:" and len(inner) == len(lines):
-        return {"metadata": {plain[1]: plain[2].partition(" # ")[0] for plain in inner}}
+    if not lines and _PLAIN_FIELD.fullmatch(name):
+        return _plain_fields([name])
+    inner = [line.removeprefix("  ") for line in lines]
+    if name == "metadata:" and all(map(_PLAIN_FIELD.fullmatch, inner)):
+        return {"metadata": _plain_fields(inner)}
 
     from ruamel.yaml import YAML
     from ruamel.yaml.error import YAMLError
@@ -129,33 +132,47 @@ def _load(block: str) -> dict[Any, Any]:
     return loaded
 
 
+def _plain_fields(lines: list[str]) -> dict[str, str]:
+    matches = filter(None, map(_PLAIN_FIELD.fullmatch, lines))
+    return {match[1]: match[2].partition(" # ")[0] for match in matches}
+
+
 def _other_lines(head: str) -> str:
     """The frontmatter without our fields. Other metadata comes first, to follow ours."""
-    metadata, others = [], []
+    metadata = []
+    others = []
     has_title = re.search(r"(?im)^title\s*:", head)
     for block in _blocks(head):
-        first, *lines = block.split("\n")
+        first_line = block.partition("\n")[0]
         if not _OUR_FIELDS.match(block):
             others.append(block)
-            continue
-        comments = [first]
-        if has_title and first.lower().startswith("name"):
+        elif has_title and first_line.lower().startswith("name"):
             others.append(f"original_{block}")  # Its place is taken by the title.
-            continue
-        if re.match(r"(?i)metadata\s*:\s*\{", first):
-            if not isinstance(fields := next(iter(_load(block).values())), dict):
-                raise InputError("its frontmatter is not valid YAML at 'metadata'")
-            lines = [f"  {name}: {json.dumps(value)}" for name, value in fields.items()]
-        if first.lower().startswith("metadata"):
-            lines = [line for line in lines if line.strip()]
-            indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
-            for line in (line[indent:] for line in lines):
-                if _OUR_METADATA.match(line):
-                    comments.append(line)
-                else:
-                    metadata.append(f"  {line}")
-        others += (found[1] for line in comments if (found := re.search(r" (# [^\"']*)$", line)))
+        else:
+            inner = _metadata_lines(block)
+            metadata += [f"  {line}" for line in inner if not _OUR_METADATA.match(line)]
+            others += _comments([first_line, *filter(_OUR_METADATA.match, inner)])
     return "\n".join([*metadata, *others]).rstrip()
+
+
+def _metadata_lines(block: str) -> list[str]:
+    """The lines inside a `metadata` field, without their indent. Other fields have none."""
+    first_line, *lines = block.split("\n")
+    if not first_line.lower().startswith("metadata"):
+        return []
+    if re.match(r"(?i)metadata\s*:\s*\{", first_line):
+        fields = next(iter(_load(block).values()))
+        if not isinstance(fields, dict):
+            raise InputError("its frontmatter is not valid YAML at 'metadata'")
+        return [f"{name}: {json.dumps(value)}" for name, value in fields.items()]
+    lines = [line for line in lines if line.strip()]
+    indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
+    return [line[indent:] for line in lines]
+
+
+def _comments(lines: list[str]) -> list[str]:
+    found = (re.search(r" (# [^\"']*)$", line) for line in lines)
+    return [match[1] for match in found if match]
 
 
 def _scalar(text: str) -> str:

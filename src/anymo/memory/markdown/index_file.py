@@ -3,40 +3,48 @@
 import re
 from collections.abc import Iterable
 
-from anymo.memory.items import Revision
+from anymo.memory.items import Item, Revision
+from anymo.safety.text import abridged
 
 INDEX_FILE = "MEMORY.md"
-MAX_LINES, MAX_BYTES = 200, 25_000
+MAX_LINES = 200
+MAX_BYTES = 25_000
 _ROOM_FOR_THE_NOTE = 100
 
 
 def index_line(item: Revision) -> str:
-    hook = _inline(item.description or item.value or "", 120)
-    return f"- [{_inline(item.title, 80)}]({item.path}) - {hook}\n"
+    """Return an item's line: a link to its file, and its description or first words."""
+    summary = _inline(item.description or item.value or "", 120)
+    return f"- {link_to(item)} - {summary}\n"
 
 
-def loaded(items: Iterable[Revision], total: int) -> list[Revision]:
-    """The first items that fit the caps, with room to say how many do not."""
-    kept: list[Revision] = []
+def link_to(item: Revision) -> str:
+    """Return a markdown link to an item's file, with its title as the text."""
+    return f"[{_inline(item.title, 80)}]({item.path})"
+
+
+def loaded(items: Iterable[Item], total: int) -> list[Item]:
+    """Return the first items that fit the caps, with room to say how many of `total` do not."""
+    kept: list[Item] = []
     size = 0
     for item in items:
         size += len(index_line(item).encode())
-        needs_note = len(kept) + 1 < total
-        if (
-            len(kept) + needs_note >= MAX_LINES
-            or size + needs_note * _ROOM_FOR_THE_NOTE > MAX_BYTES
-        ):
+        most_lines = MAX_LINES
+        most_bytes = MAX_BYTES
+        if len(kept) + 1 < total:
+            most_lines -= 1
+            most_bytes -= _ROOM_FOR_THE_NOTE
+        if len(kept) >= most_lines or size > most_bytes:
             break
         kept.append(item)
     return kept
 
 
 def left_out_line(count: int) -> str:
+    """Return the line that says how many items are not listed, or "" if all are."""
     return f"({count} more left out; search finds them)\n" if count else ""
 
 
-def _inline(text: str, limit: int) -> str:
+def _inline(text: str, width: int) -> str:
     """Text that can neither end its line nor make a link."""
-    line = " ".join(text[: limit * 8].split())
-    line = line if len(line) <= limit else line[: limit - 3] + "..."
-    return re.sub(r"[\\\[\]<]|(?<=\])\(", r"\\\g<0>", line)
+    return re.sub(r"[\\\[\]<]|(?<=\])\(", r"\\\g<0>", abridged(text, width))

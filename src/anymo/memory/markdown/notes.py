@@ -2,60 +2,69 @@
 
 from pathlib import PurePosixPath
 
+from msgspec.structs import replace
+
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
-from anymo.memory.items import DEFAULT_NAMESPACE, Content, Item, checked, partition_of
+from anymo.memory.items import DEFAULT_NAMESPACE, Content, Item, Slot, checked, partition_of
 from anymo.memory.markdown.format import OWN_FILES, PREFIXES, Note
 
 
 def as_edit(note: Note, item: Item) -> Content:
-    """The note as a new version of the item whose file it is."""
-    fields = note.fields
-    named = fields.get("namespace", item.namespace).lower(), fields.get("key", item.key)
-    if named != item.slot:
+    """Read the note as a new version of the item whose file it is."""
+    namespace = note.fields.get("namespace", item.namespace).lower()
+    key = note.fields.get("key", item.key)
+    if (namespace, key) != item.slot:
         raise InputError("its key and namespace cannot be changed here; save a new item instead")
-    return _content(note, *item.slot, fields.get("type", item.type), note.frontmatter)
+    return _content(note, item.slot, note.fields.get("type", item.type))
 
 
-def as_new(
-    note: Note, path: str, namespace: str | None = None, *, foreign: bool = False
-) -> Content:
-    """The note as an item of its own. Its frontmatter decides, else its folder and name."""
-    where = PurePosixPath(path)
-    partition = where.parts[0] if where.parts[0] in ("agent", "user") and where.parent.name else ""
-    folders = where.parts[bool(partition) : -1]
-    key, type = where.stem, "agent-learned" if partition == "agent" else ""
-    if partition == "agent" and key.lower() in OWN_FILES:
-        key, type = key.lower(), OWN_FILES[key.lower()]
-    for known, prefix in PREFIXES.items() if partition else ():
-        if partition_of(known) == partition and where.stem.lower().startswith(f"{prefix}-"):
-            key, type = key[len(prefix) + 1 :] or key, known
-    frontmatter, written = note.frontmatter, note.fields.get("type", "")
-    if foreign and written and written.lower() not in MEMORY_TYPES:
-        # Other tools have types of their own, such as `meeting`.
-        frontmatter = "\n".join(filter(None, (frontmatter, f"original_type: {written!r}")))
-    elif written:
-        type = written
-    return _content(
-        note,
-        namespace or note.fields.get("namespace", DEFAULT_NAMESPACE),
-        note.fields.get("key") or "/".join([*folders, key]),
-        type,
-        frontmatter,
-    )
+def as_new(note: Note, path: str, namespace: str | None = None) -> Content:
+    """Read the note as an item of its own. Its frontmatter decides, else its folder and name."""
+    key, type = _key_and_type_from(PurePosixPath(path))
+    namespace = namespace or note.fields.get("namespace", DEFAULT_NAMESPACE)
+    key = note.fields.get("key") or key
+    return _content(note, (namespace, key), note.fields.get("type") or type)
 
 
-def _content(note: Note, namespace: str, key: str, type: str, frontmatter: str) -> Content:
-    if not (note.body or note.fields.get("description")):
+def as_imported(note: Note, path: str, namespace: str | None) -> Content:
+    """The same for another tool's note, which may have a type of its own, such as `meeting`."""
+    type = note.fields.get("type", "")
+    if type and type.lower() not in MEMORY_TYPES:
+        frontmatter = "\n".join(filter(None, (note.frontmatter, f"original_type: {type!r}")))
+        note = replace(note, fields={**note.fields, "type": ""}, frontmatter=frontmatter)
+    return as_new(note, path, namespace)
+
+
+def _key_and_type_from(path: PurePosixPath) -> tuple[str, str]:
+    folders = list(path.parts[:-1])
+    partition = folders.pop(0) if folders[:1] in (["agent"], ["user"]) else ""
+    name, type = _name_and_type(path.stem, partition)
+    return "/".join([*folders, name]), type
+
+
+def _name_and_type(stem: str, partition: str) -> tuple[str, str]:
+    """Undo what `file_names` does: `user/feedback-tone` is the feedback named `tone`."""
+    if partition == "agent" and stem.lower() in OWN_FILES:
+        return stem.lower(), OWN_FILES[stem.lower()]
+    for type, prefix in PREFIXES.items():
+        if partition_of(type) == partition and stem.lower().startswith(f"{prefix}-"):
+            return stem[len(prefix) + 1 :] or stem, type
+    return stem, "agent-learned" if partition == "agent" else ""
+
+
+def _content(note: Note, slot: Slot, type: str) -> Content:
+    description = note.fields.get("description", "")
+    if not (note.body or description):
         raise InputError("it has no text")
-    return checked(
-        Content(
-            namespace=namespace,
-            key=key,
-            value=note.body or note.fields["description"],
-            type=type,
-            title=note.fields.get("title") or note.fields.get("name", ""),
-            description=note.fields.get("description", ""),
-            frontmatter=frontmatter,
-        )
+    namespace, key = slot
+    content = Content(
+        namespace=namespace,
+        key=key,
+        value=note.body or description,
+        type=type,
+        title=note.fields.get("title") or note.fields.get("name", ""),
+        description=description,
+        frontmatter=note.frontmatter,
     )
+    return checked(content)

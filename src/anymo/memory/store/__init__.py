@@ -1,1 +1,1 @@
-"""How memory is kept: the log's view, its writer and its files. All of memory's SQL is here."""
+"""One store of memory: its view in SQLite, its files and its writer. Private to `memory`."""

@@ -1,201 +1,175 @@
-"""Opens the ledger for reading or for writing, always caught up with the log."""
+"""Opens one store for reading or for writing, always caught up with its log."""
 
 import contextlib
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 import apsw
-import msgspec
 
-from anymo.config import CONFIG_FILE, MemorySettings, SemanticSettings, load_local_settings
-from anymo.errors import AnymoError, ConflictError, OvertakenError, RefusedError, StorageError
-from anymo.log.events import Log
+from anymo.config import MemorySettings, load_local_settings
+from anymo.errors import ConflictError, DamagedError, OvertakenError, StorageError
+from anymo.log.records import MEMORY
 from anymo.log.views import Follower
 from anymo.memory.items import Slot
 from anymo.memory.markdown.index_file import INDEX_FILE
-from anymo.memory.store.file_mirror import PARTITIONS, Folder
-from anymo.memory.store.view import APPLICATION_ID, STREAM, TABLES, VERSION, MemoryView
-from anymo.memory.store.writer import MemoryWriter
-from anymo.safety.trust import Subject, Trust
+from anymo.memory.place import StorePlace
+from anymo.memory.store import schema
+from anymo.memory.store.file_mirror import FOLDER, PARTITIONS
+from anymo.memory.store.session import WriteSession
+from anymo.memory.store.view import MemoryView
 from anymo.storage import sqlite
-from anymo.storage.cache import cache_connection, is_built, recovering
-from anymo.storage.layout import StateFolder
+from anymo.storage.cache import DamagedCacheError, cache_connection, recovering
 
 Result = TypeVar("Result")
-_SEEN: ContextVar[Mapping[Slot, str | None] | None] = ContextVar("seen", default=None)
+Seen = Mapping[Slot, str | None]  # The id of what held for each key, when a person was shown it.
+_SEEN: ContextVar[Seen | None] = ContextVar("seen", default=None)
+_MOST_REBUILDS = 2
 
 
 class MemoryDatabase:
-    def __init__(self, state: StateFolder, log: Log, trust: Trust) -> None:
-        self._state, self._log = state, log
-        self._folder = state.path / "memory"
-        self._trust = trust
-        self.follower = Follower(log, STREAM)
+    """One store of memory. Every read and write refuses while its place is not trusted."""
 
-    @property
-    def _path(self) -> Path:
-        return self._trust.own_folder() / "memory.db"
+    def __init__(self, place: StorePlace) -> None:
+        self.place = place
+        self.follower = Follower(place.log, MEMORY)
+        self._folder = place.state.path / FOLDER
 
     @property
     def settings(self) -> MemorySettings:
-        return load_local_settings(self._state.path).memory
-
-    def models(self) -> SemanticSettings:
-        """A clone does not get to choose what is downloaded and run."""
-        is_trusted = self.is_trusted()
-        return load_local_settings(self._state.path).semantic if is_trusted else SemanticSettings()
+        """The store's [memory] settings, as they are now."""
+        return load_local_settings(self.place.state.path).memory
 
     @property
     def exists(self) -> bool:
+        """Whether anything was ever stored. If not, reading must create no file."""
         return self._path.exists() or self._folder.exists() or not self.follower.is_current(b"")
 
-    def read(self, work: Callable[[MemoryView], Result], *, scan: bool = False) -> Result:
-        """`scan` first looks for outside edits in every file. A current ledger takes no lock."""
+    def read(self, query: Callable[[MemoryView], Result]) -> Result:
+        """Run a query on the view. If that is current, no lock is taken."""
         if not self.exists:
             with contextlib.closing(apsw.Connection(":memory:")) as empty:
-                empty.execute(TABLES)
-                return work(MemoryView(empty))
-        self._require_trust()
+                schema.create_tables(empty)
+                return query(MemoryView(empty))
+        self.place.require_trust()
+        return recovering(partial(self._read, query))
 
-        def attempt() -> Result:
-            if not (scan or self.settings.trust_file_edits):
-                with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
-                    if self._is_current(db):
-                        return work(MemoryView(db))
-            return self._write(lambda desk, _: work(desk.ledger), scan)
+    def catch_up(self) -> None:
+        """Bring the view and the files up to the log."""
+        if self.exists:
+            self.read(MemoryView.cursor)
 
-        return recovering(attempt)
+    def take_in_file_edits(self) -> None:
+        """Look at every file, and propose what was changed outside."""
+        if self.exists:
+            self.place.require_trust()
+            self._commit(WriteSession.take_in_file_edits)
 
-    def write(
-        self, work: Callable[[MemoryWriter, Folder], Result], *, scan: bool = False
-    ) -> Result:
-        """`work` may run again if the ledger proves damaged, and must then add nothing twice."""
+    def write(self, change: Callable[[WriteSession], Result]) -> Result:
+        """Run a change under the lock, then write the files out.
+
+        If the change is cut short by a teammate or a damaged view, it runs again. It must then
+        find what it has already appended, and add nothing twice.
+        """
         seen = _SEEN.get() or {}
         _SEEN.set(None)
-
-        def guarded(desk: MemoryWriter, folder: Folder) -> Result:
-            for slot, id in seen.items():
-                if ((held := desk.ledger.item(slot)) and held.id) != id:
-                    raise ConflictError(f"{slot[1]} has changed since it was shown.")
-            return work(desk, folder)
-
-        return self._write(guarded, scan)
+        return self._commit(change, seen)
 
     @contextlib.contextmanager
-    def as_seen(self, seen: Mapping[Slot, str | None]) -> Iterator[None]:
-        """The first write inside happens only if these revisions still hold, under its lock."""
+    def as_seen(self, seen: Seen) -> Iterator[None]:
+        """Let the first write inside happen only if these revisions still hold."""
         token = _SEEN.set(seen)
         try:
             yield
         finally:
             _SEEN.reset(token)
 
-    def _write(self, work: Callable[[MemoryWriter, Folder], Result], scan: bool) -> Result:
-        """The lock binds only this machine. If a teammate appends first, decide again."""
-        deadline, pause = time.monotonic() + sqlite.patience(), 0.005
-        done: list[Result] = []
+    @property
+    def _path(self) -> Path:
+        return self.place.trust.own_folder() / "memory.db"
 
-        def once(desk: MemoryWriter, folder: Folder) -> Result:
-            # Writing the files out can be overtaken too, when the work is already in the log.
-            done[:] = done or [work(desk, folder)]
-            return done[0]
+    def _read(self, query: Callable[[MemoryView], Result]) -> Result:
+        if not self.settings.trust_file_edits:
+            with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
+                view = MemoryView(db)
+                if schema.has_tables(db) and self._is_current(view):
+                    return query(view)
+        return self._commit(lambda session: query(session.view))
 
-        while True:
-            try:
-                return self._write_once(once, scan)
-            except OvertakenError:
-                if time.monotonic() > deadline:
-                    raise
-            time.sleep(pause * os.urandom(1)[0] / 255)
-            pause = min(pause * 2, 0.2)
-            # Kept even if the next attempt loses too, so that what it must redo stays small.
-            with contextlib.suppress(OvertakenError):
-                self._write_once(lambda *_: None, scan=False)
-
-    def _write_once(self, work: Callable[[MemoryWriter, Folder], Result], scan: bool) -> Result:
-        self._state.require()
-
-        def attempt() -> Result:
-            with self._state.locked("memory"), cache_connection(self._path) as db:
-                is_tracked, trust_edits = self._require_trust(), self.settings.trust_file_edits
-                try:
-                    with sqlite.transaction(db):
-                        if is_new := not is_built(db, APPLICATION_ID, VERSION):
-                            db.execute(TABLES)
-                        desk = MemoryWriter(self._log, MemoryView(db))
-                        folder = Folder(self._state, desk, trust_edits, is_new)
-                        desk.catch_up()
-                        folder.restore_missing_folders()
-                        folder.write_out()
-                        if scan or trust_edits or is_new:
-                            folder.scan()
-                        if desk.is_on_a_team:
-                            desk.catch_up()  # Writing files takes long enough to be overtaken.
-                        result = work(desk, folder)
-                        folder.write_out()
-                except OSError as error:
-                    raise StorageError(
-                        f"Cannot update {self._folder}: {error.strerror}."
-                    ) from error
-                finally:
-                    if is_tracked:
-                        self._trust.grant(self.subject())  # Our own writes stay trusted.
-                if sqlite.value(db, "SELECT needs_scrub FROM state"):
-                    db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
-                return result
-
-        return recovering(attempt)
-
-    def repair(self) -> None:
-        """Finish what a kill left undone. What stands in the way is reported by the next use."""
-        with contextlib.suppress(AnymoError), sqlite.waiting_at_most(0.2):
-            self.catch_up()
-
-    def catch_up(self) -> None:
-        if self.exists:
-            self.read(lambda _: None)
-
-    def scrub(self) -> None:
-        def work(desk: MemoryWriter, folder: Folder) -> None:
-            desk.forget_what_quotes_erased_events()
-            folder.sweep_for_the_team()
-
-        if self.exists and self.is_trusted():
-            self.write(work, scan=True)
-
-    def is_trusted(self) -> bool:
-        return not self._trust.is_needed() or self._trust.accepts(self.subject())
-
-    def _require_trust(self) -> bool:
-        if not self.is_trusted():
-            raise RefusedError(
-                "git tracks this .anymo/, so its memory may be someone else's and is not served. "
-                "Read .anymo/memory/ and config.toml, then run `anymo trust`."
-            )
-        return self._trust.is_needed()
-
-    def subjects(self) -> list[Subject]:
-        return [self.subject()] if self._trust.is_needed() else []
-
-    def subject(self) -> Subject:
-        # A server's log did not come with the clone, and teammates change it all the time.
-        head = None if self._log.store.is_shared else self._log.store.last(STREAM)
-        settings = load_local_settings(self._state.path)
-        models = [settings.semantic] * (settings.semantic != SemanticSettings())
-        content = msgspec.json.encode([head and head.hash, settings.memory, *models])
-        does = (
-            f"gives its memory to your models, and follows [memory] and [semantic] in {CONFIG_FILE}"
-        )
-        return Subject("The .anymo/ that git tracks", content, (does,))
-
-    def _is_current(self, db: apsw.Connection) -> bool:
+    def _is_current(self, view: MemoryView) -> bool:
         return (
-            is_built(db, APPLICATION_ID, VERSION)
-            and self.follower.is_current(sqlite.value(db, "SELECT cursor FROM state"))
-            and not sqlite.value(db, "SELECT needs_scrub FROM state")
+            self.follower.is_current(view.cursor())
+            and not view.needs_scrub()
             and all((self._folder / name).exists() for name in (*PARTITIONS, INDEX_FILE))
         )
+
+    def _commit(self, change: Callable[[WriteSession], Result], seen: Seen | None = None) -> Result:
+        retries = _Retries()
+        outcome: list[Result] = []
+        while True:
+            try:
+                with self._session() as session:
+                    # Writing the files out can fail too, when the change is already in the log.
+                    if not outcome:
+                        _require_unchanged(session.view, seen or {})
+                        outcome.append(change(session))
+                return outcome[0]
+            except DamagedCacheError as error:
+                retries.allow_rebuild(error)
+            except OvertakenError as error:  # The lock binds only this machine, not a teammate.
+                retries.wait(error)
+                self._keep_up()
+
+    def _keep_up(self) -> None:
+        """Store what teammates did, so that a next attempt that loses too has little to redo."""
+        with contextlib.suppress(OvertakenError, DamagedCacheError), self._session():
+            pass
+
+    @contextlib.contextmanager
+    def _session(self) -> Iterator[WriteSession]:
+        state = self.place.state
+        state.require()
+        with state.locked("memory"), cache_connection(self._path) as db:
+            trust_edits = self.settings.trust_file_edits
+            try:
+                with self.place.staying_trusted(), sqlite.transaction(db):
+                    session = WriteSession(db, state, self.place.log, trust_edits=trust_edits)
+                    session.catch_up()
+                    yield session
+                    session.files.write_out()
+            except OSError as error:
+                raise StorageError(f"Cannot update {self._folder}: {error.strerror}.") from error
+            if session.view.needs_scrub():
+                db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
+
+
+class _Retries:
+    """Says how often, and how soon, a write is tried again. Past that it raises the error."""
+
+    def __init__(self) -> None:
+        self._deadline = time.monotonic() + sqlite.patience()
+        self._longest_pause = 0.005
+        self._rebuilds = 0
+
+    def allow_rebuild(self, error: DamagedCacheError) -> None:
+        self._rebuilds += 1
+        if self._rebuilds > _MOST_REBUILDS:
+            raise DamagedError(str(error)) from error
+
+    def wait(self, error: OvertakenError) -> None:
+        if time.monotonic() > self._deadline:
+            raise error
+        time.sleep(self._longest_pause * os.urandom(1)[0] / 255)
+        self._longest_pause = min(self._longest_pause * 2, 0.2)
+
+
+def _require_unchanged(view: MemoryView, seen: Seen) -> None:
+    for slot, seen_id in seen.items():
+        held = view.item(slot)
+        if (held.id if held else None) != seen_id:
+            _, key = slot
+            raise ConflictError(f"{key} has changed since it was shown.")

@@ -1,50 +1,55 @@
 """What a member takes from the others' events in the memory stream: the team's items, no more."""
 
-from collections.abc import Callable
-from typing import Any
+from msgspec.structs import replace
 
-import msgspec
-
-from anymo.config import MEMORY_TYPES
-from anymo.errors import DamagedLogError
-from anymo.log.events import Event, Log
+from anymo.log.events import Event
 from anymo.log.records import ERASURE
-from anymo.memory.items import TEAM, Content, Item, Slot
+from anymo.memory import events
+from anymo.memory.items import TEAM, Revision
 from anymo.memory.markdown.format import file_names
+from anymo.memory.store.view import MemoryView
 from anymo.safety.redact import redact
 
 _LONGEST_KEY_IN_A_NAME = 60  # Longer ones are cut, and would differ only in a short hash.
-_REVISIONS = ("memory.proposed", "memory.saved", "memory.received")
-# These name the writer's files and runs, or are a choice that binds the writer alone.
-_PERSONAL = ("source", "source_hash", "run_id", "seq", "allowed_threat")
 
 
-def is_the_teams(slot: Slot, log: Log) -> bool:
-    return slot[0] == TEAM and log.store.is_shared
-
-
-def as_served(event: Event, revision: Callable[[str | None], Item | None]) -> Event:
-    """The event as it counts here. Without a payload, it does not count."""
-    return msgspec.structs.replace(event, payload=event.payload and _payload(event, revision))
-
-
-def _payload(event: Event, revision: Callable[[str | None], Item | None]) -> dict[str, Any] | None:
-    payload: dict[str, Any] = event.payload
+def teams_part(event: Event, view: MemoryView) -> events.MemoryEvent | events.Erased | None:
+    """Return a teammate's event as it counts here, or None if it is their own business."""
+    payload = event.payload
+    if not isinstance(payload, dict):
+        return None
     if event.type == ERASURE:
-        return payload.get("team")
-    if event.type in _REVISIONS:
-        return _revision(event) if payload.get("namespace") == TEAM else None
-    about = revision(payload.get("about") or payload.get("id"))
-    return payload if about and about.namespace == TEAM else None
+        return events.decode(replace(event, payload=payload.get("team")))
+    # This is asked before decoding, so that a teammate's newer private items stop nobody else.
+    if events.adds_a_revision(event):
+        namespace = payload.get("namespace")
+    else:
+        about = view.revision(str(payload.get("about") or payload.get("id")))
+        namespace = about.namespace if about else None
+    if namespace != TEAM:
+        return None
+    record = events.decode(event)
+    if isinstance(record, events.NewRevision):
+        return replace(record, revision=_as_the_teams(record.revision, member=event.foreign))
+    return record
 
 
-def _revision(event: Event) -> dict[str, Any]:
-    key, type = event.payload.get("key"), event.payload.get("type")
-    if not isinstance(key, str) or type not in MEMORY_TYPES:
-        raise DamagedLogError(f"Memory event {event.seq} is malformed.")
-    # The writer's name for the file may be that of a private item here. One with a hash never is.
-    *_, short, long = file_names(Content(namespace=TEAM, key=key, value=None, type=type))
-    path = short if len(key) <= _LONGEST_KEY_IN_A_NAME and redact(short) == short else long
-    kept = {name: field for name, field in event.payload.items() if name not in _PERSONAL}
-    source = event.foreign + " (by an agent)" * (event.payload.get("origin") == "agent")
-    return kept | {"path": path, "origin": "team", "source": source}
+def _as_the_teams(revision: Revision, member: str) -> Revision:
+    """Leave out what names the writer's files and runs, or is a choice that binds them alone."""
+    return replace(
+        revision,
+        path=_path_here(revision),
+        origin="team",
+        source=f"{member} (by an agent)" if revision.origin == "agent" else member,
+        source_hash=None,
+        run_id=None,
+        seq=None,
+        allowed_threat=None,
+    )
+
+
+def _path_here(revision: Revision) -> str:
+    """The writer's name for the file may be a private item's here. One with a hash never is."""
+    *_, short, long = file_names(revision)
+    is_usable = len(revision.key) <= _LONGEST_KEY_IN_A_NAME and redact(short) == short
+    return short if is_usable else long

@@ -1,319 +1,238 @@
-"""memory.db: the view of the log's memory stream that says what holds now, and what held when."""
+"""The questions that memory.db answers: what holds now, what held when, and what waits."""
 
-import hashlib
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 import apsw
 import msgspec
 
-from anymo.errors import DamagedLogError
-from anymo.log.events import Event, undamaged
-from anymo.log.records import ERASURE, MEMORY
-from anymo.memory.duplicates import fingerprint
-from anymo.memory.items import Item, Slot, Status
-from anymo.memory.markdown.index_file import index_line
-from anymo.memory.store.decision_graph import Step, Steps, Verdict
-from anymo.memory.store.team_filter import as_served
+from anymo.memory.items import Counts, Item, Slot
+from anymo.memory.store.decision_graph import DecisionGraph
+from anymo.storage.cache import decoding, select, select_value
 from anymo.storage.sqlite import value
 
-STREAM = MEMORY
-APPLICATION_ID = int.from_bytes(b"AnyM")
-VERSION = 2
-
-TABLES = f"""
-PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {VERSION};
-CREATE TABLE state (cursor BLOB, next_seq INTEGER, needs_scrub INTEGER, index_stamp BLOB);
-INSERT INTO state VALUES (x'', 0, 0, NULL);
-CREATE TABLE revisions (
-    seq INTEGER PRIMARY KEY, id TEXT UNIQUE, namespace TEXT, key TEXT, path TEXT, edited_file TEXT,
-    fingerprint BLOB, status TEXT, decided TEXT, replaced TEXT, record BLOB
-);
-CREATE INDEX revisions_by_key ON revisions (namespace, key);
-CREATE INDEX revisions_by_path ON revisions (path);
-CREATE INDEX revisions_by_fingerprint ON revisions (fingerprint);
-CREATE INDEX revisions_by_edited_file ON revisions (edited_file) WHERE edited_file NOT NULL;
-CREATE INDEX revisions_waiting ON revisions (seq) WHERE status = 'proposed';
--- What holds now. `since` orders MEMORY.md, and `changed` finds what is new to a run.
-CREATE TABLE current (since INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, line TEXT);
-CREATE INDEX current_by_change ON current (changed);
-CREATE TABLE timeline (
-    namespace TEXT, key TEXT, seq INTEGER, time INTEGER, id TEXT, PRIMARY KEY (namespace, key, seq)
-) WITHOUT ROWID;
-CREATE TABLE steps (id TEXT PRIMARY KEY, namespace TEXT, key TEXT, is_tip INTEGER, record BLOB);
-CREATE INDEX steps_by_key ON steps (namespace, key, is_tip);
--- Steps that others follow, but that have not arrived.
-CREATE TABLE awaited (id TEXT PRIMARY KEY, namespace TEXT, key TEXT) WITHOUT ROWID;
--- Revisions from another machine that match a threat pattern. Only an approval here frees one.
-CREATE TABLE flagged (id TEXT PRIMARY KEY) WITHOUT ROWID;
--- Forgotten keys, as salted hashes, and the ids of their revisions. Some bind other machines too.
-CREATE TABLE tombstones (mark TEXT PRIMARY KEY, is_shared INTEGER) WITHOUT ROWID;
--- Each file as it was last seen or written, and the files that the log has moved ahead of.
-CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
-CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
-"""
-_EMPTIED = "revisions current timeline steps awaited flagged tombstones files behind".split()
-_DECISIONS: dict[str, Status] = {"memory.rejected": "rejected", "memory.withdrawn": "withdrawn"}
-_FILE = re.compile(r"(?:user|agent)/[^/\\\0]+")
+END_OF_TIME = 1 << 62
+_LAST_CHARACTER = chr(0x10FFFF)
+_CURRENT = "JOIN current USING (id)"
 _decode = msgspec.json.Decoder(Item).decode
 
 
 class MemoryView:
+    """Reads one store as it is in an open transaction. It applies no rule of trust or safety."""
+
     def __init__(self, db: apsw.Connection) -> None:
-        self.db, self.steps = db, Steps(db)
-        # Pairs of an old and a new line of MEMORY.md. None when it must be written anew.
-        self.line_changes: list[tuple[str, str]] | None = []
+        self._db = db
+        self.decisions = DecisionGraph(db)
 
-    def where(self, condition: str, *parameters: Any) -> Iterator[Item]:
-        sql = f"SELECT record, status, decided FROM revisions {condition}"
-        rows: Any = self.db.execute(sql, parameters)
-        for record, status, decided in rows:
-            moment = decided and datetime.fromisoformat(decided)
-            yield msgspec.structs.replace(_decode(record), status=status, decided=moment)
+    # How far the view has followed the log.
 
-    def first(self, condition: str, *parameters: Any) -> Item | None:
-        found = list(self.where(f"{condition} LIMIT 1", *parameters))
-        return found[0] if found else None
+    def cursor(self) -> bytes:
+        """Return the place and hash of the last event that was applied."""
+        return select_value(self._db, bytes, "SELECT cursor FROM state")
+
+    def next_seq(self) -> int:
+        """Return the number that the next event of the memory stream gets."""
+        return select_value(self._db, int, "SELECT next_seq FROM state")
+
+    def needs_scrub(self) -> bool:
+        """Tell whether the database's free pages may still hold forgotten text."""
+        return bool(select_value(self._db, int, "SELECT needs_scrub FROM state"))
+
+    def counts(self) -> Counts:
+        """Count the items and the proposals, and list the files that cannot be read."""
+        problems = "SELECT path, problem FROM files WHERE problem NOT NULL"
+        return Counts(
+            items=self.count_items(),
+            pending=value(self._db, "SELECT count(*) FROM revisions WHERE status = 'proposed'"),
+            problems=dict(select(self._db, problems, types=(str, str))),
+        )
+
+    # Revisions, whatever became of them.
 
     def revision(self, id: str | None) -> Item | None:
-        return self.first("WHERE id = ?", id)
+        """Return the revision with this id."""
+        return self._first("WHERE id = ?", id)
 
     def revisions(self, slot: Slot) -> list[Item]:
-        return list(self.where("WHERE namespace = ? AND key = ? ORDER BY seq", *slot))
+        """Return all revisions of a key, oldest first."""
+        return self._all("WHERE namespace = ? AND key = ? ORDER BY seq", *slot)
 
-    def holding(self, slot: Slot, as_of: int = 1 << 62) -> Item | None:
-        """The approved revision of a key, which may be its deletion."""
+    def latest_revisions(self, slot: Slot, skip: int, most: int) -> list[Item]:
+        """Return a page of a key's revisions, newest first."""
+        condition = "WHERE namespace = ? AND key = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
+        return self._all(condition, *slot, most, skip)
+
+    def every_revision(self) -> Iterator[Item]:
+        """Yield the revisions of all keys."""
+        return self._where("")
+
+    def starting_with(self, id_prefix: str) -> list[Item]:
+        """Return up to two revisions whose ids start so, which shows whether it is ambiguous."""
+        return self._all("WHERE id BETWEEN ?1 AND ?1 || 'g' LIMIT 2", id_prefix)
+
+    def with_fingerprint(self, fingerprint: bytes) -> list[Item]:
+        """Return the revisions whose values have this fingerprint."""
+        return self._all("WHERE fingerprint = ?", fingerprint)
+
+    def edits_of(self, path: str) -> list[Item]:
+        """Return the revisions that were read from this file."""
+        return self._all("WHERE edited_file = ?", path)
+
+    def ever_approved(self) -> Iterator[Item]:
+        """Yield the revisions that were approved at some time, here or on another machine."""
+        return self._where("WHERE id IN (SELECT id FROM steps)")
+
+    def never_approved(self) -> list[Item]:
+        """Return the revisions that wait, or that ended without ever having held."""
+        unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
+        return self._all(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)")
+
+    def replaced_by(self, id: str) -> str | None:
+        """Return the id of the revision whose place this one took when it was approved."""
+        replaced: str | None = value(self._db, "SELECT replaced FROM revisions WHERE id = ?", id)
+        return replaced
+
+    def seq_of(self, id: str) -> int:
+        """Return the number of the event that holds a revision."""
+        return select_value(self._db, int, "SELECT seq FROM revisions WHERE id = ?", id)
+
+    def is_path_of_another(self, path: str, slot: Slot) -> bool:
+        """Tell whether any revision of another key has this file."""
+        sql = "SELECT 1 FROM revisions WHERE path = ? AND (namespace, key) != (?, ?)"
+        return bool(value(self._db, sql, path, *slot))
+
+    # What holds.
+
+    def holding(self, slot: Slot, as_of: int = END_OF_TIME) -> Item | None:
+        """Return the approved revision of a key, which may be its deletion."""
         latest = "SELECT id FROM timeline WHERE namespace = ? AND key = ? AND time <= ?"
-        return self.first(f"WHERE id = ({latest} ORDER BY seq DESC LIMIT 1)", *slot, as_of)
+        return self._first(f"WHERE id = ({latest} ORDER BY seq DESC LIMIT 1)", *slot, as_of)
 
-    def item(self, slot: Slot, as_of: int = 1 << 62) -> Item | None:
+    def item(self, slot: Slot, as_of: int = END_OF_TIME) -> Item | None:
+        """Return the approved value of a key."""
         found = self.holding(slot, as_of)
         return found if found and found.value is not None else None
 
-    def items(self, as_of: int | None = None) -> Iterator[Item]:
+    def first_held(self, slot: Slot) -> Item | None:
+        """Return the first revision that a key ever had as its value."""
+        first = "SELECT id FROM timeline WHERE namespace = ? AND key = ? ORDER BY seq LIMIT 1"
+        return self._first(f"WHERE id = ({first})", *slot)
+
+    def items(self, as_of: int | None = None) -> list[Item]:
+        """Return the approved items, by namespace and key."""
         if as_of is None:
-            return self.where("JOIN current USING (id) ORDER BY namespace, key")
+            return self._all(f"{_CURRENT} ORDER BY namespace, key")
         then = "SELECT id, max(seq) FROM timeline WHERE time <= ? GROUP BY namespace, key"
-        found = self.where(f"JOIN ({then}) USING (id) ORDER BY namespace, key", as_of)
-        return (item for item in found if item.value is not None)
+        found = self._where(f"JOIN ({then}) USING (id) ORDER BY namespace, key", as_of)
+        return [item for item in found if item.value is not None]
 
-    def newest(self, count: int) -> list[Item]:
-        return list(self.where("JOIN current USING (id) ORDER BY changed DESC LIMIT ?", count))
+    def items_under(self, namespace: str, key_prefix: str) -> list[Item]:
+        """Return the approved items whose keys start so, by key."""
+        condition = f"{_CURRENT} WHERE namespace = ? AND key BETWEEN ? AND ? ORDER BY key"
+        return self._all(condition, namespace, key_prefix, key_prefix + _LAST_CHARACTER)
 
-    def identity_and_persona(self) -> list[Item]:
-        own = self.where("JOIN current USING (id) WHERE path GLOB 'agent/[ip]*' ORDER BY path")
-        return [item for item in own if item.type in ("agent-identity", "agent-persona")]
+    def items_by_path(
+        self,
+        *,
+        path_prefix: str,
+        namespace: str,
+        key_part: str,
+        type: str,
+        as_of: int,
+        skip: int,
+        most: int,
+    ) -> list[Item]:
+        """Return a page of what held at a time. An empty text filters nothing."""
+        condition = """AS r INDEXED BY revisions_by_path
+            WHERE path >= ?1 AND path < ?1 || char(1114111) AND ?2 IN ('', namespace)
+            AND instr(lower(key), lower(?3)) AND ?4 IN ('', CAST(record AS TEXT) ->> 'type')
+            AND id = (SELECT id FROM timeline WHERE namespace = r.namespace AND key = r.key
+                AND time <= ?5 ORDER BY seq DESC LIMIT 1)
+            AND CAST(record AS TEXT) ->> 'value' NOT NULL
+            ORDER BY path LIMIT ?6 OFFSET ?7"""
+        return self._all(condition, path_prefix, namespace, key_part, type, as_of, most, skip)
 
     def item_in(self, path: str) -> Item | None:
-        return self.first("JOIN current USING (id) WHERE path = ?", path)
+        """Return the approved item whose file this is."""
+        return self._first(f"{_CURRENT} WHERE path = ?", path)
 
-    def waiting(self) -> list[Item]:
-        return list(self.where("WHERE status = 'proposed' ORDER BY seq"))
+    def newest(self, count: int) -> list[Item]:
+        """Return the approved items that changed last, newest first."""
+        return self._all(f"{_CURRENT} ORDER BY changed DESC LIMIT ?", count)
 
-    def never_approved(self) -> list[Item]:
-        unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
-        return list(self.where(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)"))
+    def changed_since(self, seq: int) -> list[Item]:
+        """Return the approved items that changed at this event or later, newest first."""
+        return self._all(f"{_CURRENT} WHERE changed >= ? ORDER BY changed DESC", seq)
 
-    def waiting_edit(self, path: str) -> Item | None:
-        return self.first("WHERE edited_file = ? AND status = 'proposed'", path)
+    def identity_and_persona(self) -> list[Item]:
+        """Return the approved items that say who the agent is, by path."""
+        own = self._where(f"{_CURRENT} WHERE path GLOB 'agent/[ip]*' ORDER BY path")
+        return [item for item in own if item.type in ("agent-identity", "agent-persona")]
 
-    def waiting_for(self, slot: Slot) -> list[Item]:
-        return list(self.where("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot))
-
-    def replaced_by(self, id: str) -> str | None:
-        replaced: str | None = value(self.db, "SELECT replaced FROM revisions WHERE id = ?", id)
-        return replaced
+    def count_items(self) -> int:
+        """Count the approved items."""
+        return select_value(self._db, int, "SELECT count(*) FROM current")
 
     def current_ids(self) -> set[str]:
-        return {str(id) for (id,) in self.db.execute("SELECT id FROM current")}
+        """Return the ids of the approved items."""
+        return self._texts("SELECT id FROM current")
 
-    def summary(self) -> dict[str, Any]:
-        problems: Any = self.db.execute("SELECT path, problem FROM files WHERE problem NOT NULL")
-        return {
-            "problems": dict(problems),
-            "items": value(self.db, "SELECT count(*) FROM current"),
-            "pending": value(self.db, "SELECT count(*) FROM revisions WHERE status = 'proposed'"),
-        }
+    def index_lines(self) -> list[str]:
+        """Return the lines of MEMORY.md."""
+        rows = select(self._db, "SELECT line FROM current ORDER BY since", types=(str,))
+        return [line for (line,) in rows]
+
+    # What waits for review.
+
+    def waiting(self) -> list[Item]:
+        """Return the proposals, oldest first."""
+        return self._all("WHERE status = 'proposed' ORDER BY seq")
+
+    def waiting_page(self, first_ids: Sequence[str], skip: int, most: int) -> list[Item]:
+        """Return a page of the proposals: those with the given ids, and then the oldest."""
+        if not first_ids:  # The index has this order, so a long queue is not sorted.
+            return self._all("WHERE status = 'proposed' ORDER BY seq LIMIT ? OFFSET ?", most, skip)
+        order = "nullif(instr(?, id), 0) NULLS LAST, seq"
+        condition = f"WHERE status = 'proposed' ORDER BY {order} LIMIT ? OFFSET ?"
+        return self._all(condition, " ".join(first_ids), most, skip)
+
+    def waiting_ids(self) -> set[str]:
+        """Return the ids of the proposals."""
+        return self._texts("SELECT id FROM revisions WHERE status = 'proposed'")
+
+    def waiting_for(self, slot: Slot) -> list[Item]:
+        """Return the proposals for a key."""
+        return self._all("WHERE status = 'proposed' AND namespace = ? AND key = ?", *slot)
+
+    def waiting_edit(self, path: str) -> Item | None:
+        """Return the proposal that an outside edit of this file made."""
+        return self._first("WHERE edited_file = ? AND status = 'proposed'", path)
+
+    # What was forgotten.
 
     def has_tombstone(self, mark: str) -> bool:
-        return bool(value(self.db, "SELECT 1 FROM tombstones WHERE mark = ?", mark))
+        """Tell whether the revision with this id, or the key with this hash, was forgotten."""
+        return bool(value(self._db, "SELECT 1 FROM tombstones WHERE mark = ?", mark))
 
     def forgotten_ids(self) -> set[str]:
-        return {str(id) for (id,) in self.db.execute("SELECT mark FROM tombstones WHERE is_shared")}
+        """Return the ids of the forgotten revisions that other machines must forget too."""
+        return self._texts("SELECT mark FROM tombstones WHERE is_shared")
 
-    def clear(self) -> None:
-        for table in _EMPTIED:
-            self.db.execute(f"DELETE FROM {table}")
-        self.db.execute("UPDATE state SET next_seq = 0, needs_scrub = 1")
-        self.line_changes = None
+    def _texts(self, sql: str) -> set[str]:
+        return {text for (text,) in select(self._db, sql, types=(str,))}
 
-    def apply(self, event: Event) -> None:
-        if undamaged(event).foreign:
-            event = as_served(event, self.revision)
-        if (payload := event.payload) is None:
-            return
-        if event.type == ERASURE:
-            self._forget(payload)
-        elif event.type in ("memory.proposed", "memory.saved"):
-            item = self._add(event)
-            if event.type == "memory.saved":
-                self._approve(item, event)
-        elif event.type == "memory.received":
-            self._set_status(item := self._add(event), "withdrawn", event)  # Until its step.
-            if payload.get("is_flagged"):
-                self.db.execute("INSERT INTO flagged VALUES (?)", (item.id,))
-        elif event.type == "memory.merged":
-            self._merge(msgspec.convert(payload, Step), event)
-        elif event.type == "memory.tombstones":
-            self._bury(payload["revisions"], is_shared=True)
-        elif decided := self.revision(payload.get("id")):
-            if event.type == "memory.approved":
-                self._approve(decided, event)
-            elif event.type == "memory.undone":
-                before = self.replaced_by(decided.id)
-                self._set_status(decided, "undone", event)
-                self._hold(decided, self.revision(before), event)
-                self._step("undone", decided, before, event)
-            elif event.type in _DECISIONS:
-                self._set_status(decided, _DECISIONS[event.type], event)
-                if self.steps.has(decided.id):
-                    held = self.holding(decided.slot)
-                    self._step("rejected", decided, held.id if held else None, event)
+    def _all(self, condition: str, *parameters: Any) -> list[Item]:
+        return list(self._where(condition, *parameters))
 
-    def _add(self, event: Event) -> Item:
-        try:
-            item = msgspec.convert({**event.payload, "created": event.time}, Item)
-        except msgspec.ValidationError as error:
-            raise DamagedLogError(f"Memory event {event.seq} is malformed: {error}") from None
-        edited_file = item.source if item.origin == "file" else None
-        if not all(_FILE.fullmatch(path) for path in (item.path, edited_file or item.path)):
-            raise DamagedLogError(f"Memory event {event.seq} names a file outside its folder.")
-        self.db.execute(
-            "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, 'proposed', NULL, NULL, ?)",
-            (
-                *(event.seq, item.id, *item.slot, item.path, edited_file),
-                *(fingerprint(item.value or ""), msgspec.json.encode(item)),
-            ),
-        )
-        return item
+    def _first(self, condition: str, *parameters: Any) -> Item | None:
+        found = self._all(f"{condition} LIMIT 1", *parameters)
+        return found[0] if found else None
 
-    def _approve(self, item: Item, event: Event) -> None:
-        old = self.holding(item.slot)
-        self._set_status(item, "approved", event)
-        if old:
-            self.db.execute("UPDATE revisions SET replaced = ? WHERE id = ?", (old.id, item.id))
-            self.db.execute("UPDATE revisions SET status = 'superseded' WHERE id = ?", (old.id,))
-        self._hold(old, item, event)
-        self._step("approved", item, item.id, event)
-
-    def _step(self, verdict: Verdict, item: Item, holds: str | None, event: Event) -> None:
-        """A decision made here follows every tip, except those that still wait for review."""
-        tips, id = self.steps.tips(item.slot), item.id
-        if tips and self.steps.has(id):
-            id = hashlib.sha256(f"{id} {event.seq} {event.microseconds}".encode()).hexdigest()[:20]
-            self.db.execute("DELETE FROM flagged WHERE id = ?", (holds,))
-        waiting = {other.id for other in self.waiting_for(item.slot)} if tips else set()
-        after = tuple(tip.id for tip in tips if tip.holds not in waiting)
-        time = max(event.microseconds, tips[0].time + 1 if tips else 0)
-        self.steps.add(item.slot, Step(id, verdict, item.id, holds, after, time))
-        if len(after) < len(tips):
-            self._settle(item.slot, event)
-
-    def _merge(self, step: Step, event: Event) -> None:
-        if item := self.revision(step.about):  # Or it has been forgotten since.
-            is_tip = self.steps.add(item.slot, step)
-            if not is_tip and item.status == "withdrawn" and not self._is_flagged(item.id):
-                self._set_status(item, "superseded", event)
-            if is_tip and step.verdict != "approved" and not self._is_flagged(item.id):
-                self._set_status(item, step.verdict, event)
-            self._settle(item.slot, event, is_new_value=step.verdict == "approved")
-
-    def _settle(self, slot: Slot, event: Event, *, is_new_value: bool = False) -> None:
-        """The latest tip holds, on every machine alike. Tips that differ from it go to review."""
-        tips, old = self.steps.tips(slot), self.holding(slot)
-        usable = [tip for tip in tips if not self._is_flagged(tip.holds)]
-        new = self.revision(usable[0].holds) if usable else old
-        if (old and old.id) != (new and new.id):
-            if old and old.status == "approved":
-                self._set_status(old, "superseded", event)
-            if old and new and is_new_value:
-                self.db.execute("UPDATE revisions SET replaced = ? WHERE id = ?", (old.id, new.id))
-            self._hold(old, new, event)
-        if new:
-            self.db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
-        rivals = {
-            rival.id
-            for rival in (self.revision(tip.holds) for tip in tips)
-            if rival and not (rival.says_the_same_as(new) if new else rival.value is None)
-        }
-        for item in self.waiting_for(slot):
-            if item.id not in rivals and self.steps.has(item.id):
-                ending: Status = "withdrawn" if self._is_flagged(item.id) else "superseded"
-                self._set_status(item, ending, event)
-        self.db.executemany(
-            "UPDATE revisions SET status = 'proposed', edited_file = NULL WHERE id = ?", zip(rivals)
-        )
-
-    def _is_flagged(self, id: str | None) -> bool:
-        return bool(value(self.db, "SELECT 1 FROM flagged WHERE id = ?", id))
-
-    def _set_status(self, item: Item, status: Status, event: Event) -> None:
-        self.db.execute(
-            "UPDATE revisions SET status = ?, decided = ? WHERE id = ?",
-            (status, event.time.isoformat(), item.id),
-        )
-        if item.origin == "file":
-            self._fall_behind(item.source)
-
-    def _hold(self, old: Item | None, new: Item | None, event: Event) -> None:
-        """Make `new` what holds for the key in place of `old`."""
-        either = old or new
-        assert either
-        self.db.execute(
-            "INSERT INTO timeline VALUES (?, ?, ?, ?, ?)",
-            (*either.slot, event.seq, event.microseconds, new.id if new else None),
-        )
-        since, old_line, new_line = event.seq, "", ""
-        if old and old.value is not None:
-            since = value(self.db, "DELETE FROM current WHERE id = ? RETURNING since", old.id)
-            old_line = index_line(old)
-            self._fall_behind(old.path)
-        if new:
-            self.db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
-        if new and new.value is not None:
-            new_line = index_line(new)
-            self.db.execute(
-                "INSERT INTO current VALUES (?, ?, ?, ?)", (since, new.id, event.seq, new_line)
-            )
-            self._fall_behind(new.path)
-        if self.line_changes is not None and old_line != new_line:
-            self.line_changes.append((old_line, new_line))
-
-    def _forget(self, erasure: dict[str, Any]) -> None:
-        ids, is_whole_key = erasure.get("revisions", ()), "tombstone" in erasure
-        self._bury(
-            [erasure.get("tombstone", ""), *erasure.get("tombstones", ()), *ids], is_shared=False
-        )
-        self._bury(erasure.get("shared", ids if is_whole_key else ()), is_shared=True)
-        for item in filter(None, map(self.revision, ids)):
-            if item.status == "approved" and item.value is not None:
-                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
-            elif item.origin == "file" and item.status == "proposed":
-                self.db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
-            for table in ("timeline", "steps", "awaited") if is_whole_key else ():
-                self.db.execute(f"DELETE FROM {table} WHERE namespace = ? AND key = ?", item.slot)
-            for table in ("current", "revisions", "flagged"):
-                self.db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
-        self.db.execute("UPDATE state SET needs_scrub = 1")
-        self.line_changes = None
-
-    def _bury(self, marks: Iterable[str], *, is_shared: bool) -> None:
-        verb = "REPLACE" if is_shared else "IGNORE"
-        rows = [(mark, is_shared) for mark in marks]
-        self.db.executemany(f"INSERT OR {verb} INTO tombstones VALUES (?, ?)", rows)
-
-    def _fall_behind(self, path: str | None) -> None:
-        self.db.execute("INSERT OR IGNORE INTO behind VALUES (?, 0)", (path,))
+    def _where(self, condition: str, *parameters: Any) -> Iterator[Item]:
+        sql = f"SELECT record, status, decided FROM revisions {condition}"
+        rows: Any = self._db.execute(sql, parameters)
+        with decoding(self._db):
+            for record, status, decided in rows:
+                moment = datetime.fromisoformat(decided) if decided else None
+                yield msgspec.structs.replace(_decode(record), status=status, decided=moment)

@@ -2,18 +2,13 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from anymo.errors import AccessError, ChainError, InputError, NotFoundError, SyncError
 from anymo.log.erasing import Forgotten
-from anymo.memory.items import Content, content_of, partition_of
-from anymo.memory.replication import cleaned
-from anymo.memory.store.team_filter import is_the_teams
-from anymo.memory.store.writer import MemoryWriter
-from anymo.safety.actor import require_person
-from anymo.safety.threats import find_threat
+from anymo.memory.items import checked_on_arrival
 from anymo.storage.atomic import write_atomically
 from anymo.storage.sync_link import Link, Token
 from anymo.sync.attempt import new_agent_id
@@ -48,8 +43,7 @@ class Transfer:
     def __init__(
         self, workspace: Workspace, operator: Operator, consent: "Consent" = lambda *_: None
     ) -> None:
-        require_person("transfer an agent")
-        self._workspace = workspace
+        workspace.internals.actor.require_person("transfer an agent")
         self._internals = workspace.internals
         self._operator = operator
         self._consent = consent
@@ -108,7 +102,7 @@ class Transfer:
         offer = offers.opened(file, self._operator)
         if sender and offer.sender != str(sender):
             raise SyncError(f"The offer comes from another operator: {offer.sender}")
-        contents = [cleaned(item) for item in offer.items]
+        contents = [checked_on_arrival(item) for item in offer.items]
         with self._internals.state.locked("sync"):
             link = self._links.load()
             if link.agent not in ("", offer.agent) or (link.token and not link.agent):
@@ -120,8 +114,14 @@ class Transfer:
             link.agent = offer.agent
             link.token = offer.token or link.token
             self._links.save(link)
-            report = Accepted(sender=offer.sender, token=offer.token.id if offer.token else None)
-            return self._internals.memory.write(lambda desk, _: _add(desk, contents, report))
+            taken = self._internals.memory.ownership().take_over(contents)
+            return Accepted(
+                sender=offer.sender,
+                token=offer.token.id if offer.token else None,
+                added=taken.added,
+                waiting=taken.waiting,
+                skipped=taken.skipped,
+            )
 
     def finish(self, show: Callable[[purging.Purge], None] = lambda _: None) -> Forgotten:
         """Erase the former operator's memory and runs here, once the token has moved."""
@@ -141,12 +141,7 @@ class Transfer:
             return outcome
 
     def _make_offer(self, link: Link, to: PublicKey) -> Offer:
-        items = [
-            content_of(item)
-            for item in self._workspace.memory.list()
-            if partition_of(item.type) == "agent"
-            and not is_the_teams(item.slot, self._internals.log)
-        ]
+        items = self._internals.memory.ownership().agents_items()
         if not items:
             raise NotFoundError(
                 "The agent has no memory of its own to hand over. Only the types "
@@ -198,21 +193,3 @@ class Transfer:
 def _require_offer(link: Link) -> None:
     if not link.offered_to:
         raise NotFoundError("No transfer is under way. `anymo transfer offer` starts one.")
-
-
-def _add(desk: MemoryWriter, contents: list[Content], report: Accepted) -> Accepted:
-    events: list[tuple[str, Any]] = []
-    for content in {content.slot: desk.completed(content) for content in contents}.values():
-        if pattern := find_threat(content.text):
-            report.skipped[content.key] = f"it matches the threat pattern {pattern}"
-        elif desk.ledger.has_tombstone(desk.tombstone(content.slot)):
-            report.skipped[content.key] = "its key was forgotten here"
-        elif not any(map(content.says_the_same_as, desk.ledger.revisions(content.slot))):
-            is_free = desk.ledger.item(content.slot) is None
-            events.append(desk.draft(content, approved=is_free, origin="transfer"))
-            if is_free:
-                report.added.append(content.key)
-            else:
-                report.waiting.append(content.key)
-    desk.append(events)
-    return report

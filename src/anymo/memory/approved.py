@@ -1,0 +1,255 @@
+"""The one way from memory to a model. Trust, threats and scope are applied here, and only here."""
+
+import builtins
+from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import Protocol
+
+import msgspec
+
+from anymo.errors import ThreatError
+from anymo.log.events import Event
+from anymo.log.records import ERASURE
+from anymo.memory.items import Item, Slot
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.view import END_OF_TIME, MemoryView
+from anymo.safety.threats import find_threat
+
+_ONCE_APPROVED = ("approved", "superseded", "undone")
+_UNTRUSTED = b"untrusted"
+
+
+class Scope(msgspec.Struct, frozen=True, kw_only=True):
+    """The part of memory that a reader gets. An empty field lets everything through."""
+
+    namespace: str = ""
+    type: str = ""
+
+    def includes(self, item: Item) -> bool:
+        """Tell whether an item is in this part."""
+        return self.namespace in ("", item.namespace) and self.type in ("", item.type)
+
+
+EVERYTHING = Scope()
+
+
+class Difference(msgspec.Struct, frozen=True, kw_only=True):
+    """What a copy of memory must drop and add to be up to date."""
+
+    gone: set[str]
+    new: list[Item]
+    withheld: list[tuple[Item, str]]  # New too, each with the threat pattern that it matches.
+    is_whole: bool  # False if there may be more new items than were asked for.
+
+
+class Copy(Protocol):
+    """Something that keeps the text of items, such as the search index."""
+
+    def clear(self) -> None:
+        """Drop everything, because it came from another log or an untrusted one."""
+
+    def erase(self, id: str, /) -> None:
+        """Drop a forgotten revision, down to its bytes."""
+
+
+class ApprovedMemory:
+    """Reads several stores as one. Where two hold the same key, the earlier store wins.
+
+    Reading raises RefusedError while a store is not trusted. See `where_trusted`.
+    """
+
+    def __init__(self, stores: Sequence[MemoryDatabase], scope: Scope = EVERYTHING) -> None:
+        self._stores = stores
+        self._scope = scope
+
+    def within(self, scope: Scope) -> "ApprovedMemory":
+        """Return the same stores, seen through another scope."""
+        return ApprovedMemory(self._stores, scope)
+
+    def where_trusted(self) -> "ApprovedMemory":
+        """Return the trusted stores alone, for a reader that must go on without the others."""
+        trusted = [store for store in self._stores if store.place.is_trusted()]
+        return ApprovedMemory(trusted, self._scope)
+
+    def take_in_file_edits(self) -> None:
+        """Look for outside edits of the files. They become proposals, unless they are trusted."""
+        for store in self._stores:
+            store.take_in_file_edits()
+
+    # Items.
+
+    def get(self, slot: Slot, as_of: int = END_OF_TIME) -> Item | None:
+        """Return a key's value. Raises ThreatError if there is one that may not be served."""
+        found = self._in_scope(lambda view: filter(None, [view.item(slot, as_of)]), as_of)
+        if not found:
+            return None
+        item = found[0]
+        pattern = threat_in(item)
+        if pattern:
+            message = f"{item.key!r} matches the threat pattern {pattern} and is not served."
+            raise ThreatError(message, pattern)
+        return item
+
+    def list(self, as_of: int | None = None) -> builtins.list[Item]:
+        """Return all items, by namespace and key."""
+        items = self._served(lambda view: view.items(as_of), as_of or END_OF_TIME)
+        return sorted(items, key=lambda item: item.slot)
+
+    def under(self, namespace: str, key_prefix: str) -> builtins.list[Item]:
+        """Return the items whose keys start so, by key."""
+        items = self._served(lambda view: view.items_under(namespace, key_prefix))
+        return sorted(items, key=lambda item: item.key)
+
+    def newest(self, count: int) -> builtins.list[Item]:
+        """Return up to `count` items of each store: those that changed last, newest first."""
+        return self._served(lambda view: view.newest(count))
+
+    def identity(self) -> builtins.list[Item]:
+        """Return the items that say who the agent is: its identity and its persona."""
+        return self._served(MemoryView.identity_and_persona)
+
+    def history(self, slot: Slot) -> builtins.list[Item]:
+        """Return the revisions of a key that were ever approved, oldest first."""
+        revisions = self._served(lambda view: view.revisions(slot))
+        return [item for item in revisions if item.status in _ONCE_APPROVED]
+
+    def standing(self, ids: Sequence[str]) -> builtins.list[Item]:
+        """Return those of the revisions that were not forgotten, undone or deleted, in order.
+
+        A revision still stands when its key has got a newer value.
+        """
+
+        def find(view: MemoryView) -> Iterable[Item]:
+            for item in filter(None, map(view.revision, ids)):
+                if item.status in ("approved", "superseded") and view.item(item.slot):
+                    yield item
+
+        found = {item.id: item for item in self._served(find)}
+        return [found[id] for id in ids if id in found]
+
+    def count(self) -> int:
+        """Count what the stores hold, including items that are withheld or out of scope."""
+        return sum(store.read(MemoryView.count_items) for store in self._stores)
+
+    # Changes.
+
+    def position(self) -> builtins.list[int]:
+        """Return how far each store has come, for a later `changed_since`."""
+        return [store.read(MemoryView.next_seq) for store in self._stores]
+
+    def changed_since(self, position: Sequence[int]) -> builtins.list[Item]:
+        """Return the items that got their value after a `position`, newest first."""
+        changed = []
+        for number, store in enumerate(self._stores):
+            seq = position[number] if number < len(position) else 0
+            found = store.read(partial(MemoryView.changed_since, seq=seq))
+            changed += self._not_shadowed(found, number, END_OF_TIME)
+        return _harmless(filter(self._scope.includes, changed))
+
+    def cursor(self) -> bytes:
+        """Return a value that changes whenever what is served may have changed."""
+        return _joined([_cursor_of(store) for store in self._stores])
+
+    def pass_on_erasures(self, cursor: bytes, copy: Copy) -> bytes:
+        """Erase from a copy what was forgotten since its cursor, and return its next cursor."""
+        reached = []
+        for store, last in zip_longest(self._stores, _split(cursor)[: len(self._stores)]):
+            if store.place.is_trusted():
+                store.catch_up()
+                reached.append(store.follower.catch_up(last or b"", _Erasures(copy)))
+            else:
+                copy.clear()
+                reached.append(_UNTRUSTED)
+        return _joined(reached)
+
+    def difference(self, known: Collection[str], most: int | None = None) -> Difference:
+        """Compare with the ids that a copy has. At most `most` items count as new."""
+        current: set[str] = set()
+        for number, store in enumerate(self._stores):
+            current |= store.read(MemoryView.current_ids) - self._shadowed_ids(store, number)
+        unknown = sorted(current.difference(known))
+        new = self._in_scope(lambda view: filter(None, map(view.revision, unknown[:most])))
+        scanned = [(item, threat_in(item)) for item in new]
+        return Difference(
+            gone=set(known) - current,
+            new=[item for item, pattern in scanned if not pattern],
+            withheld=[(item, pattern) for item, pattern in scanned if pattern],
+            is_whole=most is None or len(unknown) <= most,
+        )
+
+    def _served(
+        self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
+    ) -> builtins.list[Item]:
+        return _harmless(self._in_scope(query, as_of))
+
+    def _in_scope(
+        self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
+    ) -> builtins.list[Item]:
+        items = []
+        for number, store in enumerate(self._stores):
+            items += self._not_shadowed(_read_all(store, query), number, as_of)
+        return [item for item in items if self._scope.includes(item)]
+
+    def _not_shadowed(
+        self, items: builtins.list[Item], store_number: int, as_of: int
+    ) -> builtins.list[Item]:
+        """Leave out the items whose keys a store before theirs holds."""
+
+        def not_held(view: MemoryView) -> Iterable[Item]:
+            return (item for item in items if not view.item(item.slot, as_of))
+
+        for earlier in self._stores[:store_number]:
+            items = _read_all(earlier, not_held)
+        return items
+
+    def _shadowed_ids(self, store: MemoryDatabase, store_number: int) -> set[str]:
+        if store_number == 0:
+            return set()
+        items = store.read(MemoryView.items)
+        visible = self._not_shadowed(items, store_number, END_OF_TIME)
+        return {item.id for item in items} - {item.id for item in visible}
+
+
+def threat_in(item: Item) -> str | None:
+    """Return the pattern that keeps an item from being served. It may be newer than the item."""
+    return None if item.allowed_threat else find_threat(item.text)
+
+
+class _Erasures:
+    """Follows a store's log, and tells a copy of each revision that is forgotten."""
+
+    def __init__(self, copy: Copy) -> None:
+        self._copy = copy
+
+    def clear(self) -> None:
+        self._copy.clear()
+
+    def apply(self, event: Event) -> None:
+        if event.type == ERASURE and event.payload:
+            for id in event.payload.get("revisions", ()):
+                self._copy.erase(id)
+
+
+def _harmless(items: Iterable[Item]) -> list[Item]:
+    return [item for item in items if not threat_in(item)]
+
+
+def _read_all(store: MemoryDatabase, query: Callable[[MemoryView], Iterable[Item]]) -> list[Item]:
+    return store.read(lambda view: list(query(view)))
+
+
+def _cursor_of(store: MemoryDatabase) -> bytes:
+    return store.read(MemoryView.cursor) if store.place.is_trusted() else _UNTRUSTED
+
+
+def _joined(cursors: list[bytes]) -> bytes:
+    """With nothing stored the cursor is empty, so that no copy needs to be made."""
+    return msgspec.json.encode(cursors) if any(cursors) else b""
+
+
+def _split(cursor: bytes) -> list[bytes]:
+    try:
+        return msgspec.json.decode(cursor, type=list[bytes])
+    except (msgspec.DecodeError, UnicodeDecodeError):
+        return [cursor]  # Empty, or from a version that had one store.

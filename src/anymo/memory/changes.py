@@ -1,0 +1,216 @@
+"""The steps of saving, proposing and deciding. Each function runs while its store is locked."""
+
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from anymo.errors import ConflictError, InputError, NotFoundError
+from anymo.memory import events
+from anymo.memory.corrections import completed, without_outdated_labels
+from anymo.memory.duplicates import fingerprint, is_statement
+from anymo.memory.items import Content, Item, Slot, checked, content_fields
+from anymo.memory.review_queue import with_base_checked
+from anymo.memory.store.session import WriteSession
+from anymo.memory.store.view import MemoryView
+from anymo.safety.threats import refuse_threats
+
+
+class Submission(msgspec.Struct, frozen=True):
+    """Checked content, and the names of the fields that its caller did not give."""
+
+    content: Content
+    left_open: tuple[str, ...] = ()
+
+
+def save(
+    session: WriteSession, submission: Submission, *, run_id: str | None, allowed_threat: str | None
+) -> Item:
+    """Let a person's value hold at once."""
+    new = as_successor(session, submission)
+    held = session.view.item(new.slot)
+    if held and held.says_the_same_as(new):
+        return replace(held, duplicate=True)
+    for proposal in session.view.waiting_for(new.slot):
+        if proposal.says_the_same_as(new):
+            session.writer.append([events.Approved(proposal.id)])
+            return session.writer.reread(proposal.id)
+    revision = session.writer.draft(
+        new, origin="person", run_id=run_id, allowed_threat=allowed_threat
+    )
+    session.writer.append([events.Saved(revision)])
+    return session.writer.reread(revision.id)
+
+
+def propose(
+    session: WriteSession,
+    submission: Submission,
+    *,
+    run_id: str | None,
+    seq: int | None,
+    low_risk_types: Sequence[str],
+) -> Item:
+    """Queue an agent's value for review, unless it is known or the owner lets its type through."""
+    new = as_successor(session, submission)
+    known = _already_known(session.view, new)
+    if known:
+        return _as_duplicate(known, new)
+    revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq)
+    if new.type in low_risk_types and _is_the_agents_own(session, new):
+        session.writer.append([events.Saved(revision)])
+    else:
+        session.writer.append([events.Proposed(revision)])
+    return session.writer.reread(revision.id)
+
+
+def as_successor(session: WriteSession, submission: Submission) -> Content:
+    """Complete content from the item that it replaces, after a look at that item's file."""
+    slot = submission.content.slot
+    old = session.view.item(slot)
+    if old:
+        session.files.look_at(old.path)
+        old = session.view.item(slot)  # A trusted edit of the file has just replaced it.
+    return completed(submission.content, old, ("frontmatter", *submission.left_open))
+
+
+def decide(session: WriteSession, ids: Iterable[str], *, approve: bool) -> list[Item]:
+    """Approve or reject proposals, all or none."""
+    proposals = {}
+    for id in ids:
+        proposal = _waiting(session, id)
+        proposals[proposal.id] = proposal
+    ruling = events.Approved if approve else events.Rejected
+    session.writer.append([ruling(id) for id in proposals])
+    decided = []
+    earlier_slots: set[Slot] = set()
+    for proposal in proposals.values():
+        follows_another = approve and proposal.slot in earlier_slots
+        item = session.writer.reread(proposal.id)
+        decided.append(replace(item, base_changed=proposal.base_changed or follows_another))
+        earlier_slots.add(proposal.slot)
+    return decided
+
+
+def approve_edited(session: WriteSession, id: str, value: str) -> Item:
+    """Withdraw a proposal, and save it with the reviewer's value instead."""
+    proposal = _waiting(session, id)
+    content = checked(replace(proposal, value=value))
+    content = replace(without_outdated_labels(proposal, content.value), value=content.value)
+    refuse_threats(content.text)
+    revision = session.writer.draft(content, origin="person", run_id=proposal.run_id)
+    session.writer.append([events.Withdrawn(proposal.id), events.Saved(revision)])
+    return replace(session.writer.reread(revision.id), base_changed=proposal.base_changed)
+
+
+class Undo:
+    """Takes back one change of a key, however often the write has to be tried."""
+
+    def __init__(self, slot: Slot) -> None:
+        self._slot = slot
+        self._target: Item | None = None
+
+    def __call__(self, session: WriteSession) -> Item | None:
+        """Return what holds afterwards."""
+        is_done = self._target and session.writer.reread(self._target.id).status == "undone"
+        if not is_done:
+            self._target = session.view.holding(self._slot)
+            if self._target is None:
+                namespace, key = self._slot
+                raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
+            session.writer.append([events.Undone(self._target.id)])
+        return session.view.item(self._slot)
+
+
+def forget(session: WriteSession, slot: Slot) -> int:
+    """Erase a key and the copies of its file. Returns the number of revisions."""
+    session.take_in_file_edits()
+    session.files.sweep(session.view.revisions(slot))
+    return session.writer.forget_key(slot)
+
+
+def take_back(session: WriteSession, decisions: Sequence[tuple[str, str]]) -> list[str]:
+    """Let decided proposals wait again, and return their new ids.
+
+    Each pair has a proposal's id, and the id that was approved for it ("" if it was rejected).
+    """
+    view = session.view
+    proposals: list[events.Proposed] = []
+    undoings: list[events.Undone] = []
+    would_hold: dict[Slot, str | None] = {}
+    for proposed_id, approved_id in reversed(decisions):
+        item = view.revision(proposed_id)
+        if item is None:
+            raise ConflictError("That has been forgotten since.")
+        if approved_id:
+            held = view.holding(item.slot)
+            if would_hold.get(item.slot, held.id if held else None) != approved_id:
+                raise ConflictError(f"{item.key} has changed since, so that cannot be undone.")
+            undoings.append(events.Undone(approved_id))
+            would_hold[item.slot] = view.replaced_by(approved_id)
+        proposals.insert(0, _proposed_again(session, item))
+    session.writer.append([*proposals, *undoings])
+    return [proposal.revision.id for proposal in proposals]
+
+
+def _proposed_again(session: WriteSession, item: Item) -> events.Proposed:
+    revision = session.writer.draft(
+        item,
+        origin="undo" if item.origin == "file" else item.origin,  # Its file has been rewritten.
+        parents=item.parents,
+        source=item.source,
+        run_id=item.run_id,
+        seq=item.seq,
+        allowed_threat=item.allowed_threat,
+    )
+    return events.Proposed(revision)
+
+
+def _already_known(view: MemoryView, new: Content) -> Item | None:
+    """Find the item that makes an agent's proposal pointless: it holds, waits or was rejected."""
+    value = new.value or ""
+    held = view.holding(new.slot)
+    may_be_renamed = held is None and is_statement(value)
+    for item in view.with_fingerprint(fingerprint(value)):
+        is_open = item.status in ("approved", "proposed")
+        if item.slot != new.slot:
+            if may_be_renamed and is_open and item.namespace == new.namespace:
+                return item
+            continue
+        # A rejection stands until the value that it was weighed against changes.
+        is_refused = item.status == "rejected" and item.is_based_on(held)
+        if item.type == new.type and (is_open or is_refused):
+            return item
+    return None
+
+
+def _as_duplicate(known: Item, offered: Content) -> Item:
+    if known.status == "approved":
+        return replace(known, duplicate=True)
+    # An agent is shown no unapproved text but its own.
+    return replace(known, duplicate=True, **content_fields(offered))
+
+
+def _is_the_agents_own(session: WriteSession, new: Content) -> bool:
+    """Naming a low-risk type must not let an agent replace an item of another."""
+    if session.writer.is_the_teams(new.slot):
+        return False
+    old = session.view.holding(new.slot)
+    return old is None or (old.type == new.type and old.origin == "agent")
+
+
+def _waiting(session: WriteSession, id: str) -> Item:
+    """Find a proposal by the start of its id."""
+    prefix = id.strip().lower()
+    is_id = prefix.isascii() and prefix.isalnum()
+    found = session.view.starting_with(prefix) if is_id else []
+    if not found:
+        raise NotFoundError(f"No proposal has the id {id!r}. `anymo memory review` shows them.")
+    if len(found) > 1:
+        raise InputError(f"Several ids start with {prefix}. Give more of it.")
+    item = found[0]
+    if item.origin == "file" and item.source:
+        session.files.look_at(item.source)  # If it was edited again, this version is withdrawn.
+    item = session.writer.reread(item.id)
+    if item.status != "proposed":
+        raise ConflictError(f"{item.id} no longer waits for review: it is {item.status}.")
+    return with_base_checked(session.view, item)

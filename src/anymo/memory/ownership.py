@@ -1,0 +1,101 @@
+"""What memory does when an agent changes hands: its own items go along, and the user's go away."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from anymo.memory import events
+from anymo.memory.approved import ApprovedMemory
+from anymo.memory.corrections import completed
+from anymo.memory.items import TEAM, Content, Slot, content_of, partition_of
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.session import WriteSession
+from anymo.memory.store.view import MemoryView
+from anymo.safety.threats import find_threat
+
+
+class TakenOver(msgspec.Struct):
+    """What became of each key that a former operator handed over."""
+
+    added: list[str] = []
+    waiting: list[str] = []  # They have another value here.
+    skipped: dict[str, str] = {}  # With the reason.
+
+
+class Ownership:
+    """Tells one store's agent from its user. What belongs to a team is neither's."""
+
+    def __init__(self, store: MemoryDatabase) -> None:
+        self._store = store
+
+    def agents_items(self) -> list[Content]:
+        """Return what would go along with the agent."""
+        approved = ApprovedMemory([self._store])
+        approved.take_in_file_edits()
+        return [
+            content_of(item)
+            for item in approved.list()
+            if partition_of(item.type) == "agent" and not self._is_the_teams(item.slot)
+        ]
+
+    def take_over(self, contents: Sequence[Content]) -> TakenOver:
+        """Add an agent's items, which `checked_on_arrival` has passed. None replaces a value."""
+        return self._store.write(lambda session: _take_over(session, contents))
+
+    def count_users_keys(self) -> int:
+        """Count the keys that `erase_the_users` would erase."""
+        self._store.take_in_file_edits()
+        return len(self._store.read(self._users_keys))
+
+    def erase_the_users(self) -> int:
+        """Erase the user's keys and files, and proposals from runs. Call it inside an erasure."""
+        return self._store.write(self._erase_the_users)
+
+    def _erase_the_users(self, session: WriteSession) -> int:
+        session.take_in_file_edits()
+        view = session.view
+        slots = self._users_keys(view)
+        # A key that was the user's once and is the agent's now keeps its value, without a past.
+        kept = [
+            events.Saved(session.writer.draft(item, origin="person", parents=()))
+            for item in filter(None, map(view.item, slots))
+            if partition_of(item.type) == "agent"
+        ]
+        session.files.sweep([item for slot in slots for item in view.revisions(slot)])
+        erased = session.writer.drop_keys(slots, then=kept)
+        may_quote_a_run = [item for item in view.never_approved() if item.run_id]
+        erased += session.writer.forget_revisions(may_quote_a_run)
+        session.files.delete_users_files()
+        return erased
+
+    def _users_keys(self, view: MemoryView) -> set[Slot]:
+        slots = {item.slot for item in view.every_revision() if partition_of(item.type) == "user"}
+        return {slot for slot in slots if not self._is_the_teams(slot)}
+
+    def _is_the_teams(self, slot: Slot) -> bool:
+        namespace, _ = slot
+        return namespace == TEAM and self._store.place.log.store.is_shared
+
+
+def _take_over(session: WriteSession, contents: Sequence[Content]) -> TakenOver:
+    view = session.view
+    report = TakenOver()
+    records: list[events.MemoryEvent] = []
+    for slot, offered in {content.slot: content for content in contents}.items():
+        held = view.item(slot)
+        content = completed(offered, held)
+        pattern = find_threat(content.text)
+        if pattern:
+            report.skipped[content.key] = f"it matches the threat pattern {pattern}"
+        elif session.writer.was_forgotten(slot):
+            report.skipped[content.key] = "its key was forgotten here"
+        elif not any(map(content.says_the_same_as, view.revisions(slot))):
+            revision = session.writer.draft(content, origin="transfer")
+            if held:
+                records.append(events.Proposed(revision))
+                report.waiting.append(content.key)
+            else:
+                records.append(events.Saved(revision))
+                report.added.append(content.key)
+    session.writer.append(records)
+    return report

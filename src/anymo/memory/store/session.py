@@ -1,0 +1,58 @@
+"""A store while it is locked for writing."""
+
+import apsw
+
+from anymo.log.events import Log
+from anymo.memory.store import schema
+from anymo.memory.store.file_mirror import FileMirror
+from anymo.memory.store.file_records import FileRecords
+from anymo.memory.store.projection import Projection
+from anymo.memory.store.view import MemoryView
+from anymo.memory.store.writer import MemoryWriter
+from anymo.storage.layout import StateFolder
+
+
+class WriteSession:
+    """What a change works with: the `view` to decide on, the `writer` and the `files`.
+
+    It is made inside a write transaction on memory.db.
+    """
+
+    def __init__(
+        self, db: apsw.Connection, state: StateFolder, log: Log, *, trust_edits: bool
+    ) -> None:
+        is_view_new = not schema.has_tables(db)
+        if is_view_new:
+            schema.create_tables(db)
+        self._always_scans = trust_edits or is_view_new
+        self.view = MemoryView(db)
+        self._projection = Projection(db, self.view, log)
+        self.writer = MemoryWriter(log, self.view, self._projection)
+        self.files = FileMirror(
+            state,
+            records=FileRecords(db),
+            view=self.view,
+            writer=self.writer,
+            projection=self._projection,
+            trust_edits=trust_edits,
+            is_view_new=is_view_new,
+        )
+
+    def catch_up(self) -> None:
+        """Bring the view up to the log, and the files up to the view."""
+        self._projection.catch_up()
+        self.files.restore_missing_folders()
+        self.files.write_out()
+        if self._always_scans:
+            self.files.scan()
+        self._catch_up_with_the_team()
+
+    def take_in_file_edits(self) -> None:
+        """Propose every outside change of a file."""
+        if not self._always_scans:
+            self.files.scan()
+            self._catch_up_with_the_team()
+
+    def _catch_up_with_the_team(self) -> None:
+        if self.writer.is_on_a_team:
+            self._projection.catch_up()  # Work on files takes long enough to be overtaken.
