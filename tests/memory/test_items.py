@@ -244,3 +244,9 @@ def test_memory_comes_back_from_a_backup_and_an_agent_has_its_own(ws, tmp_path, 
         assert (copy.memory.get("k"), agent.memory.get("k")) == (item, None)
         assert (copy.root / ".anymo/memory" / item.path).exists()
         assert agent.root.is_relative_to(home)
+
+
+def test_hits_on_one_key_name_their_namespaces(ws):
+    ws.memory.save("city", "Lisbon")
+    ws.memory.save("city", "Lisbon", namespace="user")
+    assert {hit.to_dict()["namespace"] for hit in ws.query("Lisbon")} == {"project", "user"}

@@ -21,11 +21,15 @@ _REVISIONS_A_PAGE = 10
 
 def listing(request: PageRequest) -> Response:
     """Show the approved memories that match the filters, now or as of a date."""
-    filters = {
-        name: request.get(name).strip() for name in ("partition", "type", "namespace", "key")
-    }
     memory = request.session.memory
-    rows = partial(memory.items, as_of=_as_of(request), **filters)
+    rows = partial(
+        memory.items,
+        partition=request.get("partition").strip(),
+        type=request.get("type").strip(),
+        namespace=request.get("namespace").strip(),
+        key=request.get("key").strip(),
+        as_of=_as_of(request),
+    )
     return render(
         request,
         "memory",
