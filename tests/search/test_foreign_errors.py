@@ -4,7 +4,7 @@ from contextlib import closing
 
 import apsw
 import pytest
-from support import large_tree, paths, write
+from support import large_tree, paths, stored_bytes, write
 
 from anymo import Workspace
 from anymo.config import SearchSettings
@@ -18,24 +18,20 @@ from anymo.search.semantic.vectors import open_vectors, passage_digest
 from anymo.storage.cache import DamagedCacheError
 
 INDEX = ".anymo/query/files.db"
-each_error = pytest.mark.parametrize(
-    "error",
-    [
-        ValueError("mine"),
-        KeyError("mine"),
-        TypeError("mine"),
-        OSError("mine"),
-        StopIteration("mine"),
-        UnicodeDecodeError("utf-8", b"\xff", 0, 1, "mine"),
-        apsw.CorruptError("mine"),
-        apsw.SQLError("mine"),
-        apsw.BusyError("mine"),
-        DamagedError("mine"),
-        SettingsError("mine"),
-        ModelError("mine"),
-    ],
-    ids=lambda error: type(error).__name__,
-)
+ERRORS = [
+    ValueError("mine"),
+    KeyError("mine"),
+    TypeError("mine"),
+    OSError("mine"),
+    UnicodeDecodeError("utf-8", b"\xff", 0, 1, "mine"),
+    apsw.CorruptError("mine"),
+    apsw.SQLError("mine"),
+    apsw.BusyError("mine"),
+    DamagedError("mine"),
+    SettingsError("mine"),
+    ModelError("mine"),
+]
+each_error = pytest.mark.parametrize("error", [*ERRORS, StopIteration("mine")], ids=repr)
 
 
 class Failing:
@@ -43,7 +39,7 @@ class Failing:
         self.error = error
         self.calls = 0
 
-    def __call__(self, *arguments):
+    def __call__(self, *arguments, **keywords):
         self.calls += 1
         raise self.error
 
@@ -94,7 +90,15 @@ def execute(path, sql):
 
 
 @each_error
-@pytest.mark.parametrize("use", [lambda ws: ws.query("walrus"), Workspace.index, Workspace.status])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda ws: ws.query("walrus"),
+        lambda ws: ws.context_pack("walrus"),
+        Workspace.index,
+        Workspace.status,
+    ],
+)
 def test_an_error_of_the_progress_callback_reaches_the_caller(ws, root, error, use):
     write(root, {"a.md": "walrus"})
     ws.status()
@@ -117,16 +121,57 @@ def test_it_does_so_too_while_child_processes_read_the_files(root):
 
 
 @each_error
-@pytest.mark.parametrize("use", ["scrub", "embed", "semantic_report"])
+@pytest.mark.parametrize("use", ["embed", "semantic_report"])
 def test_upkeep_does_not_take_the_callbacks_error_for_its_own(tmp_path, error, use):
     source = Notes()
     before = built(tmp_path, source)
     source.text = "badger"
     indexes = IndexSet([source], lambda: tmp_path, SearchSettings, Failing(error))
     with pytest.raises(type(error)) as raised:
-        getattr(indexes, use)(source if use == "scrub" else FakeSemantic(tmp_path))
+        getattr(indexes, use)(FakeSemantic(tmp_path))
     assert raised.value is error
     assert (tmp_path / "notes.db").read_bytes() == before
+
+
+@each_error
+def test_it_does_so_too_while_history_is_indexed(ws, root, error):
+    ws.runs.start("walrus hunt")
+    with (
+        Workspace.open(root, progress=Failing(error)) as other,
+        pytest.raises(type(error)) as raised,
+    ):
+        other.query("walrus", sources=["events"])
+    assert raised.value is error
+    assert ws.verify().ok and len(ws.query("walrus")) == 1
+
+
+@pytest.mark.parametrize("error", ERRORS, ids=repr)
+def test_a_forget_lets_the_callbacks_error_through_and_is_finished_later(ws, root, error):
+    run = ws.runs.start("walrus hunt")
+    ws.status()
+    with (
+        Workspace.open(root, progress=Failing(error)) as other,
+        pytest.raises(type(error)) as raised,
+    ):
+        other.runs.forget(run.id)
+    assert raised.value is error
+    assert ws.runs.events(run.id)[0].erased
+    with pytest.raises(type(error)) as raised:
+        Workspace.open(root, progress=Failing(error))  # It takes up the clean-up.
+    assert raised.value is error
+    with Workspace.open(root) as other:
+        assert not other.status()["log"]["cleanup_pending"]
+    assert b"walrus" not in stored_bytes(root)
+
+
+@each_error
+def test_an_error_of_the_callers_own_list_of_tools_reaches_the_caller(ws, error):
+    class Spec:
+        model_dump = Failing(error)
+
+    with pytest.raises(type(error)) as raised:
+        ws.tool_search("walrus", tools=[Spec()])
+    assert raised.value is error
 
 
 @each_error

@@ -1,12 +1,13 @@
 """Erasure down to the bytes. The log's part is atomic, and the clean-up can always be resumed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import msgspec
 
 from anymo.errors import AnymoError, StorageError
 from anymo.safety.actor import Actor
+from anymo.safety.callbacks import CallbackFailed
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import waiting_at_most
@@ -64,21 +65,31 @@ class Eraser:
 
     def resume(self) -> None:
         """Finish an earlier clean-up, if one is pending and nothing is in the way."""
-        if self.is_pending:
+        if not self.is_pending:
+            return
+        with waiting_at_most(0.2), ExitStack() as held:
             try:
-                with waiting_at_most(0.2), self._state.locked("erasure"):
-                    self._clean_up()
+                held.enter_context(self._state.locked("erasure"))
             except StorageError:
                 return  # Another process is at it.
+            self._clean_up()
 
     def _clean_up(self) -> str | None:
-        """Run every cleaner, and return what stopped the first that failed."""
+        """Run every cleaner, and return what stopped the first that failed.
+
+        An error of the caller's own callback is no obstacle: it is raised once all have run.
+        """
         obstacles = []
+        callback_errors = []
         for clean in self.cleaners:
             try:
                 clean()
+            except CallbackFailed as failure:
+                callback_errors.append(failure.error)
             except (AnymoError, OSError) as error:
                 obstacles.append(str(error))
+        if callback_errors:
+            raise callback_errors[0]
         if obstacles:
             return obstacles[0]
         (self._state.path / _MARKER).unlink(missing_ok=True)

@@ -16,6 +16,7 @@ from anymo.errors import (
     ModelError,
     SettingsError,
 )
+from anymo.safety.callbacks import CallbackFailed, WatchedCallback
 from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
 from anymo.search.index.report import IndexReport, report
 from anymo.search.index.source_index import Index
@@ -65,20 +66,25 @@ class IndexSet:
             recovering(partial(index.catch_up, self._progress))
 
     def scrub(self, source: Source) -> None:
-        """Have a source's index, if it has one, apply the erasures that it has not seen."""
+        """Have a source's index, if it has one, apply the erasures that it has not seen.
+
+        An error of the progress callback is raised as CallbackFailed, which the eraser unwraps.
+        """
         from anymo.search.semantic.backlog import erase_vectors
         from anymo.search.semantic.vectors import vectors_path
 
         path = self._folder() / f"{source.name}.db"
         if not (path.exists() or vectors_path(path).exists()):
             return
-        progress = _WatchedProgress(self._progress)
+        progress = WatchedCallback(self._progress)
         try:
             index = Index(source, path.parent, full_text=has_full_text(self._settings()))
             with ExitStack() as stack:
                 erase_vectors(index.open_current(stack, progress), path)
-        except (SettingsError, DamagedError, DamagedLogError) as error:
+        except Exception as error:
             if error is progress.error:
+                raise CallbackFailed(error) from None
+            if not isinstance(error, SettingsError | DamagedError | DamagedLogError):
                 raise
             discard(path)  # It cannot catch up, and erasure must not wait for that.
             vectors_path(path).unlink(missing_ok=True)
@@ -94,7 +100,7 @@ class IndexSet:
         """Fetch the models if need be, and give every passage its vector."""
         with semantic.or_without("the reranker"):
             semantic.reranker(insist=True)
-        progress = _WatchedProgress(self._progress)
+        progress = WatchedCallback(self._progress)
         try:
             self._with_each_index(partial(semantic.embed, progress=progress), progress)
         except (ModelError, MissingExtraError) as error:
@@ -104,7 +110,7 @@ class IndexSet:
 
     def semantic_report(self, semantic: "Semantic") -> dict[str, Any]:
         """Say how many passages lack a vector, or what stops the models from running."""
-        progress = _WatchedProgress(self._progress)
+        progress = WatchedCallback(self._progress)
         try:
             semantic.reranker(download=False)
             waiting = sum(self._with_each_index(semantic.waiting, progress))
@@ -126,21 +132,6 @@ class IndexSet:
             recovering(partial(_catch_up_and_run, index, work, progress), caches=2)
             for index in self.for_scopes(self._settings())
         ]
-
-
-class _WatchedProgress:
-    """Remembers what the caller's callback raised, so that it is not handled as our own error."""
-
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self.error: Exception | None = None
-
-    def __call__(self, done: int, total: int) -> None:
-        try:
-            self._progress(done, total)
-        except Exception as error:
-            self.error = error
-            raise
 
 
 def has_full_text(settings: SearchSettings) -> bool:
