@@ -15,6 +15,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from anymo.agent.models.messages import Exchange, Reply, Request, RequestFailed, ToolCall
 from anymo.agent.models.providers import Endpoint
+from anymo.safety.callbacks import WatchedCallback
 from anymo.safety.known_keys import ENVIRONMENT
 from anymo.safety.processes import shortened
 from anymo.safety.redact import redact
@@ -40,11 +41,14 @@ class PydanticAIModel:
 
     def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         """Stream one reply, passing its text to `on_text`, or raise RequestFailed."""
+        show = WatchedCallback(on_text)
         try:
-            response = self._runner.run(self._stream(request, on_text))
+            response = self._runner.run(self._stream(request, show))
         except (RequestFailed, OSError):
             raise
-        except Exception as error:  # noqa: BLE001 - a server can send anything.
+        except Exception as error:  # A server can send anything.
+            if error is show.error:
+                raise
             raise self._failure(error) from None
         if response.finish_reason is None:
             raise RequestFailed(f"{self._name} ended its stream before the reply was whole.")
