@@ -74,7 +74,9 @@ _SHORT = 80
 _ANY_SIGN = b"|".join(
     [
         rb"[\w.-]{%d}" % len(_SHORTEST_TOKEN),
-        *map(re.escape, (*KEYWORDS, _PEM_BEGIN.lower(), *(literal for literal, _ in _IN_CONTEXT))),
+        *map(re.escape, KEYWORDS),
+        re.escape(_PEM_BEGIN.lower()),
+        *(re.escape(literal) for literal, _ in _IN_CONTEXT),
     ]
 )
 
@@ -119,5 +121,7 @@ def _pem_blocks(data: bytes) -> Iterator[Span]:
         footer = regex(b"-----END " + _PEM_LABEL).search(data, header.end(), limit)
         if footer and regex(_PEM_BODY).match(data, header.end(), footer.start()):
             yield header.start(), footer.end()
-        elif body := regex(_PEM_CUT_SHORT).match(data, header.end(), limit):
+            continue
+        body = regex(_PEM_CUT_SHORT).match(data, header.end(), limit)
+        if body:
             yield header.start(), body.end()

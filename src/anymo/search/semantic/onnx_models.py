@@ -13,7 +13,8 @@ from anymo.errors import MissingExtraError, ModelError
 from anymo.search.semantic.protocols import SCALE
 
 # Both report to their makers unless told otherwise, and read this when they are imported.
-os.environ["ORT_DISABLE_TELEMETRY"] = os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 try:
     import numpy
     import onnxruntime

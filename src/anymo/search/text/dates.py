@@ -67,7 +67,8 @@ def period_in(text: str) -> Period | None:
     if not re.search(rf"\d|\b{_MONTH}", lowered):
         return None
     for spelling in _SPELLINGS:
-        if match := re.search(spelling, lowered):
+        match = re.search(spelling, lowered)
+        if match:
             parts = match.groupdict()
             return Period(
                 words=match[0],
