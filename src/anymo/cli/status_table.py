@@ -28,7 +28,8 @@ def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
     if failure:
         _print_warning(f"A hook failed at {failure['time']}: {failure['error']}")
     _print_log(status["log"])
-    _print_skipped(status["index"]["skipped"], show_all=show_all)
+    most_paths = None if show_all else _SKIPPED_PATHS_SHOWN
+    _print_skipped(status["index"]["skipped"], most_paths)
 
 
 def _print_index(index: dict[str, Any]) -> None:
@@ -72,12 +73,12 @@ def _print_log(log: dict[str, Any]) -> None:
         _print_warning("Forgotten bytes may still be on disk: another process blocks the clean-up.")
 
 
-def _print_skipped(paths_by_reason: dict[str, list[str]], *, show_all: bool) -> None:
+def _print_skipped(paths_by_reason: dict[str, list[str]], most_paths: int | None) -> None:
     total = sum(len(paths) for paths in paths_by_reason.values())
     _print_row("Skipped", counted(total, "file"))
     for reason, paths in paths_by_reason.items():
         click.echo(f"  {reason} ({len(paths):,})")
-        shown = paths if show_all else paths[:_SKIPPED_PATHS_SHOWN]
+        shown = paths[:most_paths]
         # One write, since there may be many thousands of paths.
         click.echo("".join(f"    {one_line(path)}\n" for path in shown), nl=False)
         if len(shown) < len(paths):

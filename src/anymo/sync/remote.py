@@ -60,7 +60,9 @@ class Remote:
 
     def read_all(self, places: list[Place]) -> dict[Place, bytes]:
         """Read and decrypt these parts, and count any that had to be skipped."""
-        found = self.slots.read_all(places, skip_damaged=self._skip_damaged)
+        if not self._skip_damaged:
+            return self.slots.read_all(places)
+        found = self.slots.read_undamaged(places)
         self.unreadable += len(places) - len(found)
         return found
 

@@ -1,9 +1,8 @@
 """Reads and drafts slots. A slot is a manifest and the parts that it lists, each one blob."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Annotated
 
 import msgspec
@@ -82,16 +81,13 @@ class Slots:
         bound_to = blobs.binding(self._agent, slot, label, ref.version)
         return blobs.decrypt(self._keys[slot], blob, bound_to, _describe(slot, ref))
 
-    def read_all(
-        self, places: Iterable[Place], *, skip_damaged: bool = False
-    ) -> dict[Place, bytes]:
-        """Read many blobs in parallel. With `skip_damaged`, an unreadable one is left out."""
-        read = partial(self._read_place, skip_damaged=skip_damaged)
-        pool = ThreadPoolExecutor(8)
-        try:
-            return {place: data for place, data in pool.map(read, places) if data is not None}
-        finally:
-            pool.shutdown(cancel_futures=True)
+    def read_all(self, places: Sequence[Place]) -> dict[Place, bytes]:
+        """Read many blobs in parallel. One that is unreadable raises SyncError."""
+        return _read_in_parallel(self.read, places)
+
+    def read_undamaged(self, places: Sequence[Place]) -> dict[Place, bytes]:
+        """Read many blobs in parallel, and leave out those that are unreadable."""
+        return _read_in_parallel(self._read_if_undamaged, places)
 
     def draft(self, slot: int, label: str, version: int, data: bytes) -> Ref:
         """Encrypt data for its place, and keep the blob for upload."""
@@ -116,14 +112,11 @@ class Slots:
                 entries[label] = (part.digest, self.draft(slot, label, version, part.content()))
         return entries
 
-    def _read_place(self, place: Place, *, skip_damaged: bool) -> tuple[Place, bytes | None]:
-        slot, label, ref = place
+    def _read_if_undamaged(self, slot: int, label: str, ref: Ref) -> bytes | None:
         try:
-            return place, self.read(slot, label, ref)
+            return self.read(slot, label, ref)
         except SyncError:
-            if not skip_damaged:
-                raise
-            return place, None
+            return None
 
 
 def fetch(store: Store, slot: int, ref: Ref) -> bytes:
@@ -137,6 +130,19 @@ def fetch(store: Store, slot: int, ref: Ref) -> bytes:
         fault = "was cut short" if 0 < len(blob) < ref.size else "was changed or swapped"
         raise SyncError(f"{what} does not match its hash: it {fault}. {remedy}")
     return blob
+
+
+def _read_in_parallel(
+    read: Callable[[int, str, Ref], bytes | None], places: Sequence[Place]
+) -> dict[Place, bytes]:
+    """Call `read` on each place, and keep what is not None."""
+    pool = ThreadPoolExecutor(8)
+    try:
+        results = pool.map(lambda place: read(*place), places)
+        pairs = zip(places, results, strict=True)
+        return {place: data for place, data in pairs if data is not None}
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def _describe(slot: int, ref: Ref) -> str:

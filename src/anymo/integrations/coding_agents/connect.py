@@ -5,6 +5,7 @@ import difflib
 import os
 import subprocess
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ def plan(setup: Setup, root: Path | None, *, remove: bool) -> list[Change]:
 
     Nothing is written yet, so one file that does not parse stops them all.
     """
+    edit = _disconnected if remove else _connected
     changes = []
     for file in setup.files:
         real = Path(os.path.realpath(file.path))
@@ -47,8 +49,7 @@ def plan(setup: Setup, root: Path | None, *, remove: bool) -> list[Change]:
         try:
             old = _read(real)
             body = old.removeprefix(_BOM)
-            edit = _edit_toml if real.suffix == ".toml" else _edit_json
-            edited = edit(body, file, remove=remove)
+            edited = edit(body, file, real.suffix)
         except (ValueError, RecursionError) as error:
             reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
             raise SettingsError(f"Cannot use {file.path}: {reason}. Nothing was changed.") from None
@@ -135,18 +136,43 @@ def _wanted(present: Any, ours: Any) -> Any:
     return {**present, **{name: _wanted(present.get(name), value) for name, value in ours.items()}}
 
 
-def _edit_json(original: str, file: SettingsFile, *, remove: bool) -> str:
+def _connected(text: str, file: SettingsFile, suffix: str) -> str:
+    if suffix == ".toml":
+        return _toml_with_ours(text, file)
+    return _edit_json(text, file, _json_with_ours)
+
+
+def _disconnected(text: str, file: SettingsFile, suffix: str) -> str:
+    if suffix == ".toml":
+        return _toml_without_ours(text, file)
+    return _edit_json(text, file, _json_without_ours)
+
+
+def _edit_json(original: str, file: SettingsFile, edit: Callable[[str, SettingsFile], str]) -> str:
+    """Apply an edit, with an empty file and an empty object standing for each other."""
     start = original if original.strip() else "{}\n"
     if not isinstance(jsonc_edits.load(start), dict):
         raise ValueError("it is not a JSON object")
-    text = start
-    for place, ours in file.values.items():
-        text = _without_value(text, place) if remove else _with_value(text, place, ours)
-    for event, group in reversed(file.hooks.items()):
-        text = _without_hooks(text, event) if remove else _with_hook(text, event, group)
+    text = edit(start, file)
     if text == start:
         return original
     return "" if text.strip() == "{}" else text
+
+
+def _json_with_ours(text: str, file: SettingsFile) -> str:
+    for place, ours in file.values.items():
+        text = _with_value(text, place, ours)
+    for event, group in reversed(file.hooks.items()):
+        text = _with_hook(text, event, group)
+    return text
+
+
+def _json_without_ours(text: str, file: SettingsFile) -> str:
+    for place in file.values:
+        text = _without_value(text, place)
+    for event in reversed(file.hooks):
+        text = _without_hooks(text, event)
+    return text
 
 
 def _with_value(text: str, place: tuple[str, ...], ours: Any) -> str:
@@ -195,10 +221,17 @@ def _list_at(settings: Any, place: tuple[str, ...]) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _edit_toml(text: str, file: SettingsFile, *, remove: bool) -> str:
+def _toml_with_ours(text: str, file: SettingsFile) -> str:
     for place, ours in file.values.items():
         present = _value_at(tomllib.loads(text), place)
-        wanted = None if remove else _wanted(present, ours)
+        wanted = _wanted(present, ours)
         if wanted != present:
             text = toml_edits.with_value(text, place, wanted)
+    return text
+
+
+def _toml_without_ours(text: str, file: SettingsFile) -> str:
+    for place in file.values:
+        if _value_at(tomllib.loads(text), place) is not None:
+            text = toml_edits.with_value(text, place, None)
     return text

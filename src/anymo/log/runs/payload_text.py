@@ -25,6 +25,5 @@ def _lines(name: str, value: Any) -> Iterator[str]:
     elif isinstance(value, list):
         if value:
             yield label + ", ".join(map(str, value))
-
     elif value is not None and value != "":
         yield f"{label}{value}"
