@@ -13,6 +13,8 @@ from anymo.log.location import URL_VARIABLE
 from anymo.safety.processes import own_command
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
+# Those that call `anymo hook`, each with the name that its runs get.
+HOOK_CLIENTS = {"claude-code": "Claude Code", "codex": "Codex"}
 OUR_HOOK = re.compile(r"anymo'? hook --client ")
 _ACTOR = {"ANYMO_ACTOR": "agent"}
 _SERVER_FILES = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json"}

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
-from anymo.integrations.coding_agents.clients import has_hooks_of_its_own
+from anymo.integrations.coding_agents.clients import HOOK_CLIENTS, has_hooks_of_its_own
 from anymo.integrations.coding_agents.hooks import handle
 from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder, find_root
@@ -18,7 +18,6 @@ from anymo.workspace import Workspace
 
 MAX_INPUT = 16 << 20
 _PATIENCE_SECONDS = 3
-_CLIENTS = {"claude-code": "Claude Code", "codex": "Codex"}
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -66,12 +65,13 @@ def _serve(options: dict[str, str]) -> None:
     with workspace:
         if not workspace.internals.state.can_store:
             return
-        if not is_named and client in _CLIENTS and has_hooks_of_its_own(client, workspace.root):
-            return  # This is the user's hook, and the project's gets the same event.
+        is_the_users_hook = not is_named and client in HOOK_CLIENTS
+        if is_the_users_hook and has_hooks_of_its_own(client, workspace.root):
+            return  # The project's hook gets the same event.
         try:
             if problem:
                 raise InputError(problem)
-            reply = handle(workspace, event, _CLIENTS.get(client, ""))
+            reply = handle(workspace, event, HOOK_CLIENTS.get(client, ""))
             if reply:
                 print(json.dumps(reply), flush=True)
         except Exception as error:
