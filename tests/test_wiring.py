@@ -1,11 +1,15 @@
 """The files' root, the stores of memory and the actor can each be chosen apart from the others."""
 
+from typing import get_args
+
 import pytest
 from support import hook, write
 
 from anymo import Workspace
 from anymo.errors import RefusedError
+from anymo.integrations import mcp_server
 from anymo.safety.actor import Actor
+from anymo.search.documents import SCOPES
 from anymo.storage.layout import StateFolder
 
 
@@ -77,3 +81,7 @@ def test_an_agent_given_as_the_actor_can_only_propose(ws):
         ):
             with pytest.raises(RefusedError):
                 decide()
+
+
+def test_mcp_clients_can_name_every_scope():
+    assert get_args(mcp_server._Scope) == SCOPES

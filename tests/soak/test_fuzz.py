@@ -142,7 +142,7 @@ def test_notes_and_settings(chance):
     for _ in range(ROUNDS):
         with suppress(AnymoError):
             parsed = markdown.parse(spliced(chance, note).encode(errors="replace"))
-            assert notes.as_new(parsed, "user/a.md", foreign=True).value
+            assert notes.as_imported(parsed, "user/a.md", None).value
         try:
             before = jsonc.load(text := spliced(chance, settings))
             added = jsonc.insert(text, ["new", "entry"], 1)

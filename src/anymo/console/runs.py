@@ -12,6 +12,7 @@ from starlette.responses import Response
 from anymo.console.rendering import render
 from anymo.console.request import Page, PageRequest
 from anymo.context.packs import Pack
+from anymo.context.prefix import PREFIX_FROZEN
 from anymo.errors import AnymoError, NotFoundError
 from anymo.isolation.findings import WorkerReport
 from anymo.isolation.workers import OPENED
@@ -63,7 +64,7 @@ def replay_page(request: PageRequest) -> Response:
     at = min(request.number("at", last), last)
     past = events[: at + 1]
     is_intact = not any(event.damaged for event in events)
-    has_prefix = any(event.type == "memory.prefix" and event.payload for event in past)
+    has_prefix = any(event.type == PREFIX_FROZEN and event.payload for event in past)
     has_workers = any(event.type == OPENED for event in events)
     artifacts = [event for event in past if event.type == ARTIFACT and event.payload]
 

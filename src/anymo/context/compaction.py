@@ -10,6 +10,7 @@ from anymo.log.runs import event_types
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
 from anymo.memory.extraction import sentences
+from anymo.safety.processes import shortened
 from anymo.safety.threats import find_threat
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import STOP_WORDS
@@ -263,6 +264,4 @@ def _files(arguments: Any) -> list[str]:
 
 
 def _excerpt(text: str) -> str:
-    # The end of an error usually says the most.
-    half = _EXCERPT // 2
-    return text if len(text) <= _EXCERPT else f"{text[:half]} [...] {text[-half:]}"
+    return shortened(text, _EXCERPT, gap=" [...] ")  # The end of an error usually says the most.

@@ -24,7 +24,7 @@ from anymo.memory.markdown.index_file import (
 )
 from anymo.safety.redact import redact
 
-_FROZEN = "memory.prefix"
+PREFIX_FROZEN = "memory.prefix"
 _TEMPLATE = (
     "You work with a lasting memory. Its owner has approved everything below. "
     "What changes during this run arrives with later turns and takes precedence."
@@ -97,10 +97,10 @@ class Prefixes:
     def _frozen(self, run_id: str, skills: Sequence[str] | None) -> _Recipe:
         run = self._runs.get(run_id)
         while True:  # If two processes freeze at once, both use the first.
-            for event in self._log.read(run.id, types=[_FROZEN]):
+            for event in self._log.read(run.id, types=[PREFIX_FROZEN]):
                 if undamaged(event).payload is not None:
                     return msgspec.convert(event.payload, _Recipe)
-            run.append(_FROZEN, msgspec.to_builtins(self._new(skills, "%Y-%m-%d %H:%M UTC")))
+            run.append(PREFIX_FROZEN, msgspec.to_builtins(self._new(skills, "%Y-%m-%d %H:%M UTC")))
 
     def _new(self, skills: Sequence[str] | None, time_format: str) -> _Recipe:
         self._memory.take_in_file_edits()

@@ -6,9 +6,11 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from anymo.memory.items import Content
+from anymo.safety.threats import find_threat
 
 # A word, with the signs of C++ and C#. Chinese and Japanese count by character.
 _WORD = r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+[+#]*"
+_WORD_OR_SIGN = rf"{_WORD}|[<>=+%$€£¥]|-(?=\d)"
 _FUNCTION_WORDS = frozenset(
     "a an and are as at be by for from i in is it its of on or our s the to we with".split()
 )
@@ -20,7 +22,7 @@ def completed(new: Content, old: Content | None, left_open: Collection[str] = ()
     A title or description is not taken over if it repeats words that the new value corrects.
     """
     if old:
-        unchanged = without_outdated_labels(old, new.value)
+        unchanged = _without_threats(without_outdated_labels(old, new.value))
         taken_over = {name: getattr(unchanged, name) for name in left_open}
         new = replace(new, **taken_over)
         new = replace(new, type=new.type or old.type, title=new.title or unchanged.title)
@@ -32,24 +34,43 @@ def without_outdated_labels(old: Content, new_value: str | None) -> Content:
     """Drop the title and the description if they would still tell a model the old value."""
     if old.value is None or new_value is None or (old.title == old.key and not old.description):
         return old
-    old_words = _words(old.value)
-    new_words = _words(new_value)
-    if _repeats_the_old(old.title, old_words, new_words):
+    if _repeats_the_old(old.title, old.value, new_value):
         old = replace(old, title=old.key)
-    if _repeats_the_old(old.description, old_words, new_words):
+    if _repeats_the_old(old.description, old.value, new_value):
         old = replace(old, description="")
     return old
 
 
-def _repeats_the_old(label: str, old_words: list[str], new_words: list[str]) -> bool:
-    if old_words == new_words:
+def _without_threats(old: Content) -> Content:
+    """Only what a caller gives is scanned, and a threat was allowed for the old version alone."""
+    for name in Content.__struct_fields__:
+        field = getattr(old, name)
+        text = "\n".join(field) if isinstance(field, tuple) else field
+        if name not in ("key", "value") and isinstance(text, str) and find_threat(text):
+            old = replace(old, **{name: type(field)()})
+    return old
+
+
+def _repeats_the_old(label: str, old_value: str, new_value: str) -> bool:
+    old_wording = _wording(old_value)
+    new_wording = _wording(new_value)
+    if old_wording == new_wording:
         return False
-    repeated = set(_words(label)).intersection(old_words)
-    has_a_removed_word = not repeated.issubset(new_words)
+    quoted = _wording(label)
+    if quoted in old_wording and quoted not in new_wording:
+        return True
+    old_words = _words(old_value)
+    repeated = _words(label) & old_words
+    has_a_removed_word = not repeated <= _words(new_value)
     # "Deploy on Fridays" is outdated by "Never deploy on Fridays", though no word was removed.
-    restates_the_value = len(repeated) > 1 and 2 * len(repeated) > len(set(old_words))
+    restates_the_value = len(repeated) > 1 and 2 * len(repeated) > len(old_words)
     return has_a_removed_word or restates_the_value
 
 
-def _words(text: str) -> list[str]:
-    return [word for word in re.findall(_WORD, text.casefold()) if word not in _FUNCTION_WORDS]
+def _wording(text: str) -> str:
+    """The text without case or punctuation, and with a space on each side of every word."""
+    return f" {' '.join(re.findall(_WORD_OR_SIGN, text.casefold()))} "
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(_WORD, text.casefold())) - _FUNCTION_WORDS

@@ -88,11 +88,11 @@ def own_command() -> list[str]:
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
 
 
-def shortened(text: str, limit: int) -> str:
+def shortened(text: str, limit: int, gap: str = LEFT_OUT) -> str:
     """Keep about `limit` characters from the two ends of a long text, and mark the gap."""
     if len(text) <= limit:
         return text
-    return f"{text[: limit // 2]}{LEFT_OUT}{text[-limit // 2 :]}"
+    return f"{text[: limit // 2]}{gap}{text[-limit // 2 :]}"
 
 
 @contextlib.contextmanager
