@@ -16,6 +16,8 @@ from speed import ANYMO, run, seconds
 from targets import Row
 
 from anymo import Workspace
+from anymo.context.recall.given import Given
+from anymo.context.recall.records import Moment
 from anymo.memory.extraction import rule_based
 from anymo.safety.threats import find_threat
 
@@ -28,10 +30,11 @@ def share(what: str, found: set[Any], wanted: set[Any]) -> Row:
 
 
 def injected(workspace: Workspace) -> set[tuple[int, str]]:
+    memory = workspace.internals.memory.approved
     found = set()
     for n, prompt in enumerate(LABELLED["prompts"]):
-        text = workspace.internals.briefing.on_prompt(workspace.runs.start("t").id, prompt["text"])
-        found |= {(n, line[2:].partition(":")[0]) for line in text.split("\n") if line[:2] == "- "}
+        matches = workspace.internals.chooser.in_memory(Moment(prompt=prompt["text"]), Given())
+        found |= {(n, item.key) for item in memory.current(match.id for match in matches)}
     return found
 
 

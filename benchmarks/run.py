@@ -16,6 +16,7 @@ BENCHMARKS = (
     "memory",
     "conversations",
     "hooks",
+    "recall",
     "tools",
     "loop",
     "merges",

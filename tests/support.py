@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from anymo.integrations.coding_agents.clients import HOOK_CLIENTS
 from anymo.integrations.coding_agents.hooks import handle
 
 ANYMO = [sys.executable, "-m", "anymo"]
@@ -87,7 +88,9 @@ def everything_served(ws, key):
 
 def hook(ws, name, session, **fields):
     """Send one event, and return the context that comes back."""
-    reply = handle(ws, {"hook_event_name": name, "session_id": session, **fields}, "Claude Code")
+    reply = handle(
+        ws, {"hook_event_name": name, "session_id": session, **fields}, HOOK_CLIENTS["claude-code"]
+    )
     return reply["hookSpecificOutput"]["additionalContext"] if reply else ""
 
 

@@ -5,7 +5,10 @@ from typing import Any
 
 import msgspec
 
+from anymo.context.recall import start
+from anymo.context.recall.preview import LIMIT
 from anymo.safety.redact import hide_home
+from anymo.safety.text import abridged
 from anymo.storage.failures import recent_failure
 from anymo.storage.sync_link import link_summary
 from anymo.wiring import Internals
@@ -24,10 +27,22 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
         "memory": memory,
         "skills": len(skills.skills),
         "untrusted": [subject.name for subject in parts.trust.waiting()],
-        "problems": [*skills.problems, *parts.registry.problems()],
+        "problems": [*skills.problems, *parts.registry.problems(), *_pinning_problems(parts)],
         "sync": link_summary(parts.state),
         "hook_failure": recent_failure(parts.state),
     }
+
+
+def _pinning_problems(parts: Internals) -> list[str]:
+    unfitting = start.only_pinned(parts.memory.approved.where_trusted(), LIMIT).unfitting
+    if not unfitting:
+        return []
+    keys = abridged(", ".join(item.key for item in unfitting), 200)
+    return [
+        f"The pinned memory does not fit in a conversation's start (10,000 characters), which "
+        f"lacks {len(unfitting):,} of the items: {keys}. Shorten some, or unpin them with "
+        "`anymo memory save KEY --no-always`."
+    ]
 
 
 def _log_status(parts: Internals) -> dict[str, Any]:

@@ -1,22 +1,21 @@
 """Builds a workspace's parts and connects them. Each builder makes one and names what it needs."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from anymo.config import SemanticSettings, load_local_settings, load_settings
 from anymo.context.compaction_records import Compactions
 from anymo.context.hook_context import HookContext
 from anymo.context.prefix import Prefixes
+from anymo.context.recall.chooser import Chooser
 from anymo.isolation.merger import Merger
-from anymo.isolation.staging import Staging
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.location import Location
-from anymo.log.runs.api import Runs
+from anymo.log.runs.api import Run, Runs
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.conversations import Conversations
 from anymo.log.runs.unredacted import UnredactedFiles
@@ -24,18 +23,15 @@ from anymo.memory.component import MemoryComponent
 from anymo.memory.place import StorePlace
 from anymo.safety.actor import Actor
 from anymo.safety.trust import Trust
-from anymo.search.documents import Progress, Source
-from anymo.search.engine import Engine
-from anymo.search.sources.files import FileSource
-from anymo.search.sources.history import HistorySource
-from anymo.search.sources.memory import MemorySource
-from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
 from anymo.skills.library import Skills
 from anymo.storage.layout import StateFolder
 from anymo.tools.registry import Registry
 
-if TYPE_CHECKING:
-    from anymo.search.semantic.searcher import Semantic
+if TYPE_CHECKING:  # Hooks pay for each import, and most need none of these.
+    from anymo.isolation.staging import Staging
+    from anymo.search.documents import Progress
+    from anymo.search.engine import Engine
+    from anymo.search.engines import Engines
 
 
 class Internals(msgspec.Struct, frozen=True, kw_only=True):
@@ -57,20 +53,24 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
     skills: Skills
     registry: Registry
     merger: Merger
-    engine: Engine
-    history_engine: Engine
+    engines: "Callable[[], Engines]"  # Built at the first call.
     prefixes: Prefixes
     compactions: Compactions
+    chooser: Chooser
     briefing: HookContext
 
-    def open_staging(self, task: str, *, with_snapshot: bool = True) -> Staging:
-        """Start a run that stages changes to the files."""
-        staging = Staging(self.runs.start(task), self.log, self.pending, self.merger)
-        return staging.open(with_snapshot=with_snapshot)
+    @property
+    def engine(self) -> "Engine":
+        """The engine that searches everything."""
+        return self.engines().full
 
-    def staging(self, run_id: str) -> Staging:
+    def open_staging(self, task: str, *, with_snapshot: bool = True) -> "Staging":
+        """Start a run that stages changes to the files."""
+        return self._staging_in(self.runs.start(task)).open(with_snapshot=with_snapshot)
+
+    def staging(self, run_id: str) -> "Staging":
         """Go on with the staged changes of an earlier run."""
-        return Staging(self.runs.get(run_id), self.log, self.pending, self.merger).reopen()
+        return self._staging_in(self.runs.get(run_id)).reopen()
 
     def close(self) -> None:
         """Close every log, and delete any temporary folder."""
@@ -78,9 +78,14 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
             place.log.store.close()
             place.state.close()
 
+    def _staging_in(self, run: Run) -> "Staging":
+        from anymo.isolation.staging import Staging
+
+        return Staging(run, self.log, self.pending, self.merger)
+
 
 def open_parts(
-    *, root: Path, stores: Sequence[StateFolder], actor: Actor, progress: Progress
+    *, root: Path, stores: Sequence[StateFolder], actor: Actor, progress: "Progress"
 ) -> Internals:
     """Open a workspace's parts, and finish what an earlier process left half done.
 
@@ -99,7 +104,7 @@ def _open_place(state: StateFolder) -> StorePlace:
 
 
 def _build(
-    *, root: Path, places: Sequence[StorePlace], actor: Actor, progress: Progress
+    *, root: Path, places: Sequence[StorePlace], actor: Actor, progress: "Progress"
 ) -> Internals:
     home = places[0]
     eraser = Eraser(home.state, actor)
@@ -109,7 +114,24 @@ def _build(
     skills = Skills(home.state, home.log, home.trust, actor)
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
-    search = _Search(root=root, home=home, artifacts=artifacts, memory=memory, progress=progress)
+
+    @cache
+    def engines() -> "Engines":
+        from anymo.search.engines import Engines
+
+        return Engines(
+            root=root,
+            home=home,
+            artifacts=artifacts,
+            memory=memory.approved,
+            skills=skills,
+            registry=registry,
+            progress=progress,
+        )
+
+    chooser = Chooser(
+        root=root, memory=memory.approved, log=home.log, engine=lambda: engines().for_hooks
+    )
     parts = Internals(
         actor=actor,
         places=places,
@@ -125,8 +147,7 @@ def _build(
         skills=skills,
         registry=registry,
         merger=Merger(root, home.state, home.log),
-        engine=search.full_engine(skills=skills, registry=registry),
-        history_engine=search.history_engine(),
+        engines=engines,
         prefixes=Prefixes(
             memory=memory.approved,
             skill_lines=skills.index_lines,
@@ -135,27 +156,30 @@ def _build(
             folder_name=root.name,
         ),
         compactions=compactions,
+        chooser=chooser,
         briefing=HookContext(
             memory=memory.approved,
+            chooser=chooser,
             log=home.log,
             compactions=compactions,
-            engine=search.hurried_engine,
+            lock=partial(home.state.locked, "recall"),
+            update_indexes=lambda: engines().catch_up_at_a_start(),
         ),
     )
     home.trust.sources += [memory.subjects, registry.subjects, skills.subjects]
-    eraser.cleaners += _cleaners(parts, search)
+    eraser.cleaners += _cleaners(parts)
     return parts
 
 
-def _cleaners(parts: Internals, search: "_Search") -> list[Callable[[], object]]:
+def _cleaners(parts: Internals) -> list[Callable[[], object]]:
     """Everything that keeps a copy of what the log holds. The log's own free pages come last."""
     return [
         parts.artifacts.remove_marked,
         parts.pending.remove_forgotten,
         parts.skills.remove_forgotten,
         parts.memory.scrub,
-        lambda: parts.engine.scrub(search.history),
-        lambda: parts.engine.scrub(search.memories),
+        lambda: parts.engines().scrub_history(),
+        lambda: parts.engines().scrub_memory(),
         parts.log.store.scrub,
     ]
 
@@ -165,63 +189,3 @@ def _recover(parts: Internals) -> None:
     parts.eraser.resume()
     parts.merger.recover()
     parts.memory.repair()
-
-
-class _Search:
-    """Builds engines over one set of index files. A new source joins in `full_engine`."""
-
-    def __init__(
-        self,
-        *,
-        root: Path,
-        home: StorePlace,
-        artifacts: Artifacts,
-        memory: MemoryComponent,
-        progress: Progress,
-    ) -> None:
-        self._root = root
-        self._home = home
-        self._artifacts = artifacts
-        self._memory = memory.approved
-        self._progress = progress
-        self.history = HistorySource(home.log, artifacts)
-        self.memories = MemorySource(memory.approved)
-
-    def full_engine(self, *, skills: Skills, registry: Registry) -> Engine:
-        files = FileSource(self._root, lambda: load_settings(self._root).index)
-        engine = self._engine([files, self.history, self.memories], cache(self._semantic))
-        engine.occasional += [SkillSource(skills), ToolSource(registry)]
-        return engine
-
-    def history_engine(self) -> Engine:
-        return self._engine([self.history])
-
-    def hurried_engine(self, most: int) -> Engine:
-        """For hooks: it indexes at most so many things, and then answers from what it has."""
-        history = HistorySource(self._home.log, self._artifacts, most)
-        return self._engine([history, MemorySource(self._memory, most)])
-
-    def _engine(
-        self, sources: Sequence[Source], semantic: "Callable[[], Semantic] | None" = None
-    ) -> Engine:
-        return Engine(
-            sources=sources,
-            folder=self._index_folder,
-            settings=lambda: load_settings(self._root).search,
-            progress=self._progress,
-            semantic=semantic,
-        )
-
-    def _index_folder(self) -> Path:
-        views = self._home.trust.own_folder()
-        return self._home.state.ensure("query") if views == self._home.state.path else views
-
-    def _semantic(self) -> "Semantic":
-        from anymo.search.semantic.searcher import Semantic
-
-        return Semantic(self._root, self._index_folder, self._semantic_settings)
-
-    def _semantic_settings(self) -> SemanticSettings:
-        if not self._home.is_trusted():  # A clone does not choose what is downloaded and run.
-            return SemanticSettings()
-        return load_local_settings(self._home.state.path).semantic

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, Self
 
 from anymo.context import compaction
 from anymo.context.packs import DEFAULT_BUDGET, Pack, search_and_pack
+from anymo.context.recall.records import Recalled
 from anymo.log.verify import Verification, verify
 from anymo.safety.actor import THIS_PROCESS, Actor
-from anymo.search.documents import Progress
 from anymo.search.hits import Hit
-from anymo.search.index.finder import Filter
 from anymo.storage.layout import StateFolder, find_root
 from anymo.wiring import open_parts
 
 if TYPE_CHECKING:
     from anymo.isolation.transaction import Transaction
+    from anymo.search.documents import Progress
     from anymo.search.tool_search import ToolSearch
 
 
@@ -43,7 +43,7 @@ class Workspace:
         *,
         stores: Sequence[StateFolder],
         actor: Actor = THIS_PROCESS,
-        progress: Progress | None = None,
+        progress: "Progress | None" = None,
     ) -> None:
         self.root = root
         self.internals = open_parts(
@@ -60,7 +60,7 @@ class Workspace:
         *,
         agent: str | None = None,
         create: bool = True,
-        progress: Progress | None = None,
+        progress: "Progress | None" = None,
     ) -> Self:
         """Open a workspace.
 
@@ -104,7 +104,7 @@ class Workspace:
         return status_of(self.root, self.internals)
 
     def prefix(self, run_id: str | None = None, *, skills: Sequence[str] | None = None) -> str:
-        """Return a system prompt with the memory index, identity, persona and skills.
+        """Return a system prompt with the memory index, identity, persona, pinned items and skills.
 
         Args:
             run_id: A run, whose prefix is built at the first call and then stays the same to the
@@ -122,6 +122,25 @@ class Workspace:
         It is "" if there is none. It raises what `prefix` does.
         """
         return self.internals.prefixes.turn_context(run_id)
+
+    def recall(
+        self, text: str, *, files: Sequence[str] = (), commands: Sequence[str] = (), error: str = ""
+    ) -> list[Recalled]:
+        """Return what a coding agent would be given during a task, and why. Nothing is recorded.
+
+        Args:
+            text: The prompt.
+            files: The files that the agent reads or edits, from the root or absolute.
+            commands: The lines that it runs in a shell.
+            error: The output of a call that fails.
+
+        Raises:
+            RefusedError: git tracks a `.anymo/` that has not been trusted.
+        """
+        from anymo.context.recall.preview import moments_of, preview
+
+        moments = moments_of(text, files, commands, error)
+        return preview(self.internals.memory.approved, self.internals.chooser, moments)
 
     def compact(self, run_id: str, *, budget: int = compaction.DEFAULT_BUDGET) -> Pack:
         """Return what is needed to go on with a run. No event of the run changes.
@@ -202,6 +221,8 @@ class Workspace:
             until: Only what is from this time or earlier.
             run_id: Only what this run recorded.
         """
+        from anymo.search.index.finder import Filter
+
         within = Filter.of(since, until, run_id and self.runs.get(run_id).id)
         return self.internals.engine.search(text, sources, mode, max_results, within=within)
 

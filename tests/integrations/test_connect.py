@@ -158,3 +158,15 @@ def test_a_users_hook_stands_down_for_the_projects_own(ws, root):
         run("hook", "--client", "codex", cwd=root, input=event)
         connect.apply(connect.plan(setup_for("codex", root), root, remove=False))
     assert ws.runs.list()[0].events == 2
+
+
+def test_connecting_again_adds_the_events_that_an_earlier_version_lacked(root):
+    run_json("connect", "claude-code", "--yes", cwd=root)
+    file = root / ".claude/settings.local.json"
+    current = json.loads(file.read_text())
+    assert current["hooks"]["PreToolUse"][0]["matcher"] == "Bash|PowerShell"
+    earlier = json.loads(file.read_text())
+    del earlier["hooks"]["PreToolUse"], earlier["hooks"]["SubagentStart"]
+    file.write_text(json.dumps(earlier))
+    run_json("connect", "claude-code", "--yes", cwd=root)
+    assert json.loads(file.read_text()) == current

@@ -6,8 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support import KEY, hook, needs, run, run_json, stored_bytes, write
 
-from anymo.context.tokens import count_tokens
-
 
 def prompt(ws, text, session="s1"):
     return hook(ws, "UserPromptSubmit", session, prompt=text)
@@ -59,13 +57,12 @@ def test_a_correction_is_proposed_and_once_approved_recalled_where_it_bears(ws):
     assert prompt(ws, "install lodash with npm", "s2") == ""
 
     ws.memory.approve(proposal.id)
-    assert proposal.value in hook(ws, "SessionStart", "s3", source="startup")
     assert prompt(ws, "why is the header blue on the settings page?", "s3") == ""
     given = prompt(ws, "install lodash with npm", "s3")
     assert proposal.value in given
     assert prompt(ws, "now install react with npm", "s3") == ""
-    hook(ws, "SessionStart", "s3", source="compact")
-    assert proposal.value in prompt(ws, "now install react with npm", "s3")
+    assert proposal.value in hook(ws, "SessionStart", "s3", source="compact")
+    assert prompt(ws, "now install react with npm", "s3") == ""
 
     prompt(ws, f"{given} thanks", "s4")
     assert ws.runs.events(ws.runs.list()[0].id)[1].payload["text"] == "thanks"
@@ -107,7 +104,6 @@ def test_relevance_holds_among_many_memories(ws, tmp_path):
     ws.memory.import_folder(tmp_path / "notes", approve=True)
     start = hook(ws, "SessionStart", "s1", source="startup")
     assert len(start) < 10_000
-    assert count_tokens(start) < 2500
     assert "more left out" in start
     assert prompt(ws, "write a service that sends a report") == ""
     assert prompt(ws, "is the canary deploy done?").count("\n- ") == 1

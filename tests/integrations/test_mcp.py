@@ -99,3 +99,18 @@ def test_nothing_is_proposed_into_a_folder_that_was_not_named(root):
     result = talk(lambda c: c.call_tool("anymo_memory_propose", fact), "--allow-propose", cwd=root)
     assert "anymo init" in result.content[0].text
     assert os.listdir(root) == []
+
+
+def test_a_client_can_propose_triggers_and_hears_of_a_glob_that_is_wrong(ws, root):
+    async def conversation(client):
+        fact = {"key": "undo", "value": "Migrations can be undone", "always": True}
+        lists = {"paths": ["db/**"], "commands": ["make migrate"], "when": ["changing a table"]}
+        saved = await client.call_tool("anymo_memory_propose", fact | lists)
+        refused = await client.call_tool("anymo_memory_propose", fact | {"paths": ["/etc/**"]})
+        return saved, refused
+
+    saved, refused = talk(conversation, "--allow-propose", "--workspace", root)
+    assert saved.structured_content["notices"] == ["The glob db/** matches no file now."]
+    assert refused.is_error and "absolute" in refused.content[0].text
+    (proposal,) = ws.memory.pending()
+    assert list(proposal.item.triggers) == ["always", "paths", "commands", "when"]

@@ -48,6 +48,9 @@ def memory(anymo):
     anymo("memory history", "db")
     write(anymo.root, {"notes/tide.md": "The tide turns at noon.", "notes/empty.md": ""})
     anymo("memory import", "notes", "--approve")
+    triggers = ["--always", "--path", "notes/**", "--command", "git push", "--when", "sailing"]
+    anymo("memory save", "tide", *triggers)
+    anymo("recall", "sailing", "--file", "notes/tide.md", "--command", "git push")
     anymo("memory list")
     anymo("memory forget", "db", "--yes")
     anymo("prefix")

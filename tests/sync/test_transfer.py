@@ -21,7 +21,7 @@ def lived_in(ws):
     run = ws.runs.start("zebrabase task")
     run.append("message", {"speaker": "user", "text": "zebrabase talk"})
     run.add_artifact("zebrabase.txt", "zebrabase output")
-    ws.memory.save("persona", AGENT["persona"], type="agent-persona", run_id=run.id)
+    ws.memory.save("persona", AGENT["persona"], type="agent-persona", when=["chat"], run_id=run.id)
     ws.memory.save("zebrabase-key", "zebrabase fact", title="zebrabase title")
     ws.memory.save("moved", "zebrabase at first", type="user-private")
     ws.memory.save("moved", AGENT["moved"], type="agent-learned")
@@ -57,6 +57,7 @@ def test_the_agent_moves_and_its_old_operators_life_does_not(
     accepted = run_json("transfer", "accept", file, "--from", operator.public, "--yes", **as_heir)
     assert sorted(accepted["added"]) == sorted(AGENT) and "walrus" in new.prefix()
     assert not Transfer(new, heir).accept(file.read_bytes()).added
+    assert new.memory.get("persona").when == ("chat",)
     assert values(new) == AGENT and b"zebrabase" not in stored_bytes(new.root)
     if with_anchor:
         state = Anchor(token, heir).state()

@@ -181,3 +181,10 @@ def test_one_persons_two_members_each_erase_what_sync_copied(member, tmp_path):
     for ws in (bob, ann):
         Sync(ws, operator).sync()
     assert not any(b"zebra" in (record.body or b"") for record in ann.internals.log.store.read())
+
+
+def test_a_teammates_triggers_bring_the_item_here(member):
+    ann, bob = member("ann"), member("bob")
+    ann.memory.save("undo", "Migrations can be undone", paths=["db/**"], **TEAM)
+    read = {"tool_name": "Read", "tool_input": {"file_path": "db/1.sql"}}
+    assert "Migrations can be undone" in hook(bob, "PostToolUse", "s", **read)

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from anymo.agent.journal import COMPACTED, Call, Journal, Turn
 from anymo.agent.models.messages import Exchange, Request, Result
+from anymo.agent.recollection import Recollection
 from anymo.context.compaction import continuation
 from anymo.context.packs import Packet
 from anymo.context.tokens import count_tokens
 from anymo.log.records import ERASURE, MEMORY
-from anymo.safety.processes import shortened
+from anymo.safety.text import shortened
 from anymo.tools.specs import ToolSpec
 from anymo.workspace import Workspace
 
@@ -31,7 +32,10 @@ class _ShownTurn(NamedTuple):
 class Window:
     """Turns a run's journal into requests that fit a context window of `size` tokens."""
 
-    def __init__(self, workspace: Workspace, journal: Journal, size: int) -> None:
+    def __init__(
+        self, workspace: Workspace, journal: Journal, recollection: Recollection, size: int
+    ) -> None:
+        self._recollection = recollection
         self._workspace = workspace
         self._journal = journal
         self._size = size
@@ -112,7 +116,7 @@ class Window:
         run_id = self._journal.run.id
         self._prefix = self._workspace.prefix(run_id)
         self._turn_context = self._workspace.turn_context(run_id)
-        text = self._opening_text()
+        text = self._opening_text() + self._recollection.text_for("")
         self._opening = Exchange(by_person=True, text=_valid_unicode(text))
         self._shown: list[_ShownTurn] = []
         self.tokens = sum(map(count_tokens, (self._prefix, self._turn_context, text)))
@@ -150,7 +154,7 @@ class Window:
             # An API refuses a history that holds a tool name which it would not accept.
             tool=re.sub(r"[^A-Za-z0-9_-]", "_", call.tool)[:64] or "unnamed",
             arguments=call.arguments if isinstance(call.arguments, dict) else {},
-            text=_valid_unicode(text),
+            text=_valid_unicode(text + self._recollection.text_for(call.call_id)),
             failed=bool(returned.get("error")),
         )
 

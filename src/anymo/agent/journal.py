@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from anymo.context.recall.given import GIVEN, Delivery, delivery_in
 from anymo.errors import NewerFormatError
 from anymo.log.events import Event, Log, refuse_newer, undamaged
 from anymo.log.records import ERASURE
@@ -35,6 +36,7 @@ class Call(msgspec.Struct):
     arguments: Any = None  # Redacted.
     pending: str = ""  # The name of the unredacted file that holds the exact arguments.
     expect: str = ""
+    seq: int = 0
     has_started: bool = False
     approvals: list[Approval] = []
     returned: dict[str, Any] | None = None
@@ -95,6 +97,7 @@ class Journal:
         self.open_calls: dict[str, Call] = {}
         self.found_tools: list[str] = []
         self.compacted: dict[str, int] = {}
+        self.deliveries: dict[str, list[Delivery]] = {}  # By call, or under "" for the task.
         self._approvals: dict[str, Approval] = {}
 
     def _apply(self, event: Event, fields: dict[str, Any]) -> None:
@@ -113,7 +116,7 @@ class Journal:
             case "message" if fields.get("text"):
                 self.turns.append(Turn(event.seq, by_person=True, text=str(fields["text"])))
             case "tool.called" if fields.get("call_id") and "pending" in fields:
-                self._open_call(fields)
+                self._open_call(fields, event.seq)
             case "approval.requested" if call:
                 approval = Approval(
                     id=fields["approval_id"], pending=fields.get("pending", ""), seq=event.seq
@@ -135,9 +138,12 @@ class Journal:
                 self.found_tools += fields.get("found", ())
             case _ if event.type == COMPACTED and fields:
                 self.compacted = fields
+            case _ if event.type == GIVEN:
+                delivery = delivery_in(event)
+                self.deliveries.setdefault(delivery.call_id, []).append(delivery)
 
-    def _open_call(self, fields: dict[str, Any]) -> None:
-        call = Call(**{name: fields[name] for name in _CALL_FIELDS if name in fields})
+    def _open_call(self, fields: dict[str, Any], seq: int) -> None:
+        call = Call(**{name: fields[name] for name in _CALL_FIELDS if name in fields}, seq=seq)
         self.calls[call.call_id] = call
         self.open_calls[call.call_id] = call
         if self.turns:

@@ -7,6 +7,7 @@ from anymo.agent.journal import Journal
 from anymo.agent.models.failover import Failover
 from anymo.agent.models.messages import Reply, RequestFailed
 from anymo.agent.owner import Options
+from anymo.agent.recollection import Recollection
 from anymo.agent.tool_calls.calls import Calls
 from anymo.agent.tool_calls.toolbox import Toolbox
 from anymo.context.tokens import count_tokens
@@ -18,16 +19,20 @@ def work_on_task(
     calls: Calls,
     toolbox: Toolbox,
     window: Window,
+    recollection: Recollection,
     models: Failover,
     options: Options,
 ) -> None:
     """Run calls and ask the model in turn, until it answers or a limit is reached."""
     steps = 0
     tokens = 0
+    recollection.with_the_task()
 
     while True:
         while journal.open_calls:
-            calls.settle(next(iter(journal.open_calls.values())))
+            call = next(iter(journal.open_calls.values()))
+            calls.settle(call)
+            recollection.after(call)
         if journal.task is None:
             raise LimitError("The run's task was forgotten, so it cannot go on.")
         if steps >= options.max_steps:

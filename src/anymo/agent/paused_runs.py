@@ -6,7 +6,7 @@ from anymo.errors import ConflictError, RefusedError
 from anymo.log.runs.status_view import Request, requests_in
 from anymo.safety.actor import require_person
 from anymo.safety.known_keys import MASK
-from anymo.safety.processes import LEFT_OUT
+from anymo.safety.text import LEFT_OUT
 from anymo.workspace import Workspace
 
 

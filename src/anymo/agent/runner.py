@@ -14,6 +14,7 @@ from anymo.agent.loop import work_on_task
 from anymo.agent.models.failover import Connect, Failover, over_http
 from anymo.agent.models.providers import Providers
 from anymo.agent.owner import Options, Owner, Paused
+from anymo.agent.recollection import Recollection
 from anymo.agent.skill_runs import announce_steps, work_through_steps
 from anymo.agent.tool_calls.approvals import Approvals
 from anymo.agent.tool_calls.calls import Calls
@@ -200,12 +201,14 @@ class Runner:
             if models:
                 for problem in workspace.internals.skills.approved().problems:
                     self._owner.notice(problem)
+                recollection = Recollection(workspace, journal, models.context_window)
                 with closing(models):
                     work_on_task(
                         journal=journal,
                         calls=calls,
                         toolbox=toolbox,
-                        window=Window(workspace, journal, models.context_window),
+                        window=Window(workspace, journal, recollection, models.context_window),
+                        recollection=recollection,
                         models=models,
                         options=self._options,
                     )

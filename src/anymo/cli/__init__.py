@@ -20,6 +20,7 @@ _MODULE_OF_COMMAND = {
     "context-pack": "search",
     "tool-search": "tools",
     "memory": "memory",
+    "recall": "recall",
     "console": "console",
     "prefix": "prefix",
     "connect": "coding_agents",

@@ -2,6 +2,7 @@
 
 import click
 
+from anymo.cli.options import Command
 from anymo.cli.output import note, one_line, print_json
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
 
@@ -16,6 +17,26 @@ namespace_option = click.option(
 any_namespace_option = click.option(
     "--namespace", type=_namespaces, metavar="NS", help="Only this namespace."
 )
+
+
+def trigger_options(function: Command) -> Command:
+    """Add the options that say when an item is brought. One that is not given is None."""
+    repeated = {
+        "--when": ("when", "PHRASE", 'An occasion that needs it, e.g. "changing a table".'),
+        "--command": ("commands", "WORDS", 'Bring it with this command, e.g. "git commit".'),
+        "--path": ("paths", "GLOB", 'Bring it with these files, e.g. "db/**".'),
+    }
+    for flag, (name, metavar, help) in repeated.items():
+        function = click.option(
+            flag,
+            name,
+            multiple=True,
+            metavar=metavar,
+            callback=lambda context, option, given: given or None,
+            help=f'{help} Can be repeated; "" clears.',
+        )(function)
+    help = "Pin it, so that every conversation starts with it."
+    return click.option("--always/--no-always", default=None, help=help)(function)
 
 
 def report_item(item: Item, as_json: bool) -> None:

@@ -16,7 +16,7 @@ from anymo.console.request import PageRequest
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import partition_of
-from anymo.memory.review import origin_in_words
+from anymo.memory.review import origin_in_words, triggers_in_words
 from anymo.safety.text import abridged, counted, inert
 
 LINE_WIDTH = 120
@@ -132,6 +132,7 @@ _TEMPLATES.filters |= {
     "moment": _moment,
     "abridged": _abridged,
     "origin": origin_in_words,
+    "triggers": triggers_in_words,
     "partition": partition_of,
     "payload": payload_text,
     "n": "{:,}".format,

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from anymo.context.packs import Pack, Packet, build_pack
 from anymo.log.events import Event
 from anymo.log.runs import event_types
+from anymo.log.runs.conversations import PATCHED_FILE
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
 from anymo.memory.extraction import sentences
-from anymo.safety.processes import shortened
+from anymo.safety.text import shortened
 from anymo.safety.threats import find_threat
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import STOP_WORDS
@@ -48,7 +49,6 @@ _DECISION = (
     r"|(?:we|i)(?:'ll| will) (?:use|go with|keep|switch)|let'?s (?:use|go with|keep|switch))"
 )
 _NEXT = r"(?i)\b(?:next(?: step)?s?[,:]|next,? i|remaining|still (?:need|to)|left to do|to-?do:)"
-_PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"
 _EXCERPT = 600
 
 
@@ -259,7 +259,7 @@ def _call(tool: str, arguments: Any) -> str:
 
 def _files(arguments: Any) -> list[str]:
     named = [_field(arguments, name)[:300] for name in ("file_path", "path", "notebook_path")]
-    patched = re.findall(_PATCHED_FILE, payload_text(arguments))
+    patched = re.findall(PATCHED_FILE, payload_text(arguments))
     return [path for path in named if path] + patched
 
 

@@ -1,7 +1,7 @@
 """Packets of context, fitted to a token budget."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -9,8 +9,10 @@ from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
 from anymo.safety.text import fence_for
 from anymo.safety.threats import find_threat
-from anymo.search.engine import Engine
 from anymo.search.hits import Hit
+
+if TYPE_CHECKING:
+    from anymo.search.engine import Engine
 
 DEFAULT_BUDGET = 4096
 MAX_BUDGET = 2_000_000
@@ -68,7 +70,7 @@ class Pack(msgspec.Struct, frozen=True):
 
 
 def search_and_pack(
-    engine: Engine, text: str, budget: int, *, sources: Iterable[str] | None, mode: str
+    engine: "Engine", text: str, budget: int, *, sources: Iterable[str] | None, mode: str
 ) -> Pack:
     """Find the best passages for a task, and fit them to a budget."""
     most = hits_to_offer(budget)

@@ -79,6 +79,9 @@ class Prefixes:
             values = [str(item.value).strip() for item in whole if item.type == type]
             if values:
                 sections.append(f"# {heading}\n" + "\n\n".join(values))
+        pinned = [_entry(item) for item in whole if item.type not in _SECTIONS]
+        if pinned:
+            sections.append("\n".join(["# Pinned memory", *pinned]).rstrip())
         return "\n\n".join([*sections, recipe.closing])
 
     def turn_context(self, run_id: str) -> str:
@@ -90,8 +93,7 @@ class Prefixes:
         if not changed:
             return ""
         kept = _fitting(changed)
-        entries = [f"{link_to(item)}\n{item.value}\n" for item in kept]
-        text = "\n".join(["# Memory approved during this run", *entries])
+        text = "\n".join(["# Memory approved during this run", *map(_entry, kept)])
         return text + left_out_line(len(changed) - len(kept))
 
     def _frozen(self, run_id: str, skills: Sequence[str] | None) -> _Recipe:
@@ -109,11 +111,14 @@ class Prefixes:
         newest = self._memory.newest(2 * MAX_LINES)
         total = max(self._memory.count(), len(newest))
         listed = loaded(newest, total)
+        pinned = sorted(self._memory.pinned(), key=lambda item: item.path)
+        identity = [item for item in pinned if item.type in _SECTIONS]
+        rules = [item for item in pinned if item.type not in _SECTIONS]
         return _Recipe(
             opening=_TEMPLATE,
             closing=self._closing(self._skill_lines() if skills is None else skills, time_format),
             listed=[item.id for item in listed],
-            whole=[item.id for item in _fitting(self._memory.identity())],
+            whole=[item.id for item in _fitting(identity) + _fitting(rules)],
             left_out=total - len(listed),
             next_seq=next_seq,
             other_next_seqs=other_next_seqs,
@@ -126,6 +131,10 @@ class Prefixes:
             f"Workspace: {self._folder_name!r}\nPlatform: {sys.platform}\n"
             f"Time: {datetime.now(UTC):{time_format}}\n"
         )
+
+
+def _entry(item: Item) -> str:
+    return f"{link_to(item)}\n{item.value}\n"
 
 
 def _fitting(items: Iterable[Item]) -> list[Item]:

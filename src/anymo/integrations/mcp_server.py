@@ -19,6 +19,8 @@ from anymo.errors import AnymoError
 from anymo.log.runs.api import Run
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_LINES
+from anymo.memory.triggers.unmatched import notices_for
+from anymo.tools.builtin import TRIGGER_HELP
 from anymo.workspace import Workspace
 
 _INSTRUCTIONS = (
@@ -148,15 +150,33 @@ class _Tools:
         value: Annotated[str, Field(description="One lasting fact, complete in itself.")],
         namespace: _Namespace = "project",
         type: _Type | None = None,
+        always: Annotated[bool | None, Field(description=TRIGGER_HELP["always"])] = None,
+        paths: Annotated[list[str] | None, Field(description=TRIGGER_HELP["paths"])] = None,
+        commands: Annotated[list[str] | None, Field(description=TRIGGER_HELP["commands"])] = None,
+        when: Annotated[list[str] | None, Field(description=TRIGGER_HELP["when"])] = None,
     ) -> CallToolResult:
-        """Propose something to remember in later conversations. The owner reviews it first."""
+        """Propose something to remember in later conversations. The owner reviews it first.
+
+        Use the type feedback for a rule. always, paths, commands and when say when to bring it
+        back. Left out they stay as they are, and [] clears one.
+        """
         with _reporting_errors():
             run = self._ensure_run()
             item = self._workspace.memory.propose(
-                key, value, namespace=namespace, type=type, run_id=run.id
+                key,
+                value,
+                namespace=namespace,
+                type=type,
+                always=always,
+                paths=paths,
+                commands=commands,
+                when=when,
+                run_id=run.id,
             )
         fields = ("id", "status", "namespace", "key", "duplicate")
-        return _json_result({name: getattr(item, name) for name in fields})
+        result = {name: getattr(item, name) for name in fields}
+        notices = notices_for(item.paths, self._workspace.root) if paths else []
+        return _json_result({**result, "notices": notices} if notices else result)
 
     def complete_run(self) -> None:
         """End the connection's run, if a proposal started one."""
@@ -180,7 +200,8 @@ class _Tools:
 
 
 def _shown(item: Item) -> dict[str, Any]:
-    return {"namespace": item.namespace, "key": item.key, "type": item.type, "value": item.value}
+    shown = {"namespace": item.namespace, "key": item.key, "type": item.type, "value": item.value}
+    return shown | item.triggers
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import builtins
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ from anymo.memory.importing import Imported
 from anymo.memory.items import (
     DEFAULT_NAMESPACE,
     NAMESPACES,
+    TRIGGERS,
     Content,
     Item,
     checked,
@@ -71,6 +72,10 @@ class Memory:
         type: str | None = None,
         title: str = "",
         description: str | None = None,
+        always: bool | None = None,
+        paths: Sequence[str] | None = None,
+        commands: Sequence[str] | None = None,
+        when: Sequence[str] | None = None,
         run_id: str | None = None,
         allow_threat: bool = False,
     ) -> Item:
@@ -86,6 +91,11 @@ class Memory:
             type: What kind of memory it is, such as "feedback" or "reference".
             title: Its name in the index. By default, the key.
             description: Its line in the index. "" clears it, so that the value's start is used.
+            always: Pin it, so that every conversation starts with it.
+            paths: Globs from the project's root, such as "db/**". Reading or editing a file that
+                matches brings it. Here and in the next two, [] clears what the key had.
+            commands: Leading words, such as "git commit". Running such a command brings it.
+            when: Phrases for the occasions on which it is needed, such as "changing a table".
             run_id: The run that it comes from, or the start of that id.
             allow_threat: Save it although it matches a threat pattern. Only the owner may.
 
@@ -99,6 +109,10 @@ class Memory:
         submission = _submission(
             Content(namespace=namespace, key=key, value=value, type=type or "", title=title),
             description=description,
+            always=always,
+            paths=paths,
+            commands=commands,
+            when=when,
         )
         if allow_threat:
             self._actor.require_person("override the threat scan")
@@ -121,6 +135,10 @@ class Memory:
         type: str | None = None,
         title: str = "",
         description: str | None = None,
+        always: bool | None = None,
+        paths: Sequence[str] | None = None,
+        commands: Sequence[str] | None = None,
+        when: Sequence[str] | None = None,
         run_id: str | None = None,
     ) -> Item:
         """Offer a value for review. No read returns it until it is approved.
@@ -133,6 +151,10 @@ class Memory:
         submission = _submission(
             Content(namespace=namespace, key=key, value=value, type=type or "", title=title),
             description=description,
+            always=always,
+            paths=paths,
+            commands=commands,
+            when=when,
         )
         return self._propose(submission, run_id)
 
@@ -148,7 +170,8 @@ class Memory:
             return []
         proposals = []
         for key, sentence in self._extractor(prompt):
-            submission = _submission(Content(key=key, value=sentence, type="feedback"))
+            content = checked(Content(key=key, value=sentence, type="feedback"))
+            submission = Submission(content, left_open=TRIGGERS)
             if not find_threat(submission.content.text):
                 proposals.append(self._propose(submission, run_id, seq))
         return proposals

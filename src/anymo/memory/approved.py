@@ -1,10 +1,10 @@
 """The one way from memory to a model. Trust, threats and scope are applied here, and only here."""
 
 import builtins
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import zip_longest
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -14,10 +14,13 @@ from anymo.log.records import ERASURE
 from anymo.memory.items import Item, Slot
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.view import END_OF_TIME, MemoryView
+from anymo.memory.triggers.cues import Cue, Kind
 from anymo.safety.threats import find_threat
 
+Row = TypeVar("Row")
 _ONCE_APPROVED = ("approved", "superseded", "undone")
 _UNTRUSTED = b"untrusted"
+_READ_AT_ONCE = 25
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
@@ -105,9 +108,9 @@ class ApprovedMemory:
         """Return up to `count` items of each store: those that changed last, newest first."""
         return self._served(lambda view: view.newest(count))
 
-    def identity(self) -> builtins.list[Item]:
-        """Return the items that say who the agent is: its identity and its persona."""
-        return self._served(MemoryView.identity_and_persona)
+    def pinned(self) -> builtins.list[Item]:
+        """Return what every conversation starts with: identity, persona and `always` items."""
+        return builtins.list(self.current(cue.id for cue in self.cues(Kind.PINNED)))
 
     def history(self, slot: Slot) -> builtins.list[Item]:
         """Return the revisions of a key that were ever approved, oldest first."""
@@ -131,6 +134,41 @@ class ApprovedMemory:
     def count(self) -> int:
         """Count what the stores hold, including items that are withheld or out of scope."""
         return sum(store.read(MemoryView.count_items) for store in self._stores)
+
+    def slots_by_id(self) -> dict[str, Slot]:
+        """Return the key of every revision, whatever became of it."""
+        slots: dict[str, Slot] = {}
+        for store in self._stores:
+            slots |= store.read(MemoryView.slots_by_id)
+        return slots
+
+    # Recall goes in two steps, so that it reads few items: ids first, and then `current`.
+
+    def cues(self, kind: Kind) -> builtins.list[Cue]:
+        """Return the cues of a kind, those of short items first."""
+        return self._gathered(lambda view: view.cues.of_kind(kind))
+
+    def cues_anchored_in(self, kind: Kind, text: str) -> builtins.list[Cue]:
+        """Return the cues of a kind that may match a path or a command."""
+        return self._gathered(lambda view: view.cues.anchored_in(kind, text))
+
+    def cues_anchored_at(self, kind: Kind, anchors: Collection[str]) -> builtins.list[Cue]:
+        """Return the cues of a kind that have one of these anchors."""
+        return self._gathered(lambda view: view.cues.anchored_at(kind, anchors))
+
+    def newest_ids(self, count: int) -> builtins.list[str]:
+        """Return the ids of up to `count` items of each store, newest first."""
+        return self._gathered(lambda view: view.newest_ids(count))
+
+    def current(self, ids: Iterable[str]) -> Iterator[Item]:
+        """Yield those of the revisions that hold and may be served, in order, as needed."""
+        distinct = builtins.list(dict.fromkeys(ids))
+        for start in range(0, len(distinct), _READ_AT_ONCE):
+            batch = distinct[start : start + _READ_AT_ONCE]
+            found = self._in_scope(partial(_current_items, ids=batch))
+            for item in sorted(found, key=lambda item: batch.index(item.id)):
+                if not threat_in(item):
+                    yield item
 
     # Changes.
 
@@ -177,6 +215,9 @@ class ApprovedMemory:
             withheld=[(item, pattern) for item, pattern in scanned if pattern],
             is_whole=most is None or len(unknown) <= most,
         )
+
+    def _gathered(self, query: Callable[[MemoryView], Iterable[Row]]) -> builtins.list[Row]:
+        return [row for store in self._stores for row in store.read(query)]
 
     def _served(
         self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
@@ -233,6 +274,10 @@ class _Erasures:
 
 def _harmless(items: Iterable[Item]) -> list[Item]:
     return [item for item in items if not threat_in(item)]
+
+
+def _current_items(view: MemoryView, ids: Sequence[str]) -> Iterable[Item]:
+    return filter(None, map(view.current_item, ids))
 
 
 def _read_all(store: MemoryDatabase, query: Callable[[MemoryView], Iterable[Item]]) -> list[Item]:

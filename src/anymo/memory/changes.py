@@ -173,12 +173,13 @@ def _already_known(view: MemoryView, new: Content) -> Item | None:
     for item in view.with_fingerprint(fingerprint(value)):
         is_open = item.status in ("approved", "proposed")
         if item.slot != new.slot:
-            if may_be_renamed and is_open and item.namespace == new.namespace:
+            is_beside_it = is_open and item.namespace == new.namespace
+            if may_be_renamed and is_beside_it and new.triggers in ({}, item.triggers):
                 return item
             continue
         # A rejection stands until the value that it was weighed against changes.
         is_refused = item.status == "rejected" and item.is_based_on(held)
-        if item.type == new.type and (is_open or is_refused):
+        if item.type == new.type and item.triggers == new.triggers and (is_open or is_refused):
             return item
     return None
 
@@ -191,11 +192,11 @@ def _as_duplicate(known: Item, offered: Content) -> Item:
 
 
 def _is_the_agents_own(session: WriteSession, new: Content) -> bool:
-    """Naming a low-risk type must not let an agent replace an item of another."""
-    if session.writer.is_the_teams(new.slot):
+    """Naming a low-risk type must not let an agent replace another's item, or set a trigger."""
+    if session.writer.is_the_teams(new.slot) or new.triggers:
         return False
     old = session.view.holding(new.slot)
-    return old is None or (old.type == new.type and old.origin == "agent")
+    return old is None or (old.type == new.type and old.origin == "agent" and not old.triggers)
 
 
 def _waiting(session: WriteSession, id: str) -> Item:

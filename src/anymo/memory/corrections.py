@@ -34,11 +34,13 @@ def without_outdated_labels(old: Content, new_value: str | None) -> Content:
     """Drop the title and the description if they would still tell a model the old value."""
     if old.value is None or new_value is None or (old.title == old.key and not old.description):
         return old
-    if _repeats_the_old(old.title, old.value, new_value):
-        old = replace(old, title=old.key)
-    if _repeats_the_old(old.description, old.value, new_value):
-        old = replace(old, description="")
-    return old
+    has_old_title = _repeats_the_old(old.title, old.value, new_value)
+    has_old_description = _repeats_the_old(old.description, old.value, new_value)
+    return replace(
+        old,
+        title=old.key if has_old_title else old.title,
+        description="" if has_old_description else old.description,
+    )
 
 
 def _without_threats(old: Content) -> Content:

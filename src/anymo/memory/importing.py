@@ -11,7 +11,7 @@ import msgspec
 from anymo.errors import AccessError, InputError
 from anymo.memory import events
 from anymo.memory.corrections import completed
-from anymo.memory.items import MAX_VALUE_BYTES, Content, Slot
+from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Slot
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
 from anymo.memory.markdown.index_file import INDEX_FILE
@@ -95,9 +95,11 @@ def _add(session: WriteSession, batch: list[tuple[str, Content]], *, approve: bo
         if session.writer.was_forgotten(note.slot):
             report.skipped[mask_secrets(path)] = "its key was forgotten"
             continue
-        content = completed(note, session.view.item(note.slot))
+        content = completed(note, session.view.item(note.slot), () if note.triggers else TRIGGERS)
         # Any earlier revision counts, so that an import neither nags nor undoes a later change.
         same = [old for old in session.view.revisions(content.slot) if old.value == content.value]
+        if note.triggers:
+            same = [old for old in same if old.triggers == note.triggers]
         waiting = [old for old in same if old.status == "proposed"]
         identical = [old for old in waiting if old.says_the_same_as(content)]
         if approve and identical:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
+from anymo.memory.triggers import checks
 from anymo.safety.redact import redact, redact_field
 
 TEAM = "team_reserved"
@@ -16,6 +17,7 @@ NAMESPACES = ("user", "project", "workspace", "skill", TEAM)
 DEFAULT_NAMESPACE = "project"
 MAX_KEY_CHARACTERS = 1000
 MAX_VALUE_BYTES = 1 << 20
+TRIGGERS = ("always", "paths", "commands", "when")
 
 Status = Literal["proposed", "approved", "rejected", "superseded", "undone", "withdrawn"]
 Slot = tuple[str, str]  # A namespace and a key.
@@ -31,6 +33,10 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
     title: str = ""
     description: str = ""
     frontmatter: str = ""  # A person's own fields and comments, as they wrote them.
+    always: bool = False
+    paths: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
 
     @property
     def slot(self) -> Slot:
@@ -41,7 +47,13 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
     def text(self) -> str:
         """Everything that a reader could be shown."""
         parts = (self.key, self.title, self.description, self.frontmatter, self.value)
-        return "\n".join(filter(None, dict.fromkeys(parts)))
+        triggers = self.paths + self.commands + self.when
+        return "\n".join(filter(None, dict.fromkeys(parts + triggers)))
+
+    @property
+    def triggers(self) -> dict[str, Any]:
+        """The triggers that are set, by name."""
+        return {name: getattr(self, name) for name in TRIGGERS if getattr(self, name)}
 
     def says_the_same_as(self, other: "Content") -> bool:
         """Tell whether the two are equal in all that is reviewed."""
@@ -77,6 +89,10 @@ class Item(Revision, frozen=True, kw_only=True):
         type: What kind of memory it is, such as "feedback".
         title: Its name in the index.
         description: Its line in the index. If empty, the start of the value is used.
+        always: Whether it is pinned, so that every conversation starts with it.
+        paths: Globs. Reading or editing a file that matches brings it.
+        commands: Leading words, such as "git commit". Running such a command brings it.
+        when: Phrases for the occasions on which it is needed.
         status: "proposed", "approved", "rejected", "superseded", "undone" or "withdrawn".
         origin: How it came, such as "person", "agent", "file", "import" or "sync".
         parents: The id of the version that it was made against, if any.
@@ -99,7 +115,9 @@ class Item(Revision, frozen=True, kw_only=True):
         fields: dict[str, Any] = msgspec.to_builtins(self)
         del fields["source_hash"]
         del fields["frontmatter"]
-        return {"id": self.id, "status": self.status, **fields, "parents": list(self.parents)}
+        for name in ("parents", "paths", "commands", "when"):
+            fields[name] = list(fields[name])
+        return {"id": self.id, "status": self.status, **fields}
 
 
 class Counts(msgspec.Struct, frozen=True):
@@ -163,6 +181,10 @@ def checked(content: Content) -> Content:
         title=redact(content.title).strip(),
         description=redact(content.description).strip(),
         frontmatter=redact(content.frontmatter),
+        always=checks.checked_always(content.always),
+        paths=checks.checked_paths(content.paths),
+        commands=checks.checked_commands(content.commands),
+        when=checks.checked_occasions(content.when),
     )
 
 
@@ -180,6 +202,9 @@ def checked_on_arrival(content: Content) -> Content:
         title=redact(content.title),
         description=redact(content.description),
         frontmatter=redact(content.frontmatter),
+        paths=tuple(map(redact, content.paths)),
+        commands=tuple(map(redact, content.commands)),
+        when=tuple(map(redact, content.when)),
     )
 
 

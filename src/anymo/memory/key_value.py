@@ -9,7 +9,7 @@ from anymo.errors import ThreatError
 from anymo.memory import events
 from anymo.memory.approved import ApprovedMemory, threat_in
 from anymo.memory.changes import Submission, as_successor
-from anymo.memory.items import Content, Item, Slot, checked, checked_slot
+from anymo.memory.items import TRIGGERS, Content, Item, Slot, checked, checked_slot
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -58,7 +58,8 @@ class KeyValueMemory:
         records: list[events.MemoryEvent] = []
         ids = []
         for slot, value in values_from(partial(self._latest, session.view)).items():
-            new = as_successor(session, Submission(_checked(slot, value), ("description",)))
+            submission = Submission(_checked(slot, value), left_open=("description", *TRIGGERS))
+            new = as_successor(session, submission)
             own = self._own_proposal(session.view, slot)
             outdated = own if own and own.value != new.value else None
             if outdated:

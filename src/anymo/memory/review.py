@@ -51,6 +51,10 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append(f"It matches the threat pattern {threat}.")
         if self.item.base_changed and not was_approved:
             warnings.append("Its value has changed since this was proposed.")
+        if self.item.always:
+            warnings.append("This is pinned: every conversation will start with it.")
+        elif self.current and self.current.always and self.item.value is not None:
+            warnings.append("This unpins it.")
         if partition_of(self.item.type) == "agent":
             warnings.append("This becomes part of the agent itself.")
         return warnings
@@ -69,6 +73,15 @@ def origin_in_words(origin: str) -> str:
     return _ORIGINS.get(origin, f"from {origin}")
 
 
+def triggers_in_words(item: Item) -> list[tuple[str, str]]:
+    """List each of an item's triggers with the name of its kind."""
+    pairs = [("always", "pinned")] if item.always else []
+    pairs += [("path", glob) for glob in item.paths]
+    pairs += [("command", command) for command in item.commands]
+    pairs += [("when", phrase) for phrase in item.when]
+    return pairs
+
+
 def reviewed(item: Item | None, other: Item | None) -> list[str]:
     """Return every line that approval would let a model see, to compare with those of `other`."""
     if item is None or item.value is None:
@@ -80,5 +93,6 @@ def reviewed(item: Item | None, other: Item | None) -> list[str]:
         "frontmatter": item.frontmatter,
     }
     lines = [f"({name}) {text}".replace("\n", "\\n") for name, text in fields.items() if text]
+    lines += [f"({name}) {text}".replace("\n", "\\n") for name, text in triggers_in_words(item)]
     lines += item.value.replace("\r\n", "\n").split("\n")
     return [inert(line) for line in lines]

@@ -15,9 +15,9 @@ import msgspec
 from anymo.errors import InputError
 from anymo.safety.known_keys import child_environment
 from anymo.safety.redact import redact
+from anymo.safety.text import shortened
 
 MAX_OUTPUT = 30_000  # Characters.
-LEFT_OUT = "\n[The middle is left out.]\n"
 # More is read than is kept, so that a secret at the cut is still whole when it is redacted.
 _KEPT_BYTES = 8 * MAX_OUTPUT
 
@@ -86,13 +86,6 @@ def own_command() -> list[str]:
     script = Path(sys.executable).with_name("anymo")
     # -P keeps a clone's files off sys.path.
     return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
-
-
-def shortened(text: str, limit: int, gap: str = LEFT_OUT) -> str:
-    """Keep about `limit` characters from the two ends of a long text, and mark the gap."""
-    if len(text) <= limit:
-        return text
-    return f"{text[: limit // 2]}{gap}{text[-limit // 2 :]}"
 
 
 @contextlib.contextmanager

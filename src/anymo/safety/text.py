@@ -6,6 +6,7 @@ from itertools import islice
 
 from anymo.config import DEFAULT_ENCODINGS
 
+LEFT_OUT = "\n[The middle is left out.]\n"
 # Control characters, and the ones that reorder a line.
 _CONTROL_CHARACTERS = "[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029]"
 
@@ -51,6 +52,13 @@ def abridged(text: str, width: int, ellipsis: str = "...") -> str:
     words = islice(re.finditer(rf"\S{{1,{width + 1}}}", text), width)
     line = " ".join(word[0] for word in words)
     return line if len(line) <= width else line[: width - len(ellipsis)] + ellipsis
+
+
+def shortened(text: str, limit: int, gap: str = LEFT_OUT) -> str:
+    """Keep about `limit` characters from the two ends of a long text, and mark the gap."""
+    if len(text) <= limit:
+        return text
+    return f"{text[: limit // 2]}{gap}{text[-limit // 2 :]}"
 
 
 def fence_for(text: str) -> str:

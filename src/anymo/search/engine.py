@@ -102,11 +102,12 @@ class Engine:
         passages_each: int = 1,
         within: Filter = _NO_FILTER,
         with_turns: bool = True,
+        with_copies: bool = False,
     ) -> tuple[list[Hit], Corpus]:
         """Return the best hits, and how common the query's terms are in what was searched.
 
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
-        words of the messages around it.
+        words of the messages around it. `with_copies` keeps documents that have the same text.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -142,6 +143,7 @@ class Engine:
             passages_each=passages_each,
             cosines=found.cosines,
             with_turns=with_turns,
+            with_copies=with_copies,
         )
 
         if semantic and found.cosines is None:

@@ -11,6 +11,12 @@ from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
+TRIGGER_HELP = {
+    "always": "True only for a rule that every task needs.",
+    "paths": "Globs from the project's root of the files that it is for, such as db/**.",
+    "commands": "Leading words of the commands that it is for, such as git commit.",
+    "when": "A few short phrases for occasions that need it, such as changing a table.",
+}
 
 
 class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -65,6 +71,10 @@ class ProposeMemory(Arguments, frozen=True):
     value: str
     namespace: _Namespace = "project"
     type: Annotated[str, Meta(description="user, feedback, project or reference.")] = ""
+    always: Annotated[bool | None, Meta(description=TRIGGER_HELP["always"])] = None
+    paths: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["paths"])] = None
+    commands: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["commands"])] = None
+    when: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["when"])] = None
 
 
 class Shell(Arguments, frozen=True):

@@ -17,8 +17,8 @@ from anymo.agent.models.messages import Exchange, Reply, Request, RequestFailed,
 from anymo.agent.models.providers import Endpoint
 from anymo.safety.callbacks import WatchedCallback
 from anymo.safety.known_keys import ENVIRONMENT
-from anymo.safety.processes import shortened
 from anymo.safety.redact import redact
+from anymo.safety.text import shortened
 
 # A local model may take minutes to read a long prompt.
 _TIMEOUT = httpx2.Timeout(600, connect=10)

@@ -7,8 +7,9 @@ from anymo.agent.journal import Approval, Call, Journal
 from anymo.agent.owner import Options, Owner, Paused
 from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.safety.actor import is_agent
-from anymo.safety.processes import MAX_OUTPUT, shortened
+from anymo.safety.processes import MAX_OUTPUT
 from anymo.safety.redact import redact
+from anymo.safety.text import shortened
 
 # Kept in place of a call's exact bytes when the question is whether to repeat it.
 _REPEAT = b"again"

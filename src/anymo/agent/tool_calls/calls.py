@@ -16,8 +16,9 @@ from anymo.log.payloads import encode_payload
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.safety.known_keys import mask_known_keys
-from anymo.safety.processes import MAX_OUTPUT, shortened
+from anymo.safety.processes import MAX_OUTPUT
 from anymo.safety.redact import redact
+from anymo.safety.text import shortened
 from anymo.tools.builtin import UNRECORDED
 
 _MAX_LOGGED_BYTES = 4 << 20

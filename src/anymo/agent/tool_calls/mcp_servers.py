@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from anymo.agent.owner import Owner
 from anymo.agent.tool_calls.actions import Action
 from anymo.errors import AnymoError, ToolError
-from anymo.safety.processes import MAX_OUTPUT, shortened
+from anymo.safety.processes import MAX_OUTPUT
 from anymo.safety.redact import redact
+from anymo.safety.text import shortened
 from anymo.tools.extensions import Extension
 from anymo.tools.registry import Registry, ServedTool
 

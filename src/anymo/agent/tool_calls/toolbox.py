@@ -16,7 +16,8 @@ from anymo.isolation.overlay import Overlay
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.known_keys import MASK
-from anymo.safety.processes import MAX_OUTPUT, run_process, shortened
+from anymo.safety.processes import MAX_OUTPUT, run_process
+from anymo.safety.text import shortened
 from anymo.search.hits import Hit
 from anymo.search.tool_search import NO_MATCH
 from anymo.tools import builtin
@@ -175,6 +176,10 @@ class Toolbox:
                 given.value,
                 namespace=given.namespace,
                 type=given.type or None,
+                always=given.always,
+                paths=given.paths,
+                commands=given.commands,
+                when=given.when,
                 run_id=self._journal.run.id,
             )
         except ThreatError as error:

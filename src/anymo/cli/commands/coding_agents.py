@@ -122,7 +122,8 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
         reports[str(path)] = report
         if not as_json:
             click.echo(_format_import(path, report))
-    workspace.internals.history_engine.catch_up()  # Now, since a hook never builds a large index.
+    # Now, since a hook never builds a large index.
+    workspace.internals.engines().of_history.catch_up()
     if as_json:
         added = sum(report.added for report in reports.values())
         by_file = {name: msgspec.structs.asdict(report) for name, report in reports.items()}

@@ -1,6 +1,7 @@
 """`memory` and its commands, but for those that decide on proposals."""
 
 import sys
+from datetime import datetime
 from typing import Any
 
 import click
@@ -8,7 +9,12 @@ import msgspec
 
 from anymo.cli import value_types
 from anymo.cli.commands import memory_review
-from anymo.cli.memory_options import any_namespace_option, namespace_option, report_item
+from anymo.cli.memory_options import (
+    any_namespace_option,
+    namespace_option,
+    report_item,
+    trigger_options,
+)
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import (
     counted,
@@ -22,8 +28,11 @@ from anymo.cli.output import (
     styled,
 )
 from anymo.config import MEMORY_TYPES
+from anymo.context.recall.given import last_given
 from anymo.errors import InputError, NotFoundError
-from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, Item
+from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, TRIGGERS, Item
+from anymo.memory.review import triggers_in_words
+from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.actor import require_person
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
@@ -52,11 +61,12 @@ for _command in (memory_review.review, memory_review.approve, memory_review.reje
 
 @memory.command(short_help="Save a value under a key.")
 @click.argument("key")
-@click.argument("value")
+@click.argument("value", required=False)
 @namespace_option
 @click.option("--type", type=_types, metavar="T", help=f"One of: {', '.join(MEMORY_TYPES)}.")
 @click.option("--title", help="Its name in MEMORY.md. Default: the key.")
 @click.option("--description", help='Its line in MEMORY.md. Default, or with "": its first words.')
+@trigger_options
 @click.option("--propose", is_flag=True, help="Wait for review instead of applying at once.")
 @click.option("--run", "run_id", metavar="RUN", help="The run that it comes from.")
 @click.option("--allow-threat", is_flag=True, help="Save it despite the threat scan. Is logged.")
@@ -64,7 +74,7 @@ for _command in (memory_review.review, memory_review.approve, memory_review.reje
 def save(
     workspace: Workspace,
     key: str,
-    value: str,
+    value: str | None,
     title: str | None,
     propose: bool,
     allow_threat: bool,
@@ -73,15 +83,24 @@ def save(
 ) -> None:
     """Save a value. With - as the value, it is read from stdin.
 
+    What is not given stays as the key had it, so triggers can be changed without a value.
+
     \b
     Examples:
       anymo memory save db "We use Postgres"
       anymo memory save style "Short answers, please" --namespace user --type feedback
+      anymo memory save undo "Every migration can be undone" --path "db/**"
+      anymo memory save db --always
       anymo memory save runbook - < runbook.md
     """
     if propose and allow_threat:
         raise click.UsageError("A proposal cannot override the threat scan.")
-    value = _from_stdin() if value == "-" else value
+    if value is None:
+        if all(fields[name] is None for name in TRIGGERS):
+            raise click.UsageError("Missing argument 'VALUE'.")
+        value = str(_approved(workspace, key, fields["namespace"]).value)
+    elif value == "-":
+        value = _from_stdin()
     fields["title"] = key if title == "" else title or ""  # Only a missing title is inherited.
     if propose:
         item = workspace.memory.propose(key, value, **fields)
@@ -92,6 +111,9 @@ def save(
         note(f"{one_line(item.path)} has an edit that waits for review, and was left as it is.")
     if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
         note("A secret in it was masked as [REDACTED].")
+    if fields["paths"]:
+        for notice in notices_for(item.paths, workspace.root):
+            note(notice)
 
 
 def _from_stdin() -> str:
@@ -137,7 +159,9 @@ def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None 
 @_as_of_option
 @in_workspace
 def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
-    """List approved memory. `anymo memory review` shows what waits.
+    """List approved memory, and when each item was last given to an agent.
+
+    `anymo memory review` shows what waits.
 
     \b
     Examples:
@@ -145,21 +169,34 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
       anymo memory list --namespace user --as-of 2026-03-01
     """
     items = workspace.memory.list(**filters)
+    times = last_given(workspace.internals.log, workspace.internals.memory.approved)
     if as_json:
-        print_json({"items": [item.to_dict() for item in items]})
+        print_json({"items": [_with_last_given(item, times.get(item.slot)) for item in items]})
         return
     width = min(max((len(item.key) for item in items), default=0), 32)
     places = max([9, *(len(item.namespace) for item in items)])
     if items and sys.stdout.isatty():
-        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} VALUE"
+        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} {'LAST GIVEN':<16} VALUE"
         click.echo(styled(heading, dim=True))
     for item in items:
         key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
-        kind = styled(f"{item.namespace:<{places}} {item.type:<14}", dim=True)
-        click.echo(f"{key}  {kind} {shortened(str(item.value), 70)}")
+        given = local_time(times[item.slot]) if item.slot in times else "not given yet"
+        kind = styled(f"{item.namespace:<{places}} {item.type:<14} {given:<16}", dim=True)
+        click.echo(f"{key}  {kind} {_in_a_row(item)}")
     if not items:
         note("No approved memory. Save some with: anymo memory save KEY VALUE")
     memory_review.report_queue(workspace)
+
+
+def _with_last_given(item: Item, time: datetime | None) -> dict[str, Any]:
+    return {**item.to_dict(), "last_given": time.isoformat() if time else None}
+
+
+def _in_a_row(item: Item) -> str:
+    """The start of an item's value, and of its triggers."""
+    row = "(deleted)" if item.value is None else shortened(item.value, 70)
+    triggers = ", ".join(text for _, text in triggers_in_words(item))
+    return row + styled(f"  [{shortened(triggers, 70)}]", dim=True) if triggers else row
 
 
 @memory.command(short_help="Change a value in your editor.")
@@ -200,7 +237,7 @@ def history(workspace: Workspace, key: str, namespace: str, proposals: bool, as_
         print_json({"revisions": [item.to_dict() for item in revisions]})
         return
     for item in revisions:
-        value = "(deleted)" if item.value is None else shortened(item.value, 70)
+        value = _in_a_row(item)
         when = local_time(item.decided or item.created)
         click.echo(f"{item.id[:8]}  {when}  {item.status:<10}  {item.origin:<6}  {value}")
     if not revisions:

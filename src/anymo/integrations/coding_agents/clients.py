@@ -8,13 +8,17 @@ from typing import Any
 
 import msgspec
 
-from anymo.integrations.coding_agents.hooks import EVENTS
+from anymo.context.recall.wording import Limit, in_bytes
+from anymo.integrations.coding_agents.hooks import EVENTS, HookClient
+from anymo.integrations.coding_agents.tool_events import SHELL_TOOLS
 from anymo.log.location import URL_VARIABLE
-from anymo.safety.processes import own_command
 
 CLIENTS = ("claude-code", "codex", "cursor", "gemini", "vscode")
-# Those that call `anymo hook`, each with the name that its runs get.
-HOOK_CLIENTS = {"claude-code": "Claude Code", "codex": "Codex"}
+HOOK_CLIENTS = {
+    "claude-code": HookClient(name="Claude Code"),
+    # It takes 2,500 tokens, and counts four bytes as one.
+    "codex": HookClient(name="Codex", limit=Limit(10_000, in_bytes), marks_failures=False),
+}
 OUR_HOOK = re.compile(r"anymo'? hook --client ")
 _ACTOR = {"ANYMO_ACTOR": "agent"}
 _SERVER_FILES = {"cursor": ".cursor/mcp.json", "gemini": ".gemini/settings.json"}
@@ -52,6 +56,8 @@ def has_hooks_of_its_own(client: str, root: Path) -> bool:
 
 def setup_for(client: str, root: Path | None) -> Setup:
     """Describe how to connect a client to one project, or with no root to all of the user's."""
+    from anymo.safety.processes import own_command  # Slow to import, and hooks need none of it.
+
     program = own_command()
     workspace = ["--workspace", str(root)] if root else []
     server = [*program, "mcp-serve", "--allow-propose", *workspace]
@@ -127,10 +133,12 @@ def _vscode_file(root: Path | None, entry: dict[str, Any]) -> SettingsFile:
 
 
 def _hook_groups(command: str) -> dict[str, Any]:
-    groups = {}
+    groups: dict[str, Any] = {}
     for event in EVENTS:
         seconds = 3 if event == "SessionEnd" else 20
         groups[event] = {"hooks": [{"type": "command", "command": command, "timeout": seconds}]}
+    # Other tools are answered afterwards, and need not wait for two hooks.
+    groups["PreToolUse"] = {"matcher": "|".join(SHELL_TOOLS), **groups["PreToolUse"]}
     return groups
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.coding_agents.clients import HOOK_CLIENTS, has_hooks_of_its_own
-from anymo.integrations.coding_agents.hooks import handle
+from anymo.integrations.coding_agents.hooks import HookClient, handle
 from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder, find_root
 from anymo.storage.sqlite import waiting_at_most
@@ -71,7 +71,7 @@ def _serve(options: dict[str, str]) -> None:
         try:
             if problem:
                 raise InputError(problem)
-            reply = handle(workspace, event, HOOK_CLIENTS.get(client, ""))
+            reply = handle(workspace, event, HOOK_CLIENTS.get(client, HookClient()))
             if reply:
                 print(json.dumps(reply), flush=True)
         except Exception as error:

@@ -14,6 +14,7 @@ from anymo.safety.redact import redact, redact_field
 # What Anymo gives an agent is wrapped in this tag, and is never captured again as new.
 CONTEXT_TAG = "anymo-context"
 PERSON = "user"
+PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"  # In Codex's patches.
 # The most characters that are kept of each.
 MAX_MESSAGE = 100_000
 MAX_OUTPUT = 4000
@@ -25,7 +26,9 @@ _HIDDEN_TAG = (
 )
 _TERMINAL_CODE = r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]"
 _OWN_TOOL = r"(?:^|_)anymo[_.]"
-_OWN_COMMAND = r"\banymo (?:memory|query|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
+_OWN_COMMAND = (
+    r"\banymo (?:memory|query|recall|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
+)
 _NAMING_ARGUMENTS = ("command", "cmd", "file_path", "path")
 _UNLABELLED_FIELDS = ("stdout", "stderr", "output", "content")
 _WORDLESS_FIELDS = ("type", "base64", "encrypted_content")
@@ -111,7 +114,7 @@ def tool_result(call_id: str, output: Any, *, failed: bool, is_own: bool) -> Ent
     if ".anymo/" in text:  # As a search through the project's files would print.
         text = "\n".join(line for line in text.split("\n") if ".anymo/memory" not in line)
     text = bounded(text, MAX_OUTPUT).strip()
-    if failed or _reports_failure(output):
+    if failed or reports_failure(output):
         return Entry("tool.returned", {"call_id": call_id[:200], "error": text or "failed"})
     return Entry("tool.returned", {"call_id": call_id[:200], "output": text})
 
@@ -201,7 +204,8 @@ def _bounded_value(value: Any, depth: int, name: str) -> Any:
     return value
 
 
-def _reports_failure(output: Any) -> bool:
+def reports_failure(output: Any) -> bool:
+    """Tell whether a result that its client calls a success has the marks of a failure."""
     if isinstance(output, dict):
         code = output.get("exit_code", output.get("exitCode"))
         return bool(output.get("is_error") or output.get("isError") or code not in (0, None))

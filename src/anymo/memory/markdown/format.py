@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import textwrap
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,7 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.memory.items import Content, Revision, partition_of
+from anymo.memory.markdown.trigger_fields import read_trigger, trigger_in, trigger_lines
 from anymo.safety.redact import redact
 from anymo.safety.text import decode_text, with_unix_newlines
 
@@ -39,6 +41,12 @@ class Note(msgspec.Struct, frozen=True):
     body: str
     fields: dict[str, str]
     frontmatter: str = ""
+    trigger_blocks: dict[str, str] = {}  # Each trigger's lines, by its name.
+
+    def triggers(self) -> dict[str, Any]:
+        """Read the triggers, which have yet to be checked. Raises InputError."""
+        blocks = self.trigger_blocks.items()
+        return {name: read_trigger(name, block, _load) for name, block in blocks}
 
 
 def file_names(content: Content) -> Iterator[str]:
@@ -61,6 +69,7 @@ def render(revision: Revision) -> bytes:
     lines = ["---", f"name: {_scalar(revision.title)}"]
     if revision.description:
         lines.append(f"description: {_scalar(revision.description)}")
+    lines += trigger_lines(revision, _scalar)
     lines += [
         "metadata:",
         f"  type: {revision.type}",
@@ -68,8 +77,14 @@ def render(revision: Revision) -> bytes:
         f"  key: {_scalar(revision.key)}",
         f"  revision: {_scalar(revision.id)}",
     ]
-    if revision.frontmatter:
-        lines.append(revision.frontmatter)
+    own_fields = revision.frontmatter
+    if revision.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.
+        blocks = _blocks(own_fields)
+        own_fields = "\n".join(
+            block for block in blocks if trigger_in(block) not in revision.triggers
+        )
+    if own_fields:
+        lines.append(own_fields)
     return "\n".join([*lines, "---", "", f"{revision.value}\n"]).encode()
 
 
@@ -92,7 +107,28 @@ def parse(data: bytes) -> Note:
     if not closing or closing.start() > _MAX_FRONTMATTER:
         raise InputError("its frontmatter has no closing --- within 64 KB")
     head = text[opening.end() : closing.start()]
-    return Note(text[closing.end() :].lstrip("\n").rstrip(), _fields(head), _other_lines(head))
+    head, trigger_blocks = _without_triggers(head)
+    body = text[closing.end() :].lstrip("\n").rstrip()
+    return Note(body, _fields(head), _other_lines(head), trigger_blocks)
+
+
+def _without_triggers(head: str) -> tuple[str, dict[str, str]]:
+    """Take the triggers out of frontmatter, whether they are at the top or under `metadata`."""
+    kept = []
+    triggers = {}
+    for block in _blocks(head):
+        name = trigger_in(block)
+        if name:
+            triggers[name] = block
+            kept += _comments(block.split("\n"))
+            continue
+        if re.match(r"(?i)metadata\s*:\s*\n", block):
+            inner, inner_triggers = _without_triggers("\n".join(_metadata_lines(block)))
+            if inner_triggers:
+                triggers |= inner_triggers
+                block = "metadata:\n" + textwrap.indent(inner, "  ")
+        kept.append(block)
+    return "\n".join(kept), triggers
 
 
 def _fields(head: str) -> dict[str, str]:

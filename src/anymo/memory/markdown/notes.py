@@ -33,7 +33,15 @@ def as_imported(note: Note, path: str, namespace: str | None) -> Content:
     if type and type.lower() not in MEMORY_TYPES:
         frontmatter = "\n".join(filter(None, (note.frontmatter, f"original_type: {type!r}")))
         note = replace(note, fields={**note.fields, "type": ""}, frontmatter=frontmatter)
-    return as_new(note, path, namespace)
+    try:
+        return as_new(note, path, namespace)
+    except InputError:
+        if not note.trigger_blocks:
+            raise
+    # In another tool, `commands` or `always` may mean something else.
+    kept = [f"original_{block}" for block in note.trigger_blocks.values()]
+    frontmatter = "\n".join(filter(None, (note.frontmatter, *kept)))
+    return as_new(replace(note, frontmatter=frontmatter, trigger_blocks={}), path, namespace)
 
 
 def _key_and_type_from(path: PurePosixPath) -> tuple[str, str]:
@@ -66,5 +74,6 @@ def _content(note: Note, slot: Slot, type: str) -> Content:
         title=note.fields.get("title") or note.fields.get("name", ""),
         description=description,
         frontmatter=note.frontmatter,
+        **note.triggers(),
     )
     return checked(content)

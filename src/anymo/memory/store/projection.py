@@ -206,6 +206,7 @@ class Projection:
         if old and old.value is not None:
             since = value(self._db, "DELETE FROM current WHERE id = ? RETURNING since", old.id)
             old_line = index_line(old)
+            self._view.cues.remove(old.id)
             self._mark_file_behind(old.path)
         if new:
             self._db.execute("UPDATE revisions SET status = 'approved' WHERE id = ?", (new.id,))
@@ -213,6 +214,7 @@ class Projection:
             new_line = index_line(new)
             sql = "INSERT INTO current VALUES (?, ?, ?, ?)"
             self._db.execute(sql, (since, new.id, event.seq, new_line))
+            self._view.cues.add(new)
             self._mark_file_behind(new.path)
         if self.line_changes is not None and old_line != new_line:
             self.line_changes.append((old_line, new_line))
@@ -236,7 +238,7 @@ class Projection:
             self._db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
         elif item.origin == "file" and item.status == "proposed":
             self._db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
-        for table in ("current", "revisions", "flagged"):
+        for table in ("current", "cues", "revisions", "flagged"):
             self._db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
 
     def _delete_past(self, slot: Slot) -> None:

@@ -5,7 +5,7 @@ import apsw
 from anymo.storage.cache import is_built
 
 _APPLICATION_ID = int.from_bytes(b"AnyM")
-_VERSION = 2
+_VERSION = 3
 
 _TABLES = f"""
 PRAGMA application_id = {_APPLICATION_ID};
@@ -24,6 +24,12 @@ CREATE INDEX revisions_waiting ON revisions (seq) WHERE status = 'proposed';
 -- What holds now. `since` orders MEMORY.md, and `changed` finds what is new to a run.
 CREATE TABLE current (since INTEGER PRIMARY KEY, id TEXT UNIQUE, changed INTEGER, line TEXT);
 CREATE INDEX current_by_change ON current (changed);
+-- What brings each of those unasked.
+CREATE TABLE cues (
+    kind TEXT, anchor TEXT, size INTEGER, id TEXT, text TEXT, pattern TEXT,
+    PRIMARY KEY (kind, anchor, size, id, text, pattern)
+) WITHOUT ROWID;
+CREATE INDEX cues_by_item ON cues (id);
 CREATE TABLE timeline (
     namespace TEXT, key TEXT, seq INTEGER, time INTEGER, id TEXT, PRIMARY KEY (namespace, key, seq)
 ) WITHOUT ROWID;
@@ -40,7 +46,7 @@ CREATE TABLE tombstones (mark TEXT PRIMARY KEY, is_shared INTEGER) WITHOUT ROWID
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
 CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
 """
-_EMPTIED = "revisions current timeline steps awaited flagged tombstones files behind".split()
+_EMPTIED = "revisions current cues timeline steps awaited flagged tombstones files behind".split()
 
 
 def has_tables(db: apsw.Connection) -> bool:

@@ -8,6 +8,7 @@ import apsw
 import msgspec
 
 from anymo.memory.items import Counts, Item, Slot
+from anymo.memory.store.cue_index import CueIndex
 from anymo.memory.store.decision_graph import DecisionGraph
 from anymo.storage.cache import decoding, select, select_value
 from anymo.storage.sqlite import value
@@ -24,6 +25,7 @@ class MemoryView:
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
         self.decisions = DecisionGraph(db)
+        self.cues = CueIndex(db)
 
     # How far the view has followed the log.
 
@@ -87,6 +89,11 @@ class MemoryView:
         """Return the revisions that wait, or that ended without ever having held."""
         unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
         return self._all(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)")
+
+    def slots_by_id(self) -> dict[str, Slot]:
+        """Return the key of every revision."""
+        rows = select(self._db, "SELECT id, namespace, key FROM revisions", types=(str, str, str))
+        return {id: (namespace, key) for id, namespace, key in rows}
 
     def replaced_by(self, id: str) -> str | None:
         """Return the id of the revision whose place this one took when it was approved."""
@@ -161,14 +168,18 @@ class MemoryView:
         """Return the approved items that changed last, newest first."""
         return self._all(f"{_CURRENT} ORDER BY changed DESC LIMIT ?", count)
 
+    def newest_ids(self, count: int) -> list[str]:
+        """Return the ids of the approved items that changed last, newest first."""
+        sql = "SELECT id FROM current ORDER BY changed DESC LIMIT ?"
+        return [id for (id,) in select(self._db, sql, (count,), types=(str,))]
+
+    def current_item(self, id: str) -> Item | None:
+        """Return the revision with this id, if it is its key's value."""
+        return self._first(f"{_CURRENT} WHERE id = ?", id)
+
     def changed_since(self, seq: int) -> list[Item]:
         """Return the approved items that changed at this event or later, newest first."""
         return self._all(f"{_CURRENT} WHERE changed >= ? ORDER BY changed DESC", seq)
-
-    def identity_and_persona(self) -> list[Item]:
-        """Return the approved items that say who the agent is, by path."""
-        own = self._where(f"{_CURRENT} WHERE path GLOB 'agent/[ip]*' ORDER BY path")
-        return [item for item in own if item.type in ("agent-identity", "agent-persona")]
 
     def count_items(self) -> int:
         """Count the approved items."""

@@ -49,6 +49,7 @@ def rank(
     passages_each: int = 1,
     cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
+    with_copies: bool = False,
 ) -> list[Hit]:
     """Return the best hits. `cosines` gives passages, by id, one more part of their score."""
     distinct = {candidate.id: candidate for candidate in candidates}
@@ -70,6 +71,8 @@ def rank(
             parts = _score_parts(document, lexical, semantic, prior, corpus.newest)
             scored.append(_Scored(match, position, round(sum(parts.values()), 4), parts))
     scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
+    if with_copies:
+        return [_hit(entry) for entry in scored[:limit]]
     return _hits_without_copies(scored, limit)
 
 

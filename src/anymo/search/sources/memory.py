@@ -36,7 +36,8 @@ class MemorySource:
 
 def _index(item: Item, writer: Writer) -> None:
     title = item.title if item.title == item.key else f"{item.title} ({item.key})"
-    text = "\n\n".join(filter(None, dict.fromkeys((item.description, item.value))))
+    occasions = f"When: {'; '.join(item.when)}" if item.when else ""
+    text = "\n\n".join(filter(None, dict.fromkeys((item.description, item.value, occasions))))
     document = Document(
         key=item.id,
         scope="memory",

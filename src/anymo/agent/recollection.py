@@ -1,0 +1,87 @@
+"""Gives the built-in agent the recall that hooks give others. Its run records ids alone."""
+
+from anymo.agent.journal import Call, Journal
+from anymo.context.recall import start, wording
+from anymo.context.recall.chooser import cut_short
+from anymo.context.recall.given import Delivery, Given, ids_of
+from anymo.context.recall.records import Moment, Recalled
+from anymo.context.recall.wording import Limit
+from anymo.workspace import Workspace
+
+_FILE_TOOLS = ("read_file", "write_file", "edit_file")
+_CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW = 0.3  # So one delivery takes under a tenth of it.
+
+
+class Recollection:
+    """Brings memory with the task, and with the result of each call."""
+
+    def __init__(self, workspace: Workspace, journal: Journal, window_tokens: int) -> None:
+        self._memory = workspace.internals.memory.approved
+        self._chooser = workspace.internals.chooser
+        self._journal = journal
+        room = int(window_tokens * _CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW)
+        self._limit = Limit(min(room, Limit().most))
+
+    def with_the_task(self) -> None:
+        """Give the standing rules and what the task brings, unless the model has been asked."""
+        journal = self._journal
+        if journal.turns or journal.deliveries or not journal.task:
+            return
+        self._record(start.beside_a_prefix(self._memory, self._limit).delivery())
+        self._recall(Moment(prompt=journal.task), call_id="")
+
+    def after(self, call: Call) -> None:
+        """Give what a settled call brings."""
+        if not isinstance(call.arguments, dict):
+            return
+        path = call.arguments.get("path") if call.tool in _FILE_TOOLS else None
+        command = call.arguments.get("command") if call.tool == "shell" else None
+        returned = call.returned or {}
+        has_failed = call.has_started and returned.get("error")
+        moment = Moment(
+            files=(path,) if isinstance(path, str) else (),
+            commands=(command,) if isinstance(command, str) else (),
+            error=f"{returned.get('output') or ''}\n{returned['error']}" if has_failed else "",
+        )
+        self._recall(moment, call.call_id)
+
+    def text_for(self, call_id: str) -> str:
+        """Return what follows a call's result, or for "" the task, as memory is now."""
+        deliveries = self._journal.deliveries.get(call_id, [])
+        return "".join(self._text_of(each.ids + each.listed) for each in deliveries)
+
+    def _recall(self, moment: Moment, call_id: str) -> None:
+        given = self._given()
+        matches = self._chooser.in_memory(moment, given)
+        if matches:
+            given.at_start.update(item.id for item in self._memory.pinned())  # In the prefix.
+            chosen = self._chooser.fitting(matches, given, self._limit)
+            if chosen:
+                self._record(Delivery(ids=ids_of(chosen), at=chosen[0].at, call_id=call_id))
+
+    def _given(self) -> Given:
+        """What came with a turn that has been compacted is gone, and may come again."""
+        journal = self._journal
+        kept_from = journal.compacted.get("kept_from", 0)
+        given = Given()
+        for call_id, deliveries in journal.deliveries.items():
+            call = journal.calls.get(call_id)
+            if not call_id or (call and call.seq >= kept_from):
+                for delivery in deliveries:
+                    given.add(delivery)
+        return given
+
+    def _record(self, delivery: Delivery) -> None:
+        if delivery.ids or delivery.listed:
+            self._journal.append(delivery.as_event())
+
+    def _text_of(self, ids: list[str]) -> str:
+        room = self._limit
+        recalled = []
+        for item in self._memory.standing(ids):
+            each = Recalled.whole(item, "start", "")
+            if not room.holds(wording.line_of(each)):
+                each = cut_short(each, self._limit)
+            room = room.without(wording.line_of(each))
+            recalled.append(each)
+        return f"\n\n{wording.reply(recalled).rstrip()}" if recalled else ""

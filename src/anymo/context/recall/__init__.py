@@ -1,0 +1,1 @@
+"""Chooses the memory that an agent is given unasked, at each moment of its work."""

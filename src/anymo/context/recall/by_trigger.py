@@ -1,0 +1,40 @@
+"""The memories that a file or a command brings. These are no guesses, so all of them come."""
+
+from collections.abc import Iterator
+from functools import cache
+
+from anymo.context.recall.records import Match
+from anymo.memory.approved import ApprovedMemory
+from anymo.memory.triggers import commands, globs
+from anymo.memory.triggers.commands import Words
+from anymo.memory.triggers.cues import Kind
+
+
+def for_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
+    """Yield the memories whose globs match, those with the narrowest first."""
+    folded = globs.folded(path)
+    matches = cache(lambda pattern: globs.matches(pattern, folded))
+    cues = memory.cues_anchored_in(Kind.PATH, folded)
+    for cue in sorted(cues, key=lambda cue: -len(cue.pattern.replace("*", ""))):
+        if matches(cue.pattern):
+            yield Match(cue.id, "file", f"{path} matches {cue.text}")
+
+
+def naming_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
+    """Yield the memories whose text names the file or a folder of it, the fullest name first."""
+    parts = globs.folded(path).split("/")
+    names = {"/".join(parts[start:]) for start in range(len(parts))}
+    for end in range(1, len(parts)):
+        folder = "/".join(parts[:end])
+        names |= {folder, f"{folder}/"}
+    cues = memory.cues_anchored_at(Kind.NAME, names)
+    for cue in sorted(cues, key=lambda cue: -len(cue.text)):
+        yield Match(cue.id, "file", f"it names {cue.text}", is_sure=False)
+
+
+def for_a_command(memory: ApprovedMemory, words: Words) -> Iterator[Match]:
+    """Yield the memories for a command that has these words."""
+    leading_words = cache(commands.leading_words)
+    for cue in memory.cues_anchored_in(Kind.COMMAND, commands.program_of(words)):
+        if commands.starts_with(words, leading_words(cue.text)):
+            yield Match(cue.id, "command", f"the command matches {cue.text}")

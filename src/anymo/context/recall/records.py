@@ -1,0 +1,67 @@
+"""What recall is asked, and what it answers."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from anymo.memory.items import Item
+
+At = Literal["start", "prompt", "file", "command", "failure"]
+
+
+class Moment(msgspec.Struct, frozen=True, kw_only=True):
+    """What has just happened in a conversation. Most moments have one of these."""
+
+    prompt: str = ""
+    files: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    error: str = ""
+    folder: str = ""  # Where relative paths start, if not at the project's root.
+
+
+class Match(msgspec.Struct, frozen=True):
+    """A reason to give something, before it has been read."""
+
+    id: str  # Of a revision, or of a document in the index of history.
+    at: At
+    why: str
+    passage: str = ""  # The part that matched, if words did.
+    location: str = ""  # Set for history: where it was said.
+    is_sure: bool = True  # False if it rests on some shared words.
+
+
+class Recalled(msgspec.Struct, frozen=True, kw_only=True):
+    """A memory, or a quotation from an earlier conversation, that a task is given.
+
+    Attributes:
+        id: The memory's revision, or the quotation's id.
+        key: The memory's key. For a quotation, where it was said.
+        text: What is given. It is a memory's whole value, unless that is very long.
+        at: When it comes: "start", "prompt", "file", "command" or "failure".
+        why: The reason, such as "db/0002.sql matches db/**".
+        item: The memory. None for a quotation, which nobody has reviewed.
+    """
+
+    id: str
+    key: str
+    text: str
+    at: At
+    why: str
+    item: Item | None = None
+
+    @classmethod
+    def whole(cls, item: Item, at: At, why: str) -> "Recalled":
+        """Give a memory in full."""
+        return cls(id=item.id, key=item.key, text=item.value or "", at=at, why=why, item=item)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON values, as `anymo recall --json` prints it."""
+        return {
+            "id": self.id,
+            "source": "memory" if self.item else "history",
+            "namespace": self.item.namespace if self.item else None,
+            "key": self.key,
+            "text": self.text,
+            "at": self.at,
+            "why": self.why,
+        }

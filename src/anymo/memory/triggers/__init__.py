@@ -1,0 +1,1 @@
+"""What brings a memory unasked: how triggers are checked, looked up and matched."""
