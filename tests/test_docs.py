@@ -58,3 +58,9 @@ def test_each_link_leads_somewhere(page):
         text = (page.parent / (name or page.name)).read_text("utf-8", "replace")  # Or an image.
         headings = re.findall(r"(?m)^#+ (.*)", text)
         assert not anchor or anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_example_of_triggers_runs(root):
+    commands = re.search(r"(?s)```sh\n(.*?)```", (TOP / "docs/recall.md").read_text("utf-8"))[1]
+    done = [run(*shlex.split(line)[1:], cwd=root) for line in commands.splitlines()]
+    assert "db/0002.sql matches db/**" in done[-1].stdout

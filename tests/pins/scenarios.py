@@ -49,7 +49,7 @@ def memory(anymo):
     write(anymo.root, {"notes/tide.md": "The tide turns at noon.", "notes/empty.md": ""})
     anymo("memory import", "notes", "--approve")
     triggers = ["--always", "--path", "notes/**", "--command", "git push", "--when", "sailing"]
-    anymo("memory save", "tide", *triggers)
+    anymo("memory save", "sails", "Reef early.", *triggers)
     anymo("recall", "sailing", "--file", "notes/tide.md", "--command", "git push")
     anymo("memory list")
     anymo("memory forget", "db", "--yes")

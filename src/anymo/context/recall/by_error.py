@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
-from anymo.context.recall import history
+from anymo.context.recall import by_words, history
 from anymo.context.recall.records import At, Match
 from anymo.log.events import Log
 from anymo.search.engine import Engine
@@ -13,7 +14,6 @@ from anymo.search.text.vocabulary import EVERYDAY_WORDS, STOP_WORDS
 _EDGE = 4000  # Characters at each end of an output, where its error is.
 _LINES_AT_AN_EDGE = 3
 _LONGEST_LINE = 300
-_CANDIDATES = 30
 _FEW_TEXTS = 2
 _TROUBLE = (
     r"(?i)error|exception|fail|fatal|panic|cannot|can't|could not|couldn't|unable|denied|refused"
@@ -57,21 +57,20 @@ def lines_of_a_failure(output: str) -> list[str]:
     return list(dict.fromkeys(error_lines(output) + said[-_LINES_AT_AN_EDGE:]))
 
 
-def telling_words(lines: Sequence[str]) -> str:
-    """Return the words of an error without those that most errors have."""
-    words = re.findall(r"\w+", " ".join(lines))
-    return " ".join(word for word in words if word.lower() not in _COMMON_WORDS)
-
-
-def memories_naming(engine: Engine, lines: Sequence[str], at: At) -> Iterator[Match]:
-    """Yield the memories that name the error in these lines, the best first."""
-    for hit, name in _hits_naming(engine, "memory", lines):
+def in_memory(engine: Engine, lines: Sequence[str], at: At) -> Iterator[Match]:
+    """Yield the memories that name the error in these lines, or else the one most like it."""
+    found = by_words.search(engine, "memory", _telling_words(lines))
+    named = _hits_naming(found.hits, lines)
+    for hit, name in named:
         yield Match(history.document_of(hit), at, f"it names the error {name!r}", hit.snippet)
+    if not named:
+        yield from islice(by_words.memories_like(found, at), 1)
 
 
 def earlier_fixes(engine: Engine, log: Log, lines: Sequence[str], run_id: str) -> Iterator[Match]:
     """Yield what other conversations did or said about the error in these lines."""
-    for hit, name in _hits_naming(engine, "events", lines):
+    found = by_words.search(engine, "events", _telling_words(lines))
+    for hit, name in _hits_naming(found.hits, lines):
         if hit.run_id == run_id:
             continue
         text = hit.snippet if history.is_a_finding(hit, log) else history.fix_after(hit, log)
@@ -80,12 +79,13 @@ def earlier_fixes(engine: Engine, log: Log, lines: Sequence[str], run_id: str) -
             yield Match(history.document_of(hit), "failure", why, text, hit.location)
 
 
-def _hits_naming(engine: Engine, scope: str, lines: Sequence[str]) -> list[tuple[Hit, str]]:
-    if not lines:
-        return []
-    # The same error may have been met several times, and fixed in only one of them.
-    query = " ".join(re.findall(r"\w+", " ".join(lines)))
-    hits = engine.search(query, [scope], "fast", _CANDIDATES, with_turns=False, with_copies=True)
+def _telling_words(lines: Sequence[str]) -> str:
+    words = re.findall(r"\w+", " ".join(lines))
+    return " ".join(word for word in words if word.lower() not in _COMMON_WORDS)
+
+
+def _hits_naming(hits: list[Hit], lines: Sequence[str]) -> list[tuple[Hit, str]]:
+    """Pair hits with the part of the error that each repeats, the longest first."""
     texts = [f" {' '.join(_words(f'{hit.title} {hit.snippet}'))} " for hit in hits]
     codes = [code for line in lines for code in _codes_in(line) if _is_specific(code, texts)]
     named = [(hit, _name_in(text, lines, codes)) for hit, text in zip(hits, texts, strict=True)]

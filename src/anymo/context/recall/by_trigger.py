@@ -35,6 +35,7 @@ def naming_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
 def for_a_command(memory: ApprovedMemory, words: Words) -> Iterator[Match]:
     """Yield the memories for a command that has these words."""
     leading_words = cache(commands.leading_words)
-    for cue in memory.cues_anchored_in(Kind.COMMAND, commands.program_of(words)):
+    line = " ".join([commands.program_of(words), *words[1:]])
+    for cue in memory.cues_anchored_in(Kind.COMMAND, line):
         if commands.starts_with(words, leading_words(cue.text)):
             yield Match(cue.id, "command", f"the command matches {cue.text}")

@@ -67,34 +67,51 @@ class _Alike(msgspec.Struct, frozen=True):
         return "it shares the words " + ", ".join(word.written for word in self.shared)
 
 
-def memories_like(engine: Engine, text: str, at: At) -> Iterator[Match]:
-    """Yield the memories whose value or `when` phrases are like a text, the best first."""
+class Found(msgspec.Struct, frozen=True):
+    """The ranker's best hits for some words, and how common those words are."""
+
+    words: str
+    hits: list[Hit]
+    corpus: Corpus | None = None  # None if the words were not worth a search.
+
+
+def search(engine: Engine, scope: str, text: str) -> Found:
+    """Search memory or history for a text, unless it has only everyday words."""
     words = _words(text)
-    if not all(map(_is_everyday, words)):
-        found = _alike(engine, "memory", words, _MEMORY_LIKENESS)
-        for each in _clearest(found):
-            yield Match(document_of(each.hit), at, each.why, each.hit.snippet, is_sure=False)
+    if all(map(_is_everyday, words)):
+        return Found("", [])
+    query = " ".join(words)
+    # With copies, as the same error may have been met several times and fixed only once.
+    hits, corpus = engine.search_with_corpus(
+        query, [scope], "balanced", _CANDIDATES, with_turns=False, with_copies=True
+    )
+    return Found(query, hits, corpus)
+
+
+def memories_like(found: Found, at: At) -> Iterator[Match]:
+    """Yield the memories whose value or `when` phrases are like the words, the best first."""
+    for each in _clearest(_alike(found, _MEMORY_LIKENESS)):
+        yield Match(document_of(each.hit), at, each.why, each.hit.snippet, is_sure=False)
 
 
 def findings_like(engine: Engine, log: Log, text: str, run_id: str) -> Iterator[Match]:
     """Yield what agents concluded in other conversations that is like a text, the best first."""
     telling = [word for word in dict.fromkeys(_words(text)) if not _is_everyday(word)]
-    if len(telling) > 1:
-        found = _alike(engine, "events", telling, _FINDING_LIKENESS)
-        found = [each for each in found if each.hit.run_id != run_id]
-        for each in _clearest([each for each in found if is_a_finding(each.hit, log)]):
-            hit = each.hit
-            yield Match(document_of(hit), "prompt", each.why, hit.snippet, hit.location, False)
+    if len(telling) < 2:
+        return
+    alike = _alike(search(engine, "events", " ".join(telling)), _FINDING_LIKENESS)
+    elsewhere = [each for each in alike if each.hit.run_id != run_id]
+    for each in _clearest([each for each in elsewhere if is_a_finding(each.hit, log)]):
+        hit = each.hit
+        yield Match(document_of(hit), "prompt", each.why, hit.snippet, hit.location, is_sure=False)
 
 
-def _alike(engine: Engine, scope: str, words: list[str], needed: float) -> list[_Alike]:
-    """The ranker's best hits that pass the test, in its order."""
-    text = " ".join(words)
-    hits, corpus = engine.search_with_corpus(
-        text, [scope], "balanced", _CANDIDATES, with_turns=False
-    )
-    asked = _asked(text, corpus)
-    compared = (_compare(asked, hit) for hit in hits)
+def _alike(found: Found, needed: float) -> list[_Alike]:
+    """The hits that pass the test, in the ranker's order."""
+    if not (found.corpus and found.hits):
+        return []
+    asked = _asked(found.words, found.corpus)
+    compared = (_compare(asked, hit) for hit in found.hits)
     return [each for each in compared if each.likeness >= needed]
 
 

@@ -74,10 +74,10 @@ class Chooser:
         if moment.error:
             lines = by_error.lines_of_a_failure(moment.error)
             fixes = by_error.earlier_fixes(self._engine(), self._log, lines, run_id)
-            matches += islice(fixes, _MOST_FINDINGS)
+            matches += islice(_without_copies(fixes), _MOST_FINDINGS)
         if moment.prompt:
             findings = by_words.findings_like(self._engine(), self._log, moment.prompt, run_id)
-            matches += islice(findings, _MOST_FINDINGS)
+            matches += islice(_without_copies(findings), _MOST_FINDINGS)
         return matches
 
     def fitting(self, matches: Iterable[Match], given: Given, limit: Limit) -> list[Recalled]:
@@ -114,6 +114,14 @@ def cut_short(recalled: Recalled, room: Limit) -> Recalled:
     return replace(recalled, text=recalled.text[: room.most // 8] + wording.CUT_MARK)
 
 
+def _without_copies(quotations: Iterable[Match]) -> Iterator[Match]:
+    seen = set()
+    for match in quotations:
+        if match.passage not in seen:
+            seen.add(match.passage)
+            yield match
+
+
 def _as_recalled(item: Item, match: Match) -> Recalled:
     recalled = Recalled.whole(item, match.at, match.why)
     if match.passage and len(recalled.text) > _LONGEST_GUESS:
@@ -141,8 +149,9 @@ class _Gathering:
         self.sure += [Match(cue.id, "prompt", PINNED) for cue in self._memory.cues(Kind.PINNED)]
         opening = prompt[:_PROMPT_CHARACTERS]
         lines = by_error.pasted_errors(prompt)
-        self._guess(by_error.memories_naming(self._engine(), lines, "prompt"), _MOST_BY_ERROR)
-        self._guess(by_words.memories_like(self._engine(), opening, "prompt"), _MOST_BY_WORDS)
+        self._guess(by_error.in_memory(self._engine(), lines, "prompt"), _MOST_BY_ERROR)
+        found = by_words.search(self._engine(), "memory", opening)
+        self._guess(by_words.memories_like(found, "prompt"), _MOST_BY_WORDS)
         words = " ".join(re.findall(r"\w+", opening))
         occasions = by_occasion.for_words(self._memory, words, "prompt", "the prompt")
         self._guess(occasions, _MOST_BY_OCCASION)
@@ -153,12 +162,10 @@ class _Gathering:
             ]
 
     def add_failure(self, error: str) -> None:
-        from anymo.context.recall import by_error, by_words
+        from anymo.context.recall import by_error
 
         lines = by_error.lines_of_a_failure(error)
-        self._guess(by_error.memories_naming(self._engine(), lines, "failure"), _MOST_BY_ERROR)
-        words = by_error.telling_words(lines)
-        self._guess(by_words.memories_like(self._engine(), words, "failure"), 1)
+        self._guess(by_error.in_memory(self._engine(), lines, "failure"), _MOST_BY_ERROR)
 
     def add_command_line(self, line: str, paths: ProjectPaths) -> None:
         for words in islice(commands_in(line), _MOST_COMMANDS):

@@ -54,7 +54,8 @@ def cues_of(id: str, item: Content) -> Iterator[Cue]:
     for command in _within_limits(item.commands):
         words = commands.leading_words(command)
         if words:
-            yield Cue(Kind.COMMAND, id, command, anchor=commands.program_of(words))
+            anchor = words[-1] if len(words) > 1 else commands.program_of(words)
+            yield Cue(Kind.COMMAND, id, command, anchor=anchor)
     for phrase in _within_limits(item.when):
         for anchor in word_anchors(phrase):
             yield Cue(
