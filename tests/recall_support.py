@@ -35,9 +35,9 @@ class Conversation:
     def before(self, command):
         return self.send("PreToolUse", tool_name="Bash", tool_input={"command": command})
 
-    def ran(self, command, id="1"):
+    def ran(self, command, id="1", output="ok"):
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id}
-        return self.send("PostToolUse", tool_response="ok", **call)
+        return self.send("PostToolUse", tool_response=output, **call)
 
     def failed(self, command, error, id="1"):
         call = {"tool_name": "Bash", "tool_input": {"command": command}, "tool_use_id": id}

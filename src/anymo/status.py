@@ -7,6 +7,7 @@ import msgspec
 
 from anymo.context.recall import start
 from anymo.context.recall.preview import LIMIT
+from anymo.context.recall.wording import Limit, in_bytes
 from anymo.safety.redact import hide_home
 from anymo.safety.text import abridged
 from anymo.storage.failures import recent_failure
@@ -34,15 +35,18 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
 
 
 def _pinning_problems(parts: Internals) -> list[str]:
-    unfitting = start.only_pinned(parts.memory.approved.where_trusted(), LIMIT).unfitting
-    if not unfitting:
-        return []
-    keys = abridged(", ".join(item.key for item in unfitting), 200)
-    return [
-        f"The pinned memory does not fit in a conversation's start (10,000 characters), which "
-        f"lacks {len(unfitting):,} of the items: {keys}. Shorten some, or unpin them with "
-        "`anymo memory save KEY --no-always`."
-    ]
+    memory = parts.memory.approved.where_trusted()
+    limits = {"10,000 characters": LIMIT, "for Codex, 10,000 bytes": Limit(LIMIT.most, in_bytes)}
+    for name, limit in limits.items():
+        unfitting = start.only_pinned(memory, limit).unfitting
+        if unfitting:
+            keys = abridged(", ".join(item.key for item in unfitting), 200)
+            return [
+                f"The pinned memory does not fit in a conversation's start ({name}), which lacks "
+                f"{len(unfitting):,} of the items: {keys}. Shorten some, or unpin them with "
+                "`anymo memory save KEY --no-always`."
+            ]
+    return []
 
 
 def _log_status(parts: Internals) -> dict[str, Any]:

@@ -8,6 +8,14 @@ from recall_support import Conversation, crowd
 from support import run, run_json, write
 
 UNDO = "Migrations can be undone"
+PYTEST = "".join(
+    [
+        "= FAILURES =\n_ test_failure _\ndef test_failure():\n    with raises(Error):\n",
+        "E   sqlite3.OperationalError: database is locked\n",
+        *(f"FAILED tests/a.py::test_{n}\n" for n in range(30)),
+        "30 failed\nmake: *** [test] Error 1",
+    ]
+)
 PORT = "ECONNREFUSED on port 5433 means that the container is down: run make test-db"
 
 
@@ -79,6 +87,7 @@ def test_a_file_that_a_command_a_patch_or_a_prompt_names_counts_too(ws, root, ag
     given = agent.send("PostToolUse", tool_name="apply_patch", tool_input=patch)
     assert UNDO in given and "Rebase" not in given
     assert UNDO in Conversation(ws, "b").before("cd db && sed -n 1,9p a.sql")
+    assert UNDO in Conversation(ws, "d").ran("echo x >> db/a.sql")
     assert UNDO in Conversation(ws, "c").prompt("Look at db/a.sql.")
 
 
@@ -131,11 +140,34 @@ def test_globs_have_the_last_word_over_when_for_a_file(agent):
     assert agent.read("src/a_test.go") == ""
 
 
-def test_a_common_occasion_does_not_leak_the_whole_store(ws):
-    for n in range(30):
-        ws.memory.save(f"k{n}", f"Fact {n}", when=["writing tests"])
+def test_sure_matches_all_come_in_time_and_guesses_stay_few(ws):
+    for n in range(5):
+        ws.memory.save(f"sure{n}", f"Fact {n}", when=["writing tests"])
+        ws.memory.save(f"named{n}", f"Name {n} in tests/a.py")
+        ws.memory.save(f"guess{n}", f"Guess {n} about tests/")
     agent = Conversation(ws)
-    assert "".join(agent.read(f"tests/a{n}.py") for n in range(10)).count("Fact") == 2
+    given = "".join(agent.read("tests/a.py") for _ in range(10))
+    assert [given.count(word) for word in ("Fact", "Name", "Guess")] == [5, 5, 3]
+
+
+def test_an_excerpt_for_a_prompt_does_not_keep_a_long_rule_from_its_file(ws):
+    value = "Walrus tusks are measured yearly.\n\n" + "Other words follow here. " * 150 + "End."
+    ws.memory.save("walrus-tusks", value, paths=["db/**"])
+    agent = Conversation(ws)
+    assert "[...]" in agent.prompt("measure the walrus tusks")
+    assert "End." in agent.read("db/a") and agent.read("db/a") == ""
+
+
+def test_a_correction_or_a_new_rule_reaches_a_conversation_with_its_next_prompt(ws):
+    ws.memory.save("indent", "We indent with tabs")
+    agent = Conversation(ws)
+    agent.start()
+    ws.memory.save("indent", "We indent with spaces")
+    ws.memory.save("push", "Never force push")
+    ws.memory.save("fact", "The office is in Lisbon")
+    given = agent.prompt("go on")
+    assert "spaces" in given and "force push" in given and "Lisbon" not in given
+    assert agent.prompt("go on") == ""
 
 
 @pytest.mark.parametrize("others", [0, 1000])
@@ -145,7 +177,10 @@ def test_a_prompt_is_matched_with_values_and_when_in_a_store_of_any_size(ws, oth
     crowd(ws, others)
     agent = Conversation(ws)
     assert agent.prompt("why is the header blue?") == ""
-    assert agent.prompt("add a column for the phone number").count("\n- undo: ") == 1
+    assert (
+        agent.prompt("add a column for the phone number").count("\n- undo (when adding a column): ")
+        == 1
+    )
     assert agent.prompt("show the price in cents").count("\n- ") == 1
 
 
@@ -172,6 +207,9 @@ def test_a_memory_that_could_never_fit_is_cut_and_the_others_wait_their_turn(ws)
         ("'database is locked' comes from the dev server", "OperationalError: database is locked"),
         ("No module named 'tomllib': use tomli", "ModuleNotFoundError: No module named 'tomllib'"),
         ("For TS2345 in the client, regenerate it", "a.ts(1,2): error TS2345: Argument of type"),
+        ("Exit code 137 means too little memory", "Exit code 137\nKilled"),
+        ("For EADDRINUSE, stop the dev server", "listen \x1b[31mEADDRINUSE\x1b[0m"),
+        ("'database is locked': stop it", PYTEST),
     ],
     ids=lambda text: text[:20],
 )
@@ -186,17 +224,34 @@ def test_a_failure_brings_the_memory_that_names_its_error(ws, noted, error):
 
 def test_a_failure_brings_what_fixed_it_before(ws):
     error = "psycopg.OperationalError: connection refused on port 5433"
-    Conversation(ws, "gave up").failed("pytest", error)
+    gave_up = Conversation(ws, "gave up")
+    gave_up.failed("pytest", error)
+    gave_up.ran("pip install pytest-xdist", id="2")
+    gave_up.ran("pytest | tail", id="3", output=error)
+    assert Conversation(ws, "first").failed("pytest", error) == ""
     earlier = Conversation(ws, "earlier")
-    earlier.failed("pytest", error)
+    earlier.failed("cd api && pytest tests/a.py", error)
     earlier.ran("make test-db", id="2")
-    earlier.ran("pytest", id="3")
-    earlier.send("Stop", last_assistant_message="The container was down.")
+    earlier.ran("uv run pytest -q", id="3")
     given = Conversation(ws).failed("pytest -x", error)
-    assert "unreviewed" in given and "The container was down." in given
-    assert "  > `pytest` failed so, and worked after: `make test-db`" in given
+    assert (
+        "unreviewed" in given and "had this error, which was gone after: `make test-db`\n" in given
+    )
     ws.runs.forget(ws.runs.list()[1].id)
     assert Conversation(ws, "later").failed("pytest", error) == ""
+
+
+def test_another_error_in_the_same_files_brings_no_fix(ws):
+    place = "FAILED /srv/shop/tests/test_invoice.py::test_total - "
+    earlier = Conversation(ws, "earlier")
+    earlier.failed("pytest", f"{place}linker `lld` not found")
+    earlier.ran("apt-get install lld", id="2")
+    earlier.ran("pytest", id="3")
+    assert Conversation(ws).failed("pytest", f"{place}linker `cc` not found") == ""
+
+
+def test_a_pipe_does_not_hide_a_failure(agent):
+    assert PORT in agent.ran("npm test 2>&1 | tail", output="Error: ECONNREFUSED\n1 failed")
 
 
 def test_codex_marks_no_failure_so_an_error_at_the_end_counts(root, agent):
@@ -226,5 +281,5 @@ def test_recall_explains_what_would_come_and_records_nothing(ws, root, agent):
 
 def test_recall_names_a_trigger_that_matches_although_the_start_gives_all(ws, agent):
     whys = {each.key: each.why for each in ws.recall("", files=["db/a.sql"])}
-    assert whys["undo"] == "all memory fits in the start; db/a.sql matches db/**"
+    assert whys["undo"] == "all memory fits in the start; also, db/a.sql matches db/**"
     assert whys["port"] == "all memory fits in the start"

@@ -1,5 +1,7 @@
 """Globs and leading words, as pure functions."""
 
+from fnmatch import fnmatchcase
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -30,6 +32,7 @@ def is_run(trigger, line):
         ("./db/", ["db/x/a.sql"], ["dba"]),
         ("db\\**", ["db/a.sql"], ["a.sql"]),
         ("app/[id]/*.tsx", ["app/[id]/page.tsx"], ["app/id/page.tsx"]),
+        ("app/\\[id\\]/**", ["app/[id]/page.tsx"], ["app/id/page.tsx"]),
         ("cafe\u0301/**", ["caf\u00e9/a"], ["cafe/a"]),
         ("a{b}.txt", ["a{b}.txt"], ["ab.txt"]),
     ],
@@ -38,7 +41,14 @@ def test_a_glob_means_what_it_means_to_the_clients(glob, matching, other):
     assert [path for path in matching + other if matches(glob, path)] == matching
 
 
+@given(st.lists(st.sampled_from(["a", "b", "*", "?", "[ab]", "[!a]", "[b-c]"])), st.text("abc"))
+def test_a_name_matches_as_with_the_standard_library(signs, name):
+    pattern = f"x{''.join(signs)}"
+    assert globs.matches(pattern, f"x{name}") == fnmatchcase(f"x{name}", pattern)
+
+
 def test_no_glob_backtracks_without_end():
+    assert not matches("**/" + "{?,[a]}" * 8 + "[\u0100-\uffff]" * 45, "docs/README.md")
     assert not matches("*a" * 100 + "?b", "a" * 250 + "ba")
     assert not matches("**/a/" * 50 + "b/c", "a/" * 1000 + "c/b")
 
@@ -55,6 +65,11 @@ def test_no_glob_backtracks_without_end():
         "sudo env A=1 timeout 30 /usr/bin/git push",
         "git -C repo --no-pager push",
         "(cd x; git push)",
+        "sudo -u deploy git push",
+        "timeout -s KILL 60 git push",
+        'bash -euo pipefail -c "git push"',
+        'out="$(git push 2>&1)"',
+        "echo '\ud83d' > log && git push",
         "out=$(git push)",
         "if true; then git push; fi",
         "git add .\r\ngit \\\n  push",
@@ -72,6 +87,8 @@ def test_a_command_is_found_wherever_it_runs(line):
     [
         "git pushy",
         "git stash push",
+        "git --no-pager stash push",
+        "sudo echo git push",
         "git commit -m push",
         "echo git push",
         "echo 'a; git push'",
@@ -94,6 +111,8 @@ def test_an_option_in_a_trigger_may_come_anywhere():
 
 def test_a_trigger_finds_a_program_behind_its_runner():
     assert is_run("pytest", "uv run pytest -q") and is_run("pytest", "python -m pytest")
+    assert is_run("pytest", "uv run --extra dev pytest") and is_run("npm install", "npm i zod")
+    assert is_run("pytest", "python3.12 -u -m pytest") and is_run("git push*", "git push -f")
     assert is_run("uv run", "uv run pytest") and is_run("git commit:*", "git commit -a")
 
 

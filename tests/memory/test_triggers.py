@@ -123,11 +123,29 @@ def test_a_file_with_a_bad_trigger_is_named_and_left_alone(ws, root):
 def test_an_import_takes_triggers_and_keeps_fields_that_only_share_their_names(ws, tmp_path):
     notes = {"a.md": "---\npaths: [db/**]\n---\nA", "b.md": "---\ncommands:\n  up: make\n---\nB"}
     write(tmp_path / "notes", notes)
-    assert ws.memory.import_folder(tmp_path / "notes", approve=True).added == 2
+    report = ws.memory.import_folder(tmp_path / "notes", approve=True)
+    assert report.added == 2 and [notice[:21] for notice in report.notices] == [
+        "b.md: its `commands` ",
+        "The glob db/** matche",
+    ]
     assert ws.memory.get("a").paths == ("db/**",)
     assert "original_commands:\n  up: make" in file_of(ws, "b").read_text()
     write(tmp_path / "notes", {"a.md": "---\npaths: [sql/**]\n---\nA"})
     assert ws.memory.import_folder(tmp_path / "notes").added == 1
+
+
+def test_an_import_with_new_triggers_does_not_undo_a_correction(ws, tmp_path):
+    ws.memory.save("a", "Old")
+    ws.memory.save("a", "Corrected")
+    write(tmp_path / "notes", {"a.md": "---\npaths: [db/**]\n---\nOld"})
+    assert ws.memory.import_folder(tmp_path / "notes", approve=True).added == 0
+
+
+def test_a_glob_that_the_shell_expanded_does_not_become_the_value(ws, root):
+    write(root, {"db/a.sql": "", "db/b.sql": ""})
+    ws.memory.save("k", RULE)
+    done = run("memory", "save", "k", "--path", "db/a.sql", "db/b.sql", cwd=root)
+    assert "Quote the glob" in done.stderr and ws.memory.get("k").value == RULE
 
 
 def test_review_shows_a_change_of_triggers_alone(ws, root):

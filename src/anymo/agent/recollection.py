@@ -3,7 +3,7 @@
 from anymo.agent.journal import Call, Journal
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import cut_short
-from anymo.context.recall.given import Delivery, Given, ids_of
+from anymo.context.recall.given import Delivery, Given, delivery_of
 from anymo.context.recall.records import Moment, Recalled
 from anymo.context.recall.wording import Limit
 from anymo.workspace import Workspace
@@ -54,10 +54,10 @@ class Recollection:
         given = self._given()
         matches = self._chooser.in_memory(moment, given)
         if matches:
-            given.at_start.update(item.id for item in self._memory.pinned())  # In the prefix.
+            given.had.update(item.id for item in self._memory.pinned())  # In the prefix.
             chosen = self._chooser.fitting(matches, given, self._limit)
             if chosen:
-                self._record(Delivery(ids=ids_of(chosen), at=chosen[0].at, call_id=call_id))
+                self._record(delivery_of(chosen, call_id=call_id))
 
     def _given(self) -> Given:
         """What came with a turn that has been compacted is gone, and may come again."""

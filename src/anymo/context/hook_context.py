@@ -8,7 +8,7 @@ import msgspec
 from anymo.context.compaction_records import Compactions
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
-from anymo.context.recall.given import Delivery, Given, given_to, ids_of
+from anymo.context.recall.given import Delivery, Given, delivery_of, given_to
 from anymo.context.recall.records import Moment
 from anymo.context.recall.start import Start
 from anymo.context.recall.wording import Limit
@@ -79,8 +79,7 @@ class HookContext:
         with self._lock():  # The hooks of parallel calls would each find it not yet given.
             chosen = self._chooser.fitting(matches, self._given(listener), listener.limit)
             if chosen:
-                delivery = Delivery(ids=ids_of(chosen), at=chosen[0].at, agent=listener.agent)
-                self._record(listener, delivery)
+                self._record(listener, delivery_of(chosen, agent=listener.agent))
         return wording.reply(chosen)
 
     @property

@@ -17,6 +17,7 @@ from anymo.memory.markdown import notes
 from anymo.memory.markdown.index_file import INDEX_FILE
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
+from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
 from anymo.safety.threats import find_threat
@@ -31,11 +32,13 @@ class Imported(msgspec.Struct):
         added: How many notes were proposed or approved.
         unchanged: How many were known already.
         skipped: The files that were passed over, each with the reason.
+        notices: Sentences about triggers that will not work as they were written.
     """
 
     added: int = 0
     unchanged: int = 0
     skipped: dict[str, str] = {}
+    notices: list[str] = []
 
 
 def import_folder(
@@ -45,19 +48,22 @@ def import_folder(
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     report = Imported()
-    usable = _usable_notes(folder, namespace, report.skipped)
+    usable = _usable_notes(folder, namespace, report)
+    globs: list[str] = []
     while batch := list(islice(usable, _BATCH)):
         done = store.write(partial(_add, batch=batch, approve=approve))
         report.added += done.added
         report.unchanged += done.unchanged
         report.skipped.update(done.skipped)
+        globs += [glob for _, note in batch for glob in note.paths]
+    report.notices += notices_for(globs, store.place.state.path.parent)
     return report
 
 
 def _usable_notes(
-    folder: Path, namespace: str | None, skipped: dict[str, str]
+    folder: Path, namespace: str | None, report: Imported
 ) -> Iterator[tuple[str, Content]]:
-    """Yield each note with its path, checked and scanned. The others go in `skipped`."""
+    """Yield each note with its path, checked and scanned. The others go in the report."""
     contained = ContainedFolder(folder, max_bytes=4 * MAX_VALUE_BYTES)
     taken: dict[Slot, str] = {}
     for path, reason in _files(folder):
@@ -65,14 +71,16 @@ def _usable_notes(
             if reason:
                 raise InputError(reason)
             note = markdown.parse(contained.read_exact(path.split("/")))
+            note, reasons = notes.without_bad_triggers(note)
             content = _under_a_free_key(note, path, namespace, taken)
             taken[content.slot] = path
             pattern = find_threat(content.text)
             if pattern:
                 raise InputError(f"it matches the threat pattern {pattern}")
         except (AccessError, InputError) as error:
-            skipped[mask_secrets(path)] = str(error)
+            report.skipped[mask_secrets(path)] = str(error)
         else:
+            report.notices += [mask_secrets(f"{path}: {reason}") for reason in reasons]
             yield path, content
 
 
@@ -95,10 +103,11 @@ def _add(session: WriteSession, batch: list[tuple[str, Content]], *, approve: bo
         if session.writer.was_forgotten(note.slot):
             report.skipped[mask_secrets(path)] = "its key was forgotten"
             continue
-        content = completed(note, session.view.item(note.slot), () if note.triggers else TRIGGERS)
+        held = session.view.item(note.slot)
+        content = completed(note, held, () if note.triggers else TRIGGERS)
         # Any earlier revision counts, so that an import neither nags nor undoes a later change.
         same = [old for old in session.view.revisions(content.slot) if old.value == content.value]
-        if note.triggers:
+        if note.triggers and (held is None or held.value == content.value):
             same = [old for old in same if old.triggers == note.triggers]
         waiting = [old for old in same if old.status == "proposed"]
         identical = [old for old in waiting if old.says_the_same_as(content)]

@@ -1,5 +1,6 @@
 """A proposal as a reviewer needs to see it."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -55,6 +56,8 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append("This is pinned: every conversation will start with it.")
         elif self.current and self.current.always and self.item.value is not None:
             warnings.append("This unpins it.")
+        if re.search(r"(?im)^(?:path|command|globs?)\s*:", self.item.frontmatter):
+            warnings.append("In frontmatter, only always, paths, commands and when are triggers.")
         if partition_of(self.item.type) == "agent":
             warnings.append("This becomes part of the agent itself.")
         return warnings

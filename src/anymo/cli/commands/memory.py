@@ -1,5 +1,6 @@
 """`memory` and its commands, but for those that decide on proposals."""
 
+import os
 import sys
 from datetime import datetime
 from typing import Any
@@ -101,6 +102,8 @@ def save(
         value = str(_approved(workspace, key, fields["namespace"]).value)
     elif value == "-":
         value = _from_stdin()
+    else:
+        _refuse_an_expanded_glob(value, fields["paths"] or ())
     fields["title"] = key if title == "" else title or ""  # Only a missing title is inherited.
     if propose:
         item = workspace.memory.propose(key, value, **fields)
@@ -111,9 +114,21 @@ def save(
         note(f"{one_line(item.path)} has an edit that waits for review, and was left as it is.")
     if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
         note("A secret in it was masked as [REDACTED].")
+    if not as_json and any(fields[name] is not None for name in TRIGGERS):
+        triggers = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(item))
+        click.echo(f"Triggers: {one_line(triggers) or 'none'}")
     if fields["paths"]:
         for notice in notices_for(item.paths, workspace.root):
             note(notice)
+
+
+def _refuse_an_expanded_glob(value: str, paths: tuple[str, ...]) -> None:
+    """A shell turns `--path db/*` into two names, of which the second would become the value."""
+    siblings = [path for path in paths if os.path.dirname(path) == os.path.dirname(value)]
+    if os.path.lexists(value) and any(map(os.path.lexists, siblings)):
+        raise click.UsageError(
+            f'The value {value!r} looks like part of a glob. Quote the glob, as in --path "db/*".'
+        )
 
 
 def _from_stdin() -> str:
@@ -176,12 +191,12 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     width = min(max((len(item.key) for item in items), default=0), 32)
     places = max([9, *(len(item.namespace) for item in items)])
     if items and sys.stdout.isatty():
-        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} {'LAST GIVEN':<16} VALUE"
+        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} {'LAST GIVEN':<22} VALUE"
         click.echo(styled(heading, dim=True))
     for item in items:
         key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
-        given = local_time(times[item.slot]) if item.slot in times else "not given yet"
-        kind = styled(f"{item.namespace:<{places}} {item.type:<14} {given:<16}", dim=True)
+        given = f"given {local_time(times[item.slot])}" if item.slot in times else "not given yet"
+        kind = styled(f"{item.namespace:<{places}} {item.type:<14} {given:<22}", dim=True)
         click.echo(f"{key}  {kind} {_in_a_row(item)}")
     if not items:
         note("No approved memory. Save some with: anymo memory save KEY VALUE")
@@ -259,7 +274,7 @@ def undo(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
     if as_json:
         print_json(item.to_dict() if item else {"key": key, "namespace": namespace, "value": None})
     else:
-        now = f"is again: {shortened(str(item.value), 70)}" if item else "has no value now."
+        now = f"is again: {_in_a_row(item)}" if item else "has no value now."
         click.echo(f"Undone. {one_line(key)} {now}")
 
 
@@ -306,6 +321,8 @@ def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: An
     if as_json:
         print_json(msgspec.structs.asdict(report))
         return
+    for notice in report.notices:
+        note(one_line(notice))
     for path, reason in report.skipped.items():
         note(f"Passed over {one_line(path)}: {one_line(reason)}")
     click.echo(

@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -24,6 +25,7 @@ from anymo.cli.output import (
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.items import Item
 from anymo.memory.review import Proposal, origin_in_words, reviewed
+from anymo.memory.triggers.unmatched import notices_for
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
@@ -66,7 +68,9 @@ def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
     for number, proposal in enumerate(queue, 1):
         if proposal.item.slot in just_approved:
             proposal = proposal.against(just_approved[proposal.item.slot])
-        click.echo(f"{styled(f'[{number}/{len(queue)}]', dim=True)} {_describe(proposal)}\n")
+        click.echo(
+            f"{styled(f'[{number}/{len(queue)}]', dim=True)} {_describe(proposal, workspace.root)}\n"
+        )
         if not has_input:
             continue
         outcome, item = _ask(workspace, proposal.item, keys)
@@ -108,7 +112,7 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
             return "skipped", None
 
 
-def _describe(proposal: Proposal) -> str:
+def _describe(proposal: Proposal, root: Path) -> str:
     item = proposal.item
     current = proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
@@ -117,7 +121,7 @@ def _describe(proposal: Proposal) -> str:
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
-    warnings = proposal.warnings()
+    warnings = proposal.warnings() + list(map(one_line, notices_for(item.paths, root)))
     other = proposal.near_duplicate
     if other:
         said = shortened(str(other.value), 70)

@@ -1,10 +1,10 @@
 """`recall`, which shows what a task would be given and why."""
 
 import os
-import textwrap
 
 import click
 
+from anymo.cli.commands.memory_review import report_queue
 from anymo.cli.options import in_workspace
 from anymo.cli.output import counted, note, one_line, print_json, shortened, styled
 from anymo.context.recall.preview import why_not
@@ -23,7 +23,7 @@ _HEADINGS = {
 
 
 @click.command(short_help="Show what a task would be given, and why.")
-@click.argument("words", metavar="TEXT", nargs=-1)
+@click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--file", "files", multiple=True, metavar="PATH", help="A file that it opens.")
 @click.option("--command", "commands", multiple=True, metavar="CMD", help="A command that it runs.")
 @click.option("--error", default="", metavar="TEXT", help="The output of a call that fails.")
@@ -52,15 +52,18 @@ def recall(
     reasons = []
     if key is not None:
         recalled = [each for each in recalled if each.key == key]
-        reasons = [] if recalled else _why_not(workspace, key)
+        if all(each.at == "start" and "; " not in each.why for each in recalled):
+            reasons = _why_not(workspace, key)
     if as_json:
         print_json({"results": [each.to_dict() for each in recalled], "why_not": reasons})
-    elif reasons:
-        click.echo(f"{one_line(str(key))} would not be given.")
+        return
+    _print_by_moment(recalled)
+    if reasons:
+        later = "Nothing in the task brings it" if recalled else "It would not be given"
+        click.echo(styled(later, bold=True))
         click.echo("\n".join(f"  {one_line(reason)}" for reason in reasons))
-    elif recalled:
-        _print_by_moment(recalled)
-    else:
+        report_queue(workspace)
+    elif not recalled:
         note("This task would be given no memory.")
 
 
@@ -73,7 +76,7 @@ def _as_meant(file: str, workspace: Workspace) -> str:
 def _why_not(workspace: Workspace, key: str) -> list[str]:
     items = [item for item in workspace.memory.list() if item.key == key]
     if not items:
-        raise NotFoundError(f"Nothing is approved for {key!r}. See `anymo memory review`.")
+        raise NotFoundError(f"Nothing is approved for {key!r}. See `anymo memory list`.")
     return why_not(items[0])
 
 
@@ -94,7 +97,5 @@ def _print_by_moment(recalled: list[Recalled]) -> None:
 def _print_keys(keys: list[str], why: str) -> None:
     """These would come with any task, so their keys are enough."""
     if keys:
-        listed = ", ".join(shortened(key, 40) for key in keys)
-        text = f"{counted(len(keys), 'item')} because {why}: {listed}"
-        lines = textwrap.wrap(text, 96, subsequent_indent="  ", break_on_hyphens=False)
-        click.echo(styled("\n".join(f"  {line}" for line in lines), dim=True))
+        text = f"{counted(len(keys), 'item')} because {why}: {', '.join(keys)}"
+        click.echo(styled(f"  {shortened(text, 200)}", dim=True))

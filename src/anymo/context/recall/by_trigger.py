@@ -23,13 +23,14 @@ def for_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
 def naming_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
     """Yield the memories whose text names the file or a folder of it, the fullest name first."""
     parts = globs.folded(path).split("/")
-    names = {"/".join(parts[start:]) for start in range(len(parts))}
+    of_the_file = {"/".join(parts[start:]) for start in range(len(parts))}
+    names = set(of_the_file)
     for end in range(1, len(parts)):
         folder = "/".join(parts[:end])
         names |= {folder, f"{folder}/"}
     cues = memory.cues_anchored_at(Kind.NAME, names)
     for cue in sorted(cues, key=lambda cue: -len(cue.text)):
-        yield Match(cue.id, "file", f"it names {cue.text}", is_sure=False)
+        yield Match(cue.id, "file", f"it names {cue.text}", is_sure=cue.anchor in of_the_file)
 
 
 def for_a_command(memory: ApprovedMemory, words: Words) -> Iterator[Match]:

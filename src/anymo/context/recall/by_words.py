@@ -75,10 +75,9 @@ class Found(msgspec.Struct, frozen=True):
     corpus: Corpus | None = None  # None if the words were not worth a search.
 
 
-def search(engine: Engine, scope: str, text: str) -> Found:
-    """Search memory or history for a text, unless it has only everyday words."""
-    words = _words(text)
-    if all(map(_is_everyday, words)):
+def search(engine: Engine, scope: str, words: list[str]) -> Found:
+    """Search memory or history for some words, if there are any."""
+    if not words:
         return Found("", [])
     query = " ".join(words)
     # With copies, as the same error may have been met several times and fixed only once.
@@ -88,10 +87,17 @@ def search(engine: Engine, scope: str, text: str) -> Found:
     return Found(query, hits, corpus)
 
 
-def memories_like(found: Found, at: At) -> Iterator[Match]:
+def words_of(prompt: str) -> list[str]:
+    """Return the words to search for, or none if a prompt has only everyday ones."""
+    words = _words(prompt)
+    return [] if all(map(_is_everyday, words)) else words
+
+
+def memories_like(found: Found, at: At, *, needs_two_words: bool = False) -> Iterator[Match]:
     """Yield the memories whose value or `when` phrases are like the words, the best first."""
     for each in _clearest(_alike(found, _MEMORY_LIKENESS)):
-        yield Match(document_of(each.hit), at, each.why, each.hit.snippet, is_sure=False)
+        if len(each.shared) > 1 or not needs_two_words:
+            yield Match(document_of(each.hit), at, each.why, each.hit.snippet, is_sure=False)
 
 
 def findings_like(engine: Engine, log: Log, text: str, run_id: str) -> Iterator[Match]:
@@ -99,7 +105,7 @@ def findings_like(engine: Engine, log: Log, text: str, run_id: str) -> Iterator[
     telling = [word for word in dict.fromkeys(_words(text)) if not _is_everyday(word)]
     if len(telling) < 2:
         return
-    alike = _alike(search(engine, "events", " ".join(telling)), _FINDING_LIKENESS)
+    alike = _alike(search(engine, "events", telling), _FINDING_LIKENESS)
     elsewhere = [each for each in alike if each.hit.run_id != run_id]
     for each in _clearest([each for each in elsewhere if is_a_finding(each.hit, log)]):
         hit = each.hit
@@ -171,12 +177,13 @@ def _compare(asked: list[_Word], hit: Hit) -> _Alike:
 def _is_enough_alone(word: _Word, asked: list[_Word], hit: Hit, own_size: int) -> bool:
     """One word is usually chance: a "cursor" on the screen, and one in a database.
 
-    It is enough if it is a name, or if the memory or the prompt is about little else.
+    It is enough if it is a name or the whole key, or if the memory or the prompt is about little else.
     """
     is_a_name = not word.terms.isdisjoint(terms(" ".join(re.findall(_NAME, hit.snippet))))
     is_all_that_is_asked = [each for each in asked if each.is_telling] == [word]
     is_the_subject = is_all_that_is_asked and not word.terms.isdisjoint(terms(hit.title))
-    return own_size <= _FEW_WORDS or is_a_name or is_the_subject
+    is_the_key = word.terms.issuperset(terms(hit.ref or hit.title))
+    return own_size <= _FEW_WORDS or is_a_name or is_the_subject or is_the_key
 
 
 def _damped(size: float, most: int) -> float:

@@ -34,31 +34,31 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 class Given(msgspec.Struct):
     """What one agent has in its context."""
 
-    at_start: set[str] = set()
-    again: set[str] = set()
+    had: set[str] = set()
+    at_start: set[str] = set()  # Those of `had` that came with the start.
+    again: set[str] = set()  # Those of `had` that a sure match brings once more.
     listed: set[str] = set()
-    later: set[str] = set()
+    started: datetime | None = None
 
     def add(self, delivery: Delivery) -> None:
         """Take note of one more delivery."""
-        if delivery.anew:
-            for ids in (self.at_start, self.again, self.listed, self.later):
-                ids.clear()
-        (self.at_start if delivery.at == "start" else self.later).update(delivery.ids)
+        self.had.update(delivery.ids)
+        if delivery.at == "start":
+            self.at_start.update(delivery.ids)
+        self.again.difference_update(delivery.ids)
         self.again.update(delivery.again)
         self.listed.update(delivery.listed)
 
-    def has(self, id: str) -> bool:
-        """Tell whether the agent was given this in full."""
-        return id in self.at_start or id in self.later
-
-    def was_answered_at_start(self, match: Match) -> bool:
-        """Tell whether the start has left nothing to do about a match."""
-        return match.id in self.at_start and not (match.is_sure and match.id in self.again)
-
     def lacks(self, match: Match) -> bool:
         """Tell whether a match has yet to be given."""
-        return not (self.was_answered_at_start(match) or match.id in self.later)
+        return match.id not in self.had or (match.is_sure and match.id in self.again)
+
+
+def delivery_of(recalled: list[Recalled], *, agent: str = "", call_id: str = "") -> Delivery:
+    """Return the record of a reply after the start. What it gave in part can still come whole."""
+    again = ids_of(each for each in recalled if each.is_an_excerpt)
+    at = recalled[0].at
+    return Delivery(ids=ids_of(recalled), again=again, at=at, agent=agent, call_id=call_id)
 
 
 def ids_of(recalled: Iterable[Recalled]) -> list[str]:
@@ -77,8 +77,11 @@ def delivery_in(event: Event) -> Delivery:
 def given_to(log: Log, run_id: str, agent: str) -> Given:
     """Return what a conversation's main agent ("") or one of its subagents has."""
     given = Given()
-    for delivery in map(delivery_in, log.read(run_id, types=[GIVEN])):
+    for event in log.read(run_id, types=[GIVEN]):
+        delivery = delivery_in(event)
         if delivery.agent == agent:
+            if delivery.anew:
+                given = Given(started=event.time)
             given.add(delivery)
     return given
 

@@ -1,12 +1,15 @@
 """What may be quoted from earlier conversations. It is read from the log, as an index may lag."""
 
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
+from anymo.context.recall.error_text import Wording, telling_words
 from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
 from anymo.log.runs.conversations import PERSON
 from anymo.log.runs.tool_calls import ToolCall, tool_calls
+from anymo.memory.triggers.commands import commands_in, is_a_wrapper, program_of
 from anymo.safety.text import abridged
 from anymo.safety.threats import find_threat
 from anymo.search.hits import Hit
@@ -14,6 +17,9 @@ from anymo.search.hits import Hit
 _EVENTS_BEFORE = 20  # A failure's call is among these.
 _EVENTS_AFTER = 100
 _MOST_STEPS = 4
+_NEARLY_ALL = 0.8
+# These prepare or look, so they neither fail a task nor fix one.
+_INCIDENTAL = frozenset("> cat cd echo find grep head ls pwd rg sed set sleep tail wc".split())
 _EDITING = ("edit", "write", "patch")
 
 
@@ -29,52 +35,69 @@ def is_a_finding(hit: Hit, log: Log) -> bool:
     return bool(answer) and not find_threat(answer)
 
 
-def fix_after(hit: Hit, log: Log) -> str:
-    """If a hit is a command's failure, say what was done until that command worked."""
+def fix_after(hit: Hit, log: Log, error: Sequence[str]) -> str:
+    """If a hit is in a command's output with this error, say what was done until it was gone."""
     seq = hit.seq or 0
     start = max(seq - _EVENTS_BEFORE, 0)
     events = list(islice(log.read(hit.run_id, start), seq - start + _EVENTS_AFTER))
     calls = tool_calls(events)
-    failure = next((call for call in reversed(calls) if _ends_at(call, events[seq - start])), None)
-    command = _command_of(failure) if failure else ""
-    if not (failure and command):
+    results = [event for event in events if event.seq == seq and event.type == "tool.returned"]
+    failure = _call_of(results[0], calls) if results else None
+    if not (failure and _shows(failure, error)):
         return ""
+    task = _task_of(failure)
     steps: list[str] = []
-    for call in calls[calls.index(failure) + 1 :]:
-        if not call.has_returned or call.error:
-            continue
-        if _command_of(call) != command:
+    for call in calls[calls.index(failure) + 1 :] if task else ():
+        if _task_of(call) != task:
             steps += filter(None, [_step_of(call)])
-        if command in _command_of(call):
-            later = [event for event in events if event.seq > call.event.seq]
-            text = _told(command, steps, later)
+        elif call.has_returned and not _shows(call, error):
+            text = _told(failure, steps, call)
             return "" if find_threat(text) else text
     return ""
 
 
-def _ends_at(call: ToolCall[Event], result: Event) -> bool:
-    if result.type != "tool.returned" or call.event.seq > result.seq or not call.error:
-        return False
-    return _field(call.event.payload, "call_id") == _field(result.payload, "call_id")
+def _call_of(result: Event, calls: list[ToolCall[Event]]) -> ToolCall[Event] | None:
+    id = _field(result.payload, "call_id")
+    earlier = (call for call in reversed(calls) if call.event.seq < result.seq)
+    return next((call for call in earlier if _field(call.event.payload, "call_id") == id), None)
 
 
-def _told(command: str, steps: list[str], later: list[Event]) -> str:
+def _shows(call: ToolCall[Event], error: Sequence[str]) -> bool:
+    """Whether an output has nearly all of an error's words. After a pipe, no status tells."""
+    output = Wording(f"{call.output or ''} {call.error or ''}")
+    words = [word for word in telling_words(error) if not word[0].isdigit()]
+    shared = list(filter(output.repeats, words))
+    return bool(words) and len(shared) >= _NEARLY_ALL * len(words)
+
+
+def _task_of(call: ToolCall[Event]) -> tuple[str, ...]:
+    """What a command is run for, such as `cargo build`, however it is spelled."""
+    for words in commands_in(_command_of(call)):
+        program = program_of(words)
+        if program not in _INCIDENTAL and not is_a_wrapper(words):
+            has_a_subcommand = len(words) > 1 and words[1].isalpha()
+            return (program, words[1]) if has_a_subcommand else (program,)
+    return ()
+
+
+def _told(failure: ToolCall[Event], steps: list[str], retry: ToolCall[Event]) -> str:
     """A command that worked on a second try, with nothing done, teaches nothing."""
+    command = _command_of(failure)
+    if not steps and not retry.error and _command_of(retry) != command:
+        steps = [_step_of(retry)]
     if not steps:
         return ""
-    text = f"`{abridged(command, 200)}` failed so, and worked after: "
-    text += "; ".join(list(dict.fromkeys(steps))[-_MOST_STEPS:])
-    next_message = next((event for event in later if event.type == "message"), None)
-    answer = _answer_in(next_message) if next_message else ""
-    return f"{text}\nThe agent then said: {abridged(answer, 300)}" if answer else text
+    latest = "; ".join(list(dict.fromkeys(steps))[-_MOST_STEPS:])
+    return f"`{abridged(command, 200)}` had this error, which was gone after: {latest}"
 
 
 def _step_of(call: ToolCall[Event]) -> str:
+    if call.error or not call.has_returned:
+        return ""
     if any(word in str(call.tool).lower() for word in _EDITING):
         path = _field(call.arguments, "file_path") or _field(call.arguments, "path")
         return f"an edit of {abridged(path, 200)}" if path else "an edit"
-    command = _command_of(call)
-    return f"`{abridged(command, 200)}`" if command else ""
+    return f"`{abridged(_command_of(call), 200)}`" if _task_of(call) else ""
 
 
 def _command_of(call: ToolCall[Event]) -> str:

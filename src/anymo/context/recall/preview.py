@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
-from anymo.context.recall.given import Given
+from anymo.context.recall.given import Given, delivery_of
 from anymo.context.recall.records import Moment, Recalled
 from anymo.errors import InputError
 from anymo.memory.approved import ApprovedMemory
@@ -38,20 +38,20 @@ def preview(memory: ApprovedMemory, chooser: Chooser, moments: list[Moment]) -> 
     for moment in moments:
         matches = chooser.in_memory(moment, given) + chooser.in_history(moment, "")
         for recalled in chooser.fitting(matches, given, LIMIT):
-            given.later.add(recalled.id)
+            given.add(delivery_of([recalled]))
             if results.pop(recalled.id, None):
                 recalled = replace(recalled, why=f"{recalled.why}; it is in the start too")
             results[recalled.id] = recalled
         for match in chooser.in_memory(moment, Given()):
             known = results.get(match.id)
             if known and known.at == "start" and match.why not in known.why:
-                results[match.id] = replace(known, why=f"{known.why}; {match.why}")
+                results[match.id] = replace(known, why=f"{known.why}; also, {match.why}")
     return list(results.values())
 
 
 def why_not(item: Item) -> list[str]:
-    """Return the reasons for which an item that a task was not given did not come."""
-    reasons = ["Not all memory fits in the start, and it had no room or no reason to give this."]
+    """Return the reasons for which nothing in a task brought an item."""
+    reasons = []
     if item.paths:
         reasons.append(f"No file of the task matches {', '.join(item.paths)}.")
     if item.commands:
@@ -60,5 +60,4 @@ def why_not(item: Item) -> list[str]:
         reasons.append(f"The task is not enough like {', '.join(map(repr, item.when))}.")
     if not item.triggers:
         reasons.append("It has no trigger. Give it one with --always, --path, --command or --when.")
-    reasons.append("Its text shares too few words with the task, or others share more.")
-    return reasons
+    return [*reasons, "Its text is not among the best matches for the task's words."]

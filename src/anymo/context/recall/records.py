@@ -40,6 +40,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
         at: When it comes: "start", "prompt", "file", "command" or "failure".
         why: The reason, such as "db/0002.sql matches db/**".
         item: The memory. None for a quotation, which nobody has reviewed.
+        is_an_excerpt: Whether only the part of a long memory that matched is given.
     """
 
     id: str
@@ -48,6 +49,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     at: At
     why: str
     item: Item | None = None
+    is_an_excerpt: bool = False
 
     @classmethod
     def whole(cls, item: Item, at: At, why: str) -> "Recalled":

@@ -50,10 +50,9 @@ class Start(msgspec.Struct, kw_only=True):
 
     def without(self, known: Given) -> "Start":
         """Return what is new in it to an agent."""
-        given = [each for each in self.given if not known.has(each.id)]
-        listed = [
-            each for each in self.listed if not (known.has(each.id) or each.id in known.listed)
-        ]
+        seen = known.had | known.listed
+        given = [each for each in self.given if each.id not in known.had]
+        listed = [each for each in self.listed if each.id not in seen]
         return msgspec.structs.replace(self, given=given, listed=listed)
 
 

@@ -97,5 +97,7 @@ def _label(item: Item) -> str:
         remarks.append(f"your {item.type.removeprefix('agent-')}")
     if item.paths or item.commands:
         remarks.append(f"for {abridged(', '.join(item.paths + item.commands), _SCOPE)}")
+    elif len(item.when) == 1:  # One phrase is a condition. Several are hints for finding it.
+        remarks.append(f"when {abridged(item.when[0], _SCOPE)}")
     key = " ".join(item.key.split())
     return f"{key} ({'; '.join(remarks)})" if remarks else key

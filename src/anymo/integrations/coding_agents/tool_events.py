@@ -15,13 +15,16 @@ _LAST_CHARACTERS = 400
 def moment_of(event: dict[str, Any], *, marks_failures: bool) -> Moment:
     """Read a PreToolUse, PostToolUse or PostToolUseFailure event.
 
-    A client that never `marks_failures` is taken to have failed if its output ends in an error.
+    A pipe hides a command's failure, and some clients never mark one. Then a command is taken to
+    have failed if its output ends in an error.
     """
     tool = str(event.get("tool_name") or "")
     arguments = event.get("tool_input")
     if not isinstance(arguments, dict):
         arguments = {}
     command = _command_in(arguments)
+    if tool == "PowerShell":  # There a backslash escapes nothing.
+        command = command.replace("\\", "/")
     cwd = event.get("cwd")
     folder = cwd if isinstance(cwd, str) else ""
     commands = (command,) if command and tool in SHELL_TOOLS else ()
@@ -32,7 +35,8 @@ def moment_of(event: dict[str, Any], *, marks_failures: bool) -> Moment:
         files += [name.strip() for name in re.findall(PATCHED_FILE, command)]
     error = ""
     if not (event.get("is_interrupt") or is_our_own(tool, arguments)):
-        error = _error_in(event, is_unmarked_command=bool(commands) and not marks_failures)
+        is_unmarked = "|" in command or not marks_failures
+        error = _error_in(event, is_unmarked_command=bool(commands) and is_unmarked)
     return Moment(files=tuple(files), commands=commands, error=error, folder=folder)
 
 
@@ -50,7 +54,7 @@ def _error_in(event: dict[str, Any], *, is_unmarked_command: bool) -> str:
     if reports_failure(response):
         return text_of(response)
     if is_unmarked_command:
-        from anymo.context.recall.by_error import error_lines
+        from anymo.context.recall.error_text import error_lines
 
         output = text_of(response)
         return output if error_lines(output[-_LAST_CHARACTERS:]) else ""

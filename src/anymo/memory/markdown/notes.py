@@ -16,6 +16,9 @@ def as_edit(note: Note, item: Item) -> Content:
     key = note.fields.get("key", item.key)
     if (namespace, key) != item.slot:
         raise InputError("its key and namespace cannot be changed here; save a new item instead")
+    for name, block in note.trigger_blocks.items():
+        if block in item.frontmatter and _problem_with(name, block):  # Stored by release 0.1.0.
+            note = _as_an_own_field(note, name, block)
     return _content(note, item.slot, note.fields.get("type", item.type))
 
 
@@ -33,15 +36,33 @@ def as_imported(note: Note, path: str, namespace: str | None) -> Content:
     if type and type.lower() not in MEMORY_TYPES:
         frontmatter = "\n".join(filter(None, (note.frontmatter, f"original_type: {type!r}")))
         note = replace(note, fields={**note.fields, "type": ""}, frontmatter=frontmatter)
+    return as_new(note, path, namespace)
+
+
+def without_bad_triggers(note: Note) -> tuple[Note, list[str]]:
+    """Rename the fields that cannot be triggers, as in another tool's note, and say why."""
+    reasons = []
+    for name, block in note.trigger_blocks.items():
+        problem = _problem_with(name, block)
+        if problem:
+            note = _as_an_own_field(note, name, f"original_{block}")
+            reasons.append(f"its `{name}` is kept as `original_{name}`, no trigger: {problem}")
+    return note, reasons
+
+
+def _problem_with(name: str, block: str) -> str:
     try:
-        return as_new(note, path, namespace)
-    except InputError:
-        if not note.trigger_blocks:
-            raise
-    # In another tool, `commands` or `always` may mean something else.
-    kept = [f"original_{block}" for block in note.trigger_blocks.values()]
-    frontmatter = "\n".join(filter(None, (note.frontmatter, *kept)))
-    return as_new(replace(note, frontmatter=frontmatter, trigger_blocks={}), path, namespace)
+        triggers = Note("", {}, trigger_blocks={name: block}).triggers()
+        checked(Content(key="key", value="value", **triggers))
+    except InputError as error:
+        return str(error)
+    return ""
+
+
+def _as_an_own_field(note: Note, name: str, block: str) -> Note:
+    others = {other: lines for other, lines in note.trigger_blocks.items() if other != name}
+    frontmatter = "\n".join(filter(None, (note.frontmatter, block)))
+    return replace(note, frontmatter=frontmatter, trigger_blocks=others)
 
 
 def _key_and_type_from(path: PurePosixPath) -> tuple[str, str]:

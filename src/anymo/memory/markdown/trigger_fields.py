@@ -9,7 +9,8 @@ from anymo.memory.items import TRIGGERS, Content
 from anymo.memory.triggers.globs import split_at_commas
 
 _YES = ("true", "yes", "on")
-_NO = ("false", "no", "off", "")
+_NOTHING = ("", "null", "~")
+_NO = ("false", "no", "off", *_NOTHING)
 
 
 def trigger_in(block: str) -> str | None:
@@ -38,9 +39,7 @@ def read_trigger(name: str, block: str, load: Callable[[str], dict[Any, Any]]) -
         value = _as_plain_lines(block)
     if name == "always":
         return _as_truth(value)
-    if name == "paths" and isinstance(value, str):
-        return split_at_commas(value)
-    return value
+    return "" if value in _NOTHING else value
 
 
 def _as_plain_lines(block: str) -> list[str]:

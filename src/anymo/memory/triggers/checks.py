@@ -5,7 +5,12 @@ from typing import Any
 
 from anymo.errors import InputError
 from anymo.memory.triggers.commands import checked_command
-from anymo.memory.triggers.globs import MOST_ALTERNATIVES, alternatives, checked_glob
+from anymo.memory.triggers.globs import (
+    MOST_ALTERNATIVES,
+    alternatives,
+    checked_glob,
+    split_at_commas,
+)
 from anymo.safety.redact import redact
 
 MOST_OF_A_KIND = 100
@@ -21,7 +26,8 @@ def checked_always(given: Any) -> bool:
 
 def checked_paths(given: Any) -> tuple[str, ...]:
     """Return globs as they are stored, or raise InputError."""
-    globs = _distinct(map(checked_glob, _checked_texts("paths", given)))
+    split = [glob for text in _checked_texts("paths", given) for glob in split_at_commas(text)]
+    globs = _distinct(map(checked_glob, _checked_texts("paths", split)))
     count = 0
     for glob in globs:
         count += len(alternatives(glob))

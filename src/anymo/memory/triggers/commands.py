@@ -3,13 +3,15 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from anymo.errors import InputError
 
 Words = Sequence[str]
 
 MAX_CHARACTERS = 20_000  # Without the text of here-documents.
-_MOST_WRAPPERS = 4
+_MOST_WRAPPERS = 3
+_WORDS_OF_A_WRAPPER = 8
 _DEEPEST_SHELL = 2
 # shlex alone cannot tell `;` from `";"`, nor a comment from `a#b`.
 _TOKEN = r"""(?sx)
@@ -22,6 +24,7 @@ _TOKEN = r"""(?sx)
   | (?P<unreadable> . )
 """
 _HERE_DOCUMENT = r"""(?<!<)<<-? *['"\\]?([A-Za-z_]\w*)"""
+_QUOTED_COMMAND = r'"\$\(([^()]*)\)'
 _ASSIGNMENT = r"[A-Za-z_]\w*="
 _KEYWORDS = frozenset("! { do elif else if then until while".split())
 _SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
@@ -34,17 +37,21 @@ _TWO_WORD_WRAPPERS = frozenset(
         ("pipenv", "run"),
         ("pnpm", "exec"),
         ("poetry", "run"),
-        ("python", "-m"),
-        ("python3", "-m"),
         ("uv", "run"),
     }
 )
+_SPELLINGS = {
+    ("docker-compose",): ("docker", "compose"),
+    ("npm", "i"): ("npm", "install"),
+    ("pnpm", "i"): ("pnpm", "install"),
+    ("pip3",): ("pip",),
+}
 
 
 def checked_command(given: str) -> str:
     """Return leading words as they are stored, or raise InputError."""
-    text = re.sub(r"[ :]\*$", "", given)  # As the clients' permission rules end.
-    if len(_split(text)) != 1 or not leading_words(text):
+    text = re.sub(r"[ :]?\*$", "", given)  # As the clients' permission rules end.
+    if len(_split(text)) != 1 or not leading_words(text) or ", " in text:
         raise InputError(f"{given!r} is not the leading words of one command, such as: git commit")
     return text
 
@@ -56,17 +63,20 @@ def leading_words(trigger: str) -> Words:
 
 
 def commands_in(line: str, depth: int = 0) -> Iterator[Words]:
-    """Yield the words of each program that a line starts. One that cannot be parsed has none."""
-    for command in _split(line):
-        words = _without_preamble(command)
-        for _ in range(_MOST_WRAPPERS):
-            if not words:
-                break
+    """Yield the words of each program that a line may start. If it cannot be parsed, none.
+
+    The file that output is sent to is given as the command `> FILE`.
+    """
+    for command in _split(line.encode("utf-8", "replace").decode()):
+        for words in _unwrapped(_without_preamble(command), _MOST_WRAPPERS):
             yield words
-            script = _script_in(words)
-            if script and depth < _DEEPEST_SHELL:
-                yield from commands_in(script, depth + 1)
-            words = _wrapped_in(words)
+            if depth < _DEEPEST_SHELL:
+                yield from commands_in(_script_in(words), depth + 1)
+
+
+def is_a_wrapper(words: Words) -> bool:
+    """Tell whether a command only runs the rest of its line."""
+    return bool(_wrapped_in(words))
 
 
 def starts_with(words: Words, leading: Words) -> bool:
@@ -89,7 +99,8 @@ def starts_with(words: Words, leading: Words) -> bool:
 
 def program_of(words: Words) -> str:
     """Return the name of a command's program, wherever that is installed."""
-    return words[0].rpartition("/")[2].lower().removesuffix(".exe")
+    name = words[0].rpartition("/")[2].lower().removesuffix(".exe")
+    return "python" if name.startswith(("python2", "python3")) else name
 
 
 def _split(line: str) -> list[list[str]]:
@@ -104,8 +115,12 @@ def _split(line: str) -> list[list[str]]:
             return []
         if kind == "separator":
             commands.append([])
-        elif kind == "word" and previous != "redirection":
+        elif kind == "word" and previous == "redirection":
+            commands.insert(-1, [">", _unquoted(token[0])])
+        elif kind == "word":
             commands[-1].append(_unquoted(token[0]))
+            for inner in re.findall(_QUOTED_COMMAND, token[0]):
+                commands[-1:-1] = _split(inner)
         if kind != "nothing":
             previous = kind
     return [words for words in commands if words]
@@ -138,35 +153,55 @@ def _without_here_documents(line: str) -> str:
 def _without_preamble(words: Words) -> Words:
     for position, word in enumerate(words):
         if word not in _KEYWORDS and not re.match(_ASSIGNMENT, word):
-            return words[position:]
+            return _in_its_usual_spelling(words[position:])
     return []
+
+
+def _in_its_usual_spelling(words: Words) -> Words:
+    for spelling, usual in _SPELLINGS.items():
+        if tuple(words[: len(spelling)]) == spelling:
+            return [*usual, *words[len(spelling) :]]
+    return words
+
+
+def _unwrapped(words: Words, depth: int) -> Iterator[Words]:
+    """Yield a command and those that it may wrap. In `sudo -u pg psql`, `pg` could be one too."""
+    if not words:
+        return
+    yield words
+    rest = _wrapped_in(words) if depth else []
+    for position, word in enumerate(rest[:_WORDS_OF_A_WRAPPER]):
+        if word.startswith("-") or word[:1].isdigit():
+            continue
+        yield from _unwrapped(_without_preamble(rest[position:]), depth - 1)
+        if position == 0 or not _may_take_a_value(rest[position - 1]):
+            return
 
 
 def _wrapped_in(words: Words) -> Words:
     program = program_of(words)
     if program in _WRAPPERS:
-        rest = words[1:]
-    elif len(words) > 1 and (program, words[1]) in _TWO_WORD_WRAPPERS:
-        rest = words[2:]
-    else:
-        return []
-    for position, word in enumerate(rest):
-        is_the_wrappers_own = word.startswith("-") or word[:1].isdigit()
-        if not is_the_wrappers_own:
-            return _without_preamble(rest[position:])
+        return words[1:]
+    if len(words) > 1 and (program, words[1]) in _TWO_WORD_WRAPPERS:
+        return words[2:]
+    if program == "python" and "-m" in words and _are_options(words[1 : words.index("-m")]):
+        return words[words.index("-m") + 1 :]
     return []
 
 
 def _script_in(words: Words) -> str:
-    has_script = len(words) > 2 and re.fullmatch(r"-[a-z]*c", words[1])
-    return words[2] if has_script and program_of(words) in _SHELLS else ""
+    if program_of(words) in _SHELLS:
+        for option, script in pairwise(words[:_WORDS_OF_A_WRAPPER]):
+            if re.fullmatch(r"-[a-z]*c", option):
+                return script
+    return ""
 
 
 def _are_options(words: Words) -> bool:
     """Each is an option or may be the value of one, as in `git -C repo`."""
-    previous = ""
-    for word in words:
-        if not (word.startswith(("-", "+")) or previous.startswith("-")):
-            return False
-        previous = word
-    return True
+    pairs = pairwise(["", *words])
+    return all(word.startswith(("-", "+")) or _may_take_a_value(before) for before, word in pairs)
+
+
+def _may_take_a_value(word: str) -> bool:
+    return word.startswith("-") and not word.startswith("--no-") and "=" not in word

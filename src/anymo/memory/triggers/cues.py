@@ -47,7 +47,7 @@ class Cue(NamedTuple):
 
 def cues_of(id: str, item: Content) -> Iterator[Cue]:
     """Yield an item's cues. What came from another machine is held to the limits here."""
-    place = _place_in_a_start(item)
+    place = place_in_a_start(item)
     if place:
         yield Cue(place, id)
     yield from islice(_path_cues(id, item), globs.MOST_ALTERNATIVES)
@@ -75,7 +75,8 @@ def word_anchors(text: str) -> set[str]:
     return {word[:4] for word in re.findall(r"[^\W_]{2,}", text.casefold())}
 
 
-def _place_in_a_start(item: Content) -> Kind | None:
+def place_in_a_start(item: Content) -> Kind | None:
+    """Return why a crowded start would give an item, if it would."""
     if is_pinned(item):
         return Kind.PINNED
     if item.paths or item.commands:
@@ -98,8 +99,7 @@ def _path_cues(id: str, item: Content) -> Iterator[Cue]:
         except InputError:
             continue
         for pattern in patterns:
-            anchor = max(globs.literals(pattern), key=len, default="")
-            yield Cue(Kind.PATH, id, glob, pattern, anchor)
+            yield Cue(Kind.PATH, id, glob, pattern, globs.anchor_of(pattern))
 
 
 def _names_in(item: Content) -> list[str]:

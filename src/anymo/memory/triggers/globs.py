@@ -2,19 +2,21 @@
 
 import re
 import unicodedata
-from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from anymo.errors import InputError
 
 MOST_ALTERNATIVES = 256
 _INNERMOST_BRACES = r"\{([^{},]*,[^{}]*)\}"
 _WILDCARDS = r"\[[^/]*\]|[*?/]"
+_SIGN = r"(?s)\[[^\]]+\]|."
 _ABSOLUTE = r"/|~(?:/|$)|[A-Za-z]:/"
 
 
 def checked_glob(given: str) -> str:
     """Return a glob as it is stored, or raise InputError with the reason."""
-    glob = re.sub(r"^(?:\./+)+", "", given.replace("\\", "/"))
+    unescaped = re.sub(r"\\\[([^\[\]]*)\\\]", r"[\1]", given)
+    glob = re.sub(r"^(?:\./+)+", "", unescaped.replace("\\", "/"))
     if glob in ("", "."):
         return "**"
     if glob.startswith("!"):
@@ -62,9 +64,10 @@ def folded(path: str) -> str:
     return unicodedata.normalize("NFC", path).lower()
 
 
-def literals(pattern: str) -> list[str]:
-    """List the pieces of plain text in a pattern. A path that matches holds them all."""
-    return [piece for piece in re.split(_WILDCARDS, pattern) if piece not in ("", ".")]
+def anchor_of(pattern: str) -> str:
+    """Return the longest piece of plain text in a pattern. A path that matches holds it."""
+    pieces = (piece for piece in re.split(_WILDCARDS, pattern) if piece != ".")
+    return max(pieces, key=len, default="")
 
 
 def matches(pattern: str, path: str) -> bool:
@@ -72,8 +75,6 @@ def matches(pattern: str, path: str) -> bool:
 
     Both are `folded`. A pattern that ends in a folder's name matches all that is in the folder.
     """
-    if not all(piece in path for piece in literals(pattern)):
-        return False
     parts = path.split("/")
     segments = [segment for segment in pattern.split("/") if segment not in ("", ".")]
     # How many of the path's parts the segments so far can have taken. No way is tried twice.
@@ -92,7 +93,32 @@ def matches(pattern: str, path: str) -> bool:
 def _is_match(segment: str, name: str) -> bool:
     if segment == name:  # Even with brackets, as in the route app/[id]/page.tsx.
         return True
-    return any(sign in segment for sign in "*?[") and fnmatchcase(name, segment)
+    # Not fnmatch, which can take seconds to compile a pattern's alternatives.
+    reached = 1  # Bit n is set if the signs so far can have taken n characters.
+    for sign in re.findall(_SIGN, segment):
+        if sign == "*":
+            reached = (2 << len(name)) - (reached & -reached)  # All bits from the lowest.
+        else:
+            reached = (reached & _positions_of(sign, name)) << 1
+        if not reached:
+            return False
+    return bool(reached >> len(name))
+
+
+@lru_cache(maxsize=4096)
+def _positions_of(sign: str, name: str) -> int:
+    """A bit for each character of a name that a sign stands for."""
+    return sum(1 << n for n, character in enumerate(name) if _stands_for(sign, character))
+
+
+def _stands_for(sign: str, character: str) -> bool:
+    if len(sign) == 1:
+        return sign in ("?", character)
+    is_negated = sign[1] in "!^"
+    members = sign[2:-1] if is_negated else sign[1:-1]
+    ranges = re.findall(r"(?s)(.)(?:-(.))?", members)
+    is_member = any(first <= character <= (last or first) for first, last in ranges)
+    return is_member != is_negated
 
 
 def _with_one_choice_made(glob: str) -> list[str]:

@@ -2,24 +2,31 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 
 from anymo.memory.triggers import globs
 
 _MOST_FILES = 50_000
+_MOST_GLOBS = 200
 _NOT_THE_PROJECTS = {".git", ".anymo", ".venv", "node_modules"}
 
 
 def notices_for(paths: Iterable[str], root: Path) -> list[str]:
     """Return a sentence for each glob that matches no file. A huge project gets none."""
-    unmatched = {glob: globs.alternatives(globs.folded(glob)) for glob in paths}
-    for count, path in enumerate(_files(root)):
-        if not unmatched or count > _MOST_FILES:
-            return []
-        for glob, patterns in list(unmatched.items()):
-            if any(globs.matches(pattern, path) for pattern in patterns):
-                del unmatched[glob]
-    return [_notice(glob) for glob in unmatched]
+    distinct = list(dict.fromkeys(paths))[:_MOST_GLOBS]
+    files = list(islice(_files(root), _MOST_FILES)) if distinct else []
+    if len(files) == _MOST_FILES:
+        return []
+    return [_notice(glob) for glob in distinct if not _matches_any(glob, files)]
+
+
+def _matches_any(glob: str, files: list[str]) -> bool:
+    for pattern in globs.alternatives(globs.folded(glob)):
+        anchor = globs.anchor_of(pattern)
+        if any(globs.matches(pattern, file) for file in files if anchor in file):
+            return True
+    return False
 
 
 def _notice(glob: str) -> str:
