@@ -16,12 +16,13 @@ _PUBLIC_DUNDERS = ("__enter__", "__exit__")
 # For Anymo's own use, although their names have no underscore.
 _INTERNAL = {
     "anymo.Event": {"foreign"},
-    "anymo.Item": {"is_based_on", "says_the_same_as", "slot", "source_hash"},
+    "anymo.Item": {"is_based_on", "says_the_same_as", "slot", "source_hash", "triggers"},
     "anymo.Workspace": {"internals"},
     "Memory": {"is_held_back", "learn"},
     "Overlay": {"differs_from_disk", "resolve"},
     "Packet": {"focus"},
     "Proposal": {"against"},
+    "Recalled": {"whole"},
     "Runs": {"counts"},
 }
 
@@ -138,6 +139,7 @@ def _samples(ws):
         "Packet": packs[0].packets,
         "Memory": [ws.memory],
         "Proposal": ws.memory.pending(),
+        "Recalled": ws.recall("anything"),
         "Imported": [ws.memory.import_folder(ws.root.parent / "notes")],
         "Forgotten": [ws.memory.forget("mistake")],
         "Runs": [ws.runs],

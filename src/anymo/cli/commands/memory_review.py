@@ -68,9 +68,8 @@ def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
     for number, proposal in enumerate(queue, 1):
         if proposal.item.slot in just_approved:
             proposal = proposal.against(just_approved[proposal.item.slot])
-        click.echo(
-            f"{styled(f'[{number}/{len(queue)}]', dim=True)} {_describe(proposal, workspace.root)}\n"
-        )
+        place = styled(f"[{number}/{len(queue)}]", dim=True)
+        click.echo(f"{place} {_describe(proposal, workspace.root)}\n")
         if not has_input:
             continue
         outcome, item = _ask(workspace, proposal.item, keys)

@@ -177,7 +177,7 @@ def _compare(asked: list[_Word], hit: Hit) -> _Alike:
 def _is_enough_alone(word: _Word, asked: list[_Word], hit: Hit, own_size: int) -> bool:
     """One word is usually chance: a "cursor" on the screen, and one in a database.
 
-    It is enough if it is a name or the whole key, or if the memory or the prompt is about little else.
+    It is enough as a name or a whole key, or if the memory or the prompt is about little else.
     """
     is_a_name = not word.terms.isdisjoint(terms(" ".join(re.findall(_NAME, hit.snippet))))
     is_all_that_is_asked = [each for each in asked if each.is_telling] == [word]

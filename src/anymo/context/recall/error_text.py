@@ -46,7 +46,8 @@ def error_lines(output: str) -> list[str]:
 
 def pasted_errors(prompt: str) -> list[str]:
     """Return a prompt's error lines. A sentence about trouble is not yet a program's message."""
-    return [line for line in error_lines(prompt) if ": " in line or codes_in(line)]
+    messages = [line for line in prompt.splitlines() if ": " in line or codes_in(line)]
+    return error_lines("\n".join(messages)) if messages else []
 
 
 def lines_of_a_failure(output: str) -> list[str]:
