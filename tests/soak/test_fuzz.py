@@ -11,7 +11,7 @@ import pytest
 from support import KEY, hook, write
 
 from anymo import AnymoError, Workspace
-from anymo.integrations.coding_agents.hooks import EVENTS, handle
+from anymo.integrations.coding_agents.hooks import EVENTS, HookClient, handle
 from anymo.integrations.coding_agents.transcript_import import import_file
 from anymo.memory import replication as exchange
 from anymo.memory.markdown import format as markdown
@@ -104,7 +104,9 @@ def test_transcripts_and_hook_events(ws, chance):
         import_file(ws, path, lambda *_: None, learn=True)
         for name in EVENTS:
             event = {field: mutated(chance, value, 0.3) for field, value in fields.items()}
-            handle(ws, event | {"hook_event_name": name, "session_id": noise(chance, 3)}, "")
+            handle(
+                ws, event | {"hook_event_name": name, "session_id": noise(chance, 3)}, HookClient()
+            )
     assert ws.verify().ok and ws.query("always test, in May 2026?")
     assert all(ws.compact(run.id).tokens >= 0 and run.to_dict() for run in ws.runs.list(200))
 
