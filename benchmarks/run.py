@@ -17,6 +17,7 @@ BENCHMARKS = (
     "conversations",
     "hooks",
     "recall",
+    "stores",
     "tools",
     "loop",
     "merges",

@@ -1,5 +1,6 @@
 """How a workspace stands, gathered from its parts."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ from anymo.context.recall.preview import LIMIT
 from anymo.context.recall.wording import Limit, in_bytes
 from anymo.safety.redact import hide_home
 from anymo.safety.text import abridged
+from anymo.storage.checkouts import checkout_of
 from anymo.storage.failures import recent_failure
+from anymo.storage.sites import site_around
 from anymo.storage.sync_link import link_summary
 from anymo.wiring import Internals
 
@@ -28,10 +31,50 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
         "memory": memory,
         "skills": len(skills.skills),
         "untrusted": [subject.name for subject in parts.trust.waiting()],
-        "problems": [*skills.problems, *parts.registry.problems(), *_pinning_problems(parts)],
+        "problems": [
+            *skills.problems,
+            *parts.registry.problems(),
+            *_pinning_problems(parts),
+            *parts.problems,
+        ],
+        "notices": _notices(root, parts),
         "sync": link_summary(parts.state),
         "hook_failure": recent_failure(parts.state),
     }
+
+
+def _notices(root: Path, parts: Internals) -> list[str]:
+    """What an owner may not expect of where the workspace and its log are."""
+    incident = parts.location.watch.incident()
+    notices = [incident.text] if incident else []
+    home = parts.state.path.parent
+    checkout = checkout_of(root)
+    if checkout and checkout.is_a_lost_worktree:
+        notices.append(
+            "This worktree has lost its link to its repository, and so does not have its memory. "
+            "Run `git worktree repair PATH` in the main checkout."
+        )
+    elif home != root:
+        notices.append(f"This worktree shares the memory and history in {hide_home(str(home))}.")
+    repositories = _repositories_in(root)
+    if repositories:
+        names = abridged(", ".join(repositories), 200)
+        notices.append(
+            f"This workspace is shared by the repositories in it ({names}). To give one its own, "
+            "run `anymo init --workspace .` there."
+        )
+    return notices
+
+
+def _repositories_in(root: Path) -> list[str]:
+    """Those just below the root, and the one that the command was run in, that have no .anymo/."""
+    tops = {git.parent for git in root.glob("*/.git") if git.is_dir()}
+    with suppress(OSError):
+        here = checkout_of(Path.cwd())
+        if here and root in here.top.parents and here.git_folder == here.top / ".git":
+            tops.add(here.top)
+    sharing = (top for top in tops if site_around(top).home == root)
+    return sorted(top.relative_to(root).as_posix() for top in sharing)
 
 
 def _pinning_problems(parts: Internals) -> list[str]:

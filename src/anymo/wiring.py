@@ -1,6 +1,8 @@
 """Builds a workspace's parts and connects them. Each builder makes one and names what it needs."""
 
+import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +13,7 @@ from anymo.context.compaction_records import Compactions
 from anymo.context.hook_context import HookContext
 from anymo.context.prefix import Prefixes
 from anymo.context.recall.chooser import Chooser
+from anymo.errors import AnymoError
 from anymo.isolation.merger import Merger
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
@@ -20,10 +23,12 @@ from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.conversations import Conversations
 from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.memory.component import MemoryComponent
+from anymo.memory.items import StoreName
 from anymo.memory.place import StorePlace
 from anymo.safety.actor import Actor
 from anymo.safety.trust import Trust
 from anymo.skills.library import Skills
+from anymo.storage.checkouts import side_folder_of
 from anymo.storage.layout import StateFolder
 from anymo.tools.registry import Registry
 
@@ -38,8 +43,10 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
     """A workspace's parts, for Anymo's own fronts. Not part of the public API."""
 
     actor: Actor
-    places: Sequence[StorePlace]
-    # These three are those of the first place.
+    personal: "Internals | None"  # The personal store, as a workspace of its own.
+    problems: list[str] = []  # What did not stop the opening, for `status`.
+    location: Location
+    checkout_state: StateFolder
     state: StateFolder
     log: Log
     trust: Trust
@@ -74,9 +81,14 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
 
     def close(self) -> None:
         """Close every log, and delete any temporary folder."""
-        for place in self.places:
-            place.log.store.close()
-            place.state.close()
+        if not self.log.store.is_shared:
+            with suppress(AnymoError):
+                self.location.watch.mark(self.log.store)
+        self.log.store.close()
+        self.state.close()
+        self.checkout_state.close()
+        if self.personal:
+            self.personal.close()
 
     def _staging_in(self, run: Run) -> "Staging":
         from anymo.isolation.staging import Staging
@@ -89,28 +101,69 @@ def open_parts(
 ) -> Internals:
     """Open a workspace's parts, and finish what an earlier process left half done.
 
-    Files are searched and changed under `root`. Memory is read from all `stores`. The first of
-    them takes new memory, and holds the runs, skills and indexes.
+    Files are searched and changed under `root`. The first of the `stores` takes new memory, and
+    holds the runs, skills and indexes. A second is the personal store.
     """
-    places = [_open_place(state) for state in stores]
-    parts = _build(root=root, places=places, actor=actor, progress=progress)
-    _recover(parts)
-    return parts
+    state, *others = stores
+    personal, problem = _open_personal(others[0], actor, progress) if others else (None, "")
+    name: StoreName = "personal" if state.is_personal else "project"
+    parts = _build(root, name, state, personal, actor=actor, progress=progress)
+    parts.problems.extend(filter(None, [problem]))
+    return _recovered(parts)
 
 
-def _open_place(state: StateFolder) -> StorePlace:
-    trust = Trust(state.path.parent)
-    return StorePlace(state=state, log=Log(Location(state, trust).open()), trust=trust)
+def _open_personal(
+    state: StateFolder, actor: Actor, progress: "Progress"
+) -> tuple[Internals | None, str]:
+    """Returns its parts, or why the project must go on without them."""
+    if os.path.exists(state.path) and not os.access(state.path, os.W_OK):
+        return None, f"Personal memory is not used, since {state.path} is read-only."
+    parts = None
+    try:
+        parts = _build(state.path.parent, "personal", state, None, actor=actor, progress=progress)
+        if os.path.exists(state.path):
+            _recovered(parts).memory.approved.count()
+        return parts, ""
+    except (AnymoError, OSError) as error:
+        if parts:
+            parts.close()
+        return None, f"Personal memory is not used: {error}"
+
+
+def _state_of_the_checkout(root: Path, state: StateFolder) -> StateFolder:
+    """A worktree shares the workspace's state, but for what describes its own files."""
+    side_folder = None if root == state.path.parent or state.is_personal else side_folder_of(root)
+    if side_folder is None:
+        return state
+    return StateFolder(side_folder.parent, create=state.can_store, name=side_folder.name)
 
 
 def _build(
-    *, root: Path, places: Sequence[StorePlace], actor: Actor, progress: "Progress"
+    root: Path,
+    name: StoreName,
+    state: StateFolder,
+    personal: Internals | None,
+    *,
+    actor: Actor,
+    progress: "Progress",
 ) -> Internals:
-    home = places[0]
+    trust = Trust(state.path.parent)
+    location = Location(state, trust)
+    home = StorePlace(
+        name=name, state=state, log=Log(location.open()), trust=trust, copy=location.copy
+    )
+    checkout_state = _state_of_the_checkout(root, state)
     eraser = Eraser(home.state, actor)
     artifacts = Artifacts(home.state, home.log)
     runs = Runs(home.log, artifacts, eraser)
-    memory = MemoryComponent(places, runs=runs, eraser=eraser, actor=actor)
+    memory = MemoryComponent(
+        home,
+        root=root,
+        personal=personal.memory if personal else None,
+        runs=runs,
+        eraser=eraser,
+        actor=actor,
+    )
     skills = Skills(home.state, home.log, home.trust, actor)
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
@@ -122,6 +175,8 @@ def _build(
         return Engines(
             root=root,
             home=home,
+            checkout_state=checkout_state,
+            personal=personal.engines() if personal else None,
             artifacts=artifacts,
             memory=memory.approved,
             skills=skills,
@@ -134,7 +189,9 @@ def _build(
     )
     parts = Internals(
         actor=actor,
-        places=places,
+        personal=personal,
+        location=location,
+        checkout_state=checkout_state,
         state=home.state,
         log=home.log,
         trust=home.trust,
@@ -146,7 +203,7 @@ def _build(
         memory=memory,
         skills=skills,
         registry=registry,
-        merger=Merger(root, home.state, home.log),
+        merger=Merger(root, checkout_state, home.log),
         engines=engines,
         prefixes=Prefixes(
             memory=memory.approved,
@@ -184,8 +241,10 @@ def _cleaners(parts: Internals) -> list[Callable[[], object]]:
     ]
 
 
-def _recover(parts: Internals) -> None:
-    Location(parts.state, parts.trust).follow_erasures(parts.log.store, parts.eraser)
+def _recovered(parts: Internals) -> Internals:
+    parts.location.check(parts.log.store)
+    parts.location.follow_erasures(parts.log.store, parts.eraser)
     parts.eraser.resume()
     parts.merger.recover()
     parts.memory.repair()
+    return parts

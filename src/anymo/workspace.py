@@ -13,7 +13,8 @@ from anymo.context.recall.records import Recalled
 from anymo.log.verify import Verification, verify
 from anymo.safety.actor import THIS_PROCESS, Actor
 from anymo.search.hits import Hit
-from anymo.storage.layout import StateFolder, find_root
+from anymo.storage.layout import StateFolder
+from anymo.storage.sites import find_site
 from anymo.wiring import open_parts
 
 if TYPE_CHECKING:
@@ -60,26 +61,30 @@ class Workspace:
         *,
         agent: str | None = None,
         create: bool = True,
+        personal: bool = False,
         progress: "Progress | None" = None,
     ) -> Self:
         """Open a workspace.
 
         Args:
             path: Its folder. By default ANYMO_WORKSPACE, else the nearest folder with `.anymo/`,
-                else the git root, else the current folder.
+                else the git root, else the current folder. A git worktree uses the `.anymo/` of
+                its main checkout.
             agent: In place of a path, the id of an agent that has a workspace of its own in the
                 user's data folder.
             create: If false, a default workspace that has no `.anymo/` does not get one. It is
                 searched through a temporary index, and nothing can be stored.
+            personal: Use the user's personal memory too, as the commands do.
             progress: Called with (done, total) while indexing. What it raises reaches the caller.
 
         Raises:
             WorkspaceError: The folder does not exist, or is too wide to be a default.
             SettingsError: The settings cannot be read.
         """
-        root, is_named = find_root(path, agent)
-        store = StateFolder(root, create=create or is_named)
-        return cls(root, stores=[store], progress=progress)
+        site = find_site(path, agent)
+        return cls(
+            site.root, stores=site.stores(create=create, personal=personal), progress=progress
+        )
 
     def close(self) -> None:
         """Close the log. Every write has been stored already, so this never loses one."""
@@ -185,7 +190,8 @@ class Workspace:
         Args:
             checkpoint: That of an earlier result. The log must then still hold that history.
         """
-        return verify(self._store, checkpoint, self.internals.artifacts.check)
+        result = verify(self._store, checkpoint, self.internals.artifacts.check)
+        return result.after(self.internals.location.watch.incident())
 
     def backup(self, folder: str | os.PathLike[str]) -> Verification:
         """Copy what cannot be rebuilt into a folder, and return the check of that copy.

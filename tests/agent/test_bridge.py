@@ -245,3 +245,14 @@ def test_the_example_is_all_comments_and_valid_without_them(repo):
         "gemini",
         "aider",
     ]
+
+
+def test_work_in_a_submodules_folder_is_kept(repo):
+    commit = git(repo, "rev-parse", "HEAD").strip()
+    git(repo, "update-index", "--add", "--cacheinfo", f"160000,{commit},lib")
+    git(repo, "commit", "-m", "A submodule")
+    configure(repo, "echo work >lib/new.txt")
+    report = job(repo, status=1)
+    assert "starts empty" in json.dumps(report)
+    assert run_json("runtime", "clean", cwd=repo)["kept"] == [report["id"][:12]]
+    assert (worktrees(repo)[0] / "lib/new.txt").exists()

@@ -16,7 +16,17 @@ _PUBLIC_DUNDERS = ("__enter__", "__exit__")
 # For Anymo's own use, although their names have no underscore.
 _INTERNAL = {
     "anymo.Event": {"foreign"},
-    "anymo.Item": {"is_based_on", "says_the_same_as", "slot", "source_hash", "triggers"},
+    "anymo.Item": {
+        "is_based_on",
+        "says_the_same_as",
+        "slot",
+        "source_hash",
+        "triggers",
+        "outranks",
+        "shared_as",
+        "shared_since",
+        "shared_version",
+    },
     "anymo.Workspace": {"internals"},
     "Memory": {"is_held_back", "learn"},
     "Overlay": {"differs_from_disk", "resolve"},
@@ -24,6 +34,7 @@ _INTERNAL = {
     "Proposal": {"against"},
     "Recalled": {"whole"},
     "Runs": {"counts"},
+    "Verification": {"after"},
 }
 
 

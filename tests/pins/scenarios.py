@@ -51,6 +51,9 @@ def memory(anymo):
     triggers = ["--always", "--path", "notes/**", "--command", "git push", "--when", "sailing"]
     anymo("memory save", "sails", "Reef early.", *triggers)
     anymo("recall", "sailing", "--file", "notes/tide.md", "--command", "git push")
+    anymo("memory share", "sails")
+    anymo("memory unshare", "sails")
+    anymo("memory export", "exported")
     anymo("memory list")
     anymo("memory forget", "db", "--yes")
     anymo("prefix")

@@ -17,7 +17,6 @@ from anymo.agent.runner import sole_driver
 from anymo.context.packs import DEFAULT_BUDGET
 from anymo.errors import AnymoError, ConflictError, InputError, NotFoundError, SettingsError
 from anymo.isolation.findings import MergeReport
-from anymo.isolation.git import REPOSITORY_VARIABLES
 from anymo.isolation.patches import Patch
 from anymo.isolation.staging import Staging
 from anymo.isolation.transaction import Transaction
@@ -25,6 +24,7 @@ from anymo.isolation.worktrees import Worktrees
 from anymo.log.events import refuse_newer
 from anymo.safety.actor import require_person
 from anymo.safety.contained import ContainedFolder
+from anymo.safety.git import REPOSITORY_VARIABLES
 from anymo.safety.processes import own_command, run_process
 from anymo.tools import runtimes
 from anymo.workspace import Workspace
@@ -233,7 +233,7 @@ class Bridge:
 
     def _settings(self) -> runtimes.Runtimes:
         runtimes.write_example(self._internals.state)
-        return runtimes.trusted_runtimes(self._workspace.root, self._internals.trust)
+        return runtimes.trusted_runtimes(self._internals.trust)
 
     def _latest(self, run_id: str, event_type: str) -> dict[str, Any]:
         """The fields of the run's last event of this type, or none."""

@@ -50,11 +50,16 @@ def report_item(item: Item, as_json: bool) -> None:
         click.echo(f"Proposed {name} as {item.id}. It waits for `anymo memory review`.")
     elif item.status == "approved" and item.value is None:
         click.echo(f"Deleted {name}.")
+    elif item.status == "approved" and item.store == "personal":
+        click.echo(f"Saved {name} to your personal memory, for every project.")
     elif item.status == "approved":
         click.echo(f"Saved {name}: .anymo/memory/{item.path}")
     else:
         click.echo(f"{item.status.capitalize()} {name}.")
     warn_if_base_changed(item)
+    if item.shared_as and not item.duplicate and item.status in ("approved", "proposed"):
+        file = f".agents/memory/{one_line(item.shared_as)}"
+        note(f"It is shared. Others get a change once {file} is committed and merged.")
 
 
 def warn_if_base_changed(item: Item) -> None:

@@ -2,16 +2,18 @@
 
 import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import IO, Any
 
 import click
 
-from anymo.cli.output import ProgressLine
+from anymo.cli.output import ProgressLine, note
 from anymo.cli.value_types import AGENT_ID
 from anymo.context.packs import MAX_BUDGET
 from anymo.errors import InputError
 from anymo.safety.text import decode_text
+from anymo.storage.sites import Site, find_site, personal_site
 from anymo.workspace import Workspace
 
 Command = Callable[..., None]
@@ -75,7 +77,7 @@ def without_workspace(function: Command) -> Command:
 
 
 def workspace_options(function: Command) -> Command:
-    """Add `--workspace`, `--agent` and `--json` to a command that opens the workspace itself."""
+    """Add the options that name a workspace, and `--json`. The command gets a `site` to open."""
 
     @click.option(
         "--workspace",
@@ -87,12 +89,13 @@ def workspace_options(function: Command) -> Command:
     @click.option(
         "--agent", type=AGENT_ID, metavar="ID", help="Use this agent's own workspace instead."
     )
+    @click.option("--personal", is_flag=True, help="Use your personal store alone instead.")
     @json_option
     @functools.wraps(function)
-    def run(**arguments: Any) -> None:
-        if arguments["workspace"] and arguments["agent"]:
+    def run(workspace: str | None, agent: str | None, personal: bool, **arguments: Any) -> None:
+        if workspace and agent:
             raise click.UsageError("Give either --workspace or --agent, not both.")
-        function(**arguments)
+        function(personal_site() if personal else find_site(workspace, agent), **arguments)
 
     return run
 
@@ -102,12 +105,23 @@ def in_workspace(function: Command, *, create: bool = True) -> Command:
 
     @workspace_options
     @functools.wraps(function)
-    def run(workspace: str | None, agent: str | None, **arguments: Any) -> None:
-        progress = ProgressLine()
-        try:
-            with Workspace.open(workspace, agent=agent, create=create, progress=progress) as opened:
-                function(opened, **arguments)
-        finally:
-            progress.clear()
+    def run(site: Site, **arguments: Any) -> None:
+        with opened(site, create=create) as workspace:
+            function(workspace, **arguments)
 
     return run
+
+
+@contextmanager
+def opened(site: Site, *, create: bool = True) -> Iterator[Workspace]:
+    """Open a workspace with personal memory, and tell of anything that has befallen its log."""
+    progress = ProgressLine()
+    stores = site.stores(create=create, personal=not site.is_an_agents)
+    try:
+        with Workspace(site.root, stores=stores, progress=progress) as workspace:
+            news = workspace.internals.location.watch.news()
+            if news:
+                note(news)
+            yield workspace
+    finally:
+        progress.clear()

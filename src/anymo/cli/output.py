@@ -62,6 +62,12 @@ def note(text: str) -> None:
     click.echo(inert(text), err=True)
 
 
+def cannot_use(path: str, problem: str) -> str:
+    """Describe one of the `problems` in memory's status."""
+    is_whole = path.startswith((".agents/", "personal: "))
+    return one_line(f"Cannot use {path if is_whole else f'.anymo/memory/{path}'}: {problem}")
+
+
 def note_waiting(proposals: int) -> None:
     """Point to `anymo memory review`, if any proposals are waiting."""
     if proposals:

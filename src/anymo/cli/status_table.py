@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from anymo.cli.output import counted, one_line, styled, synced_rows
+from anymo.cli.output import cannot_use, counted, one_line, styled, synced_rows
 
 _SKIPPED_PATHS_SHOWN = 3
 
@@ -24,6 +24,8 @@ def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
         _print_row("Untrusted", one_line(name), "see `anymo trust`")
     for problem in status["problems"]:
         _print_warning(problem)
+    for notice in status["notices"]:
+        _print_row("Notice", one_line(notice))
     failure = status["hook_failure"]
     if failure:
         _print_warning(f"A hook failed at {failure['time']}: {failure['error']}")
@@ -62,7 +64,7 @@ def _print_memory(memory: dict[str, Any]) -> None:
     else:
         _print_row("Memory", counted(memory["items"], "item"))
     for path, problem in memory["problems"].items():
-        _print_warning(f"Cannot use .anymo/memory/{path}: {problem}")
+        _print_warning(cannot_use(path, problem))
 
 
 def _print_log(log: dict[str, Any]) -> None:

@@ -12,6 +12,7 @@ from anymo.console.session import Notice
 from anymo.context.tokens import count_tokens
 from anymo.errors import NotFoundError
 from anymo.log.times import parse_time
+from anymo.memory.api import Memory
 from anymo.memory.items import NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES
 
@@ -44,7 +45,7 @@ def item(request: PageRequest) -> Response:
     """Show one memory's value, and each of its revisions as a change."""
     named = _named(request)
     memory = request.session.memory
-    state = memory.key_state(named.slot, _as_of(request))
+    state = memory.key_state(named, _as_of(request))
     return render(
         request,
         "item",
@@ -52,7 +53,7 @@ def item(request: PageRequest) -> Response:
         shown=state.item,
         threat=state.threat,
         can_undo=state.can_undo,
-        history=request.page(partial(memory.history, named.slot), _REVISIONS_A_PAGE),
+        history=request.page(partial(memory.history, named), _REVISIONS_A_PAGE),
     )
 
 
@@ -80,7 +81,9 @@ def edit(request: PageRequest) -> Notice:
     named = _named(request)
     value = request.get("value").rstrip()
     with _as_seen(request, named):
-        saved = request.workspace.memory.save(named.key, value, namespace=named.namespace)
+        saved = _memory_of(request, named).save(named.key, value, namespace=named.namespace)
+    if saved.status == "proposed":
+        return Notice("It is shared, so the change waits for review.", goes_to="/")
     return Notice("Nothing changed." if saved.duplicate else "Saved.")
 
 
@@ -88,7 +91,7 @@ def undo(request: PageRequest) -> Notice:
     """Take back a memory's latest change, unless it changed again since it was shown."""
     named = _named(request)
     with _as_seen(request, named):
-        request.workspace.memory.undo(named.key, namespace=named.namespace)
+        _memory_of(request, named).undo(named.key, namespace=named.namespace)
     return Notice("Took back the latest change.")
 
 
@@ -96,7 +99,7 @@ def forget(request: PageRequest) -> Notice:
     """Erase a memory with its history, and say so if its bytes may still be on disk."""
     named = _named(request)
     with _as_seen(request, named):
-        outcome = request.workspace.memory.forget(named.key, namespace=named.namespace)
+        outcome = _memory_of(request, named).forget(named.key, namespace=named.namespace)
     if outcome.complete:
         return Notice("Forgotten.", goes_to="/memory")
     text = f"Forgotten. Its bytes may still be on disk. {outcome.blocked_by}"
@@ -109,6 +112,14 @@ def _named(request: PageRequest) -> Item:
     if not found:
         raise NotFoundError("There is no such memory. It may have been forgotten.")
     return found[0]
+
+
+def _memory_of(request: PageRequest, named: Item) -> Memory:
+    """The project may have the same key as a personal item."""
+    personal = request.internals.personal
+    return (
+        personal.memory.api if personal and named.store == "personal" else request.workspace.memory
+    )
 
 
 def _as_seen(request: PageRequest, named: Item) -> AbstractContextManager[None]:

@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import zlib
 from collections import deque
 from contextlib import suppress
 
@@ -11,7 +12,6 @@ import msgspec
 from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
 from anymo.errors import AnymoError
-from anymo.log.records import MEMORY
 from anymo.log.runs.status_view import RunStatusView
 from anymo.skills.library import FOLDER, PROPOSED
 from anymo.storage.sync_link import LINK_FILE
@@ -90,14 +90,15 @@ class Session:
         for path in (state / LINK_FILE, *(state / FOLDER / PROPOSED).glob("*")):
             with suppress(OSError):
                 stamps.append(os.stat(path).st_mtime_ns)
+        with suppress(AnymoError):
+            stamps.append(zlib.crc32(self.internals.memory.approved.cursor()))
         return f"{end.position if end else 0}.{sum(stamps)}.{self.checkups.count}"
 
     def prefix(self) -> str:
         """Return the prefix that a new run would get, cached until what it shows changes."""
-        end = self.internals.log.store.last(MEMORY)
         skills = self.internals.skills.index_lines()
         today = time.gmtime()[:3]
-        version = (end.hash if end else None, today, skills)
+        version = (self.internals.memory.approved.cursor(), today, skills)
         cached_version, text = self._cached_prefix
         if version != cached_version:
             text = self.workspace.prefix()

@@ -20,7 +20,7 @@ from anymo.log.runs.api import Run
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_LINES
 from anymo.memory.triggers.unmatched import notices_for
-from anymo.tools.builtin import TRIGGER_HELP
+from anymo.tools.builtin import PERSONAL_HELP, TRIGGER_HELP
 from anymo.workspace import Workspace
 
 _INSTRUCTIONS = (
@@ -154,6 +154,7 @@ class _Tools:
         paths: Annotated[list[str] | None, Field(description=TRIGGER_HELP["paths"])] = None,
         commands: Annotated[list[str] | None, Field(description=TRIGGER_HELP["commands"])] = None,
         when: Annotated[list[str] | None, Field(description=TRIGGER_HELP["when"])] = None,
+        personal: Annotated[bool, Field(description=PERSONAL_HELP)] = False,
     ) -> CallToolResult:
         """Propose something to remember in later conversations. The owner reviews it first.
 
@@ -172,10 +173,11 @@ class _Tools:
                 commands=commands,
                 when=when,
                 run_id=run.id,
+                personal=personal,
             )
-        fields = ("id", "status", "namespace", "key", "duplicate")
+        fields = ("id", "status", "namespace", "key", "store", "duplicate")
         result = {name: getattr(item, name) for name in fields}
-        notices = notices_for(item.paths, self._workspace.root) if paths else []
+        notices = notices_for(item.paths, self._workspace.root) if paths and not personal else []
         return _json_result({**result, "notices": notices} if notices else result)
 
     def complete_run(self) -> None:
@@ -201,7 +203,7 @@ class _Tools:
 
 def _shown(item: Item) -> dict[str, Any]:
     shown = {"namespace": item.namespace, "key": item.key, "type": item.type, "value": item.value}
-    return shown | item.triggers
+    return shown | {"store": item.store} | item.triggers
 
 
 @contextmanager

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from anymo.isolation.git import three_way
 from anymo.isolation.patches import Change, Found, Patch
 from anymo.isolation.verifier import CHANGED, name_clashes, obstacles, staleness
 from anymo.safety.edits import diff
+from anymo.safety.git import three_way
 from anymo.safety.text import decode_text
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from anymo.errors import AccessError, GitError
-from anymo.isolation.git import git
 from anymo.isolation.patches import Patch
 from anymo.safety.contained import ContainedFolder
+from anymo.safety.git import git
 from anymo.safety.text import decode_text
-from anymo.storage.layout import folders_to_git_root
+from anymo.storage.checkouts import folders_to_git_root
 
 _CACHES = ("__pycache__", "node_modules")
 # The modes by which git tells kinds of entry apart.
@@ -121,6 +121,9 @@ class Worktrees:
                 continue
             if patch.content != patch.base or patch.is_executable is not None:
                 found.patches.append(patch)
+        for submodule in _submodules(top):
+            if (top / submodule).is_dir() and any((top / submodule).iterdir()):
+                found.left.append(f"{submodule} is a submodule, which starts empty in a worktree.")
         return found
 
     def _patch(self, top: Path, commit: str, path: str, old_mode: str) -> Patch:
@@ -158,6 +161,13 @@ def _old_modes(top: Path, commit: str) -> dict[str, str]:
     for summary, path in zip(raw[::2], raw[1::2], strict=True):
         modes[path] = summary[1:7]
     return modes
+
+
+def _submodules(top: Path) -> list[str]:
+    """git sees no file in the folder of one that is not checked out."""
+    entries = (entry.partition("\t") for entry in _fields(git(top, "ls-files", "-z", "--stage")))
+    paths = (path for summary, _, path in entries if summary.startswith("160000"))
+    return [path for path in paths if not (top / path / ".git").exists()]
 
 
 def _is_cache(path: Path) -> bool:

@@ -16,6 +16,7 @@ from anymo.log.records import ERASURE, EVENT_VERSION, Draft, Ranges, Record, new
 from anymo.log.stores.base import Store
 from anymo.safety.redact import redact
 
+RECOVERED = "memory.recovered"  # The first event of a log that was started from a copy.
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -103,6 +104,13 @@ class Log:
         draft = Draft(ERASURE, encode_payload({"seqs": seqs, **more}), erases=seqs)
         following = (Draft(_checked_type(type), encode_payload(payload)) for type, payload in then)
         self.store.append(stream, [draft, *following], expected_seq)
+
+    def origin(self) -> bytes:
+        """Return what tells this log from others: the hash of its first event, before any loss."""
+        first = self.store.at(1)
+        if first and first.type == RECOVERED and first.body:
+            return bytes.fromhex(json.loads(first.body)["origin"])
+        return first.hash if first else b""
 
     def read(
         self, stream: str | None = None, start: int = 0, types: Collection[str] | None = None

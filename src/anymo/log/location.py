@@ -5,13 +5,17 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING
 
 from anymo.config import load_settings
-from anymo.errors import AnymoError, SettingsError, WorkspaceError
+from anymo.errors import AnymoError, SettingsError, StorageError, WorkspaceError
 from anymo.log.erasing import Eraser
+from anymo.log.events import Log
+from anymo.log.memory_copy import MemoryCopy
 from anymo.log.records import ERASURE, MEMORY
 from anymo.log.stores.base import Store
 from anymo.log.stores.membership import Membership
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
+from anymo.log.watch import LogWatch
 from anymo.safety.trust import Trust
+from anymo.storage.checkouts import side_folder_of
 from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import waiting_at_most
 
@@ -25,16 +29,20 @@ class Location:
     """Chooses between the log on this disk and a team's, and refuses to start a second one."""
 
     def __init__(self, state: StateFolder, trust: Trust) -> None:
+        is_personal = state.is_personal  # That is on no team's server, and in no repository.
         self.state = state
         self.membership = Membership(state, trust)
-        self._url = os.environ.get(URL_VARIABLE, "").strip()
+        self.watch = LogWatch(self.membership.path.parent)
+        side_folder = None if is_personal else side_folder_of(trust.home)
+        self.copy = MemoryCopy(side_folder) if side_folder else None
+        self._url = "" if is_personal else os.environ.get(URL_VARIABLE, "").strip()
 
     def open(self) -> Store:
         """Return the server's store if ANYMO_LOG_URL is set, and the local one otherwise."""
         if not (self._url and self.state.can_store):
-            self._refuse_a_second_log()
+            self._before_use()
             return SqliteStore(
-                self.state.path, ensure_folder=self._ensure_folder, guard=self._refuse_a_second_log
+                self.state.path, ensure_folder=self._ensure_folder, guard=self._before_use
             )
         with closing(SqliteStore(self.state.path)) as local:
             if local.last():
@@ -70,6 +78,35 @@ class Location:
                         eraser.mark()
                     break
             self.membership.clean_up_to(end.position)
+
+    def check(self, store: Store) -> None:
+        """Notice if the local log is not the one that was here before."""
+        if self.state.can_store and not store.is_shared:
+            with suppress(AnymoError), waiting_at_most(0.2):  # The next use reports it.
+                self.watch.check(store, self.copy.cursor() if self.copy else b"")
+
+    def _before_use(self) -> None:
+        self._refuse_a_second_log()
+        if self.copy and self.copy.path.exists() and not self._has_a_log():
+            self._recover(self.copy)
+
+    def _has_a_log(self) -> bool:
+        return os.path.lexists(self.state.path / LOG_FILE)
+
+    def _recover(self, copy: MemoryCopy) -> None:
+        """A process that has outlived its log comes here too, and starts no empty one."""
+        had_its_folder = (self.state.path / "memory").is_dir()
+        self._ensure_folder()
+        with self.state.locked("recovery"):
+            if self._has_a_log() or not copy.cursor():
+                return
+            try:
+                copy.start_a_log_in(self.state.path)
+            except OSError as error:
+                raise StorageError(f"Cannot recover memory: {error.strerror}.") from error
+            with closing(SqliteStore(self.state.path)) as store:
+                copy.follow(Log(store))
+            self.watch.report("recovered" if had_its_folder else "recovered with the folder")
 
     def _ensure_folder(self) -> None:
         if not (self.state.require() / LOG_FILE).exists() and self.membership.marker.exists():

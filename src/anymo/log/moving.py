@@ -37,6 +37,8 @@ def to_server(location: Location) -> Verification:
                 if not was_member:
                     membership.leave()
                 raise
+        if location.copy:
+            location.copy.delete()
     return moved
 
 
@@ -65,14 +67,18 @@ def to_disk(location: Location) -> Verification:
 
 
 def accept(location: Location) -> Verification:
-    """Take the server's log as it is, whatever was seen of it before."""
+    """Take the log as it is, whatever was seen of it before."""
     require_person("accept another log")
     with closing(location.open()) as store:
-        if not store.is_shared:
+        location.check(store)
+        if store.is_shared:
+            location.membership.forget_what_was_seen()
+        elif location.watch.incident():
+            location.watch.accept()
+        else:
             raise WorkspaceError(
-                "This workspace's log is on its own disk, so nothing is to accept."
+                "This workspace's log is on its own disk and whole, so nothing is to accept."
             )
-        location.membership.forget_what_was_seen()
         return _verified(store)
 
 

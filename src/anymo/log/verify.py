@@ -11,6 +11,7 @@ import msgspec
 from anymo.errors import DamagedLogError, InputError
 from anymo.log.records import ERASURE, GENESIS, Record, erased_ranges, is_newer_record
 from anymo.log.stores.base import Store
+from anymo.log.watch import Incident
 
 _UNEXPLAINED = "lost its payload without an erasure"
 _Erasure = tuple[Record, list[list[int]]]  # The event, and the sequence numbers that it names.
@@ -48,6 +49,7 @@ class Verification(msgspec.Struct, frozen=True):
         checkpoint: `COUNT:HASH` for the log's end, or None if there is a problem. Keep it
             elsewhere and give it to a later check, to learn whether history was cut or rewritten.
         problem: The first fault, or None. `str(problem)` describes it.
+        notice: What else has happened to the log, such as being put back from a backup, or None.
     """
 
     ok: bool
@@ -55,6 +57,16 @@ class Verification(msgspec.Struct, frozen=True):
     erased: int
     checkpoint: str | None
     problem: Problem | None
+    notice: str | None = None
+
+    def after(self, incident: Incident | None) -> "Verification":
+        """Return the result for a log that has been lost, recovered or swapped, if it has."""
+        if incident is None:
+            return self
+        if incident.is_a_fault and self.ok:
+            fault = Problem(incident.text)
+            return msgspec.structs.replace(self, ok=False, checkpoint=None, problem=fault)
+        return msgspec.structs.replace(self, notice=incident.text)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON values, as `anymo verify --json` prints them."""

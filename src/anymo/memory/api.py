@@ -4,20 +4,21 @@ import builtins
 import os
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
 from anymo.config import MEMORY_TYPES
-from anymo.errors import NotFoundError
-from anymo.log.erasing import Eraser, Forgotten
+from anymo.errors import InputError, NotFoundError
+from anymo.log.erasing import Forgotten
 from anymo.log.runs.api import Runs
 from anymo.log.times import parse_time
-from anymo.memory import changes, importing
+from anymo.memory import importing
 from anymo.memory.approved import ApprovedMemory, Scope
 from anymo.memory.changes import Submission
+from anymo.memory.editor import Editor
+from anymo.memory.editors import Editors
 from anymo.memory.extraction import Extractor, rule_based
 from anymo.memory.importing import Imported
 from anymo.memory.items import (
@@ -31,9 +32,7 @@ from anymo.memory.items import (
     checked_slot,
 )
 from anymo.memory.review import Proposal
-from anymo.memory.review_queue import whole_queue
-from anymo.memory.store.database import MemoryDatabase
-from anymo.memory.store.view import END_OF_TIME, MemoryView
+from anymo.memory.store.view import END_OF_TIME
 from anymo.safety.actor import Actor
 from anymo.safety.threats import find_threat, refuse_threats
 
@@ -48,18 +47,18 @@ class Memory:
 
     def __init__(
         self,
-        store: MemoryDatabase,
+        editors: Editors,
         approved: ApprovedMemory,
         *,
         runs: Runs,
-        eraser: Eraser,
         actor: Actor,
         extractor: Extractor = rule_based,
     ) -> None:
-        self._store = store
+        self._editors = editors
+        self._store = editors.own.store
+        self._sharer = editors.sharer
         self._approved = approved
         self._runs = runs
-        self._eraser = eraser
         self._actor = actor
         self._extractor = extractor
 
@@ -78,6 +77,7 @@ class Memory:
         when: Sequence[str] | None = None,
         run_id: str | None = None,
         allow_threat: bool = False,
+        personal: bool = False,
     ) -> Item:
         """Save a value. It applies at once, or is a proposal when ANYMO_ACTOR=agent.
 
@@ -98,9 +98,11 @@ class Memory:
             when: Phrases for the occasions on which it is needed, such as "changing a table".
             run_id: The run that it comes from, or the start of that id.
             allow_threat: Save it although it matches a threat pattern. Only the owner may.
+            personal: Save it to the personal store, for every project.
 
         Returns:
-            The item. Its `duplicate` is true if the key already said this.
+            The item. It is a proposal if upstream shares the key. Its `duplicate` is true if the
+            key already said this.
 
         Raises:
             ThreatError: The text matches a threat pattern.
@@ -114,17 +116,16 @@ class Memory:
             commands=commands,
             when=when,
         )
+        editor = self._editors.chosen(personal=personal)
         if allow_threat:
             self._actor.require_person("override the threat scan")
         if self._actor.is_agent():
-            return self._propose(submission, run_id)
+            return self._propose(editor, submission, run_id)
         run_id = self._full_id(run_id)
         allowed_threat = _scan(submission.content, allow_threat=allow_threat)
-        return self._store.write(
-            partial(
-                changes.save, submission=submission, run_id=run_id, allowed_threat=allowed_threat
-            )
-        )
+        item = editor.save(submission, run_id, allowed_threat)
+        self._sharer.write_back([item])
+        return item
 
     def propose(
         self,
@@ -140,6 +141,7 @@ class Memory:
         commands: Sequence[str] | None = None,
         when: Sequence[str] | None = None,
         run_id: str | None = None,
+        personal: bool = False,
     ) -> Item:
         """Offer a value for review. No read returns it until it is approved.
 
@@ -156,7 +158,7 @@ class Memory:
             commands=commands,
             when=when,
         )
-        return self._propose(submission, run_id)
+        return self._propose(self._editors.chosen(personal=personal), submission, run_id)
 
     def learn(self, prompt: str, run_id: str, seq: int) -> builtins.list[Item]:
         """Propose the standing instructions and corrections in what a person wrote.
@@ -173,7 +175,8 @@ class Memory:
             content = checked(Content(key=key, value=sentence, type="feedback"))
             submission = Submission(content, left_open=TRIGGERS)
             if not find_threat(submission.content.text):
-                proposals.append(self._propose(submission, run_id, seq))
+                editor = self._editors.chosen(personal=False)
+                proposals.append(self._propose(editor, submission, run_id, seq))
         return proposals
 
     def get(
@@ -228,8 +231,7 @@ class Memory:
             return self._approved.history(checked_slot(key, namespace))
         self._actor.require_person("read proposals")
         slot = checked_slot(key, namespace)
-        self._store.take_in_file_edits()
-        return self._store.read(lambda view: view.revisions(slot))
+        return [item for editor in self._editors for item in editor.revisions(slot)]
 
     def pending(
         self, *, namespace: str | None = None, run_id: str | None = None
@@ -243,8 +245,9 @@ class Memory:
         self._actor.require_person("read proposals")
         namespace = _checked_namespace(namespace)
         run_id = self._full_id(run_id)
-        self._store.take_in_file_edits()
-        return self._store.read(lambda view: whole_queue(view, namespace, run_id))
+        self._sharer.take_in_local_changes()
+        queue = [each for editor in self._editors for each in editor.queue(namespace, run_id)]
+        return list(map(self._sharer.compared_with_upstream, queue))
 
     def approve(self, id: str, *, value: str | None = None) -> Item:
         """Approve a proposal. Only the owner may.
@@ -264,7 +267,9 @@ class Memory:
         if value is None:
             return self.decide([id], approve=True)[0]
         self._actor.require_person("approve memory")
-        return self._store.write(partial(changes.approve_edited, id=id, value=value))
+        item = self._editors.with_proposal(id).approve_edited(id, value)
+        self._sharer.write_back([item])
+        return item
 
     def reject(self, id: str) -> Item:
         """Turn down the proposal with this id. It raises what `approve` does."""
@@ -281,7 +286,30 @@ class Memory:
         ids = tuple(ids)
         if not ids:
             return []
-        return self._store.write(partial(changes.decide, ids=ids, approve=approve))
+        groups = self._editors.by_store(ids)
+        if len(groups) > 1:
+            for editor, group in groups.items():
+                editor.require_waiting(group)
+        decided = []
+        for editor, group in groups.items():
+            decided += editor.decide(group, approve=approve)
+        self._sharer.write_back(decided)
+        return decided
+
+    def move(self, id: str) -> Item:
+        """Move a proposal from the project's store to the personal one, or back.
+
+        Only the owner may. It raises what `approve` does.
+
+        Returns:
+            The proposal as it waits in the other store, with a new id.
+        """
+        self._actor.require_person("move a proposal")
+        source = self._editors.with_proposal(id)
+        target = self._editors.chosen(personal=source is self._editors.own)
+        if target is source:
+            raise InputError("Only personal memory is open. Review in a project to move it there.")
+        return source.hand_over(id, to=target)
 
     def undo(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> Item | None:
         """Take back a key's latest approved change, and return what holds then. Only the owner may.
@@ -290,21 +318,45 @@ class Memory:
             NotFoundError: The key has no approved change in this namespace.
         """
         self._actor.require_person("undo memory")
-        return self._store.write(changes.Undo(checked_slot(key, namespace)))
+        slot = checked_slot(key, namespace)
+        item = self._editors.with_key(slot).undo(slot)
+        self._sharer.write_back([item] if item else [])
+        return item
 
     def forget(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> Forgotten:
         """Erase a key's revisions, proposals, file and index entries for good. Only the owner may.
+
+        A key that both the project and the personal store have is erased from the project. A
+        shared key's file is deleted too, but git's history keeps it.
 
         Raises:
             NotFoundError: The key was never used in this namespace.
         """
         slot = checked_slot(key, namespace)
         self._actor.require_person("forget")
-        if not self.history(key, namespace=namespace, proposals=True):
+        editor = self._editors.with_key(slot)
+        if not (editor.revisions(slot) or self._sharer.has(slot)):
             raise NotFoundError(f"There is no {key!r} in the namespace {namespace}.")
-        with self._eraser.erasing() as outcome:
-            outcome.erased = self._store.write(partial(changes.forget, slot=slot))
-        return outcome
+        self._sharer.forget(slot)
+        return editor.forget(slot)
+
+    def share(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> str:
+        """Write an item to a file under .agents/memory/, to be committed. Only the owner may.
+
+        Returns:
+            The file's path from the project's root.
+
+        Raises:
+            NotFoundError: Nothing is approved for the key.
+            InputError: The item is personal or private.
+        """
+        self._actor.require_person("share memory")
+        return self._sharer.share(self._required(key, namespace))
+
+    def unshare(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> str:
+        """Delete an item's shared file, and keep the item here. It is the reverse of `share`."""
+        self._actor.require_person("unshare memory")
+        return self._sharer.unshare(self._required(key, namespace))
 
     def import_folder(
         self, folder: str | os.PathLike[str], *, approve: bool = False, namespace: str | None = None
@@ -320,39 +372,46 @@ class Memory:
             self._actor.require_person("approve memory")
         namespace = _checked_namespace(namespace)
         path = Path(folder).expanduser()
+        self._sharer.catch_up()
         return importing.import_folder(self._store, path, namespace=namespace, approve=approve)
 
     def is_held_back(self, item: Item) -> bool:
         """Tell whether an undecided outside edit keeps the item's file from being written."""
-        return self._store.read(lambda view: view.waiting_edit(item.path)) is not None
+        store = self._editors.chosen(personal=item.store == "personal").store
+        return store.read(lambda view: view.waiting_edit(item.path)) is not None
 
     def status(self) -> dict[str, Any]:
         """Return the counts of `items` and `pending`, files with `problems`, and `trusted`."""
         if not self._store.place.is_trusted():
             return {"items": 0, "pending": 0, "problems": {}, "trusted": False}
-        self._store.take_in_file_edits()
-        counts = self._store.read(MemoryView.counts)
-        problems = counts.problems
+        problems = self._sharer.take_in_local_changes()
+        pending = 0
+        for editor in self._editors:
+            counts = editor.counts()
+            pending += counts.pending
+            place = "" if editor is self._editors.own else "personal: "
+            problems |= {place + path: why for path, why in counts.problems.items()}
         if problems and self._actor.is_agent():  # A problem quotes a file that nobody approved.
             problems = {"*": f"{len(problems)} files need the owner's attention"}
         return {
-            "items": counts.items,
-            "pending": counts.pending,
+            "items": self._approved.count(),
+            "pending": pending,
             "problems": problems,
             "trusted": True,
         }
 
-    def _propose(self, submission: Submission, run_id: str | None, seq: int | None = None) -> Item:
+    def _required(self, key: str, namespace: str) -> Item:
+        item = self.get(key, namespace=namespace)
+        if item is None:
+            raise NotFoundError(f"Nothing is approved for {key!r} in the namespace {namespace}.")
+        return item
+
+    def _propose(
+        self, editor: Editor, submission: Submission, run_id: str | None, seq: int | None = None
+    ) -> Item:
         refuse_threats(submission.content.text)
         run = self._runs.get(run_id) if run_id else None
-        change = partial(
-            changes.propose,
-            submission=submission,
-            run_id=run.id if run else None,
-            seq=seq,
-            low_risk_types=self._store.settings.auto_approve,
-        )
-        item = self._store.write(change)
+        item = editor.propose(submission, run.id if run else None, seq)
         if run and not item.duplicate:
             run.append("memory.proposed", {"revision": item.id})
         return item

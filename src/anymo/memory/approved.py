@@ -1,18 +1,16 @@
 """The one way from memory to a model. Trust, threats and scope are applied here, and only here."""
 
 import builtins
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Protocol, TypeVar
 
 import msgspec
 
 from anymo.errors import ThreatError
-from anymo.log.events import Event
-from anymo.log.records import ERASURE
-from anymo.memory.items import Item, Slot
-from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.items import Item, Slot, StoreName
 from anymo.memory.store.view import END_OF_TIME, MemoryView
 from anymo.memory.triggers.cues import Cue, Kind
 from anymo.safety.threats import find_threat
@@ -20,7 +18,7 @@ from anymo.safety.threats import find_threat
 Row = TypeVar("Row")
 _ONCE_APPROVED = ("approved", "superseded", "undone")
 _UNTRUSTED = b"untrusted"
-_READ_AT_ONCE = 25
+_READ_AT_ONCE = 50
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,15 +54,43 @@ class Copy(Protocol):
         """Drop a forgotten revision, down to its bytes."""
 
 
+class Store(Protocol):
+    """Where items come from."""
+
+    name: StoreName
+
+    @property
+    def exists(self) -> bool:
+        """Whether it may hold anything."""
+
+    def is_trusted(self) -> bool:
+        """Tell whether it may be read."""
+
+    def read(self, query: Callable[[MemoryView], Row]) -> Row:
+        """Run a query on its view."""
+
+    def take_in_file_edits(self) -> None:
+        """Look for outside edits of its files."""
+
+    def pass_on_erasures(self, cursor: bytes, copy: Copy) -> bytes:
+        """Erase from a copy what was forgotten since its cursor, and return its next cursor."""
+
+
 class ApprovedMemory:
-    """Reads several stores as one. Where two hold the same key, the earlier store wins.
+    """Reads several stores as one. Where two hold a key, `Item.outranks` says which is served.
 
     Reading raises RefusedError while a store is not trusted. See `where_trusted`.
     """
 
-    def __init__(self, stores: Sequence[MemoryDatabase], scope: Scope = EVERYTHING) -> None:
+    def __init__(self, stores: Sequence[Store], scope: Scope = EVERYTHING) -> None:
         self._stores = stores
         self._scope = scope
+
+    def without_personal(self) -> "ApprovedMemory":
+        """Return what may be copied into the project's folder. The first store is its own."""
+        own, *others = self._stores
+        others = [store for store in others if store.name != "personal"]
+        return ApprovedMemory([own, *others], self._scope)
 
     def within(self, scope: Scope) -> "ApprovedMemory":
         """Return the same stores, seen through another scope."""
@@ -72,7 +98,7 @@ class ApprovedMemory:
 
     def where_trusted(self) -> "ApprovedMemory":
         """Return the trusted stores alone, for a reader that must go on without the others."""
-        trusted = [store for store in self._stores if store.place.is_trusted()]
+        trusted = [store for store in self._stores if store.is_trusted()]
         return ApprovedMemory(trusted, self._scope)
 
     def take_in_file_edits(self) -> None:
@@ -114,8 +140,10 @@ class ApprovedMemory:
 
     def history(self, slot: Slot) -> builtins.list[Item]:
         """Return the revisions of a key that were ever approved, oldest first."""
-        revisions = self._served(lambda view: view.revisions(slot))
-        return [item for item in revisions if item.status in _ONCE_APPROVED]
+        revisions = self._gathered(lambda view: view.revisions(slot))
+        if len({item.store for item in revisions}) > 1:
+            revisions.sort(key=lambda item: item.created)
+        return _harmless(item for item in revisions if item.status in _ONCE_APPROVED)
 
     def standing(self, ids: Sequence[str]) -> builtins.list[Item]:
         """Return those of the revisions that were not forgotten, undone or deleted, in order.
@@ -133,12 +161,13 @@ class ApprovedMemory:
 
     def count(self) -> int:
         """Count what the stores hold, including items that are withheld or out of scope."""
-        return sum(store.read(MemoryView.count_items) for store in self._stores)
+        held = sum(store.read(MemoryView.count_items) for store in self._existing())
+        return held - len(self._outranked_ids())
 
     def slots_by_id(self) -> dict[str, Slot]:
         """Return the key of every revision, whatever became of it."""
         slots: dict[str, Slot] = {}
-        for store in self._stores:
+        for store in self._existing():
             slots |= store.read(MemoryView.slots_by_id)
         return slots
 
@@ -155,6 +184,10 @@ class ApprovedMemory:
     def cues_anchored_at(self, kind: Kind, anchors: Collection[str]) -> builtins.list[Cue]:
         """Return the cues of a kind that have one of these anchors."""
         return self._gathered(lambda view: view.cues.anchored_at(kind, anchors))
+
+    def served_among(self, ids: Collection[str]) -> set[str]:
+        """Return those of the revisions that hold, and that no other store's item outranks."""
+        return {item.id for item in self._in_scope(partial(_current_items, ids=builtins.list(ids)))}
 
     def newest_ids(self, count: int) -> builtins.list[str]:
         """Return the ids of up to `count` items of each store, newest first."""
@@ -181,9 +214,8 @@ class ApprovedMemory:
         changed = []
         for number, store in enumerate(self._stores):
             seq = position[number] if number < len(position) else 0
-            found = store.read(partial(MemoryView.changed_since, seq=seq))
-            changed += self._not_shadowed(found, number, END_OF_TIME)
-        return _harmless(filter(self._scope.includes, changed))
+            changed += store.read(partial(MemoryView.changed_since, seq=seq))
+        return _harmless(filter(self._scope.includes, self._not_outranked(changed, END_OF_TIME)))
 
     def cursor(self) -> bytes:
         """Return a value that changes whenever what is served may have changed."""
@@ -193,9 +225,8 @@ class ApprovedMemory:
         """Erase from a copy what was forgotten since its cursor, and return its next cursor."""
         reached = []
         for store, last in zip_longest(self._stores, _split(cursor)[: len(self._stores)]):
-            if store.place.is_trusted():
-                store.catch_up()
-                reached.append(store.follower.catch_up(last or b"", _Erasures(copy)))
+            if store.is_trusted():
+                reached.append(store.pass_on_erasures(last or b"", copy))
             else:
                 copy.clear()
                 reached.append(_UNTRUSTED)
@@ -203,9 +234,7 @@ class ApprovedMemory:
 
     def difference(self, known: Collection[str], most: int | None = None) -> Difference:
         """Compare with the ids that a copy has. At most `most` items count as new."""
-        current: set[str] = set()
-        for number, store in enumerate(self._stores):
-            current |= store.read(MemoryView.current_ids) - self._shadowed_ids(store, number)
+        current = set(self._gathered(MemoryView.current_ids)) - self._outranked_ids()
         unknown = sorted(current.difference(known))
         new = self._in_scope(lambda view: filter(None, map(view.revision, unknown[:most])))
         scanned = [(item, threat_in(item)) for item in new]
@@ -216,8 +245,13 @@ class ApprovedMemory:
             is_whole=most is None or len(unknown) <= most,
         )
 
+    def _existing(self) -> builtins.list[Store]:
+        return [store for store in self._stores if store.exists]
+
     def _gathered(self, query: Callable[[MemoryView], Iterable[Row]]) -> builtins.list[Row]:
-        return [row for store in self._stores for row in store.read(query)]
+        """The stores take turns, so that a large one does not crowd a small one out."""
+        found = [store.read(lambda view: builtins.list(query(view))) for store in self._existing()]
+        return [row for row in chain.from_iterable(zip_longest(*found)) if row is not None]
 
     def _served(
         self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
@@ -227,29 +261,35 @@ class ApprovedMemory:
     def _in_scope(
         self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
     ) -> builtins.list[Item]:
-        items = []
-        for number, store in enumerate(self._stores):
-            items += self._not_shadowed(_read_all(store, query), number, as_of)
+        items = self._not_outranked(self._gathered(query), as_of)
         return [item for item in items if self._scope.includes(item)]
 
-    def _not_shadowed(
-        self, items: builtins.list[Item], store_number: int, as_of: int
-    ) -> builtins.list[Item]:
-        """Leave out the items whose keys a store before theirs holds."""
+    def _not_outranked(self, items: builtins.list[Item], as_of: int) -> builtins.list[Item]:
+        hidden: set[str] = set()
+        for store in self._stores:
+            rivals = [item for item in items if item.store != store.name]
+            if rivals and store.name != "personal" and store.exists:
+                hidden |= store.read(partial(_outranked, rivals=rivals, as_of=as_of))
+        return [item for item in items if item.id not in hidden]
 
-        def not_held(view: MemoryView) -> Iterable[Item]:
-            return (item for item in items if not view.item(item.slot, as_of))
-
-        for earlier in self._stores[:store_number]:
-            items = _read_all(earlier, not_held)
-        return items
-
-    def _shadowed_ids(self, store: MemoryDatabase, store_number: int) -> set[str]:
-        if store_number == 0:
+    def _outranked_ids(self) -> set[str]:
+        """Only the keys that several stores know are read."""
+        stores = self._existing()
+        if len(stores) < 2:
             return set()
-        items = store.read(MemoryView.items)
-        visible = self._not_shadowed(items, store_number, END_OF_TIME)
-        return {item.id for item in items} - {item.id for item in visible}
+        first, *others = stores
+        slots = Counter(slot for store in others for slot in store.read(MemoryView.current_slots))
+        slots.update(first.read(partial(MemoryView.known_among, slots=builtins.list(slots))))
+        contested = [slot for slot, count in slots.items() if count > 1]
+        forgotten = first.read(MemoryView.forgotten_ids)
+
+        def find(view: MemoryView) -> Iterable[Item]:
+            by_key = map(view.item, contested)
+            return filter(None, chain(by_key, map(view.current_item, forgotten)))
+
+        items = self._gathered(find) if contested or forgotten else []
+        served = self._not_outranked(items, END_OF_TIME)
+        return {item.id for item in items} - {item.id for item in served}
 
 
 def threat_in(item: Item) -> str | None:
@@ -257,19 +297,16 @@ def threat_in(item: Item) -> str | None:
     return None if item.allowed_threat else find_threat(item.text)
 
 
-class _Erasures:
-    """Follows a store's log, and tells a copy of each revision that is forgotten."""
-
-    def __init__(self, copy: Copy) -> None:
-        self._copy = copy
-
-    def clear(self) -> None:
-        self._copy.clear()
-
-    def apply(self, event: Event) -> None:
-        if event.type == ERASURE and event.payload:
-            for id in event.payload.get("revisions", ()):
-                self._copy.erase(id)
+def _outranked(view: MemoryView, rivals: list[Item], as_of: int) -> set[str]:
+    """The ids of other stores' items that this store's outrank, or that were forgotten here."""
+    ids = set()
+    for rival in rivals:
+        own = view.holding(rival.slot, as_of)
+        if (own and own.outranks(rival)) or (
+            rival.store == "shared" and view.has_tombstone(rival.id)
+        ):
+            ids.add(rival.id)
+    return ids
 
 
 def _harmless(items: Iterable[Item]) -> list[Item]:
@@ -280,12 +317,10 @@ def _current_items(view: MemoryView, ids: Sequence[str]) -> Iterable[Item]:
     return filter(None, map(view.current_item, ids))
 
 
-def _read_all(store: MemoryDatabase, query: Callable[[MemoryView], Iterable[Item]]) -> list[Item]:
-    return store.read(lambda view: list(query(view)))
-
-
-def _cursor_of(store: MemoryDatabase) -> bytes:
-    return store.read(MemoryView.cursor) if store.place.is_trusted() else _UNTRUSTED
+def _cursor_of(store: Store) -> bytes:
+    if not store.is_trusted():
+        return _UNTRUSTED
+    return store.read(MemoryView.cursor) if store.exists else b""
 
 
 def _joined(cursors: list[bytes]) -> bytes:

@@ -26,19 +26,22 @@ class Submission(msgspec.Struct, frozen=True):
 def save(
     session: WriteSession, submission: Submission, *, run_id: str | None, allowed_threat: str | None
 ) -> Item:
-    """Let a person's value hold at once."""
+    """Let a person's value hold at once, unless it would change a file that upstream has."""
     new = as_successor(session, submission)
-    held = session.view.item(new.slot)
+    held = session.served(new.slot)
     if held and held.says_the_same_as(new):
         return replace(held, duplicate=True)
+    needs_review = held is not None and held.store == "shared"
     for proposal in session.view.waiting_for(new.slot):
+        if proposal.says_the_same_as(new) and needs_review:
+            return replace(proposal, duplicate=True)
         if proposal.says_the_same_as(new):
             session.writer.append([events.Approved(proposal.id)])
             return session.writer.reread(proposal.id)
     revision = session.writer.draft(
         new, origin="person", run_id=run_id, allowed_threat=allowed_threat
     )
-    session.writer.append([events.Saved(revision)])
+    session.writer.append([events.Proposed(revision) if needs_review else events.Saved(revision)])
     return session.writer.reread(revision.id)
 
 
@@ -52,7 +55,9 @@ def propose(
 ) -> Item:
     """Queue an agent's value for review, unless it is known or the owner lets its type through."""
     new = as_successor(session, submission)
-    known = _already_known(session.view, new)
+    served = session.served(new.slot)
+    is_served = served and served.store == "shared" and served.says_the_same_as(new)
+    known = served if is_served else _already_known(session.view, new, served)
     if known:
         return _as_duplicate(known, new)
     revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq)
@@ -69,7 +74,7 @@ def as_successor(session: WriteSession, submission: Submission) -> Content:
     old = session.view.item(slot)
     if old:
         session.files.look_at(old.path)
-        old = session.view.item(slot)  # A trusted edit of the file has just replaced it.
+    old = session.served(slot)  # A trusted edit of the file may have just replaced it.
     return completed(submission.content, old, ("frontmatter", *submission.left_open))
 
 
@@ -77,7 +82,7 @@ def decide(session: WriteSession, ids: Iterable[str], *, approve: bool) -> list[
     """Approve or reject proposals, all or none."""
     proposals = {}
     for id in ids:
-        proposal = _waiting(session, id)
+        proposal = waiting(session, id)
         proposals[proposal.id] = proposal
     ruling = events.Approved if approve else events.Rejected
     session.writer.append([ruling(id) for id in proposals])
@@ -85,19 +90,40 @@ def decide(session: WriteSession, ids: Iterable[str], *, approve: bool) -> list[
     earlier_slots: set[Slot] = set()
     for proposal in proposals.values():
         follows_another = approve and proposal.slot in earlier_slots
-        item = session.writer.reread(proposal.id)
+        item = _in_force(session, session.writer.reread(proposal.id))
         decided.append(replace(item, base_changed=proposal.base_changed or follows_another))
         earlier_slots.add(proposal.slot)
     return decided
 
 
+def _in_force(session: WriteSession, item: Item) -> Item:
+    """Upstream's file may have changed while the item waited. It was approved all the same."""
+    served = session.served(item.slot)
+    if item.status != "approved" or served is None or served.store != "shared":
+        return item
+    revision = session.writer.draft(item, origin="person", run_id=item.run_id)
+    session.writer.append([events.Saved(revision)])
+    return session.writer.reread(revision.id)
+
+
+def adopt(session: WriteSession, content: Content, like: Item) -> Item:
+    """Let another store's proposal wait in this one."""
+    if like.origin in ("file", "working tree") or content.value is None:
+        raise InputError("That is a change to a file of its store, and cannot be moved.")
+    revision = session.writer.draft(content, origin=like.origin, run_id=like.run_id)
+    session.writer.append([events.Proposed(revision)])
+    return session.writer.reread(revision.id)
+
+
 def approve_edited(session: WriteSession, id: str, value: str) -> Item:
     """Withdraw a proposal, and save it with the reviewer's value instead."""
-    proposal = _waiting(session, id)
+    proposal = waiting(session, id)
     content = checked(replace(proposal, value=value))
     content = replace(without_outdated_labels(proposal, content.value), value=content.value)
     refuse_threats(content.text)
-    revision = session.writer.draft(content, origin="person", run_id=proposal.run_id)
+    revision = session.writer.draft(
+        content, origin="person", run_id=proposal.run_id, shared_as=proposal.shared_as or None
+    )
     session.writer.append([events.Withdrawn(proposal.id), events.Saved(revision)])
     return replace(session.writer.reread(revision.id), base_changed=proposal.base_changed)
 
@@ -165,13 +191,14 @@ def _proposed_again(session: WriteSession, item: Item) -> events.Proposed:
     return events.Proposed(revision)
 
 
-def _already_known(view: MemoryView, new: Content) -> Item | None:
+def _already_known(view: MemoryView, new: Content, served: Item | None) -> Item | None:
     """Find the item that makes an agent's proposal pointless: it holds, waits or was rejected."""
     value = new.value or ""
     held = view.holding(new.slot)
     may_be_renamed = held is None and is_statement(value)
     for item in view.with_fingerprint(fingerprint(value)):
-        is_open = item.status in ("approved", "proposed")
+        is_outranked = item.slot == new.slot and served is not None and served.id != item.id
+        is_open = item.status == "proposed" or (item.status == "approved" and not is_outranked)
         if item.slot != new.slot:
             is_beside_it = is_open and item.namespace == new.namespace
             if may_be_renamed and is_beside_it and new.triggers in ({}, item.triggers):
@@ -199,15 +226,19 @@ def _is_the_agents_own(session: WriteSession, new: Content) -> bool:
     return old is None or (old.type == new.type and old.origin == "agent" and not old.triggers)
 
 
-def _waiting(session: WriteSession, id: str) -> Item:
-    """Find a proposal by the start of its id."""
+def starting_with(view: MemoryView, id: str) -> list[Item]:
+    """Return up to two revisions whose ids start as a person typed it."""
     prefix = id.strip().lower()
-    is_id = prefix.isascii() and prefix.isalnum()
-    found = session.view.starting_with(prefix) if is_id else []
+    return view.starting_with(prefix) if prefix.isascii() and prefix.isalnum() else []
+
+
+def waiting(session: WriteSession, id: str) -> Item:
+    """Find a proposal by the start of its id."""
+    found = starting_with(session.view, id)
     if not found:
         raise NotFoundError(f"No proposal has the id {id!r}. `anymo memory review` shows them.")
     if len(found) > 1:
-        raise InputError(f"Several ids start with {prefix}. Give more of it.")
+        raise InputError(f"Several ids start with {id.strip().lower()}. Give more of it.")
     item = found[0]
     if item.origin == "file" and item.source:
         session.files.look_at(item.source)  # If it was edited again, this version is withdrawn.

@@ -1,7 +1,7 @@
 """Memory as the rest of Anymo sees it: one object, with a door for each kind of user."""
 
 import contextlib
-from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anymo.errors import AnymoError
@@ -9,9 +9,12 @@ from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.runs.api import Runs
 from anymo.memory.api import Memory
-from anymo.memory.approved import ApprovedMemory
-from anymo.memory.items import Item
+from anymo.memory.approved import ApprovedMemory, Store
+from anymo.memory.editor import Editor
+from anymo.memory.editors import Editors
+from anymo.memory.items import Item, Slot
 from anymo.memory.place import StorePlace
+from anymo.memory.sharing.sharer import Sharer
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.safety.actor import Actor
@@ -26,7 +29,7 @@ if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
 
 
 class MemoryComponent:
-    """Opens the stores at some places. Reads see them all, and writes go to the first.
+    """Opens the store at a place, and reads it together with shared and personal memory.
 
     Attributes:
         api: What callers get as `Workspace.memory`.
@@ -34,20 +37,42 @@ class MemoryComponent:
     """
 
     def __init__(
-        self, places: Sequence[StorePlace], *, runs: Runs, eraser: Eraser, actor: Actor
+        self,
+        place: StorePlace,
+        *,
+        root: Path,
+        personal: "MemoryComponent | None",
+        runs: Runs,
+        eraser: Eraser,
+        actor: Actor,
     ) -> None:
-        self._stores = [MemoryDatabase(place) for place in places]
-        self._own_store = self._stores[0]
+        self._own_store = MemoryDatabase(place)
         self._eraser = eraser
         self._actor = actor
-        self.approved = ApprovedMemory(self._stores)
-        self.api = Memory(self._own_store, self.approved, runs=runs, eraser=eraser, actor=actor)
+        self._sharer = Sharer(root, self._own_store)
+        self._editor: Editor = Editor(self._own_store, eraser)
+        self._editors = Editors(self._editor, personal._editor if personal else None, self._sharer)
+        stores: list[Store] = [self._own_store]
+        if personal:
+            stores.append(personal._editor.store)
+        if self._sharer.store:
+            stores.append(self._sharer.store)
+        self.approved = ApprovedMemory(stores)
+        self.api = Memory(self._editors, self.approved, runs=runs, actor=actor)
 
     def browser(self) -> "Browser":
         """Return pages of memory for its owner."""
         from anymo.memory.paging import Browser
 
-        return Browser(self._own_store)
+        return Browser([editor.store for editor in self._editors], self._sharer)
+
+    def is_shared(self, slot: Slot) -> bool:
+        """Tell whether a key has a file under .agents/memory/, here or upstream."""
+        return self._sharer.has(slot)
+
+    def awaits_trust(self) -> bool:
+        """Tell whether upstream's shared files would be served if the owner trusted them."""
+        return bool(self._sharer.subjects())
 
     def replica(self) -> "Replica":
         """Return the store as a copy to keep in step with others."""
@@ -69,19 +94,22 @@ class MemoryComponent:
 
     def subjects(self) -> list[Subject]:
         """Return what `anymo trust` asks about."""
-        return [subject for store in self._stores for subject in store.place.subjects()]
+        return [*self._own_store.place.subjects(), *self._sharer.subjects()]
 
     def repair(self) -> None:
         """Finish what a kill left undone. What stands in the way is reported by the next use."""
-        for store in self._stores:
-            with contextlib.suppress(AnymoError), waiting_at_most(0.2):
-                store.catch_up()
+        with contextlib.suppress(AnymoError), waiting_at_most(0.2):
+            self._own_store.catch_up()
+            if self._own_store.is_trusted():
+                self._own_store.place.update_the_copy()
 
     def scrub(self) -> None:
         """Remove memory's copies of what has been erased from the log."""
         store = self._own_store
         if store.exists and store.place.is_trusted():
             store.write(lambda session: _scrub(session, store.place.log))
+        if store.place.copy and store.is_trusted():
+            store.place.copy.scrub(store.place.log)
 
 
 def _scrub(session: WriteSession, log: Log) -> None:

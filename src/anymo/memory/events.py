@@ -146,6 +146,12 @@ def adds_a_revision(event: Event) -> bool:
     return _RECORD_TYPES.get(event.type) in (Proposed, Saved, Received)
 
 
+def ids_forgotten_by(event: Event) -> list[str]:
+    """Return the revisions whose text an event says must go."""
+    forgets = _RECORD_TYPES.get(event.type) in (Erased, Tombstones)
+    return list(event.payload.get("revisions", ())) if forgets and event.payload else []
+
+
 def _converted(payload: Any, record_type: type) -> MemoryEvent | Erased:
     if record_type is Proposed:
         return Proposed(_revision(payload))

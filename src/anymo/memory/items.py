@@ -20,6 +20,7 @@ MAX_VALUE_BYTES = 1 << 20
 TRIGGERS = ("always", "paths", "commands", "when")
 
 Status = Literal["proposed", "approved", "rejected", "superseded", "undone", "withdrawn"]
+StoreName = Literal["project", "personal", "shared"]
 Slot = tuple[str, str]  # A namespace and a key.
 
 
@@ -72,6 +73,10 @@ class Revision(Content, frozen=True, kw_only=True):
     run_id: str | None = None
     seq: int | None = None  # The event of that run in which a person said it.
     allowed_threat: str | None = None
+    # For a key that is shared through git:
+    shared_as: str = ""  # The name of its file.
+    shared_since: str = ""  # Upstream's commit when this was written.
+    shared_version: str = ""  # The id of upstream's item, which this holds in place of.
 
     def is_based_on(self, other: "Revision | None") -> bool:
         """Tell whether it was made as a change of `other`, or as a new item if that is None."""
@@ -93,10 +98,11 @@ class Item(Revision, frozen=True, kw_only=True):
         paths: Globs. Reading or editing a file that matches brings it.
         commands: Leading words, such as "git commit". Running such a command brings it.
         when: Phrases for the occasions on which it is needed.
+        store: Where it is kept: "project", "personal", or "shared" for a file from upstream.
         status: "proposed", "approved", "rejected", "superseded", "undone" or "withdrawn".
         origin: How it came, such as "person", "agent", "file", "import" or "sync".
         parents: The id of the version that it was made against, if any.
-        path: Its file, under .anymo/memory/.
+        path: Its file, under its store's .anymo/memory/. A shared item's is from the root.
         run_id: The run that it came from, if any.
         created: When it was saved or proposed.
         decided: When its status last changed.
@@ -104,17 +110,30 @@ class Item(Revision, frozen=True, kw_only=True):
         base_changed: The key's value changed between the proposal and its approval.
     """
 
+    store: StoreName = "project"
     status: Status = "proposed"
     created: datetime
     decided: datetime | None = None
     duplicate: bool = False
     base_changed: bool = False
 
+    def outranks(self, other: "Item") -> bool:
+        """Tell whether it is served in place of another store's item of its key.
+
+        Upstream's file goes before the project's item, unless that was approved as a change of
+        this very version of the file. Both go before a personal item.
+        """
+        if self.store == "shared":
+            return other.store == "personal" or other.shared_version != self.id
+        if other.store == "shared":
+            return self.store == "project" and self.shared_version == other.id
+        return self.store == "project" and self.value is not None
+
     def to_dict(self) -> dict[str, Any]:
         """Return the item as JSON values, as the commands print it with --json."""
         fields: dict[str, Any] = msgspec.to_builtins(self)
-        del fields["source_hash"]
-        del fields["frontmatter"]
+        for name in ("source_hash", "frontmatter", "shared_as", "shared_since", "shared_version"):
+            del fields[name]
         for name in ("parents", "paths", "commands", "when"):
             fields[name] = list(fields[name])
         return {"id": self.id, "status": self.status, **fields}
@@ -136,6 +155,12 @@ def content_fields(content: Content) -> dict[str, Any]:
 def content_of(revision: Content) -> Content:
     """Return what a revision says, without its id or history."""
     return Content(**content_fields(revision))
+
+
+def is_private(item: Item) -> bool:
+    """Tell whether an item is about its owner, and so stays out of files that others get."""
+    is_about_the_user = item.namespace == "user" or item.type.startswith("user")
+    return is_about_the_user or item.store == "personal"
 
 
 def partition_of(type: str) -> str:

@@ -3,22 +3,26 @@
 It shows proposals and withheld items too, so nothing read here may go to a model.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 
 from anymo.config import MEMORY_TYPES
 from anymo.memory import changes
-from anymo.memory.approved import threat_in
+from anymo.memory.approved import Store, threat_in
 from anymo.memory.items import NAMESPACES, Counts, Item, Slot, checked_choice, partition_of
 from anymo.memory.markdown.format import PREFIXES
 from anymo.memory.review import Proposal
 from anymo.memory.review_queue import PagedQueue
+from anymo.memory.sharing.sharer import Sharer
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.view import END_OF_TIME, MemoryView
 
+Row = TypeVar("Row")
 _MOST_MOVED_TO_FRONT = 1000
 
 
@@ -31,39 +35,54 @@ class KeyState(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Browser:
-    """Pages through one store. Reading raises RefusedError while the store is not trusted."""
+    """Pages through the project's, the personal and the shared store, in that order.
 
-    def __init__(self, store: MemoryDatabase) -> None:
-        self._store = store
-        self._queue = PagedQueue()
+    Reading raises RefusedError while the project's store is not trusted.
+    """
+
+    def __init__(self, stores: Sequence[MemoryDatabase], sharer: Sharer) -> None:
+        self._writable = stores
+        self._sharer = sharer
+        self._queues = {store.name: PagedQueue() for store in stores}
         self._first_in_queue: list[str] = []
 
     def is_trusted(self) -> bool:
-        """Tell whether the store can be read."""
-        return self._store.place.is_trusted()
+        """Tell whether the stores can be read."""
+        return all(store.is_trusted() for store in self._writable)
 
     def counts(self) -> Counts:
         """Count the items and the proposals."""
-        return self._store.read(MemoryView.counts)
+        each = [store.read(MemoryView.counts) for store in self._stores()]
+        return Counts(
+            items=sum(counts.items for counts in each),
+            pending=sum(counts.pending for counts in each),
+            problems={path: why for counts in each for path, why in counts.problems.items()},
+        )
 
     def revisions(self, ids: Iterable[str], skip: int = 0, most: int | None = None) -> list[Item]:
         """Return the revisions with these ids. What has been forgotten is left out."""
         end = None if most is None else skip + most
+        wanted = list(ids)
 
-        def find(view: MemoryView) -> list[Item]:
-            return list(islice(filter(None, map(view.revision, ids)), skip, end))
+        def find(view: MemoryView) -> dict[str, Item]:
+            return {item.id: item for item in islice(filter(None, map(view.revision, wanted)), end)}
 
-        return self._store.read(find)
+        found: dict[str, Item] = {}
+        for store in self._stores():
+            found |= store.read(find)
+        return [found[id] for id in wanted if id in found][skip:end]
 
-    def key_state(self, slot: Slot, as_of: int | None = None) -> KeyState:
-        """Return how a key stands, with its value now or at a time."""
+    def key_state(self, named: Item, as_of: int | None = None) -> KeyState:
+        """Return how a revision's key stands in its store, with its value now or at a time."""
+        slot = named.slot
 
         def find(view: MemoryView) -> KeyState:
             item = view.item(slot, END_OF_TIME if as_of is None else as_of)
             threat = threat_in(item) if item else None
-            return KeyState(item=item, threat=threat, can_undo=view.holding(slot) is not None)
+            can_undo = named.store != "shared" and view.holding(slot) is not None
+            return KeyState(item=item, threat=threat, can_undo=can_undo)
 
-        return self._store.read(find)
+        return self._store_of(named).read(find)
 
     def items(
         self,
@@ -83,9 +102,14 @@ class Browser:
         if type and partition not in ("", partition_of(type)):
             return []
 
-        def find(view: MemoryView) -> list[Item]:
+        def find(store: Store, skip: int, most: int) -> list[Item]:
+            return store.read(
+                partial(in_view, is_shared=store.name == "shared", skip=skip, most=most)
+            )
+
+        def in_view(view: MemoryView, *, is_shared: bool, skip: int, most: int) -> list[Item]:
             return view.items_by_path(
-                path_prefix=_path_prefix(partition, type),
+                path_prefix="" if is_shared and not partition else _path_prefix(partition, type),
                 namespace=namespace,
                 key_part=key,
                 type=type,
@@ -94,31 +118,68 @@ class Browser:
                 most=most,
             )
 
-        return self._store.read(find)
+        return _page_across(self._stores(), find, skip, most)
 
-    def history(self, slot: Slot, skip: int, most: int) -> list[tuple[Item, Item | None]]:
+    def history(self, named: Item, skip: int, most: int) -> list[tuple[Item, Item | None]]:
         """Return a page of a key's revisions, newest first, each with the one that it changed."""
 
         def find(view: MemoryView) -> list[tuple[Item, Item | None]]:
-            revisions = view.latest_revisions(slot, skip, most)
+            revisions = view.latest_revisions(named.slot, skip, most)
             return [(item, _changed_by(item, view)) for item in revisions]
 
-        return self._store.read(find)
+        return self._store_of(named).read(find)
 
     def proposals(self, skip: int, most: int) -> list[Proposal]:
         """Return a page of the queue: what was taken back first, and then the oldest."""
         first = self._first_in_queue
-        return self._store.read(lambda view: self._queue.page(view, first, skip, most))
+
+        def find(store: Store, skip: int, most: int) -> list[Proposal]:
+            return store.read(lambda view: self._queues[store.name].page(view, first, skip, most))
+
+        stores = [store for store in self._writable if store.exists]
+        return list(
+            map(self._sharer.compared_with_upstream, _page_across(stores, find, skip, most))
+        )
 
     def take_back(self, decisions: Sequence[tuple[str, str]]) -> list[str]:
         """Put decided proposals at the front of the queue again. See `changes.take_back`."""
-        ids = self._store.write(lambda session: changes.take_back(session, decisions))
+        homes = {item.id: item.store for item in self.revisions(id for id, _ in decisions)}
+        ids = []
+        for store in self._writable:
+            own = [
+                pair
+                for pair in decisions
+                if homes.get(pair[0], self._writable[0].name) == store.name
+            ]
+            if own:
+                ids += store.write(partial(changes.take_back, decisions=own))
         self._first_in_queue = [*ids, *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
         return ids
 
     def as_seen(self, seen: Mapping[Slot, str | None]) -> AbstractContextManager[None]:
         """Let the first write inside happen only if the revisions with these ids still hold."""
-        return self._store.as_seen(seen)
+        return self._writable[0].as_seen(seen)
+
+    def _stores(self) -> list[Store]:
+        stores: list[Store | None] = [*self._writable, self._sharer.store]
+        return [store for store in stores if store and store.exists]
+
+    def _store_of(self, item: Item) -> Store:
+        return next((s for s in self._stores() if s.name == item.store), self._writable[0])
+
+
+def _page_across(
+    stores: Sequence[Store], find: Callable[[Store, int, int], list[Row]], skip: int, most: int
+) -> list[Row]:
+    """A page of the stores' rows, one store after another. The first is usually all it takes."""
+    rows: list[Row] = []
+    for store in stores:
+        found = find(store, skip, most - len(rows))
+        rows += found
+        if len(rows) == most or store is stores[-1]:
+            break
+        skip = 0 if found else skip - len(find(store, 0, skip))
+    return rows
 
 
 def _path_prefix(partition: str, type: str) -> str:

@@ -1,24 +1,35 @@
 """Where a store of memory is, and whether what is there may be served."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import msgspec
 
 from anymo.config import CONFIG_FILE, SemanticSettings, load_local_settings
-from anymo.errors import RefusedError
+from anymo.errors import AnymoError, RefusedError
 from anymo.log.events import Log
+from anymo.log.memory_copy import MemoryCopy
 from anymo.log.records import MEMORY
+from anymo.memory.items import StoreName
 from anymo.safety.trust import Subject, Trust
 from anymo.storage.layout import StateFolder
+from anymo.storage.sqlite import waiting_at_most
 
 
 class StorePlace(msgspec.Struct, frozen=True, kw_only=True):
     """A store's folder and log. If git tracks the folder, it may have come with a clone."""
 
+    name: StoreName
     state: StateFolder
     log: Log
     trust: Trust
+    copy: MemoryCopy | None = None  # In a repository.
+
+    def update_the_copy(self) -> None:
+        """Copy new events to git's folder. A failure there stops no save, and is tried again."""
+        if self.copy:
+            with suppress(AnymoError), waiting_at_most(1):
+                self.copy.follow(self.log)
 
     def is_trusted(self) -> bool:
         """Tell whether the store is the owner's own, or was trusted as it is now."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from anymo.memory.items import Item, partition_of
+from anymo.memory.items import Content, Item, partition_of
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
 
@@ -14,6 +14,10 @@ _ORIGINS = {
     "agent": "proposed by an agent or a program",
     "file": "changed in the file",
     "import": "imported from",
+    "git": "from the upstream branch",
+    "working tree": "changed in",
+    "share": "shared by you",
+    "unshare": "no longer shared",
     "person": "saved by you",
     "sync": "from another of your machines",
     "team": "from the team's member",
@@ -58,6 +62,10 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append("This unpins it.")
         if re.search(r"(?im)^(?:path|command|globs?)\s*:", self.item.frontmatter):
             warnings.append("In frontmatter, only always, paths, commands and when are triggers.")
+        if self.item.store == "personal":
+            warnings.append("This is personal: all of your projects will get it.")
+        if self.item.shared_version and self.item.shared_as:
+            warnings.append("This changes a shared file. Others get it once that is merged.")
         if partition_of(self.item.type) == "agent":
             warnings.append("This becomes part of the agent itself.")
         return warnings
@@ -76,7 +84,7 @@ def origin_in_words(origin: str) -> str:
     return _ORIGINS.get(origin, f"from {origin}")
 
 
-def triggers_in_words(item: Item) -> list[tuple[str, str]]:
+def triggers_in_words(item: Content) -> list[tuple[str, str]]:
     """List each of an item's triggers with the name of its kind."""
     pairs = [("always", "pinned")] if item.always else []
     pairs += [("path", glob) for glob in item.paths]

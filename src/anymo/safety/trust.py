@@ -3,13 +3,17 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from anymo.safety.actor import Actor
 from anymo.storage.atomic import write_atomically
-from anymo.storage.layout import STATE_FOLDER, folders_to_git_root
+from anymo.storage.checkouts import checkout_of
+from anymo.storage.layout import STATE_FOLDER, data_folder
+
+_TICKET = "ticket"
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -24,15 +28,15 @@ class Trust:
     """Records what the owner has trusted in one workspace, in a folder that no clone can reach."""
 
     def __init__(self, root: Path) -> None:
-        self._root = root
+        self.home = root  # The folder that holds .anymo/.
         self.sources: list[Callable[[], Iterable[Subject]]] = []
         # The stamp of git's index, and whether it tracked .anymo/. One value, for threads' sake.
         self._checked: tuple[object, bool] = (None, False)
 
     def is_needed(self) -> bool:
         """Return whether git tracks .anymo/. If so, even its memory and skills need trust."""
-        folders = folders_to_git_root(self._root)
-        index = _git_index(folders[-1]) if folders else None
+        checkout = checkout_of(self.home)
+        index = checkout.git_folder / "index" if checkout else None
         if index is None or not index.is_file():
             return False
         found = index.stat()
@@ -45,12 +49,14 @@ class Trust:
 
     def accepts(self, subject: Subject) -> bool:
         """Return whether the subject was trusted with exactly the content that it has now."""
-        record = self._record(subject)
-        return record.is_file() and record.read_bytes() == _digest(subject.content)
+        record = self.private_folder(create=False) / _name_of(subject)
+        return os.path.isfile(record) and record.read_bytes() == _digest(subject.content)
 
     def grant(self, subject: Subject) -> None:
         """Record the subject's content as trusted, without checking who asks."""
-        write_atomically(self._record(subject), _digest(subject.content))
+        folder = self.private_folder()
+        write_atomically(folder / _name_of(subject), _digest(subject.content))
+        self._leave_a_ticket(folder)
 
     def waiting(self) -> list[Subject]:
         """List the subjects from all `sources` that are not trusted as they are now."""
@@ -76,33 +82,51 @@ class Trust:
 
         command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase){STATE_FOLDER}"]
         try:
-            return bool(subprocess.run(command, cwd=self._root, capture_output=True).stdout)
+            return bool(subprocess.run(command, cwd=self.home, capture_output=True).stdout)
         except OSError:
             return True
 
     def own_folder(self) -> Path:
         """Return where views are kept: not in a tracked .anymo/, where a pull could forge them."""
-        return self.private_folder() if self.is_needed() else self._root / STATE_FOLDER
+        return self.private_folder() if self.is_needed() else self.home / STATE_FOLDER
 
     def private_folder(self, *, create: bool = True) -> Path:
         """Return this workspace's folder in the user's data folder, outside the repository."""
-        import platformdirs
-
-        name = _digest(os.fsencode(self._root)).decode()
-        folder = platformdirs.user_data_path("anymo") / "trusted" / name
+        folder = _private_folder_of(self.home)
+        if not os.path.isdir(folder):
+            self._follow_a_move(folder)
         if create:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
-    def _record(self, subject: Subject) -> Path:
-        return self.private_folder() / _digest(os.fsencode(subject.name)).decode()
+    def _leave_a_ticket(self, folder: Path) -> None:
+        """Put one random text in both places, by which a moved workspace claims its records."""
+        in_the_workspace = self.home / STATE_FOLDER / _TICKET
+        ticket = os.urandom(16).hex().encode() + os.fsencode(self.home)
+        with suppress(OSError):
+            if not self.is_needed():  # Whoever can read the repository could copy it.
+                write_atomically(in_the_workspace, ticket, sync=False)
+                write_atomically(folder / _TICKET, ticket, sync=False)
+
+    def _follow_a_move(self, folder: Path) -> None:
+        with suppress(OSError, ValueError):
+            path = self.home / STATE_FOLDER / _TICKET
+            ticket = path.read_bytes() if path.is_file() else b""
+            old_home = Path(os.fsdecode(ticket[32:]))
+            if not ticket or (old_home / STATE_FOLDER).exists():  # A copy inherits nothing.
+                return
+            old_folder = _private_folder_of(old_home)
+            if (old_folder / _TICKET).read_bytes() == ticket:
+                old_folder.rename(folder)
+                self._leave_a_ticket(folder)
 
 
-def _git_index(top: Path) -> Path:
-    git = top / ".git"
-    if git.is_file():  # A worktree or a submodule.
-        git = top / os.fsdecode(git.read_bytes()).removeprefix("gitdir:").strip()
-    return git / "index"
+def _private_folder_of(home: Path) -> Path:
+    return data_folder() / "trusted" / _digest(os.fsencode(home)).decode()
+
+
+def _name_of(subject: Subject) -> str:
+    return _digest(os.fsencode(subject.name)).decode()
 
 
 def _digest(content: bytes) -> bytes:

@@ -31,7 +31,8 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     ref: str | None = None
     speaker: str | None = None  # Set for messages, with their number in the conversation.
     turn: int = 0
-    namespace: str | None = None  # Set for memories.
+    namespace: str | None = None  # Set for memories, as is the next.
+    store: str | None = None
 
 
 # First line, last line, text and terms. A plain tuple crosses between processes fastest.

@@ -1,7 +1,7 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import chain
@@ -70,11 +70,17 @@ class Engine:
         settings: Callable[[], SearchSettings],
         progress: Progress,
         semantic: "Callable[[], Semantic] | None" = None,
+        *,
+        folders: Mapping[Source, Callable[[], Path | None]] | None = None,
+        sift: Callable[[list[Candidate]], list[Candidate]] = list,
     ) -> None:
+        """`folders` has those of indexes kept apart, and `sift` drops what is not to be found."""
+        self._sift = sift
         self._settings = settings
         self._progress = progress
         self._semantic = semantic
         self._indexes = IndexSet(sources, folder, settings, progress)
+        self._indexes.folders.update(folders or {})
 
     @property
     def occasional(self) -> list[OccasionalSource]:
@@ -136,7 +142,7 @@ class Engine:
         found = recovering(partial(self._find, request, indexes), caches=2 * len(indexes))
         hits = rank(
             found.plan,
-            found.candidates,
+            self._sift(found.candidates),
             found.corpus,
             settings,
             limit=max(limit, RERANKED) if reranker else limit,

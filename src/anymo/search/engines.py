@@ -1,7 +1,7 @@
 """A workspace's search engines, which share one set of index files."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +11,13 @@ from anymo.memory.approved import ApprovedMemory
 from anymo.memory.place import StorePlace
 from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
+from anymo.search.index.finder import Candidate
 from anymo.search.sources.files import FileSource
 from anymo.search.sources.history import HistorySource
 from anymo.search.sources.memory import MemorySource
 from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
 from anymo.skills.library import Skills
+from anymo.storage.layout import StateFolder
 from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
@@ -40,6 +42,8 @@ class Engines:
         *,
         root: Path,
         home: StorePlace,
+        checkout_state: StateFolder,
+        personal: "Engines | None",
         artifacts: Artifacts,
         memory: ApprovedMemory,
         skills: Skills,
@@ -52,9 +56,17 @@ class Engines:
         self._memory = memory
         self._progress = progress
         self._history = HistorySource(home.log, artifacts)
-        self._memories = MemorySource(memory)
+        self._memories: MemorySource = MemorySource(memory.without_personal())
+        self._personal: Engines | None = personal
         files = FileSource(root, lambda: load_settings(root).index)
-        self.full = self._engine([files, self._history, self._memories], cache(self._semantic))
+        self._folders: dict[Source, Callable[[], Path | None]] = {}
+        if checkout_state is not home.state:
+            self._folders[files] = partial(checkout_state.ensure, "query")
+        sources: list[Source] = [files, self._history, self._memories]
+        if personal:  # Its index stays with it, so that none of it enters the project's folder.
+            self._folders[personal._memories] = personal._folder_if_used
+            sources.append(personal._memories)
+        self.full = self._engine(sources, cache(self._semantic))
         self.full.occasional += [SkillSource(skills), ToolSource(registry)]
         self.of_history = self._engine([self._history])
         self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)
@@ -73,7 +85,9 @@ class Engines:
 
     def _hurried(self, most_events: int) -> Engine:
         history = HistorySource(self._home.log, self._artifacts, most_events)
-        return self._engine([history, MemorySource(self._memory, _MEMORIES_IN_A_HOOK)])
+        memories = MemorySource(self._memory.without_personal(), _MEMORIES_IN_A_HOOK)
+        personal = [self._personal._memories] if self._personal else []
+        return self._engine([history, memories, *personal])
 
     def _engine(
         self, sources: Sequence[Source], semantic: "Callable[[], Semantic] | None" = None
@@ -84,7 +98,18 @@ class Engines:
             settings=lambda: load_settings(self._root).search,
             progress=self._progress,
             semantic=semantic,
+            folders=self._folders,
+            sift=self._without_outranked,
         )
+
+    def _without_outranked(self, candidates: list[Candidate]) -> list[Candidate]:
+        """The personal index serves every project, and so has keys that this one overrides."""
+        personal = {each.document.key for each in candidates if each.document.store == "personal"}
+        outranked = personal - self._memory.served_among(personal) if personal else set()
+        return [each for each in candidates if each.document.key not in outranked]
+
+    def _folder_if_used(self) -> Path | None:
+        return self._index_folder() if self._home.state.path.is_dir() else None
 
     def _index_folder(self) -> Path:
         views = self._home.trust.own_folder()

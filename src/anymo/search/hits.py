@@ -33,6 +33,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     seq: int | None
     ref: str | None
     namespace: str | None = None  # Set for a memory, whose key is unique only within it.
+    store: str | None = None  # For a memory: "project", "personal" or "shared".
 
     def to_dict(self) -> dict[str, Any]:
         """Return the hit as plain values that JSON can hold."""
@@ -48,6 +49,9 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"
         if self.run_id:
             return f"{self.title} (run {self.run_id[:12]}, seq {self.seq})"
+        remarks = []
         if self.namespace and self.namespace != _DEFAULT_NAMESPACE:
-            return f"{self.title} (namespace {self.namespace})"
-        return self.title
+            remarks.append(f"namespace {self.namespace}")
+        if self.store and self.store != "project":
+            remarks.append(self.store)
+        return f"{self.title} ({', '.join(remarks)})" if remarks else self.title

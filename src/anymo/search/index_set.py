@@ -44,16 +44,23 @@ class IndexSet:
         self._settings = settings
         self._progress = progress
         self.occasional: list[OccasionalSource] = []
+        # For a source whose index is kept apart. While it gives None, the source is not searched.
+        self.folders: dict[Source, Callable[[], Path | None]] = {}
 
     def for_scopes(self, settings: SearchSettings, scopes: Collection[str] = SCOPES) -> list[Index]:
         """Return the indexes that a search of these scopes reads, without opening them."""
-        folder = self._folder()
         sources = [source for source in self._sources if _has_any(source, scopes)]
         are_scopes_named = len(scopes) < len(SCOPES)
         for source in self.occasional:
             if _has_any(source, scopes) and (are_scopes_named or source.is_worth_searching()):
                 sources.append(source)
-        return [Index(source, folder, full_text=has_full_text(settings)) for source in sources]
+        folder = self._folder()
+        indexes = []
+        for each in sources:
+            place = self.folders[each]() if each in self.folders else folder
+            if place:
+                indexes.append(Index(each, place, full_text=has_full_text(settings)))
+        return indexes
 
     def rebuild(self) -> None:
         """Build every index again from nothing."""

@@ -11,6 +11,7 @@ from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
+PERSONAL_HELP = "True for what is about the user, and holds in all of their projects."
 TRIGGER_HELP = {
     "always": "True only for a rule that every task needs.",
     "paths": "Globs from the project's root of the files that it is for, such as db/**.",
@@ -75,6 +76,7 @@ class ProposeMemory(Arguments, frozen=True):
     paths: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["paths"])] = None
     commands: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["commands"])] = None
     when: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["when"])] = None
+    personal: Annotated[bool, Meta(description=PERSONAL_HELP)] = False
 
 
 class Shell(Arguments, frozen=True):

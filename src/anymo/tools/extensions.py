@@ -70,7 +70,7 @@ def load_extensions(root: Path, trust: Trust) -> Extensions:
     found = Extensions()
     for folder in (root, *plugins.bundles(root)):
         try:
-            extension = _own(root) if folder == root else _plugin(folder)
+            extension = _own(trust.home, root) if folder == root else _plugin(folder)
         except SettingsError as error:
             found.problems.append(str(error))
             continue
@@ -97,15 +97,15 @@ def provider_subject(name: str, profile: Provider) -> Subject:
     )
 
 
-def provider_subjects(root: Path) -> list[Subject]:
+def provider_subjects(home: Path) -> list[Subject]:
     """List the providers that the workspace's own settings name, trusted or not."""
-    profiles = load_local_settings(root / STATE_FOLDER).providers
+    profiles = load_local_settings(home / STATE_FOLDER).providers
     return [provider_subject(name, profile) for name, profile in profiles.items()]
 
 
-def _own(root: Path) -> Extension | None:
+def _own(home: Path, root: Path) -> Extension | None:
     name = f"{STATE_FOLDER}/{MCP_FILE}"
-    servers = _servers_in(root / name, name)
+    servers = _servers_in(home / name, name)
     if not servers:
         return None
     subject = Subject(name, msgspec.json.encode(servers), _describe_servers(servers))

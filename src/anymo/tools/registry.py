@@ -47,7 +47,7 @@ class Registry:
     def subjects(self) -> list[Subject]:
         """List what `anymo trust` may have to ask about: providers, extensions and runtimes."""
         runtimes, _ = self._runtime_subjects_and_problems()
-        return [*provider_subjects(self._root), *self.extensions().untrusted, *runtimes]
+        return [*provider_subjects(self._trust.home), *self.extensions().untrusted, *runtimes]
 
     def problems(self) -> list[str]:
         """Say what is wrong with each extension or runtimes file that cannot be read."""
@@ -111,7 +111,7 @@ class Registry:
         from anymo.tools.runtimes import load_runtimes, subjects_of
 
         try:
-            return subjects_of(load_runtimes(self._root)), []
+            return subjects_of(load_runtimes(self._trust.home)), []
         except SettingsError as error:
             return [], [str(error)]
 

@@ -71,9 +71,9 @@ class Runtimes(msgspec.Struct, frozen=True):
     test: Command | None
 
 
-def load_runtimes(root: Path) -> Runtimes:
+def load_runtimes(home: Path) -> Runtimes:
     """Read runtimes.toml, trusted or not. To start a command, use `trusted_runtimes`."""
-    file = load_toml(root / FILE, FILE, _File)
+    file = load_toml(home / FILE, FILE, _File)
     commands = checked_entries(FILE, "runtimes", file.runtimes, dict[_Name, Command])
     return Runtimes(commands, file.test)
 
@@ -88,9 +88,9 @@ def subjects_of(settings: Runtimes) -> list[Subject]:
     return [Subject(FILE, msgspec.json.encode(settings), tuple(does))]
 
 
-def trusted_runtimes(root: Path, trust: Trust) -> Runtimes:
+def trusted_runtimes(trust: Trust) -> Runtimes:
     """Read runtimes.toml, or raise RefusedError if it is not trusted as it is now."""
-    settings = load_runtimes(root)
+    settings = load_runtimes(trust.home)
     if not all(map(trust.accepts, subjects_of(settings))):
         raise RefusedError(
             f"{FILE} is new or has changed, so nothing was started. Run `anymo trust`."

@@ -180,6 +180,7 @@ class Toolbox:
                 paths=given.paths,
                 commands=given.commands,
                 when=given.when,
+                personal=given.personal,
                 run_id=self._journal.run.id,
             )
         except ThreatError as error:

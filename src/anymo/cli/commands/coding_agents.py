@@ -14,6 +14,7 @@ from anymo.integrations.coding_agents import connect as connecting
 from anymo.integrations.coding_agents import hook_process
 from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
 from anymo.integrations.coding_agents.transcript_import import Report, import_file
+from anymo.storage.checkouts import checkout_of
 from anymo.workspace import Workspace
 
 _ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
@@ -51,7 +52,9 @@ def connect(
     root = None
     if not user:
         with Workspace.open(folder) as workspace:
-            root = workspace.root
+            # Clients read a worktree's hooks from the main checkout.
+            home = workspace.internals.state.path.parent
+            root = home if checkout_of(home) else workspace.root
     setup = setup_for(client, root)
     changes = connecting.plan(setup, root, remove=remove)
     for change in changes:

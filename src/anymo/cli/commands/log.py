@@ -1,4 +1,4 @@
-"""The `log` commands, for a log that lives on a team's PostgreSQL server."""
+"""The `log` commands, for a log that moves to a team's server, or that has lost events."""
 
 import os
 
@@ -10,7 +10,7 @@ from anymo.log import moving
 from anymo.log.location import URL_VARIABLE, Location
 from anymo.log.verify import Verification
 from anymo.safety.trust import Trust
-from anymo.storage.layout import StateFolder, find_root
+from anymo.storage.sites import Site
 from anymo.workspace import Workspace
 
 
@@ -34,7 +34,7 @@ def log() -> None:
 )
 @yes_option
 @workspace_options
-def move(to: str, yes: bool, workspace: str | None, agent: str | None, as_json: bool) -> None:
+def move(site: Site, to: str, yes: bool, as_json: bool) -> None:
     """Move the whole log. Every earlier checkpoint still verifies.
 
     Moving to the server deletes events.db once the copy verifies. Moving back leaves the
@@ -47,7 +47,7 @@ def move(to: str, yes: bool, workspace: str | None, agent: str | None, as_json: 
     """
     if to == "postgres" and os.environ.get(URL_VARIABLE):
         confirm("Whoever can read that database will be able to read this log. Move it?", yes)
-    location = _log_location(workspace, agent)
+    location = _log_location(site)
     if to == "postgres":
         result = moving.to_server(location)
         next_step = "Keep ANYMO_LOG_URL set."
@@ -57,11 +57,11 @@ def move(to: str, yes: bool, workspace: str | None, agent: str | None, as_json: 
     _print_result(result, as_json, verb="Moved", next_step=next_step)
 
 
-@log.command(short_help="Go on with a server's log that was restored from a backup.")
+@log.command(short_help="Go on with a log that was lost, or restored from a backup.")
 @yes_option
 @workspace_options
-def accept(yes: bool, workspace: str | None, agent: str | None, as_json: bool) -> None:
-    """Go on with the server's log although it lacks events that this workspace saw.
+def accept(site: Site, yes: bool, as_json: bool) -> None:
+    """Go on with the log although it lacks events that this workspace saw.
 
     Memory that it lacks is proposed again from its files. What was forgotten since the backup
     is back, and must be forgotten again.
@@ -70,17 +70,17 @@ def accept(yes: bool, workspace: str | None, agent: str | None, as_json: bool) -
     Example:
       anymo log accept
     """
-    confirm("Events that the server lacks are lost, and what they erased is back. Go on?", yes)
-    result = moving.accept(_log_location(workspace, agent))
-    with Workspace.open(workspace, agent=agent) as opened:
-        opened.memory.status()  # Reading memory proposes again what only its files still hold.
+    confirm("Events that the log lacks are lost, and what they erased is back. Go on?", yes)
+    result = moving.accept(_log_location(site))
+    with Workspace(site.root, stores=[site.state(create=True)]) as workspace:
+        workspace.memory.status()  # Reading memory proposes again what only its files still hold.
+        workspace.internals.location.watch.accept()  # Until then, the files told of the loss.
     _print_result(result, as_json, verb="Accepted", next_step="See `anymo memory review`.")
 
 
-def _log_location(path: str | None, agent: str | None) -> Location:
+def _log_location(site: Site) -> Location:
     # A Workspace refuses to open in exactly the states that these commands are there to mend.
-    root, _ = find_root(path, agent)
-    return Location(StateFolder(root, create=True), Trust(root))
+    return Location(site.state(create=True), Trust(site.home))
 
 
 def _print_result(result: Verification, as_json: bool, *, verb: str, next_step: str) -> None:

@@ -1,20 +1,20 @@
 """The `mcp-serve` command, which an agent's client starts to reach the workspace."""
 
 import sys
-from functools import partial
+from pathlib import Path
 
 import click
 
-from anymo.cli.options import in_workspace
+from anymo.cli.options import opened, workspace_options
 from anymo.cli.output import note
-from anymo.workspace import Workspace
+from anymo.storage.sites import Site
 
 
 @click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
 @click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
 @click.option("--allow-propose", is_flag=True, help="Add a tool that proposes memory for review.")
-@partial(in_workspace, create=False)
-def mcp_serve(workspace: Workspace, dotted_names: bool, allow_propose: bool, as_json: bool) -> None:
+@workspace_options
+def mcp_serve(site: Site, dotted_names: bool, allow_propose: bool, as_json: bool) -> None:
     """Serve the workspace to an agent, over MCP on stdin and stdout.
 
     Unless the workspace is named or already has .anymo/, nothing is written into it and a
@@ -28,4 +28,5 @@ def mcp_serve(workspace: Workspace, dotted_names: bool, allow_propose: bool, as_
 
     if sys.stdin.isatty():
         note("Waiting for an MCP client on stdin. `anymo connect` sets one up; Ctrl-C ends this.")
-    serve(workspace, dotted_names=dotted_names, allow_propose=allow_propose)
+    with opened(site.following(Path.cwd()), create=False) as workspace:
+        serve(workspace, dotted_names=dotted_names, allow_propose=allow_propose)

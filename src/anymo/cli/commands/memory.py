@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from anymo.cli import value_types
-from anymo.cli.commands import memory_review
+from anymo.cli.commands import memory_review, memory_sharing
 from anymo.cli.memory_options import (
     any_namespace_option,
     namespace_option,
@@ -31,7 +31,7 @@ from anymo.cli.output import (
 from anymo.config import MEMORY_TYPES
 from anymo.context.recall.given import last_given
 from anymo.errors import InputError, NotFoundError
-from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, TRIGGERS, Item
+from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, TRIGGERS, Item, checked_slot
 from anymo.memory.review import triggers_in_words
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.actor import require_person
@@ -56,7 +56,7 @@ def memory() -> None:
     """
 
 
-for _command in (memory_review.review, memory_review.approve, memory_review.reject):
+for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS):
     memory.add_command(_command)
 
 
@@ -92,6 +92,7 @@ def save(
       anymo memory save style "Short answers, please" --namespace user --type feedback
       anymo memory save undo "Every migration can be undone" --path "db/**"
       anymo memory save db --always
+      anymo memory save tone "Short answers, please" --personal
       anymo memory save runbook - < runbook.md
     """
     if propose and allow_threat:
@@ -99,7 +100,9 @@ def save(
     if value is None:
         if all(fields[name] is None for name in TRIGGERS):
             raise click.UsageError("Missing argument 'VALUE'.")
-        value = str(_approved(workspace, key, fields["namespace"]).value)
+        held = _approved(workspace, key, fields["namespace"])
+        value = str(held.value)
+        fields["personal"] = held.store == "personal"
     elif value == "-":
         value = _from_stdin()
     else:
@@ -117,7 +120,7 @@ def save(
     if not as_json and any(fields[name] is not None for name in TRIGGERS):
         triggers = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(item))
         click.echo(f"Triggers: {one_line(triggers) or 'none'}")
-    if fields["paths"]:
+    if fields["paths"] and item.store != "personal":
         for notice in notices_for(item.paths, workspace.root):
             note(notice)
 
@@ -191,12 +194,14 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     width = min(max((len(item.key) for item in items), default=0), 32)
     places = max([9, *(len(item.namespace) for item in items)])
     if items and sys.stdout.isatty():
-        heading = f"{'KEY':<{width}}  {'NAMESPACE':<{places}} {'TYPE':<14} {'LAST GIVEN':<22} VALUE"
+        kinds = f"{'NAMESPACE':<{places}} {'TYPE':<14} {'STORE':<8} {'LAST GIVEN':<22}"
+        heading = f"{'KEY':<{width}}  {kinds} VALUE"
         click.echo(styled(heading, dim=True))
     for item in items:
         key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
         given = f"given {local_time(times[item.slot])}" if item.slot in times else "not given yet"
-        kind = styled(f"{item.namespace:<{places}} {item.type:<14} {given:<22}", dim=True)
+        kind = f"{item.namespace:<{places}} {item.type:<14} {item.store:<8} {given:<22}"
+        kind = styled(kind, dim=True)
         click.echo(f"{key}  {kind} {_in_a_row(item)}")
     if not items:
         note("No approved memory. Save some with: anymo memory save KEY VALUE")
@@ -231,7 +236,8 @@ def edit(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
         report_item(msgspec.structs.replace(item, duplicate=True), as_json)
         return
     with memory_review.keeping(value):
-        saved = workspace.memory.save(key, value, namespace=namespace)
+        personal = item.store == "personal"
+        saved = workspace.memory.save(key, value, namespace=namespace, personal=personal)
     report_item(saved, as_json)
 
 
@@ -293,7 +299,15 @@ def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: b
     confirm(f"Erase {one_line(key)} in {namespace}, with all its history?", yes)
     require_person("forget")
     revisions = workspace.memory.history(key, namespace=namespace, proposals=True)
+    was_shared = workspace.internals.memory.is_shared(checked_slot(key, namespace))
     report_forgotten(workspace.memory.forget(key, namespace=namespace), as_json, "revision")
+    if was_shared or any(item.shared_as for item in revisions):
+        note(
+            "It was shared, so git still holds it, in its history and in other clones. "
+            "Commit the removal of its file under .agents/memory/."
+        )
+    if any(item.store == "personal" for item in workspace.memory.history(key, namespace=namespace)):
+        note("Your personal memory has this key too. To erase that, add --personal.")
     for run_id in dict.fromkeys(item.run_id[:12] for item in revisions if item.run_id):
         note(f"It came from a run that may still hold the words: anymo forget {run_id}")
 

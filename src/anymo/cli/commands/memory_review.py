@@ -13,6 +13,7 @@ from anymo.cli.keypress import key_presses
 from anymo.cli.memory_options import any_namespace_option, report_item, warn_if_base_changed
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import (
+    cannot_use,
     counted,
     local_time,
     note,
@@ -28,7 +29,7 @@ from anymo.memory.review import Proposal, origin_in_words, reviewed
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.workspace import Workspace
 
-_KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
+_KEYS = {"a": "approved", "e": "edited", "r": "rejected", "m": "moved", "s": "skipped", "q": "quit"}
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
 
@@ -38,6 +39,8 @@ _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what thi
 @in_workspace
 def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     """Step through the proposals. One key approves, edits, rejects or skips each.
+
+    Another moves it between the project and your personal memory.
 
     With --json, or with nothing on stdin, it only lists them.
 
@@ -61,7 +64,7 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
 
 def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
     """Ask about each proposal, and count the outcomes. Once stdin ends, the rest is only listed."""
-    keys = key_presses(("approve", "edit", "reject", "skip", "quit"))
+    keys = key_presses(("approve", "edit", "reject", "move", "skip", "quit"))
     tally = Counter[str]()
     has_input = True
     just_approved: dict[tuple[str, str], Item] = {}
@@ -88,7 +91,9 @@ def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
 def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, Item | None]:
     """What was decided, or "" if stdin has ended."""
     while True:
-        click.echo("[a]pprove  [e]dit  [r]eject  [s]kip  [q]uit: ", err=True, nl=False)
+        other = "project" if item.store == "personal" else "personal"
+        choices = f"[a]pprove  [e]dit  [r]eject  [m]ove to {other}  [s]kip  [q]uit: "
+        click.echo(choices, err=True, nl=False)
         try:
             key = next(keys, "")
         except KeyboardInterrupt:
@@ -100,6 +105,9 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
                 return outcome, None
             if outcome in ("approved", "rejected"):
                 return outcome, workspace.memory.decide([item.id], approve=outcome == "approved")[0]
+            if outcome == "moved":
+                item = workspace.memory.move(item.id)
+                click.echo(f"It now waits in {other} memory.", err=True)
             value = edited(item.value or "") if outcome == "edited" else None
             if value:
                 with keeping(value):
@@ -120,7 +128,9 @@ def _describe(proposal: Proposal, root: Path) -> str:
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
-    warnings = proposal.warnings() + list(map(one_line, notices_for(item.paths, root)))
+    warnings = proposal.warnings()
+    if item.store != "personal":
+        warnings += map(one_line, notices_for(item.paths, root))
     other = proposal.near_duplicate
     if other:
         said = shortened(str(other.value), 70)
@@ -167,7 +177,7 @@ def report_queue(workspace: Workspace) -> None:
     """Remark on the files that cannot be read, and on how many proposals wait."""
     status = workspace.memory.status()
     for path, problem in status["problems"].items():
-        note(f"Cannot use .anymo/memory/{one_line(path)}: {one_line(problem)}")
+        note(cannot_use(path, problem))
     note_waiting(status["pending"])
 
 
@@ -234,3 +244,6 @@ def _decide(
         click.echo(f"{'Approved' if approve else 'Rejected'} {counted(len(items), 'proposal')}.")
     for item in items:
         warn_if_base_changed(item)
+
+
+COMMANDS = (review, approve, reject)

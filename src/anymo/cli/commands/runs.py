@@ -162,6 +162,8 @@ def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
         erased = f", {result.erased:,} of them erased" if result.erased else ""
         click.echo(f"{styled('Verified', fg='green')} {counted(result.events, 'event')}{erased}.")
         click.echo(f"Checkpoint: {result.checkpoint}")
+    if result.notice:
+        note(result.notice)
     if not result.ok:
         raise click.ClickException(one_line(str(result.problem)))
 

@@ -76,7 +76,7 @@ def list_(workspace: Workspace, as_json: bool) -> None:
     """
     runtimes.write_example(workspace.internals.state)
     jobs = Bridge(workspace, note_masked).jobs()
-    configured = runtimes.load_runtimes(workspace.root).runtimes
+    configured = runtimes.load_runtimes(workspace.internals.trust.home).runtimes
     if as_json:
         worktrees = [msgspec.structs.asdict(job) for job in jobs]
         print_json({"runtimes": list(configured), "worktrees": worktrees})

@@ -7,6 +7,7 @@ import click
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import note, one_line, print_json
 from anymo.cli.status_table import print_status
+from anymo.integrations.coding_agents.connect import moved_connections
 from anymo.safety.actor import require_person
 from anymo.tools.runtimes import write_example
 from anymo.workspace import Workspace
@@ -46,6 +47,7 @@ def status(workspace: Workspace, show_all: bool, as_json: bool) -> None:
       anymo status --all
     """
     summary = workspace.status()
+    summary["notices"] += moved_connections(workspace.internals.state.path.parent)
     if as_json:
         print_json(summary)
     else:
@@ -77,16 +79,19 @@ def index(workspace: Workspace, as_json: bool) -> None:
 @yes_option
 @in_workspace
 def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
-    """Show what waits for your trust, and accept it as it is now. Any change withdraws that.
+    """Show what waits for your trust, and accept it.
 
-    This covers plugins/, mcp.toml, runtimes.toml, providers that `provider add` did not write
-    here, and the memory and skills of a .anymo/ that git tracks. Until then none of it is used.
+    This covers the shared memory in .agents/memory/, whose later changes count once they are
+    merged upstream. It also covers plugins/, mcp.toml, runtimes.toml, providers that `provider
+    add` did not write here, and the memory and skills of a .anymo/ that git tracks. Until then
+    none of it is used, and any change to these withdraws the trust.
 
     \b
     Example:
       anymo trust
     """
     require_person("trust")
+    workspace.internals.state.ensure()
     waiting = workspace.internals.trust.waiting()
     for subject in waiting:
         note(one_line(subject.name))

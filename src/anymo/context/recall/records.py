@@ -62,6 +62,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
             "id": self.id,
             "source": "memory" if self.item else "history",
             "namespace": self.item.namespace if self.item else None,
+            "store": self.item.store if self.item else None,
             "key": self.key,
             "text": self.text,
             "at": self.at,

@@ -6,13 +6,20 @@ import os
 import subprocess
 import tomllib
 from collections.abc import Callable
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from anymo.errors import AnymoError, SettingsError
-from anymo.integrations.coding_agents.clients import OUR_HOOK, SettingsFile, Setup
+from anymo.integrations.coding_agents.clients import (
+    CLIENTS,
+    OUR_HOOK,
+    SettingsFile,
+    Setup,
+    setup_for,
+)
 from anymo.safety.redact import mask_secrets
 from anymo.storage import jsonc_edits, toml_edits
 from anymo.storage.atomic import write_atomically
@@ -66,6 +73,28 @@ def is_connected(setup: Setup, root: Path | None) -> bool:
         return bool(plan(setup, root, remove=True))
     except (SettingsError, OSError):
         return False
+
+
+def moved_connections(root: Path) -> list[str]:
+    """Return a line for each client whose settings in a project name another folder as it."""
+    lines = []
+    for client in CLIENTS:
+        for file in setup_for(client, root).files:
+            named = _workspace_named_in(file)
+            if named and Path(named).is_absolute() and Path(named).resolve() != root:
+                lines.append(f"{client} is connected to {named}. Run `anymo connect {client}`.")
+    return lines
+
+
+def _workspace_named_in(file: SettingsFile) -> str | None:
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        text = _read(file.path).removeprefix(_BOM)
+        settings = tomllib.loads(text) if file.path.suffix == ".toml" else jsonc_edits.load(text)
+        for place in file.values:
+            for option, value in pairwise(_list_at(settings, (*place, "args"))):
+                if option == "--workspace":
+                    return str(value)
+    return None
 
 
 def apply(changes: list[Change]) -> None:

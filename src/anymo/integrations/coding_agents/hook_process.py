@@ -7,12 +7,13 @@ import sys
 import time
 from collections.abc import Sequence
 from itertools import pairwise
+from pathlib import Path
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.coding_agents.clients import HOOK_CLIENTS, has_hooks_of_its_own
 from anymo.integrations.coding_agents.hooks import HookClient, handle
 from anymo.storage.failures import note_failure
-from anymo.storage.layout import StateFolder, find_root
+from anymo.storage.sites import Site, find_site, site_around
 from anymo.storage.sqlite import waiting_at_most
 from anymo.workspace import Workspace
 
@@ -47,31 +48,32 @@ def _serve(options: dict[str, str]) -> None:
     agent = options.get("--agent")
     client = options.get("--client", "")
     is_named = bool(path or agent)
-    if not (is_named or os.environ.get("ANYMO_WORKSPACE")):
-        _enter_project_folder(event)
     try:
-        root, _ = find_root(path, agent)
+        site = _site_for(event, path, agent, client)
     except WorkspaceError:
         if is_named:
             raise
         return
+    is_the_users_hook = not is_named and client in HOOK_CLIENTS
+    if is_the_users_hook and any(has_hooks_of_its_own(client, f) for f in {site.root, site.home}):
+        return  # The project's hook gets the same event.
+    stores = site.stores(create=False, personal=agent is None)
+    state = stores[0]
+    if not state.can_store:  # No project's workspace, but personal memory is for everywhere.
+        stores = [store for store in stores[1:] if store.path.is_dir()]
+    if not stores:
+        return
     try:
-        workspace = Workspace.open(path, agent=agent, create=False)
+        workspace = Workspace(site.root, stores=stores)
     except AnymoError as error:
-        state = StateFolder(root, create=False)
-        if state.can_store:
-            note_failure(state, str(error))
+        note_failure(stores[0], str(error))
         raise
     with workspace:
-        if not workspace.internals.state.can_store:
-            return
-        is_the_users_hook = not is_named and client in HOOK_CLIENTS
-        if is_the_users_hook and has_hooks_of_its_own(client, workspace.root):
-            return  # The project's hook gets the same event.
         try:
             if problem:
                 raise InputError(problem)
-            reply = handle(workspace, event, HOOK_CLIENTS.get(client, HookClient()))
+            caller = HOOK_CLIENTS.get(client, HookClient())
+            reply = handle(workspace, event, caller, may_record=state.can_store)
             if reply:
                 print(json.dumps(reply), flush=True)
         except Exception as error:
@@ -79,6 +81,21 @@ def _serve(options: dict[str, str]) -> None:
             is_ours = isinstance(error, AnymoError | OSError)
             note_failure(workspace.internals.state, str(error) if is_ours else type(error).__name__)
             raise
+
+
+def _site_for(event: dict[str, object], path: str | None, agent: str | None, client: str) -> Site:
+    """The project's workspace, seen from the worktree that the agent is in."""
+    cwd = event.get("cwd")
+    folder = Path(cwd).absolute() if isinstance(cwd, str) and cwd.isprintable() else None
+    if not (path or agent or os.environ.get("ANYMO_WORKSPACE")):
+        _enter_project_folder(event)
+    elif path and client in HOOK_CLIENTS and not os.path.isdir(path):
+        _enter_project_folder(event)
+        moved = site_around(Path.cwd())
+        if has_hooks_of_its_own(client, moved.home):  # They came along, and name its old place.
+            path = str(moved.root)
+    site = find_site(path, agent)
+    return site.following(folder) if folder else site
 
 
 def _enter_project_folder(event: dict[str, object]) -> None:

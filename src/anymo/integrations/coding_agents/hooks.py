@@ -33,7 +33,7 @@ class HookClient(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def handle(
-    workspace: Workspace, event: dict[str, Any], client: HookClient
+    workspace: Workspace, event: dict[str, Any], client: HookClient, *, may_record: bool = True
 ) -> dict[str, Any] | None:
     """Record one hook event, and return the reply for the client if there is context to add."""
     name = event.get("hook_event_name")
@@ -47,7 +47,7 @@ def handle(
     run_id, is_new = conversations.open(session, client.name)
     entries = _entries(name, event, is_new)
     prompt = entries[0].payload["text"] if name == "UserPromptSubmit" and entries else ""
-    if entries and settings.record:
+    if entries and settings.record and may_record:
         seq = conversations.append(run_id, entries)
         if prompt and settings.learn:
             workspace.memory.learn(prompt, run_id, seq)

@@ -51,8 +51,7 @@ class Note(msgspec.Struct, frozen=True):
 
 def file_names(content: Content) -> Iterator[str]:
     """Yield the paths that an item could have, best first. All are in lower case."""
-    slug = "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", content.key).casefold()))
-    slug = slug.encode()[:80].decode(errors="ignore")
+    slug = slug_of(content.key)
     stem = "-".join(filter(None, (PREFIXES[content.type], slug)))
     folder = partition_of(content.type)
     if OWN_FILES.get(content.key) == content.type:
@@ -64,8 +63,23 @@ def file_names(content: Content) -> Iterator[str]:
     yield f"{folder}/{PREFIXES[content.type]}.{digest}.md"
 
 
+def slug_of(key: str) -> str:
+    """Return a key's words in lower case, short enough for a file's name."""
+    slug = "-".join(re.findall(r"\w+", unicodedata.normalize("NFKC", key).casefold()))
+    return slug.encode()[:80].decode(errors="ignore")
+
+
 def render(revision: Revision) -> bytes:
     """Return a revision's file."""
+    return _render(revision, [f"  revision: {_scalar(revision.id)}"])
+
+
+def render_plainly(content: Content) -> bytes:
+    """Return a file without an id, which is the same wherever and whenever it is written."""
+    return _render(content, [])
+
+
+def _render(revision: Content, id_lines: list[str]) -> bytes:
     lines = ["---", f"name: {_scalar(revision.title)}"]
     if revision.description:
         lines.append(f"description: {_scalar(revision.description)}")
@@ -75,7 +89,7 @@ def render(revision: Revision) -> bytes:
         f"  type: {revision.type}",
         f"  namespace: {revision.namespace}",
         f"  key: {_scalar(revision.key)}",
-        f"  revision: {_scalar(revision.id)}",
+        *id_lines,
     ]
     own_fields = revision.frontmatter
     if revision.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.

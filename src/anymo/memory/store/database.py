@@ -7,23 +7,27 @@ from collections.abc import Callable, Iterator, Mapping
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
-
-import apsw
+from typing import TYPE_CHECKING, TypeVar
 
 from anymo.config import MemorySettings, load_local_settings
 from anymo.errors import ConflictError, DamagedError, OvertakenError, StorageError
+from anymo.log.events import Event
 from anymo.log.records import MEMORY
 from anymo.log.views import Follower
+from anymo.memory import events
 from anymo.memory.items import Slot
 from anymo.memory.markdown.index_file import INDEX_FILE
 from anymo.memory.place import StorePlace
 from anymo.memory.store import schema
 from anymo.memory.store.file_mirror import FOLDER, PARTITIONS
 from anymo.memory.store.session import WriteSession
-from anymo.memory.store.view import MemoryView
+from anymo.memory.store.view import MemoryView, query_nothing
+from anymo.memory.store.writer import UpstreamVersion
 from anymo.storage import sqlite
 from anymo.storage.cache import DamagedCacheError, cache_connection, recovering
+
+if TYPE_CHECKING:
+    from anymo.memory.approved import Copy
 
 Result = TypeVar("Result")
 Seen = Mapping[Slot, str | None]  # The id of what held for each key, when a person was shown it.
@@ -36,6 +40,8 @@ class MemoryDatabase:
 
     def __init__(self, place: StorePlace) -> None:
         self.place = place
+        self.name = place.name
+        self.upstream_version: UpstreamVersion = lambda slot: (None, "")
         self.follower = Follower(place.log, MEMORY)
         self._folder = place.state.path / FOLDER
 
@@ -52,11 +58,18 @@ class MemoryDatabase:
     def read(self, query: Callable[[MemoryView], Result]) -> Result:
         """Run a query on the view. If that is current, no lock is taken."""
         if not self.exists:
-            with contextlib.closing(apsw.Connection(":memory:")) as empty:
-                schema.create_tables(empty)
-                return query(MemoryView(empty))
+            return query_nothing(query)
         self.place.require_trust()
         return recovering(partial(self._read, query))
+
+    def is_trusted(self) -> bool:
+        """Tell whether it may be read."""
+        return self.place.is_trusted()
+
+    def pass_on_erasures(self, cursor: bytes, copy: "Copy") -> bytes:
+        """Erase from a copy what was forgotten since its cursor, and return its next cursor."""
+        self.catch_up()
+        return self.follower.catch_up(cursor, _Erasures(copy))
 
     def catch_up(self) -> None:
         """Bring the view and the files up to the log."""
@@ -95,7 +108,7 @@ class MemoryDatabase:
     def _read(self, query: Callable[[MemoryView], Result]) -> Result:
         if not self.settings.trust_file_edits:
             with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
-                view = MemoryView(db)
+                view = MemoryView(db, self.name)
                 if schema.has_tables(db) and self._is_current(view):
                     return query(view)
         return self._commit(lambda session: query(session.view))
@@ -115,7 +128,7 @@ class MemoryDatabase:
                 with self._session() as session:
                     # Writing the files out can fail too, when the change is already in the log.
                     if not outcome:
-                        _require_unchanged(session.view, seen or {})
+                        _require_unchanged(session, seen or {})
                         outcome.append(change(session))
                 return outcome[0]
             except DamagedCacheError as error:
@@ -137,7 +150,9 @@ class MemoryDatabase:
             trust_edits = self.settings.trust_file_edits
             try:
                 with self.place.staying_trusted(), sqlite.transaction(db):
-                    session = WriteSession(db, state, self.place.log, trust_edits=trust_edits)
+                    session = WriteSession(
+                        db, self.place, self.upstream_version, trust_edits=trust_edits
+                    )
                     session.catch_up()
                     yield session
                     session.files.write_out()
@@ -145,6 +160,21 @@ class MemoryDatabase:
                 raise StorageError(f"Cannot update {self._folder}: {error.strerror}.") from error
             if session.view.needs_scrub():
                 db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
+            self.place.update_the_copy()
+
+
+class _Erasures:
+    """Follows a store's log, and tells a copy of each revision that is forgotten."""
+
+    def __init__(self, copy: "Copy") -> None:
+        self._copy = copy
+
+    def clear(self) -> None:
+        self._copy.clear()
+
+    def apply(self, event: Event) -> None:
+        for id in events.ids_forgotten_by(event):
+            self._copy.erase(id)
 
 
 class _Retries:
@@ -167,9 +197,9 @@ class _Retries:
         self._longest_pause = min(self._longest_pause * 2, 0.2)
 
 
-def _require_unchanged(view: MemoryView, seen: Seen) -> None:
+def _require_unchanged(session: WriteSession, seen: Seen) -> None:
     for slot, seen_id in seen.items():
-        held = view.item(slot)
-        if (held.id if held else None) != seen_id:
+        holders = (session.served(slot), session.view.item(slot))
+        if seen_id not in [held.id if held else None for held in holders]:
             _, key = slot
             raise ConflictError(f"{key} has changed since it was shown.")

@@ -2,14 +2,14 @@
 
 import apsw
 
-from anymo.log.events import Log
+from anymo.memory.items import Item, Slot
+from anymo.memory.place import StorePlace
 from anymo.memory.store import schema
 from anymo.memory.store.file_mirror import FileMirror
 from anymo.memory.store.file_records import FileRecords
 from anymo.memory.store.projection import Projection
 from anymo.memory.store.view import MemoryView
-from anymo.memory.store.writer import MemoryWriter
-from anymo.storage.layout import StateFolder
+from anymo.memory.store.writer import MemoryWriter, UpstreamVersion
 
 
 class WriteSession:
@@ -19,17 +19,23 @@ class WriteSession:
     """
 
     def __init__(
-        self, db: apsw.Connection, state: StateFolder, log: Log, *, trust_edits: bool
+        self,
+        db: apsw.Connection,
+        place: StorePlace,
+        upstream_version: UpstreamVersion,
+        *,
+        trust_edits: bool,
     ) -> None:
         is_view_new = not schema.has_tables(db)
         if is_view_new:
             schema.create_tables(db)
         self._always_scans = trust_edits or is_view_new
-        self.view = MemoryView(db)
-        self._projection = Projection(db, self.view, log)
-        self.writer = MemoryWriter(log, self.view, self._projection)
+        self.view = MemoryView(db, place.name)
+        self._projection = Projection(db, self.view, place.log)
+        self.writer = MemoryWriter(place.log, self.view, self._projection, upstream_version)
+        self._upstream_version = upstream_version
         self.files = FileMirror(
-            state,
+            place.state,
             records=FileRecords(db),
             view=self.view,
             writer=self.writer,
@@ -37,6 +43,15 @@ class WriteSession:
             trust_edits=trust_edits,
             is_view_new=is_view_new,
         )
+
+    def served(self, slot: Slot) -> Item | None:
+        """Return a key's value: this store's, or that of upstream's file if it goes first."""
+        held = self.view.holding(slot)
+        upstream, _ = self._upstream_version(slot)
+        is_hidden = upstream is None or self.view.has_tombstone(upstream.id)
+        if not is_hidden and not (held and upstream and held.outranks(upstream)):
+            return upstream
+        return self.view.item(slot)
 
     def catch_up(self) -> None:
         """Bring the view up to the log, and the files up to the view."""

@@ -45,6 +45,9 @@ def _as_the_teams(revision: Revision, member: str) -> Revision:
         run_id=None,
         seq=None,
         allowed_threat=None,
+        shared_as="",
+        shared_since="",
+        shared_version="",
     )
 
 

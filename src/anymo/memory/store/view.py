@@ -1,18 +1,21 @@
 """The questions that memory.db answers: what holds now, what held when, and what waits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 import apsw
 import msgspec
 
-from anymo.memory.items import Counts, Item, Slot
+from anymo.memory.items import Counts, Item, Slot, StoreName
+from anymo.memory.store import schema
 from anymo.memory.store.cue_index import CueIndex
 from anymo.memory.store.decision_graph import DecisionGraph
 from anymo.storage.cache import decoding, select, select_value
 from anymo.storage.sqlite import value
 
+Result = TypeVar("Result")
 END_OF_TIME = 1 << 62
 _LAST_CHARACTER = chr(0x10FFFF)
 _CURRENT = "JOIN current USING (id)"
@@ -22,8 +25,9 @@ _decode = msgspec.json.Decoder(Item).decode
 class MemoryView:
     """Reads one store as it is in an open transaction. It applies no rule of trust or safety."""
 
-    def __init__(self, db: apsw.Connection) -> None:
+    def __init__(self, db: apsw.Connection, store: StoreName = "project") -> None:
         self._db = db
+        self._store = store
         self.decisions = DecisionGraph(db)
         self.cues = CueIndex(db)
 
@@ -189,6 +193,20 @@ class MemoryView:
         """Return the ids of the approved items."""
         return self._texts("SELECT id FROM current")
 
+    def current_slots(self) -> set[Slot]:
+        """Return the keys of the approved items."""
+        sql = f"SELECT namespace, key FROM revisions {_CURRENT}"
+        return set(select(self._db, sql, types=(str, str)))
+
+    def known_among(self, slots: Sequence[Slot]) -> list[Slot]:
+        """Return those of the keys that have, or had, a value."""
+        sql = "SELECT 1 FROM timeline WHERE namespace = ? AND key = ? LIMIT 1"
+        return [slot for slot in slots if value(self._db, sql, *slot)]
+
+    def shared_items(self) -> list[Item]:
+        """Return the approved items that have been written to a shared file."""
+        return self._all(f"{_CURRENT} WHERE CAST(record AS TEXT) ->> 'shared_as' != ''")
+
     def index_lines(self) -> list[str]:
         """Return the lines of MEMORY.md."""
         rows = select(self._db, "SELECT line FROM current ORDER BY since", types=(str,))
@@ -211,6 +229,11 @@ class MemoryView:
     def waiting_ids(self) -> set[str]:
         """Return the ids of the proposals."""
         return self._texts("SELECT id FROM revisions WHERE status = 'proposed'")
+
+    def has_waiting(self, origin: str) -> bool:
+        """Tell whether any proposal came in this way."""
+        condition = "WHERE status = 'proposed' AND CAST(record AS TEXT) ->> 'origin' = ?"
+        return self._first(condition, origin) is not None
 
     def waiting_for(self, slot: Slot) -> list[Item]:
         """Return the proposals for a key."""
@@ -246,4 +269,14 @@ class MemoryView:
         with decoding(self._db):
             for record, status, decided in rows:
                 moment = datetime.fromisoformat(decided) if decided else None
-                yield msgspec.structs.replace(_decode(record), status=status, decided=moment)
+                item = _decode(record)
+                yield msgspec.structs.replace(
+                    item, store=self._store, status=status, decided=moment
+                )
+
+
+def query_nothing(query: Callable[[MemoryView], Result]) -> Result:
+    """Run a query as on a store that is empty, without making a file."""
+    with closing(apsw.Connection(":memory:")) as empty:
+        schema.create_tables(empty)
+        return query(MemoryView(empty))

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,11 +18,18 @@ from anymo.memory.store.projection import Projection
 from anymo.memory.store.view import MemoryView
 from anymo.safety.redact import redact
 
+# Gives a key's item on the upstream branch, if it is shared through git, and that branch's commit.
+UpstreamVersion = Callable[[Slot], tuple[Item | None, str]]
+_FROM_ELSEWHERE = ("sync", "transfer")
+
 
 class MemoryWriter:
     """Appends on top of exactly the state that the view shows, and then updates the view."""
 
-    def __init__(self, log: Log, view: MemoryView, projection: Projection) -> None:
+    def __init__(
+        self, log: Log, view: MemoryView, projection: Projection, upstream_version: UpstreamVersion
+    ) -> None:
+        self._upstream_version = upstream_version
         self._log = log
         self._view = view
         self._projection = projection
@@ -36,7 +43,8 @@ class MemoryWriter:
     def is_the_teams(self, slot: Slot) -> bool:
         """Tell whether a key is shared, so that no one member's settings approve a change."""
         namespace, _ = slot
-        return namespace == TEAM and self.is_on_a_team
+        upstream, _ = self._upstream_version(slot)
+        return bool(upstream) or (namespace == TEAM and self.is_on_a_team)
 
     def draft(
         self,
@@ -50,8 +58,12 @@ class MemoryWriter:
         run_id: str | None = None,
         seq: int | None = None,
         allowed_threat: str | None = None,
+        shared_as: str | None = None,
     ) -> Revision:
-        """Give content an id and a file. Its parent is what holds now, unless `parents` says."""
+        """Give content an id and a file. Its parent is what holds now, unless `parents` says.
+
+        A key stays shared, or unshared, unless `shared_as` names its file or is "".
+        """
         held = self._view.holding(content.slot)
         if parents is None:
             parents = (held.id,) if held else ()
@@ -67,6 +79,8 @@ class MemoryWriter:
             seq=seq,
             allowed_threat=allowed_threat,
         )
+        if origin not in _FROM_ELSEWHERE:
+            revision = self._tied_to_upstream(revision, held, shared_as)
         try:
             msgspec.json.encode(revision)  # The log would take what the view then could not.
         except UnicodeEncodeError:
@@ -111,6 +125,23 @@ class MemoryWriter:
         """Erase revisions that never held. Their keys stay."""
         return self._erase(revisions, marks={})
 
+    def _tied_to_upstream(
+        self, new: Revision, held: Item | None, shared_as: str | None
+    ) -> Revision:
+        upstream, commit = self._upstream_version(new.slot)
+        version = upstream.id if upstream else ""
+        if shared_as is None:
+            if upstream and not (held and held.shared_version == version):
+                shared_as = upstream.path.rpartition("/")[2]
+            else:
+                shared_as = held.shared_as if held else ""
+        return msgspec.structs.replace(
+            new,
+            shared_as=shared_as,
+            shared_since=commit if shared_as else "",
+            shared_version=version,
+        )
+
     def _revisions_of(self, slots: Iterable[Slot]) -> list[Item]:
         return [item for slot in slots for item in self._view.revisions(slot)]
 
@@ -152,8 +183,7 @@ class MemoryWriter:
     @cached_property
     def _salt(self) -> bytes:
         """Different in every log, so that a tombstone cannot be looked up in a table."""
-        first = self._log.store.at(1)
-        return first.hash if first else b""
+        return self._log.origin()
 
     def _free_path(self, content: Content) -> str:
         for path in file_names(content):

@@ -164,4 +164,5 @@ def _hit(entry: _Scored) -> Hit:
         seq=document.seq,
         ref=document.ref,
         namespace=document.namespace,
+        store=document.store,
     )

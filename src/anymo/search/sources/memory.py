@@ -48,5 +48,6 @@ def _index(item: Item, writer: Writer) -> None:
         verified=True,
         ref=item.key,
         namespace=item.namespace,
+        store=item.store,
     )
     writer.put(document, passages_of(document, text))

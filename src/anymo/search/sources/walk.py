@@ -1,13 +1,14 @@
 """Lists a workspace's files, without what git and the settings leave out."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from anymo.config import PROJECT_FILE
-from anymo.errors import SettingsError
+from anymo.errors import GitError, SettingsError
 from anymo.storage.atomic import TEMPORARY_PREFIX
-from anymo.storage.layout import folders_to_git_root
+from anymo.storage.checkouts import Checkout, checkout_of, folders_to_git_root
 
 DEFAULT_EXCLUDES = (
     ".git",
@@ -15,6 +16,8 @@ DEFAULT_EXCLUDES = (
     ".svn/",
     ".anymo",
     "*.anymo-worktrees/",
+    "**/.claude/worktrees/",
+    "**/.agents/memory/",  # It reaches a model as memory, once that is trusted and merged.
     TEMPORARY_PREFIX + "*",
     "target/",
     "node_modules/",
@@ -46,7 +49,9 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
 
     for pattern in excludes:
         _check_pattern(root, pattern)
-    in_repository = bool(folders_to_git_root(root))
+    checkout = checkout_of(root)
+    in_repository = checkout is not None
+    excludes = [*DEFAULT_EXCLUDES, *excludes, *_nested_worktrees(root, checkout)]
     walker = rignore.walk(
         root,
         ignore_hidden=False,
@@ -54,11 +59,13 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
         read_global_git_ignore=False,
         read_parents_ignores=in_repository,
         require_git=in_repository,
-        overrides=[f"!{pattern}" for pattern in (*DEFAULT_EXCLUDES, *excludes)],
+        overrides=[f"!{pattern}" for pattern in excludes],
     )
     prefix = len(os.path.join(root, ""))
     entries = list(_entries(walker))
     paths = [entry[prefix:].replace(os.sep, "/") for entry in entries if entry]
+    if checkout:
+        paths += _tracked_but_ignored(root, excludes).difference(paths)
     undecodable_count = entries.count(None)
     if not undecodable_count:
         return paths, []
@@ -70,6 +77,47 @@ def walk(root: Path, excludes: Sequence[str]) -> tuple[list[str], list[str]]:
     if len(undecodable) == undecodable_count:
         return paths + undecodable, []
     return paths, undecodable
+
+
+def _nested_worktrees(root: Path, checkout: Checkout | None) -> list[str]:
+    """Another checkout's copy of a file is not the one to open."""
+    tops = checkout.worktrees() if checkout else []
+    inside = [top.relative_to(root).as_posix() for top in tops if root in top.parents]
+    return ["/" + re.sub(r"[][*?{}\\]", r"\\\g<0>", path) + "/" for path in inside]
+
+
+def _tracked_but_ignored(root: Path, excludes: Sequence[str]) -> set[str]:
+    """git ignores no file that it tracks."""
+    from anymo.safety.git import git
+
+    try:
+        listed = git(root, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+    except GitError:
+        return set()
+    ignored = set(os.fsdecode(listed).split("\0")[:-1])
+    if not ignored:
+        return set()
+    # An exclude is matched by the same library as in the walk, in a walk without ignore files.
+    return ignored.intersection(_unexcluded(root, excludes, ignored))
+
+
+def _unexcluded(root: Path, excludes: Sequence[str], paths: set[str]) -> Iterator[str]:
+    import rignore
+
+    on_the_way = {root / part for path in map(Path, paths) for part in (path, *path.parents)}
+    walker = rignore.walk(
+        root,
+        ignore_hidden=False,
+        read_ignore_files=False,
+        read_parents_ignores=False,
+        read_git_ignore=False,
+        read_global_git_ignore=False,
+        read_git_exclude=False,
+        overrides=[f"!{pattern}" for pattern in excludes],
+        should_exclude_entry=lambda entry: entry not in on_the_way,
+    )
+    for entry in filter(None, _entries(walker)):
+        yield Path(entry).relative_to(root).as_posix()
 
 
 def _check_pattern(root: Path, pattern: str) -> None:
@@ -85,11 +133,14 @@ def _check_pattern(root: Path, pattern: str) -> None:
 
 
 def outside_ignore_files(root: Path) -> list[str]:
-    """List git's ignore files that apply to the workspace but that `walk` does not list."""
+    """List git's files that decide what is ignored, but that `walk` does not list."""
     folders = [os.path.relpath(folder, root) for folder in folders_to_git_root(root)]
-    top = folders[-1] if folders else "."
     above = [f"{folder}/.gitignore" for folder in folders[1:]]
-    return [*above, f"{top}/.git/info/exclude"]
+    checkout = checkout_of(root)
+    if checkout is None:
+        return [".git/info/exclude"]
+    gits = (checkout.common / "info/exclude", checkout.git_folder / "index")
+    return [*above, *(os.path.relpath(file, root) for file in gits)]
 
 
 def _entries(walker: Iterator[Path | None]) -> Iterator[str | None]:

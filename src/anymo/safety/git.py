@@ -20,20 +20,25 @@ REPOSITORY_VARIABLES = (
 )
 
 
-def git(folder: Path, *arguments: str) -> bytes:
-    """Run git in a folder and return its output, or raise GitError with its message."""
+def git(folder: Path, *arguments: str, input: bytes = b"", may_fetch: bool = True) -> bytes:
+    """Run git in a folder and return its output, or raise GitError with its message.
+
+    In a partial clone git fetches the objects that it lacks, unless `may_fetch` is false.
+    """
     env = {
         name: value
         for name, value in child_environment().items()
         if name not in REPOSITORY_VARIABLES
     }
+    if not may_fetch:
+        env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "--no-optional-locks")
     try:
         done = subprocess.run(
             ["git", *quiet, *arguments],
             cwd=folder,
             env=env,
-            stdin=subprocess.DEVNULL,
+            input=input,
             capture_output=True,
         )
     except OSError as error:

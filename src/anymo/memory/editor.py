@@ -1,0 +1,88 @@
+"""The writes to one store, and what its owner reads of it beyond the approved items."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from anymo.log.erasing import Eraser, Forgotten
+from anymo.memory import changes
+from anymo.memory.changes import Submission
+from anymo.memory.items import Counts, Item, Slot, content_of
+from anymo.memory.review import Proposal
+from anymo.memory.review_queue import whole_queue
+from anymo.memory.store.database import MemoryDatabase
+from anymo.memory.store.view import MemoryView
+
+
+class Editor:
+    """It checks neither content nor who asks: `Memory` does."""
+
+    def __init__(self, store: MemoryDatabase, eraser: Eraser) -> None:
+        self.store = store
+        self.eraser = eraser
+
+    def save(self, submission: Submission, run_id: str | None, allowed_threat: str | None) -> Item:
+        """Let a person's value hold."""
+        change = partial(
+            changes.save, submission=submission, run_id=run_id, allowed_threat=allowed_threat
+        )
+        return self.store.write(change)
+
+    def propose(self, submission: Submission, run_id: str | None, seq: int | None) -> Item:
+        """Queue a value for review."""
+        change = partial(
+            changes.propose,
+            submission=submission,
+            run_id=run_id,
+            seq=seq,
+            low_risk_types=self.store.settings.auto_approve,
+        )
+        return self.store.write(change)
+
+    def queue(self, namespace: str | None, run_id: str | None) -> list[Proposal]:
+        """Return what waits, oldest first."""
+        self.store.take_in_file_edits()
+        return self.store.read(lambda view: whole_queue(view, namespace, run_id))
+
+    def counts(self) -> Counts:
+        """Count the items and proposals, after a look at the files."""
+        self.store.take_in_file_edits()
+        return self.store.read(MemoryView.counts)
+
+    def revisions(self, slot: Slot) -> list[Item]:
+        """Return all revisions of a key, whatever became of them."""
+        self.store.take_in_file_edits()
+        return self.store.read(lambda view: view.revisions(slot))
+
+    def find(self, id: str) -> list[Item]:
+        """Return up to two revisions whose ids start so."""
+        return self.store.read(partial(changes.starting_with, id=id))
+
+    def require_waiting(self, ids: Sequence[str]) -> None:
+        """Raise what deciding on these would."""
+        self.store.write(lambda session: [changes.waiting(session, id) for id in ids])
+
+    def decide(self, ids: Sequence[str], *, approve: bool) -> list[Item]:
+        """Approve or reject proposals, all or none."""
+        return self.store.write(partial(changes.decide, ids=ids, approve=approve))
+
+    def approve_edited(self, id: str, value: str) -> Item:
+        """Approve a proposal with another value."""
+        return self.store.write(partial(changes.approve_edited, id=id, value=value))
+
+    def undo(self, slot: Slot) -> Item | None:
+        """Take back a key's latest change."""
+        return self.store.write(changes.Undo(slot))
+
+    def hand_over(self, id: str, to: "Editor") -> Item:
+        """Move a proposal to another store. It is erased here, since it may be personal."""
+        proposal = self.store.write(partial(changes.waiting, id=id))
+        moved = to.store.write(partial(changes.adopt, content=content_of(proposal), like=proposal))
+        with self.eraser.erasing():
+            self.store.write(lambda session: session.writer.forget_revisions([proposal]))
+        return moved
+
+    def forget(self, slot: Slot) -> Forgotten:
+        """Erase a key."""
+        with self.eraser.erasing() as outcome:
+            outcome.erased = self.store.write(partial(changes.forget, slot=slot))
+        return outcome

@@ -1,0 +1,1 @@
+"""Memory that is shared through git, as files under .agents/memory/."""

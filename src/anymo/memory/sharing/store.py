@@ -1,0 +1,183 @@
+"""The shared files that are served: those on the upstream default branch of a trusted clone."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+import apsw
+
+from anymo.errors import AnymoError, GitError
+from anymo.memory.approved import Copy
+from anymo.memory.items import Content, Item, Slot, StoreName
+from anymo.memory.review import triggers_in_words
+from anymo.memory.sharing import files
+from anymo.memory.sharing.upstream import Remote, Upstream
+from anymo.memory.store import schema
+from anymo.memory.store.shared_rows import SharedRows, tip_of
+from anymo.memory.store.view import MemoryView, query_nothing
+from anymo.safety.redact import redact
+from anymo.safety.trust import Subject, Trust
+from anymo.storage import sqlite
+from anymo.storage.atomic import write_atomically
+from anymo.storage.cache import DamagedCacheError, cache_connection, recovering
+from anymo.storage.checkouts import CLONE_ID
+
+Result = TypeVar("Result")
+_VIEW = "shared.db"
+
+
+class SharedStore:
+    """A view of git, kept in git's folder. While it is not trusted, or git fails, it is empty.
+
+    Attributes:
+        after_a_fetch: Called with a new tip and the keys that it has, before they are served.
+        problem: Why nothing is served, if git could not be read.
+    """
+
+    name: StoreName = "shared"
+
+    def __init__(self, upstream: Upstream, *, side_folder: Path, trust: Trust) -> None:
+        self._upstream = upstream
+        self._side_folder = side_folder
+        self._trust = trust
+        self._current_for = b""  # The stamp for which the view is known to be current.
+        self._failed_for = b""
+        self.after_a_fetch: Callable[[str, set[Slot]], None] = lambda tip, slots: None
+        self.problem = ""
+
+    @property
+    def exists(self) -> bool:
+        """Whether it serves. Asking brings it up to date, with git only if a ref has moved."""
+        remote = self._trusted_remote()
+        if remote is None:
+            return False
+        stamp = self._upstream.stamp(remote)
+        if stamp not in (self._current_for, self._failed_for):
+            try:
+                recovering(partial(self._catch_up, remote, stamp))
+                self._current_for = stamp
+                self.problem = ""
+            except AnymoError as error:
+                self._failed_for = stamp
+                self.problem = str(error)
+        return stamp == self._current_for
+
+    def is_trusted(self) -> bool:
+        """Tell that it may be read. What is not trusted never enters it."""
+        return True
+
+    def take_in_file_edits(self) -> None:
+        """Do nothing: a local edit is a proposal in the project's store."""
+
+    def read(self, query: Callable[[MemoryView], Result]) -> Result:
+        """Run a query on what upstream has."""
+
+        def attempt() -> Result:
+            if not self.exists:
+                return query_nothing(query)
+            return self._read_as_it_is(lambda db: query(MemoryView(db, self.name)))
+
+        return recovering(attempt)
+
+    def pass_on_erasures(self, cursor: bytes, copy: Copy) -> bytes:
+        """Return its cursor. Nothing is erased from git."""
+        return self.read(MemoryView.cursor) if self.exists else b""
+
+    def as_it_is(self, slot: Slot) -> tuple[Item | None, str]:
+        """Return a key's item and upstream's commit without catching up, which may write."""
+
+        def find(db: apsw.Connection) -> tuple[Item | None, str]:
+            return MemoryView(db, self.name).item(slot), tip_of(db)
+
+        if self._trusted_remote() is None or not (self._side_folder / _VIEW).exists():
+            return None, ""
+        with contextlib.suppress(AnymoError):
+            return self._read_as_it_is(find)
+        return None, ""
+
+    def subjects(self, *, has_local_files: bool) -> list[Subject]:
+        """Return the repository as something to trust, with its files, if it shares any."""
+        remote = self._upstream.remote()
+        if remote is None or self._trusted_remote():
+            return []
+        try:
+            blobs = self._upstream.blobs(self._upstream.tip(remote))
+            reading = files.read(self._upstream.listing(blobs))
+            if not (blobs or has_local_files):
+                return []
+            clone_id = self._clone_id() or self._new_clone_id()
+        except (GitError, OSError) as error:
+            self.problem = str(error) if has_local_files else ""
+            return []
+        does = [f"gives your models what is merged to the default branch of {redact(remote.url)}"]
+        does += [_in_a_line(name, content) for name, content in reading.contents.items()]
+        return [_subject(clone_id, remote, tuple(does))]
+
+    def _trusted_remote(self) -> Remote | None:
+        clone_id = self._clone_id()
+        remote = self._upstream.remote() if clone_id else None
+        return remote if remote and self._trust.accepts(_subject(clone_id, remote)) else None
+
+    def _clone_id(self) -> bytes:
+        """Trust is for this clone, and not for the next one that has its path."""
+        try:
+            return (self._side_folder / CLONE_ID).read_bytes()
+        except OSError:
+            return b""
+
+    def _new_clone_id(self) -> bytes:
+        self._side_folder.mkdir(mode=0o700, exist_ok=True)
+        write_atomically(self._side_folder / CLONE_ID, os.urandom(16).hex().encode())
+        return self._clone_id()
+
+    def _read_as_it_is(self, query: Callable[[apsw.Connection], Result]) -> Result:
+        try:
+            with (
+                cache_connection(self._side_folder / _VIEW) as db,
+                sqlite.transaction(db, write=False),
+            ):
+                if not schema.has_tables(db):  # It was deleted since it was last current.
+                    raise DamagedCacheError(db)
+                return query(db)
+        except DamagedCacheError:
+            self._current_for = b""
+            raise
+
+    def _catch_up(self, remote: Remote, stamp: bytes) -> None:
+        with cache_connection(self._side_folder / _VIEW) as db:
+            if schema.has_tables(db) and MemoryView(db).cursor() == stamp:
+                return
+        tip = self._upstream.tip(remote)
+        blobs = self._upstream.blobs(tip)
+        reading = files.read(self._upstream.listing(blobs))
+        if tip:
+            self.after_a_fetch(tip, {content.slot for content in reading.contents.values()})
+        names = {_id_of(name, blobs[name].id): name for name in reading.contents}
+        problems = {files.path_of(name): why for name, why in reading.problems.items()}
+        with cache_connection(self._side_folder / _VIEW) as db, sqlite.transaction(db):
+            rows = SharedRows(db)
+            rows.keep_only(names)
+            known = rows.view.current_ids()
+            for id, name in names.items():
+                if id not in known:
+                    rows.add(id, files.path_of(name), reading.contents[name])
+            rows.finish(cursor=stamp, tip=tip or "", problems=problems)
+
+
+def _subject(clone_id: bytes, remote: Remote, does: tuple[str, ...] = ()) -> Subject:
+    return Subject(f"The shared memory in {files.FOLDER}/", clone_id + remote.url.encode(), does)
+
+
+def _id_of(name: str, blob_id: str) -> str:
+    """The same in every clone, and new for each version of a file."""
+    return hashlib.sha256(os.fsencode(f"{name}\0{blob_id}")).hexdigest()[:20]
+
+
+def _in_a_line(name: str, content: Content) -> str:
+    triggers = "".join(f" ({kind}: {text})" for kind, text in triggers_in_words(content))
+    labels = [label for label in (content.title, content.description) if label != content.key]
+    return f"{name}{triggers}: {' - '.join(filter(None, [*labels, content.value]))}"

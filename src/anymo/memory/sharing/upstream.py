@@ -1,0 +1,144 @@
+"""The upstream default branch, as this clone last fetched it. Nothing here uses the network."""
+
+import os
+import re
+from pathlib import Path
+
+import msgspec
+
+from anymo.errors import GitError
+from anymo.memory.sharing.files import FOLDER, MAX_FILE_BYTES, MOST_FILES, Listing, is_an_item
+from anymo.storage.checkouts import Checkout
+from anymo.storage.stamps import stamp, stat_all
+
+_REMOTE = r'(?m)^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*(.*?)\s*$'
+_USUAL_BRANCHES = ("HEAD", "main", "master")
+
+
+class Remote(msgspec.Struct, frozen=True):
+    """The remote whose default branch counts as reviewed."""
+
+    name: str
+    url: str
+
+
+class Blob(msgspec.Struct, frozen=True):
+    """One entry of the shared folder in a commit."""
+
+    id: str
+    problem: str = ""
+
+
+class Upstream:
+    """Reads one repository. `remote` and `stamp` start no process, so hooks can ask them."""
+
+    def __init__(self, checkout: Checkout, root: Path) -> None:
+        self._checkout = checkout
+        self._folder = (root.relative_to(checkout.top) / FOLDER).as_posix()
+
+    def remote(self) -> Remote | None:
+        """Return `upstream`, as a fork calls its original, else `origin`, else the only remote."""
+        urls = dict(re.findall(_REMOTE, self._text_of("config")))
+        names = ["upstream", "origin", *urls] if len(urls) == 1 else ["upstream", "origin"]
+        return next((Remote(name, urls[name]) for name in names if name in urls), None)
+
+    def stamp(self, remote: Remote) -> bytes:
+        """Return bytes that change whenever the default branch may have."""
+        refs = [self._text_of(f"refs/remotes/{remote.name}/{name}") for name in _USUAL_BRANCHES]
+        if refs[0].startswith("ref:"):
+            refs.append(self._text_of(refs[0].removeprefix("ref:").strip()))
+        packed = stat_all(self._checkout.common, ["packed-refs", "reftable/tables.list"])
+        return ascii((remote, refs)).encode() + b"".join(map(stamp, packed))
+
+    def tip(self, remote: Remote) -> str | None:
+        """Return the default branch's commit, or None if the remote has no branch yet."""
+        prefix = f"refs/remotes/{remote.name}/"
+        listed = self._git("for-each-ref", "--format=%(refname) %(objectname)", prefix)
+        commits = dict(line.split() for line in os.fsdecode(listed).splitlines())
+        for name in _USUAL_BRANCHES:
+            if prefix + name in commits:
+                return commits[prefix + name]
+        if commits:
+            raise GitError(
+                f"the default branch of {remote.name} is not known. "
+                f"Run `git remote set-head {remote.name} --auto`"
+            )
+        return None
+
+    def fork_point(self, tip: str) -> str | None:
+        """Return the last commit that the checked-out branch has in common with upstream."""
+        try:
+            return self._git("merge-base", "HEAD", tip).decode().strip()
+        except GitError:  # A shallow clone, or a branch without a commit.
+            return None
+
+    def blobs(self, commit: str | None) -> dict[str, Blob]:
+        """List the shared files of a commit, by name."""
+        if commit is None:
+            return {}
+        listed = self._git("ls-tree", "-z", "--long", commit, "--", f"{self._folder}/")
+        blobs: dict[str, Blob] = {}
+        for entry in os.fsdecode(listed).split("\0")[:-1]:
+            summary, _, path = entry.partition("\t")
+            mode, _, id, size = summary.split()
+            name = path.rpartition("/")[2]
+            if is_an_item(name):
+                blobs[name] = Blob(id, _problem_with(mode, size, len(blobs)))
+        return blobs
+
+    def listing(self, blobs: dict[str, Blob]) -> Listing:
+        """Read files that `blobs` listed."""
+        listing = Listing(problems={name: b.problem for name, b in blobs.items() if b.problem})
+        wanted = {name: blob.id for name, blob in blobs.items() if not blob.problem}
+        asked = "".join(f"{id}\n" for id in wanted.values()).encode()
+        output = self._git("cat-file", "--batch", input=asked) if wanted else b""
+        position = 0
+        for name in wanted:
+            start = output.index(b"\n", position) + 1
+            size = output[position:start].split()[-1]
+            if not size.isdigit():
+                raise GitError(f"this clone lacks {name} of the default branch. Run `git pull`")
+            listing.data[name] = output[start : start + int(size)]
+            position = start + int(size) + 1
+        return listing
+
+    def touched(self, since: str, tip: str) -> set[str]:
+        """Return the names of the files that upstream has added, changed or removed."""
+        commits = f"{since}..{tip}" if since else tip
+        options = ("--format=", "--name-only", "-z", "--no-renames", "--first-parent", "-m")
+        try:
+            listed = self._git("log", *options, commits, "--", f"{self._folder}/")
+        except GitError:  # History was rewritten, and that commit is gone.
+            return set()
+        return {path.rpartition("/")[2] for path in os.fsdecode(listed).split("\0")}
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the working tree may lack files on purpose."""
+        return (self._checkout.git_folder / "info/sparse-checkout").exists()
+
+    def _git(self, *arguments: str, input: bytes = b"") -> bytes:
+        from anymo.safety.git import git
+
+        top = self._checkout.top
+        return git(top, "--literal-pathspecs", *arguments, input=input, may_fetch=False)
+
+    def _text_of(self, name: str) -> str:
+        try:
+            return (self._checkout.common / name).read_text("utf-8", "replace")
+        except (OSError, ValueError):
+            return ""
+
+
+def _problem_with(mode: str, size: str, earlier_files: int) -> str:
+    if not mode.startswith("100"):
+        return "it is a link" if mode == "120000" else "it is not a file"
+    if not size.isdigit():
+        return "this clone has not fetched it"
+    if int(size) > MAX_FILE_BYTES:
+        return "it is over the limit of 2 MiB"
+    return (
+        f"the folder is over the limit of {MOST_FILES:,} files"
+        if earlier_files >= MOST_FILES
+        else ""
+    )
