@@ -83,7 +83,8 @@ class Location:
         """Notice if the local log is not the one that was here before."""
         if self.state.can_store and not store.is_shared:
             with suppress(AnymoError), waiting_at_most(0.2):  # The next use reports it.
-                self.watch.check(store, self.copy.cursor() if self.copy else b"")
+                copied = self.copy.cursor() if self.copy else b""
+                self.watch.check(store, copied, is_missing=not self._has_a_log())
 
     def _before_use(self) -> None:
         self._refuse_a_second_log()

@@ -1,6 +1,7 @@
 """Notices that events.db has gone or was swapped, which the log itself cannot show."""
 
 import contextlib
+import os
 import time
 from pathlib import Path
 from typing import Literal
@@ -13,6 +14,7 @@ from anymo.storage.atomic import write_atomically
 
 _MARK = "log-mark"
 _INCIDENT = "log-incident.json"
+_IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 _SECONDS_SHOWN = 7 * 86_400
 _Kind = Literal["lost", "recovered", "recovered with the folder", "older", "replaced"]
 _RECOVERED = (
@@ -62,7 +64,7 @@ class LogWatch:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def check(self, store: Store, copied: bytes) -> None:
+    def check(self, store: Store, copied: bytes, *, is_missing: bool) -> None:
         """Compare the log with the mark, and with the cursor of memory's copy."""
         incident = self.incident()
         if incident and incident.missing and _has(store, incident.missing):
@@ -70,25 +72,34 @@ class LogWatch:
         mark = self._read(_MARK)
         lacking = [cursor for cursor in (mark, copied) if cursor and not _has(store, cursor)]
         last = store.last()
-        if last is None and (lacking or self._has_files_of_a_log()):
+        if is_missing and (lacking or self._has_files_of_a_log()):
             if not (incident and incident.is_a_fault):
                 self.report("lost", mark)
-        elif last and lacking:
-            is_shorter = last.position < int.from_bytes(lacking[0][:8])
+        elif lacking:
+            is_shorter = last is None or last.position < int.from_bytes(lacking[0][:8])
             self.report("older" if is_shorter else "replaced", lacking[0])
-        self.mark(store)
 
     def mark(self, store: Store) -> None:
         """Note the log's end."""
         cursor = cursor_at(store.last())
         mark = self._read(_MARK)
-        if cursor != mark and (not mark or _has(store, mark)):  # Else the next check must see it.
-            self._write(_MARK, cursor)
+        if (
+            cursor and cursor != mark and (not mark or _has(store, mark))
+        ):  # Else the next check must see it.
+            with contextlib.suppress(OSError):  # In place, since every hook does this.
+                descriptor = os.open(self._folder / _MARK, _IN_PLACE, 0o600)
+                with open(descriptor, "wb") as file:
+                    file.write(cursor)
 
     def report(self, kind: _Kind, missing: bytes = b"") -> None:
         """Record an incident. The mark is of the log before it."""
         self._write(_INCIDENT, msgspec.json.encode(Incident(kind, time.time(), missing)))
-        self._write(_MARK, b"")
+        self.forget_the_mark()
+
+    def forget_the_mark(self) -> None:
+        """Expect nothing of the log, because another has rightly taken its place."""
+        with contextlib.suppress(OSError):
+            (self._folder / _MARK).unlink()
 
     def incident(self) -> Incident | None:
         """Return the latest incident: a fault until it is accepted, and another for a week."""

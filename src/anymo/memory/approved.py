@@ -161,8 +161,11 @@ class ApprovedMemory:
 
     def count(self) -> int:
         """Count what the stores hold, including items that are withheld or out of scope."""
-        held = sum(store.read(MemoryView.count_items) for store in self._existing())
-        return held - len(self._outranked_ids())
+        return self.count_at_most() - len(self._outranked_ids())
+
+    def count_at_most(self) -> int:
+        """Count more quickly, with a key once for each store that holds it."""
+        return sum(store.read(MemoryView.count_items) for store in self._existing())
 
     def slots_by_id(self) -> dict[str, Slot]:
         """Return the key of every revision, whatever became of it."""
@@ -207,14 +210,15 @@ class ApprovedMemory:
 
     def position(self) -> builtins.list[int]:
         """Return how far each store has come, for a later `changed_since`."""
-        return [store.read(MemoryView.next_seq) for store in self._stores]
+        return [store.read(MemoryView.next_seq) if store.exists else 0 for store in self._stores]
 
     def changed_since(self, position: Sequence[int]) -> builtins.list[Item]:
         """Return the items that got their value after a `position`, newest first."""
         changed = []
         for number, store in enumerate(self._stores):
             seq = position[number] if number < len(position) else 0
-            changed += store.read(partial(MemoryView.changed_since, seq=seq))
+            if store.exists:
+                changed += store.read(partial(MemoryView.changed_since, seq=seq))
         return _harmless(filter(self._scope.includes, self._not_outranked(changed, END_OF_TIME)))
 
     def cursor(self) -> bytes:

@@ -29,14 +29,17 @@ class Trust:
 
     def __init__(self, root: Path) -> None:
         self.home = root  # The folder that holds .anymo/.
+        self._git_index: Path | None = None
         self.sources: list[Callable[[], Iterable[Subject]]] = []
         # The stamp of git's index, and whether it tracked .anymo/. One value, for threads' sake.
         self._checked: tuple[object, bool] = (None, False)
 
     def is_needed(self) -> bool:
         """Return whether git tracks .anymo/. If so, even its memory and skills need trust."""
-        checkout = checkout_of(self.home)
-        index = checkout.git_folder / "index" if checkout else None
+        if self._git_index is None:
+            checkout = checkout_of(self.home)
+            self._git_index = checkout.git_folder / "index" if checkout else None
+        index = self._git_index
         if index is None or not index.is_file():
             return False
         found = index.stat()

@@ -55,10 +55,12 @@ class Checkout(msgspec.Struct, frozen=True):
 
 def checkout_of(folder: Path) -> Checkout | None:
     """Return the innermost checkout that holds a folder, or None outside git."""
-    folders = folders_to_git_root(folder)
-    if not folders:
-        return None
-    top = folders[-1]
+    place = str(folder)
+    while not os.path.exists(f"{place}/.git"):  # As text, since every read of memory comes here.
+        place, below = os.path.split(place)
+        if not below:
+            return None
+    top = Path(place)
     git_folder = top / ".git"
     if not git_folder.is_dir():
         git_folder = _pointed_at(git_folder) or git_folder

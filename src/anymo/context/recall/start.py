@@ -18,6 +18,7 @@ HAS_ROOM = "the start has room"
 _STANDING = "it is a standing rule"
 _FOR_A_COMMAND = "it is for a command, and would come too late with that alone"
 _SHORTEST_LINE = len("- k: v\n")
+_MOST_STORES = 3
 _MOST_PASSED_OVER = 20  # Items in a row that do not fit, after which none is expected to.
 _NEWEST_CONSIDERED = 300
 
@@ -58,8 +59,8 @@ class Start(msgspec.Struct, kw_only=True):
 
 def everything(memory: ApprovedMemory, limit: Limit) -> Start | None:
     """Return a start with all memory in full, or None if that does not fit."""
-    count = memory.count()
-    if count * _SHORTEST_LINE > limit.most:
+    count = memory.count_at_most()
+    if count * _SHORTEST_LINE > limit.most * _MOST_STORES:
         return None
     room = limit.without(wording.MEMORY_HEADING)
     given = []

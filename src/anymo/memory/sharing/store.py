@@ -46,6 +46,7 @@ class SharedStore:
         self._trust = trust
         self._current_for = b""  # The stamp for which the view is known to be current.
         self._failed_for = b""
+        self._accepted: Subject | None = None
         self.after_a_fetch: Callable[[str, set[Slot]], None] = lambda tip, slots: None
         self.problem = ""
 
@@ -54,6 +55,7 @@ class SharedStore:
         """Whether it serves. Asking brings it up to date, with git only if a ref has moved."""
         remote = self._trusted_remote()
         if remote is None:
+            self._current_for = b""
             return False
         stamp = self._upstream.stamp(remote)
         if stamp not in (self._current_for, self._failed_for):
@@ -62,6 +64,7 @@ class SharedStore:
                 self._current_for = stamp
                 self.problem = ""
             except AnymoError as error:
+                self._current_for = b""
                 self._failed_for = stamp
                 self.problem = str(error)
         return stamp == self._current_for
@@ -74,10 +77,10 @@ class SharedStore:
         """Do nothing: a local edit is a proposal in the project's store."""
 
     def read(self, query: Callable[[MemoryView], Result]) -> Result:
-        """Run a query on what upstream has."""
+        """Run a query on what upstream had when `exists` was last asked."""
 
         def attempt() -> Result:
-            if not self.exists:
+            if not (self._current_for or self.exists):
                 return query_nothing(query)
             return self._read_as_it_is(lambda db: query(MemoryView(db, self.name)))
 
@@ -120,7 +123,13 @@ class SharedStore:
     def _trusted_remote(self) -> Remote | None:
         clone_id = self._clone_id()
         remote = self._upstream.remote() if clone_id else None
-        return remote if remote and self._trust.accepts(_subject(clone_id, remote)) else None
+        if remote is None:
+            return None
+        subject = _subject(clone_id, remote)
+        if subject != self._accepted and not self._trust.accepts(subject):
+            return None
+        self._accepted = subject
+        return remote
 
     def _clone_id(self) -> bytes:
         """Trust is for this clone, and not for the next one that has its path."""

@@ -125,7 +125,8 @@ class Upstream:
 
     def _text_of(self, name: str) -> str:
         try:
-            return (self._checkout.common / name).read_text("utf-8", "replace")
+            with open(f"{self._checkout.common}/{name}", "rb") as file:
+                return file.read().decode("utf-8", "replace")
         except (OSError, ValueError):
             return ""
 

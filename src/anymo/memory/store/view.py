@@ -1,5 +1,6 @@
 """The questions that memory.db answers: what holds now, what held when, and what waits."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
@@ -200,8 +201,9 @@ class MemoryView:
 
     def known_among(self, slots: Sequence[Slot]) -> list[Slot]:
         """Return those of the keys that have, or had, a value."""
-        sql = "SELECT 1 FROM timeline WHERE namespace = ? AND key = ? LIMIT 1"
-        return [slot for slot in slots if value(self._db, sql, *slot)]
+        sql = """SELECT DISTINCT namespace, timeline.key FROM json_each(?) AS slot
+            CROSS JOIN timeline ON namespace = slot.value ->> 0 AND timeline.key = slot.value ->> 1"""
+        return list(select(self._db, sql, (json.dumps(slots),), types=(str, str)))
 
     def shared_items(self) -> list[Item]:
         """Return the approved items that have been written to a shared file."""
