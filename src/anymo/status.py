@@ -56,6 +56,12 @@ def _notices(root: Path, parts: Internals) -> list[str]:
         )
     elif home != root:
         notices.append(f"This worktree shares the memory and history in {hide_home(str(home))}.")
+    overridden = abridged(", ".join(parts.memory.overridden_keys()), 200)
+    if overridden:
+        notices.append(
+            f"You approved changes to shared memory that upstream does not have ({overridden}). "
+            "Merge them, or go back with `anymo memory undo KEY`."
+        )
     repositories = _repositories_in(root)
     if repositories:
         names = abridged(", ".join(repositories), 200)

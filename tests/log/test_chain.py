@@ -113,7 +113,7 @@ def test_every_cut_and_fork_is_caught_against_a_checkpoint(root):
     checkpoint = verify(log).checkpoint
     for kept, copy in enumerate(copies):
         log.write_bytes(copy) if copy else log.unlink()
-        assert verify(log).ok
+        assert verify(log).ok == bool(copy)  # A log that has gone needs no checkpoint.
         assert verify(log, checkpoint).problem.position == kept + 1
         with Workspace.open(root) as ws:
             for _ in POSITIONS:

@@ -99,3 +99,29 @@ def test_an_older_copy_put_back_verifies_with_a_notice(root, tmp_path, in_git):
     done = me.run("verify")
     assert done.returncode == 0 and "an older copy" in done.stderr
     assert "an older copy" in me.json("verify")["notice"]
+
+
+def test_an_empty_log_that_took_the_lost_ones_place_gets_the_memory(me, tmp_path):
+    git(me.root, "clean", "-xfdq")
+    (tmp_path / "other").mkdir()
+    with Workspace.open(tmp_path / "other") as other:
+        other.runs.start("Recorded by an older Anymo")
+    shutil.copytree(tmp_path / "other/.anymo", me.root / ".anymo")
+    assert me.values() == {"db": "Postgres"} and len(me.json("runs")["runs"]) == 1
+
+
+def test_memory_that_an_older_log_lacks_is_set_aside_until_something_is_forgotten(me, tmp_path):
+    me.json("backup", tmp_path / "old")
+    me.save("new", "zqxfact")
+    shutil.copy(tmp_path / "old/.anymo/events.db", me.root / ".anymo/events.db")
+    assert list(me.values()) == ["db"]
+    assert b"zqxfact" in (me.root / ".git/anymo/earlier-memory-events.db").read_bytes()
+    me.json("memory", "forget", "db", "--yes")
+    assert b"Postgres" not in bytes_under(me.root / ".git")
+
+
+def test_a_renamed_workspace_in_a_subfolder_leaves_no_copy_behind(root):
+    (repository(root) / "api").mkdir()
+    Person(root).save("k", "zqxfact", "--workspace", "api")
+    Person((root / "api").rename(root / "service")).json("memory", "forget", "k", "--yes")
+    assert b"zqx" not in bytes_under(root)

@@ -162,6 +162,7 @@ def test_forgetting_says_that_git_still_holds_it(bob):
     bob.json("query", "migrations")
     assert "git still holds it" in bob.run("memory", "forget", "undo", "--yes").stderr
     assert (bob.values(), bob.waiting()) == ({}, {})
+    assert RULE.encode() not in bytes_under(bob.root / ".git/anymo")
     assert RULE.encode() not in bytes_under(bob.root / ".anymo") and not (bob.root / FILE).exists()
 
 
@@ -219,3 +220,86 @@ def test_nothing_is_written_through_a_link(root, tmp_path):
     me.save("k", "v")
     assert me.run("memory", "share", "k").returncode == 1
     assert list((tmp_path / "outside").iterdir()) == []
+
+
+def test_sharing_under_a_name_that_upstream_once_had_or_has_for_another_key_loses_nothing(
+    clone, ann
+):
+    (ann.root / FILE).unlink()
+    ann.push()
+    carl = clone("carl")
+    for key in ("undo", "api keys"):
+        carl.save(key, "Carl's")
+        carl.json("memory", "share", key)
+    carl.json("trust", "--yes")
+    ann.push({".agents/memory/api-keys.md": "Ann's"})
+    git(carl.root, "fetch", "-q")
+    assert carl.values() == {"undo": "Carl's", "api keys": "Carl's", "api-keys": "Ann's"}
+
+
+def test_sharing_does_not_write_over_a_colleagues_file(clone):
+    carl = clone("carl")
+    carl.save("undo", "Mine")
+    assert "already has another value" in carl.run("memory", "share", "undo").stderr
+
+
+def test_an_unknown_default_branch_serves_nothing_and_odd_branch_names_do_no_harm(ann, bob):
+    bob.push({".agents/memory/tabs.md": "Tabs"})
+    git(bob.root, "push", "-q", "origin", "HEAD:refs/heads/fix\u3000login")
+    ann.pull()
+    git(ann.root, "fetch", "-q")
+    assert "tabs" in ann.values()
+    git(bob.root, "push", "-q", "origin", "HEAD:refs/heads/develop")
+    git(ann.root, "fetch", "-q")
+    git(ann.root, "update-ref", "--no-deref", "-d", "refs/remotes/origin/HEAD")
+    assert "tabs" not in ann.values() and "remote set-head" in ann.run("status").stdout
+
+
+def test_the_sharers_old_version_never_comes_back(ann, bob, tmp_path):
+    edit(bob, "undone", "reverted")
+    bob.push()
+    ann.pull()
+    ann.values()
+    git(ann.root, "remote", "set-url", "origin", tmp_path / "moved.git")
+    assert ann.values() == {"undo": "Migrations can be reverted"}
+
+
+def test_a_save_keeps_an_edit_that_nobody_has_seen(root):
+    me = Person(repository(root))
+    me.save("undo", RULE)
+    me.json("memory", "share", "undo")
+    edit(me, "undone", "edited by hand")
+    me.save("undo", "Saved")
+    assert me.waiting() == {"undo": "Migrations can be edited by hand"}
+
+
+def test_undo_goes_back_to_upstreams_version_and_no_further(bob):
+    bob.json("memory", "approve", bob.save("undo", "Mine")["id"])
+    assert "upstream does not have (undo)" in bob.run("status").stdout
+    assert bob.json("memory", "undo", "undo")["value"] == RULE
+    assert git(bob.root, "status", "--porcelain") == "" and bob.waiting() == {}
+    assert "whose history git has" in bob.run("memory", "undo", "undo").stderr
+
+
+def test_one_worktree_does_not_withdraw_anothers_proposal(bob):
+    git(bob.root, "worktree", "add", "-q", "../feature")
+    tree = Person(bob.root.parent / "feature", bob.env["HOME"])
+    write(tree.root, {".agents/memory/new.md": "A new rule"})
+    assert tree.values() == {"undo": RULE}
+    assert tree.waiting() == bob.waiting() == {"new": "A new rule"}
+
+
+def test_a_branch_that_was_squashed_in_proposes_nothing(ann, bob):
+    git(bob.root, "checkout", "-qb", "feature")
+    commit(bob.root, {".agents/memory/new.md": "First"})
+    ann.push({".agents/memory/new.md": "First", "other": ""})
+    ann.push({".agents/memory/new.md": "Second"})
+    git(bob.root, "fetch", "-q")
+    assert bob.waiting() == {} and bob.values()["new"] == "Second"
+
+
+def test_what_was_forgotten_before_trust_is_not_served_after_it(clone):
+    carl = clone("carl")
+    carl.json("memory", "forget", "undo", "--yes")
+    carl.json("trust", "--yes")
+    assert carl.values() == {}

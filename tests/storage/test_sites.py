@@ -133,3 +133,9 @@ def test_a_moved_project_keeps_memory_trust_and_hooks_and_says_what_to_run(main,
     )
     moved.json("connect", "claude-code", "--yes")
     assert moved.json("status")["notices"] == []
+
+
+def test_tracked_memory_is_not_served_when_git_refuses_the_checkout(main):
+    git(main.root, "add", "-f", ".anymo")
+    main.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
+    assert "anymo trust" in main.run("memory", "list").stderr and main.hook() == ""

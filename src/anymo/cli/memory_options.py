@@ -39,9 +39,17 @@ def trigger_options(function: Command) -> Command:
     return click.option("--always/--no-always", default=None, help=help)(function)
 
 
+def name_of(key: str, namespace: str, store: str) -> str:
+    """Name an item. "In project" is its namespace, which would mislead for a personal one."""
+    if store != "personal":
+        return f"{one_line(key)} in {namespace}"
+    within = "" if namespace == DEFAULT_NAMESPACE else f" (namespace {namespace})"
+    return f"{one_line(key)}{within} in your personal memory"
+
+
 def report_item(item: Item, as_json: bool) -> None:
     """Say what a write did to an item."""
-    name = f"{one_line(item.key)} in {item.namespace}"
+    name = name_of(item.key, item.namespace, item.store)
     if as_json:
         print_json(item.to_dict())
     elif item.duplicate:
@@ -51,7 +59,7 @@ def report_item(item: Item, as_json: bool) -> None:
     elif item.status == "approved" and item.value is None:
         click.echo(f"Deleted {name}.")
     elif item.status == "approved" and item.store == "personal":
-        click.echo(f"Saved {name} to your personal memory, for every project.")
+        click.echo(f"Saved {name}, for every project.")
     elif item.status == "approved":
         click.echo(f"Saved {name}: .anymo/memory/{item.path}")
     else:

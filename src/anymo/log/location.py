@@ -31,6 +31,7 @@ class Location:
     def __init__(self, state: StateFolder, trust: Trust) -> None:
         is_personal = state.is_personal  # That is on no team's server, and in no repository.
         self.state = state
+        self._trust = trust
         self.membership = Membership(state, trust)
         self.watch = LogWatch(self.membership.path.parent)
         side_folder = None if is_personal else side_folder_of(trust.home)
@@ -83,6 +84,10 @@ class Location:
         """Notice if the local log is not the one that was here before."""
         if self.state.can_store and not store.is_shared:
             with suppress(AnymoError), waiting_at_most(0.2):  # The next use reports it.
+                # An older Anymo starts an empty log where one has gone.
+                may_refill = self.copy and self._has_a_log() and not self._trust.is_needed()
+                if may_refill and self.copy and self.copy.refill(Log(store)):
+                    self.watch.report("recovered with the folder")
                 copied = self.copy.cursor() if self.copy else b""
                 self.watch.check(store, copied, is_missing=not self._has_a_log())
 
@@ -106,7 +111,8 @@ class Location:
             except OSError as error:
                 raise StorageError(f"Cannot recover memory: {error.strerror}.") from error
             with closing(SqliteStore(self.state.path)) as store:
-                copy.follow(Log(store))
+                copy.start_over(Log(store))
+            self._trust.leave_a_ticket()
             self.watch.report("recovered" if had_its_folder else "recovered with the folder")
 
     def _ensure_folder(self) -> None:

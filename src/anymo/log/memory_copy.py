@@ -16,7 +16,7 @@ from anymo.errors import StorageError
 from anymo.log.events import RECOVERED, Event, Log, undamaged
 from anymo.log.records import ERASURE, MEMORY, Draft
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
-from anymo.log.views import Follower
+from anymo.log.views import Follower, has_reached
 from anymo.storage import sqlite
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder
 from anymo.storage.cache import cache_connection, is_built, recovering, select, select_value
@@ -41,6 +41,7 @@ class MemoryCopy:
 
     def __init__(self, side_folder: Path) -> None:
         self.path = side_folder / MEMORY_COPY
+        self._set_aside = side_folder / f"earlier-{MEMORY_COPY}"
 
     def cursor(self) -> bytes:
         """Return the place and hash of the last event that was copied, or b""."""
@@ -51,23 +52,36 @@ class MemoryCopy:
         if log.store.is_shared:  # The server keeps it, and teammates' erasures would not come here.
             self.delete()
         elif log.store.last() and not Follower(log, MEMORY).is_current(self.cursor()):
-            try:
-                self.path.parent.mkdir(mode=0o700, exist_ok=True)
-            except OSError as error:
-                raise StorageError(f"Cannot write to {self.path}: {error.strerror}.") from error
+            self._make_way_for(log)
             recovering(partial(self._catch_up, log))
 
     def scrub(self, log: Log) -> None:
         """Follow the log, and destroy what the copy's free pages hold of erased events."""
         if self.path.exists():
             self.follow(log)
+        self._set_aside.unlink(missing_ok=True)  # It follows no log, so it cannot be erased from.
         if self.path.exists():
             recovering(self._vacuum)
 
     def delete(self) -> None:
         """Remove the copy."""
-        if self.path.exists():
-            sqlite.delete(self.path)
+        for path in (self.path, self._set_aside):
+            if path.exists():
+                sqlite.delete(path)
+
+    def refill(self, log: Log) -> bool:
+        """Put the copied events in a log that was started without them. True if it was one."""
+        if log.store.last(MEMORY) or not self.cursor() or self._origin() == log.origin():
+            return False
+        with cache_connection(self.path) as db:
+            drafts = list(_drafts(db))
+        log.store.append(MEMORY, drafts, expected_seq=0)
+        self.start_over(log)
+        return True
+
+    def start_over(self, log: Log) -> None:
+        """Follow a log that has just been made from this copy."""
+        recovering(partial(self._catch_up, log))
 
     def start_a_log_in(self, folder: Path) -> None:
         """Make a new events.db with the copied events. The caller holds a lock."""
@@ -84,6 +98,25 @@ class MemoryCopy:
         for leftover in staging.iterdir():
             leftover.unlink()
         staging.rmdir()
+
+    def _make_way_for(self, log: Log) -> None:
+        """Set aside a copy of what the log lacks, and drop this log's copy for an earlier path."""
+        cursor = self.cursor()
+        try:
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            if cursor and not has_reached(log.store, cursor):
+                self.path.replace(self._set_aside)
+        except OSError as error:
+            raise StorageError(f"Cannot write to {self.path}: {error.strerror}.") from error
+        if not cursor:
+            for path in self.path.parent.parent.glob(f"anymo*/{MEMORY_COPY}"):
+                other = MemoryCopy(path.parent)
+                if path != self.path and other.cursor() and other._origin() == log.origin():
+                    other.delete()
+
+    def _origin(self) -> bytes:
+        with cache_connection(self.path) as db:
+            return select_value(db, bytes, "SELECT origin FROM state")
 
     def _cursor(self) -> bytes:
         with cache_connection(self.path) as db:

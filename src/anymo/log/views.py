@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from anymo.log.events import Event, Log, as_event, is_newer, refuse_newer
 from anymo.log.records import ERASURE, Record
+from anymo.log.stores.base import Store
 
 
 class View(Protocol):
@@ -81,3 +82,8 @@ class Follower:
 def cursor_at(record: Record | None) -> bytes:
     """Return the cursor of a view whose last applied event is this one: its place and hash."""
     return record.position.to_bytes(8) + record.hash if record else b""
+
+
+def has_reached(store: Store, cursor: bytes) -> bool:
+    """Tell whether a log has the event at which a cursor stands."""
+    return cursor_at(store.at(int.from_bytes(cursor[:8], signed=True))) == cursor

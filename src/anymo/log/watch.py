@@ -9,7 +9,7 @@ from typing import Literal
 import msgspec
 
 from anymo.log.stores.base import Store
-from anymo.log.views import cursor_at
+from anymo.log.views import cursor_at, has_reached
 from anymo.storage.atomic import write_atomically
 
 _MARK = "log-mark"
@@ -29,7 +29,7 @@ _TEXTS: dict[_Kind, str] = {
     "recovered": f".anymo/events.db had gone, {_RECOVERED}. Runs could not be recovered.",
     "recovered with the folder": (
         f".anymo/ had gone, {_RECOVERED}. Runs, artifacts, skills, settings and the link to a sync "
-        "store could not be recovered."
+        "store could not be recovered. If a client's settings went too, run `anymo connect` again."
     ),
     "older": (
         ".anymo/events.db is an older copy of this workspace's log. What was recorded since is "
@@ -67,10 +67,10 @@ class LogWatch:
     def check(self, store: Store, copied: bytes, *, is_missing: bool) -> None:
         """Compare the log with the mark, and with the cursor of memory's copy."""
         incident = self.incident()
-        if incident and incident.missing and _has(store, incident.missing):
+        if incident and incident.missing and has_reached(store, incident.missing):
             self.accept()
         mark = self._read(_MARK)
-        lacking = [cursor for cursor in (mark, copied) if cursor and not _has(store, cursor)]
+        lacking = [cursor for cursor in (mark, copied) if cursor and not has_reached(store, cursor)]
         last = store.last()
         if is_missing and (lacking or self._has_files_of_a_log()):
             if not (incident and incident.is_a_fault):
@@ -84,7 +84,7 @@ class LogWatch:
         cursor = cursor_at(store.last())
         mark = self._read(_MARK)
         if (
-            cursor and cursor != mark and (not mark or _has(store, mark))
+            cursor and cursor != mark and (not mark or has_reached(store, mark))
         ):  # Else the next check must see it.
             with contextlib.suppress(OSError):  # In place, since every hook does this.
                 descriptor = os.open(self._folder / _MARK, _IN_PLACE, 0o600)
@@ -137,7 +137,3 @@ class LogWatch:
     def _write(self, name: str, data: bytes) -> None:
         with contextlib.suppress(OSError):  # A folder that is read-only or gone needs no watch.
             write_atomically(self._folder / name, data, sync=False)
-
-
-def _has(store: Store, cursor: bytes) -> bool:
-    return cursor_at(store.at(int.from_bytes(cursor[:8], signed=True))) == cursor

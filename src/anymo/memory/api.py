@@ -316,6 +316,7 @@ class Memory:
 
         Raises:
             NotFoundError: The key has no approved change in this namespace.
+            InputError: Its value is that of a shared file.
         """
         self._actor.require_person("undo memory")
         slot = checked_slot(key, namespace)
@@ -337,8 +338,10 @@ class Memory:
         editor = self._editors.with_key(slot)
         if not (editor.revisions(slot) or self._sharer.has(slot)):
             raise NotFoundError(f"There is no {key!r} in the namespace {namespace}.")
-        self._sharer.forget(slot)
-        return editor.forget(slot)
+        had_a_file = editor is self._editors.own and self._sharer.forget(slot)
+        outcome = editor.forget(slot)
+        outcome.erased = outcome.erased or int(had_a_file)
+        return outcome
 
     def share(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> str:
         """Write an item to a file under .agents/memory/, to be committed. Only the owner may.

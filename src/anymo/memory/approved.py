@@ -285,13 +285,7 @@ class ApprovedMemory:
         slots = Counter(slot for store in others for slot in store.read(MemoryView.current_slots))
         slots.update(first.read(partial(MemoryView.known_among, slots=builtins.list(slots))))
         contested = [slot for slot, count in slots.items() if count > 1]
-        forgotten = first.read(MemoryView.forgotten_ids)
-
-        def find(view: MemoryView) -> Iterable[Item]:
-            by_key = map(view.item, contested)
-            return filter(None, chain(by_key, map(view.current_item, forgotten)))
-
-        items = self._gathered(find) if contested or forgotten else []
+        items = self._gathered(lambda view: filter(None, map(view.item, contested)))
         served = self._not_outranked(items, END_OF_TIME)
         return {item.id for item in items} - {item.id for item in served}
 
@@ -302,13 +296,11 @@ def threat_in(item: Item) -> str | None:
 
 
 def _outranked(view: MemoryView, rivals: list[Item], as_of: int) -> set[str]:
-    """The ids of other stores' items that this store's outrank, or that were forgotten here."""
+    """The ids of other stores' items that this store's outrank."""
     ids = set()
     for rival in rivals:
         own = view.holding(rival.slot, as_of)
-        if (own and own.outranks(rival)) or (
-            rival.store == "shared" and view.has_tombstone(rival.id)
-        ):
+        if own and own.outranks(rival):
             ids.add(rival.id)
     return ids
 

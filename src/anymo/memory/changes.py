@@ -109,7 +109,7 @@ def _in_force(session: WriteSession, item: Item) -> Item:
 def adopt(session: WriteSession, content: Content, like: Item) -> Item:
     """Let another store's proposal wait in this one."""
     if like.origin in ("file", "working tree") or content.value is None:
-        raise InputError("That is a change to a file of its store, and cannot be moved.")
+        raise InputError("That comes from an edit of a file, and cannot be moved.")
     revision = session.writer.draft(content, origin=like.origin, run_id=like.run_id)
     session.writer.append([events.Proposed(revision)])
     return session.writer.reread(revision.id)
@@ -139,12 +139,18 @@ class Undo:
         """Return what holds afterwards."""
         is_done = self._target and session.writer.reread(self._target.id).status == "undone"
         if not is_done:
+            served = session.served(self._slot)
+            if served and served.store == "shared":
+                raise InputError(
+                    f"{served.key!r} comes from {served.path}, whose history git has. "
+                    "Change the file, or save another value."
+                )
             self._target = session.view.holding(self._slot)
             if self._target is None:
                 namespace, key = self._slot
                 raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
             session.writer.append([events.Undone(self._target.id)])
-        return session.view.item(self._slot)
+        return session.served(self._slot)
 
 
 def forget(session: WriteSession, slot: Slot) -> int:

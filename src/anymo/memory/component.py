@@ -70,6 +70,14 @@ class MemoryComponent:
         """Tell whether a key has a file under .agents/memory/, here or upstream."""
         return self._sharer.has(slot)
 
+    def store_of(self, slot: Slot) -> str:
+        """Return the name of the store in which `undo` or `forget` would act on a key."""
+        return self._editors.with_key(slot).store.name
+
+    def overridden_keys(self) -> list[str]:
+        """List the shared keys for which a local change is served in place of upstream's file."""
+        return self._sharer.overridden_keys() if self._own_store.is_trusted() else []
+
     def awaits_trust(self) -> bool:
         """Tell whether upstream's shared files would be served if the owner trusted them."""
         return bool(self._sharer.subjects())

@@ -49,7 +49,6 @@ def to_section(items: Sequence[Item], file: Path) -> int:
         old = file.read_bytes() if file.exists() else b""
         new = _with_section(old, section, file.name)
         if new != old:
-            file.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(file, new)
     except OSError as error:
         raise StorageError(f"Cannot write to {file}: {error.strerror}.") from error

@@ -57,9 +57,8 @@ class Trust:
 
     def grant(self, subject: Subject) -> None:
         """Record the subject's content as trusted, without checking who asks."""
-        folder = self.private_folder()
-        write_atomically(folder / _name_of(subject), _digest(subject.content))
-        self._leave_a_ticket(folder)
+        write_atomically(self.private_folder() / _name_of(subject), _digest(subject.content))
+        self.leave_a_ticket()
 
     def waiting(self) -> list[Subject]:
         """List the subjects from all `sources` that are not trusted as they are now."""
@@ -85,9 +84,10 @@ class Trust:
 
         command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase){STATE_FOLDER}"]
         try:
-            return bool(subprocess.run(command, cwd=self.home, capture_output=True).stdout)
+            done = subprocess.run(command, cwd=self.home, capture_output=True)
         except OSError:
             return True
+        return bool(done.stdout or done.returncode)  # git refuses a checkout of another owner.
 
     def own_folder(self) -> Path:
         """Return where views are kept: not in a tracked .anymo/, where a pull could forge them."""
@@ -102,14 +102,15 @@ class Trust:
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         return folder
 
-    def _leave_a_ticket(self, folder: Path) -> None:
+    def leave_a_ticket(self) -> None:
         """Put one random text in both places, by which a moved workspace claims its records."""
+        folder = _private_folder_of(self.home)
         in_the_workspace = self.home / STATE_FOLDER / _TICKET
         ticket = os.urandom(16).hex().encode() + os.fsencode(self.home)
         with suppress(OSError):
             if not self.is_needed():  # Whoever can read the repository could copy it.
-                write_atomically(in_the_workspace, ticket, sync=False)
                 write_atomically(folder / _TICKET, ticket, sync=False)
+                write_atomically(in_the_workspace, ticket, sync=False)
 
     def _follow_a_move(self, folder: Path) -> None:
         with suppress(OSError, ValueError):
@@ -121,7 +122,7 @@ class Trust:
             old_folder = _private_folder_of(old_home)
             if (old_folder / _TICKET).read_bytes() == ticket:
                 old_folder.rename(folder)
-                self._leave_a_ticket(folder)
+                self.leave_a_ticket()
 
 
 def _private_folder_of(home: Path) -> Path:

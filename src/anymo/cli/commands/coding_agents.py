@@ -30,7 +30,7 @@ class _ClientChoice(click.Choice[str]):
 
 @click.command(short_help="Give a coding agent this memory.")
 @click.argument("client", type=_ClientChoice(CLIENTS))
-@click.option("--user", is_flag=True, help="For every project that has .anymo/, not just this one.")
+@click.option("--user", is_flag=True, help="For all of your projects, not just this one.")
 @click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")
 @yes_option
 @click.option(
@@ -54,6 +54,8 @@ def connect(
         with Workspace.open(folder) as workspace:
             # Clients read a worktree's hooks from the main checkout.
             home = workspace.internals.state.path.parent
+            if not remove and workspace.internals.memory.awaits_trust():
+                note("The memory that your team shares is not used until you run `anymo trust`.")
             root = home if checkout_of(home) else workspace.root
     setup = setup_for(client, root)
     changes = connecting.plan(setup, root, remove=remove)

@@ -12,6 +12,7 @@ from anymo.cli import value_types
 from anymo.cli.commands import memory_review, memory_sharing
 from anymo.cli.memory_options import (
     any_namespace_option,
+    name_of,
     namespace_option,
     report_item,
     trigger_options,
@@ -205,6 +206,8 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         click.echo(f"{key}  {kind} {_in_a_row(item)}")
     if not items:
         note("No approved memory. Save some with: anymo memory save KEY VALUE")
+    if workspace.internals.memory.awaits_trust():
+        note("The memory that your team shares is not used until you run `anymo trust`.")
     memory_review.report_queue(workspace)
 
 
@@ -296,11 +299,15 @@ def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: b
     Example:
       anymo memory forget old-address --namespace user
     """
-    confirm(f"Erase {one_line(key)} in {namespace}, with all its history?", yes)
     require_person("forget")
+    slot = checked_slot(key, namespace)
+    store = workspace.internals.memory.store_of(slot)
+    confirm(f"Erase {name_of(key, namespace, store)}, with all its history?", yes)
     revisions = workspace.memory.history(key, namespace=namespace, proposals=True)
-    was_shared = workspace.internals.memory.is_shared(checked_slot(key, namespace))
+    was_shared = workspace.internals.memory.is_shared(slot)
     report_forgotten(workspace.memory.forget(key, namespace=namespace), as_json, "revision")
+    if store == "personal":
+        note("It was personal, and is now gone from all of your projects.")
     if was_shared or any(item.shared_as for item in revisions):
         note(
             "It was shared, so git still holds it, in its history and in other clones. "

@@ -4,7 +4,6 @@ import difflib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import click
@@ -72,7 +71,7 @@ def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
         if proposal.item.slot in just_approved:
             proposal = proposal.against(just_approved[proposal.item.slot])
         place = styled(f"[{number}/{len(queue)}]", dim=True)
-        click.echo(f"{place} {_describe(proposal, workspace.root)}\n")
+        click.echo(f"{place} {_describe(proposal, workspace)}\n")
         if not has_input:
             continue
         outcome, item = _ask(workspace, proposal.item, keys)
@@ -99,7 +98,7 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
         except KeyboardInterrupt:
             key = "q"  # Each decision so far is already stored.
         outcome = _KEYS.get(key, "")
-        click.echo(f"{outcome}\n", err=True)
+        click.echo("\n" if outcome == "moved" else f"{outcome}\n", err=True)
         try:
             if not key or outcome in ("skipped", "quit"):
                 return outcome, None
@@ -119,7 +118,7 @@ def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, It
             return "skipped", None
 
 
-def _describe(proposal: Proposal, root: Path) -> str:
+def _describe(proposal: Proposal, workspace: Workspace) -> str:
     item = proposal.item
     current = proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
@@ -130,7 +129,9 @@ def _describe(proposal: Proposal, root: Path) -> str:
     ]
     warnings = proposal.warnings()
     if item.store != "personal":
-        warnings += map(one_line, notices_for(item.paths, root))
+        warnings += map(one_line, notices_for(item.paths, workspace.root))
+        if current is None and workspace.internals.memory.store_of(item.slot) == "personal":
+            warnings.append("In this project it takes the place of your personal item of that key.")
     other = proposal.near_duplicate
     if other:
         said = shortened(str(other.value), 70)

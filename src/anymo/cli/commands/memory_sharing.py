@@ -28,7 +28,7 @@ def share(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None
     if as_json:
         print_json({"key": key, "namespace": namespace, "path": path})
     else:
-        click.echo(f"Wrote {one_line(path)}. Commit it, and merge it to the default branch.")
+        click.echo(f"Wrote {one_line(path)}. Others get it once it is on the default branch.")
     if workspace.internals.memory.awaits_trust():
         note("To get your team's changes to it, run `anymo trust` once.")
 
@@ -74,6 +74,10 @@ def export(workspace: Workspace, folder: str | None, file: str | None, as_json: 
     target = folder or file
     if not target or (folder and file):
         raise click.UsageError("Give either DIR or --to FILE.")
+    if file and workspace.internals.state.is_personal:
+        raise click.UsageError("Personal memory is exported only to a DIR.")
+    if workspace.internals.memory.awaits_trust():
+        note("Your team's shared memory is left out until you run `anymo trust`.")
     items = workspace.internals.memory.approved.without_personal().list()
     write = exporting.to_folder if folder else exporting.to_section
     count = write(items, Path(target).expanduser())

@@ -84,7 +84,7 @@ def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:
     This covers the shared memory in .agents/memory/, whose later changes count once they are
     merged upstream. It also covers plugins/, mcp.toml, runtimes.toml, providers that `provider
     add` did not write here, and the memory and skills of a .anymo/ that git tracks. Until then
-    none of it is used, and any change to these withdraws the trust.
+    none of it is used. For all but shared memory, any change withdraws the trust.
 
     \b
     Example:

@@ -1,6 +1,7 @@
 """Turns what the working tree changes in the shared folder into proposals."""
 
 import hashlib
+import os
 from pathlib import Path
 
 import msgspec
@@ -32,8 +33,11 @@ def find(root: Path, upstream: Upstream | None, served: list[Item]) -> LocalChan
     at_the_fork: dict[str, Blob] = {}
     reviewed: set[str] = set()
     if upstream and tip:
-        at_the_fork = upstream.blobs(upstream.fork_point(tip))
+        fork = upstream.fork_point(tip)
+        at_the_fork = upstream.blobs(fork)
         reviewed = {blob.id for blob in (*upstream.blobs(tip).values(), *at_the_fork.values())}
+        if fork and fork != tip:  # A squash merge leaves the branch with a merged version.
+            reviewed.update(blob_id for _, blob_id in upstream.changes(fork, tip))
     edited = {name: data for name, data in working.data.items() if not _is_in(reviewed, data)}
     reading = files.read(Listing(edited, working.problems))
     changes = LocalChanges(reading.contents, reading.problems)
@@ -47,17 +51,21 @@ def find(root: Path, upstream: Upstream | None, served: list[Item]) -> LocalChan
     return changes
 
 
-def propose(session: WriteSession, changes: LocalChanges) -> None:
+def propose(session: WriteSession, changes: LocalChanges, root: Path) -> None:
     """Propose the changes that are new, and withdraw those that the working tree no longer has."""
     contents = list(changes.contents.values())
+    tree = hashlib.sha256(os.fsencode(root)).hexdigest()  # Other worktrees have other changes.
     records: list[events.MemoryEvent] = []
     for item in session.view.waiting():
-        if item.origin == ORIGIN and not any(map(item.says_the_same_as, contents)):
+        is_from_here = item.origin == ORIGIN and item.source_hash == tree
+        if is_from_here and not any(map(item.says_the_same_as, contents)):
             records.append(events.Withdrawn(item.id))
     for name, content in changes.contents.items():
         if not _is_settled(session, content):
             path = files.path_of(name)
-            revision = session.writer.draft(content, origin=ORIGIN, source=path, shared_as=name)
+            revision = session.writer.draft(
+                content, origin=ORIGIN, source=path, source_hash=tree, shared_as=name
+            )
             records.append(events.Proposed(revision))
     session.writer.append(records)
 

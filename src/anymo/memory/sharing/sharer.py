@@ -12,7 +12,7 @@ from anymo.memory import events
 from anymo.memory.items import Content, Item, Slot, is_private
 from anymo.memory.review import Proposal
 from anymo.memory.sharing import files, local_changes
-from anymo.memory.sharing.store import SharedStore
+from anymo.memory.sharing.store import Branch, SharedStore
 from anymo.memory.sharing.upstream import Upstream
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
@@ -66,7 +66,7 @@ class Sharer:
             return {files.FOLDER: str(error)}
         may_write = self._project.place.state.can_store
         if may_write and (changes.contents or self._project.read(_has_proposals_from_files)):
-            self._project.write(partial(local_changes.propose, changes=changes))
+            self._project.write(partial(local_changes.propose, changes=changes, root=self._root))
         return problems | {files.path_of(name): why for name, why in changes.problems.items()}
 
     def compared_with_upstream(self, proposal: Proposal) -> Proposal:
@@ -90,9 +90,18 @@ class Sharer:
         name = _name_in(reading, item.slot) or _name_of(item) or files.free_name(item, taken)
         if name in reading.problems:
             raise InputError(f"Mend {files.path_of(name)} first: {reading.problems[name]}.")
+        in_the_file = reading.contents.get(name)
+        if in_the_file and not (_name_of(item) or in_the_file.says_the_same_as(item)):
+            raise InputError(
+                f"{files.path_of(name)} already has another value for {item.key!r}. "
+                "See it with `anymo trust` or `anymo memory review`."
+            )
         files.write(self._root, name, item)
         if item.store != "shared" and _name_of(item) != name:
-            self._project.write(partial(_save, content=item, origin="share", shared_as=name))
+            since = self._upstream.current_tip() if self._upstream else ""
+            self._project.write(
+                partial(_save, content=item, origin="share", shared_as=name, since=since)
+            )
         return files.path_of(name)
 
     def unshare(self, item: Item) -> str:
@@ -100,33 +109,40 @@ class Sharer:
         name = _name_in(self._working_files(), item.slot)
         if not (name or _name_of(item)):
             raise NotFoundError(f"{item.key!r} is not shared.")
-        self._project.write(partial(_save, content=item, origin="unshare", shared_as=""))
+        self._project.write(partial(_save, content=item, origin="unshare", shared_as="", since=""))
         if name:
             files.write(self._root, name, replace(item, value=None))
         return files.path_of(name or _name_of(item))
 
     def write_back(self, items: Iterable[Item]) -> None:
         """Put approved changes of shared items in their files, from where git takes them."""
-        changed = [item for item in items if item.shared_as and item.status == "approved"]
+        changed = [item for item in items if _name_of(item) and item.status == "approved"]
         reading = self._working_files() if changed else files.Reading()
         for item in changed:
             name = _name_in(reading, item.slot)
-            is_unreviewed = name and self._project.read(partial(_waits, name=name))
-            if not name or is_unreviewed or is_private(item):
-                continue
-            if not reading.contents[name].says_the_same_as(item):
+            if name and not is_private(item) and self._may_replace(reading.contents[name], item):
                 with contextlib.suppress(AccessError):  # The next look proposes the difference.
                     files.write(self._root, name, item)
 
-    def forget(self, slot: Slot) -> None:
-        """Delete a key's file, and serve its upstream version no more."""
+    def forget(self, slot: Slot) -> bool:
+        """Delete a key's file, and serve its upstream version no more. True if it had either."""
         name = _name_in(self._working_files(), slot)
         if name:
             files.write(self._root, name, Content(key=slot[1], value=None))
-        upstream = self._served(slot)
-        if upstream:
-            tombstones = events.Tombstones([upstream.id])
-            self._project.write(lambda session: session.writer.append([tombstones]))
+        id = (
+            self.store.upstream_id(slot)
+            if self.store and (name or self._was_shared(slot))
+            else None
+        )
+        if id and self.store:
+            self._project.write(lambda session: session.writer.append([events.Tombstones([id])]))
+            self.store.remove(id)
+        return bool(name or id)
+
+    def overridden_keys(self) -> list[str]:
+        """List the keys for which an approved local change is served in place of upstream's."""
+        changed = self._project.read(MemoryView.shared_items) if self.catch_up() else []
+        return [item.key for item in changed if item.shared_version]
 
     def has(self, slot: Slot) -> bool:
         """Tell whether a key has a file here or upstream."""
@@ -141,17 +157,36 @@ class Sharer:
     def _working_files(self) -> files.Reading:
         return files.read(files.in_the_working_tree(self._root))
 
-    def _follow_upstream(self, tip: str, slots: set[Slot]) -> None:
-        """Once upstream has touched an item's file, that file has the last word."""
+    def _was_shared(self, slot: Slot) -> bool:
+        revisions = self._project.read(lambda view: view.revisions(slot))
+        return bool(self._served(slot)) or any(item.shared_as for item in revisions)
+
+    def _may_replace(self, in_the_file: Content, item: Item) -> bool:
+        """A person's edit that nobody has decided on stays in the file."""
+        revisions = self._project.read(lambda view: view.revisions(item.slot))
+        decided = [each for each in revisions if each.status not in ("proposed", "withdrawn")]
+        known = filter(None, [*decided, self._served(item.slot)])
+        is_known = any(in_the_file.says_the_same_as(each) for each in known)
+        return is_known and not in_the_file.says_the_same_as(item)
+
+    def _follow_upstream(self, branch: Branch) -> set[str]:
+        """Make the shared items follow their files. Returns the ids that were forgotten here."""
         if not (self._upstream and self._project.exists and self._project.is_trusted()):
-            return
-        waiting = self._project.read(MemoryView.shared_items)
-        touched = {since: self._upstream.touched(since, tip) for since in _bases(waiting)}
-        overtaken = [item for item in waiting if item.shared_as in touched[item.shared_since]]
-        removed = [replace(item, value=None) for item in overtaken if item.slot not in slots]
-        replaced = [item for item in overtaken if item.slot in slots and item.shared_version]
-        if removed or replaced:
-            self._project.write(partial(_give_way, removed=removed, replaced=replaced))
+            return set()
+        items = self._project.read(MemoryView.shared_items)
+        touched = {
+            since: {name for name, _ in self._upstream.changes(since, branch.tip)}
+            for since in {item.shared_since for item in items if item.origin != "git"}
+        }
+        updates = []
+        for item in items:
+            is_touched = item.shared_as in touched.get(item.shared_since, ())
+            content = _as_upstream_has_it(item, branch, is_touched=is_touched)
+            if content:
+                updates.append((item, content))
+        if updates:
+            self._project.write(partial(_give_way, updates=updates, tip=branch.tip))
+        return self._project.read(MemoryView.forgotten_ids)
 
 
 def _side_folder(checkout: Checkout, home: Path) -> Path:
@@ -161,25 +196,33 @@ def _side_folder(checkout: Checkout, home: Path) -> Path:
     return of_the_home if of_the_home and is_in_the_repository else checkout.common / "anymo-shared"
 
 
-def _bases(items: list[Item]) -> set[str]:
-    return {item.shared_since for item in items}
+def _as_upstream_has_it(item: Item, branch: Branch, *, is_touched: bool) -> Content | None:
+    """What a shared item must become, if anything, so that no old version can come back."""
+    file = branch.files.get(item.slot)
+    is_from_upstream = item.origin == "git"
+    if file:
+        is_a_standing_change = item.shared_version == file.id and not is_touched
+        is_current = is_from_upstream and item.says_the_same_as(file.content)
+        return None if is_a_standing_change or is_current else file.content
+    was_upstream = is_from_upstream or item.shared_version or is_touched
+    is_removed = was_upstream and item.shared_as not in branch.names
+    return replace(item, value=None) if is_removed else None
 
 
-def _give_way(session: WriteSession, removed: list[Item], replaced: list[Item]) -> None:
-    """A local change is dropped, so that it does not come back if its base ever does."""
+def _give_way(session: WriteSession, updates: list[tuple[Item, Content]], tip: str) -> None:
     records = []
-    for item in removed + replaced:
+    for item, content in updates:
         held = session.view.holding(item.slot)
         if held and held.id == item.id:
-            draft = session.writer.draft(item, origin="git", shared_as=item.shared_as)
-            marks = {"shared_since": item.shared_since} if item.value else {"shared_as": ""}
-            records.append(events.Saved(replace(draft, shared_version="", **marks)))
+            name = item.shared_as if content.value else ""
+            draft = session.writer.draft(content, origin="git", shared_as=name)
+            records.append(events.Saved(replace(draft, shared_since=tip, shared_version="")))
     session.writer.append(records)
 
 
-def _save(session: WriteSession, content: Item, origin: str, shared_as: str) -> None:
+def _save(session: WriteSession, content: Item, origin: str, shared_as: str, since: str) -> None:
     revision = session.writer.draft(content, origin=origin, shared_as=shared_as)
-    session.writer.append([events.Saved(revision)])
+    session.writer.append([events.Saved(replace(revision, shared_since=since))])
 
 
 def _name_of(item: Item) -> str:
@@ -188,10 +231,6 @@ def _name_of(item: Item) -> str:
 
 def _name_in(reading: files.Reading, slot: Slot) -> str:
     return next((name for name, content in reading.contents.items() if content.slot == slot), "")
-
-
-def _waits(view: MemoryView, name: str) -> bool:
-    return any(item.source == files.path_of(name) for item in view.waiting())
 
 
 def _has_proposals_from_files(view: MemoryView) -> bool:

@@ -3,19 +3,20 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import apsw
+import msgspec
 
 from anymo.errors import AnymoError, GitError
 from anymo.memory.approved import Copy
 from anymo.memory.items import Content, Item, Slot, StoreName
 from anymo.memory.review import triggers_in_words
 from anymo.memory.sharing import files
-from anymo.memory.sharing.upstream import Remote, Upstream
+from anymo.memory.sharing.upstream import NoDefaultBranchError, Remote, Upstream
 from anymo.memory.store import schema
 from anymo.memory.store.shared_rows import SharedRows, tip_of
 from anymo.memory.store.view import MemoryView, query_nothing
@@ -30,11 +31,28 @@ Result = TypeVar("Result")
 _VIEW = "shared.db"
 
 
+class File(NamedTuple):
+    """One usable file of the default branch."""
+
+    id: str
+    name: str
+    content: Content
+
+
+class Branch(msgspec.Struct, kw_only=True):
+    """The shared folder on the default branch."""
+
+    tip: str = ""
+    names: set[str] = set()  # Also of the files that cannot be used.
+    files: dict[Slot, File] = {}
+    problems: dict[str, str] = {}
+
+
 class SharedStore:
     """A view of git, kept in git's folder. While it is not trusted, or git fails, it is empty.
 
     Attributes:
-        after_a_fetch: Called with a new tip and the keys that it has, before they are served.
+        after_a_fetch: Called with the branch before it is served. Returns the ids to leave out.
         problem: Why nothing is served, if git could not be read.
     """
 
@@ -47,7 +65,7 @@ class SharedStore:
         self._current_for = b""  # The stamp for which the view is known to be current.
         self._failed_for = b""
         self._accepted: Subject | None = None
-        self.after_a_fetch: Callable[[str, set[Slot]], None] = lambda tip, slots: None
+        self.after_a_fetch: Callable[[Branch], set[str]] = lambda branch: set()
         self.problem = ""
 
     @property
@@ -102,22 +120,36 @@ class SharedStore:
             return self._read_as_it_is(find)
         return None, ""
 
+    def upstream_id(self, slot: Slot) -> str | None:
+        """Return the id of a key's file on the default branch, whether or not that is trusted."""
+        remote = self._upstream.remote()
+        try:
+            file = self._read_the_branch(remote).files.get(slot) if remote else None
+        except GitError:
+            return None
+        return file.id if file else None
+
+    def remove(self, id: str) -> None:
+        """Take a forgotten item out of the view."""
+        if (self._side_folder / _VIEW).exists():
+            with self._rows() as rows:
+                rows.remove({id})
+
     def subjects(self, *, has_local_files: bool) -> list[Subject]:
         """Return the repository as something to trust, with its files, if it shares any."""
         remote = self._upstream.remote()
         if remote is None or self._trusted_remote():
             return []
         try:
-            blobs = self._upstream.blobs(self._upstream.tip(remote))
-            reading = files.read(self._upstream.listing(blobs))
-            if not (blobs or has_local_files):
+            branch = self._read_the_branch(remote)
+            if not (branch.names or has_local_files):
                 return []
             clone_id = self._clone_id() or self._new_clone_id()
         except (GitError, OSError) as error:
             self.problem = str(error) if has_local_files else ""
             return []
         does = [f"gives your models what is merged to the default branch of {redact(remote.url)}"]
-        does += [_in_a_line(name, content) for name, content in reading.contents.items()]
+        does += [_in_a_line(file.name, file.content) for file in branch.files.values()]
         return [_subject(clone_id, remote, tuple(does))]
 
     def _trusted_remote(self) -> Remote | None:
@@ -160,21 +192,41 @@ class SharedStore:
         with cache_connection(self._side_folder / _VIEW) as db:
             if schema.has_tables(db) and MemoryView(db).cursor() == stamp:
                 return
+        try:
+            branch = self._read_the_branch(remote)
+            problems = {files.path_of(name): why for name, why in branch.problems.items()}
+        except NoDefaultBranchError as error:  # Kept, or every hook would ask git again.
+            branch = Branch()
+            problems = {files.FOLDER: str(error)}
+        forgotten = self.after_a_fetch(branch) if branch.tip else set()
+        served = {file.id: file for file in branch.files.values() if file.id not in forgotten}
+        with self._rows() as rows:
+            known = rows.view.current_ids()
+            rows.remove(known - served.keys())
+            for id, file in served.items():
+                if id not in known:
+                    rows.add(id, files.path_of(file.name), file.content)
+            rows.finish(cursor=stamp, tip=branch.tip, problems=problems)
+
+    def _read_the_branch(self, remote: Remote) -> Branch:
         tip = self._upstream.tip(remote)
         blobs = self._upstream.blobs(tip)
         reading = files.read(self._upstream.listing(blobs))
-        if tip:
-            self.after_a_fetch(tip, {content.slot for content in reading.contents.values()})
-        names = {_id_of(name, blobs[name].id): name for name in reading.contents}
-        problems = {files.path_of(name): why for name, why in reading.problems.items()}
-        with cache_connection(self._side_folder / _VIEW) as db, sqlite.transaction(db):
-            rows = SharedRows(db)
-            rows.keep_only(names)
-            known = rows.view.current_ids()
-            for id, name in names.items():
-                if id not in known:
-                    rows.add(id, files.path_of(name), reading.contents[name])
-            rows.finish(cursor=stamp, tip=tip or "", problems=problems)
+        found = (
+            File(_id_of(name, blobs[name].id), name, content)
+            for name, content in reading.contents.items()
+        )
+        by_key = {file.content.slot: file for file in found}
+        return Branch(tip=tip or "", names=set(blobs), files=by_key, problems=reading.problems)
+
+    @contextlib.contextmanager
+    def _rows(self) -> Iterator[SharedRows]:
+        with cache_connection(self._side_folder / _VIEW) as db:
+            with sqlite.transaction(db):
+                rows = SharedRows(db)
+                yield rows
+            if rows.has_removed:
+                db.execute("VACUUM")  # What was removed may have been forgotten.
 
 
 def _subject(clone_id: bytes, remote: Remote, does: tuple[str, ...] = ()) -> Subject:

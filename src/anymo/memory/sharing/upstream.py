@@ -12,7 +12,11 @@ from anymo.storage.checkouts import Checkout
 from anymo.storage.stamps import stamp, stat_all
 
 _REMOTE = r'(?m)^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*(.*?)\s*$'
-_USUAL_BRANCHES = ("HEAD", "main", "master")
+_USUAL_BRANCHES = ("main", "master", "develop", "dev", "trunk")
+
+
+class NoDefaultBranchError(GitError):
+    """git works, but this clone does not know which branch counts as reviewed."""
 
 
 class Remote(msgspec.Struct, frozen=True):
@@ -44,26 +48,37 @@ class Upstream:
 
     def stamp(self, remote: Remote) -> bytes:
         """Return bytes that change whenever the default branch may have."""
-        refs = [self._text_of(f"refs/remotes/{remote.name}/{name}") for name in _USUAL_BRANCHES]
-        if refs[0].startswith("ref:"):
-            refs.append(self._text_of(refs[0].removeprefix("ref:").strip()))
+        prefix = f"refs/remotes/{remote.name}/"
+        head = self._text_of(f"{prefix}HEAD")
+        names = [prefix + name for name in _USUAL_BRANCHES]
+        if head.startswith("ref:"):
+            names = [head.removeprefix("ref:").strip()]
+        refs = [head, *map(self._text_of, names)]
+        owner = os.stat(self._checkout.top).st_uid  # git refuses a checkout of another.
         packed = stat_all(self._checkout.common, ["packed-refs", "reftable/tables.list"])
-        return ascii((remote, refs)).encode() + b"".join(map(stamp, packed))
+        return ascii((remote, refs, owner)).encode() + b"".join(map(stamp, packed))
 
     def tip(self, remote: Remote) -> str | None:
         """Return the default branch's commit, or None if the remote has no branch yet."""
         prefix = f"refs/remotes/{remote.name}/"
-        listed = self._git("for-each-ref", "--format=%(refname) %(objectname)", prefix)
-        commits = dict(line.split() for line in os.fsdecode(listed).splitlines())
-        for name in _USUAL_BRANCHES:
-            if prefix + name in commits:
-                return commits[prefix + name]
-        if commits:
-            raise GitError(
-                f"the default branch of {remote.name} is not known. "
-                f"Run `git remote set-head {remote.name} --auto`"
-            )
-        return None
+        local = [f"refs/heads/{name}" for name in _USUAL_BRANCHES]
+        listed = self._git("for-each-ref", "--format=%(objectname) %(refname)", prefix, *local)
+        lines = (line.partition(" ") for line in os.fsdecode(listed).split("\n"))
+        commits = {name: commit for commit, _, name in lines}
+        if f"{prefix}HEAD" in commits:
+            return commits[f"{prefix}HEAD"]
+        # `git remote add` records no default. It is plain if only one usual name is in use.
+        usual = [name for name in _USUAL_BRANCHES if prefix + name in commits]
+        if len(usual) == 1 and f"refs/heads/{usual[0]}" in commits:
+            return commits[prefix + usual[0]]
+        advice = f"`git remote set-head {remote.name} --auto`"
+        if not any(name.startswith(prefix) for name in commits):
+            if self._checkout.main_top or not self._checkout.is_a_worktree:
+                return None
+            advice = f"`git remote set-branches {remote.name} '*'`, `git fetch` and {advice}"
+        raise NoDefaultBranchError(
+            f"the default branch of {remote.name} is not known. Run {advice}"
+        )
 
     def fork_point(self, tip: str) -> str | None:
         """Return the last commit that the checked-out branch has in common with upstream."""
@@ -102,15 +117,32 @@ class Upstream:
             position = start + int(size) + 1
         return listing
 
-    def touched(self, since: str, tip: str) -> set[str]:
-        """Return the names of the files that upstream has added, changed or removed."""
+    def changes(self, since: str | None, tip: str) -> list[tuple[str, str]]:
+        """List the name and new blob of each file that upstream has added, changed or removed."""
         commits = f"{since}..{tip}" if since else tip
-        options = ("--format=", "--name-only", "-z", "--no-renames", "--first-parent", "-m")
+        options = (
+            "--format=",
+            "--raw",
+            "--no-abbrev",
+            "-z",
+            "--no-renames",
+            "--first-parent",
+            "-m",
+        )
         try:
             listed = self._git("log", *options, commits, "--", f"{self._folder}/")
         except GitError:  # History was rewritten, and that commit is gone.
-            return set()
-        return {path.rpartition("/")[2] for path in os.fsdecode(listed).split("\0")}
+            return []
+        entries = re.findall(r":\d+ \d+ \w+ (\w+) \w+\0([^\0]*)", os.fsdecode(listed))
+        return [(path.rpartition("/")[2], blob_id) for blob_id, path in entries]
+
+    def current_tip(self) -> str:
+        """Return the default branch's commit, or "" if there is none or git cannot tell."""
+        remote = self.remote()
+        try:
+            return (self.tip(remote) if remote else None) or ""
+        except GitError:
+            return ""
 
     @property
     def is_sparse(self) -> bool:

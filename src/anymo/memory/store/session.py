@@ -48,8 +48,7 @@ class WriteSession:
         """Return a key's value: this store's, or that of upstream's file if it goes first."""
         held = self.view.holding(slot)
         upstream, _ = self._upstream_version(slot)
-        is_hidden = upstream is None or self.view.has_tombstone(upstream.id)
-        if not is_hidden and not (held and upstream and held.outranks(upstream)):
+        if upstream and not (held and held.outranks(upstream)):
             return upstream
         return self.view.item(slot)
 

@@ -20,10 +20,12 @@ class SharedRows:
             schema.create_tables(db)
         self._db = db
         self.view = MemoryView(db)
+        self.has_removed = False
 
-    def keep_only(self, ids: Collection[str]) -> None:
-        """Drop the items whose files upstream has changed or removed."""
-        gone = [(id,) for id in self.view.current_ids().difference(ids)]
+    def remove(self, ids: Collection[str]) -> None:
+        """Drop items whose files have changed or gone, or that were forgotten."""
+        gone = [(id,) for id in ids]
+        self.has_removed = self.has_removed or bool(gone)
         for table in ("revisions", "current", "cues", "timeline"):
             self._db.executemany(f"DELETE FROM {table} WHERE id = ?", gone)
 

@@ -201,8 +201,8 @@ class MemoryView:
 
     def known_among(self, slots: Sequence[Slot]) -> list[Slot]:
         """Return those of the keys that have, or had, a value."""
-        sql = """SELECT DISTINCT namespace, timeline.key FROM json_each(?) AS slot
-            CROSS JOIN timeline ON namespace = slot.value ->> 0 AND timeline.key = slot.value ->> 1"""
+        sql = """SELECT DISTINCT namespace, t.key FROM json_each(?) AS slot
+            CROSS JOIN timeline AS t ON namespace = slot.value ->> 0 AND t.key = slot.value ->> 1"""
         return list(select(self._db, sql, (json.dumps(slots),), types=(str, str)))
 
     def shared_items(self) -> list[Item]:

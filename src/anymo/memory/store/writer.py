@@ -130,6 +130,7 @@ class MemoryWriter:
     ) -> Revision:
         upstream, commit = self._upstream_version(new.slot)
         version = upstream.id if upstream else ""
+        commit = commit or (held.shared_since if held else "")  # The clone may not be trusted yet.
         if shared_as is None:
             if upstream and not (held and held.shared_version == version):
                 shared_as = upstream.path.rpartition("/")[2]
