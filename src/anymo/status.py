@@ -1,6 +1,7 @@
 """How a workspace stands, gathered from its parts."""
 
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import msgspec
 from anymo.context.recall import start
 from anymo.context.recall.preview import LIMIT
 from anymo.context.recall.wording import Limit, in_bytes
+from anymo.log.runs.pruning import has_old_runs
 from anymo.safety.redact import hide_home
 from anymo.safety.text import abridged
 from anymo.storage.checkouts import checkout_of
@@ -17,17 +19,21 @@ from anymo.storage.sites import site_around
 from anymo.storage.sync_link import link_summary
 from anymo.wiring import Internals
 
+_BYTES_WORTH_PRUNING = 50_000_000
+
 
 def status_of(root: Path, parts: Internals) -> dict[str, Any]:
     """Return what `anymo status --json` prints."""
     memory = parts.memory.api.status()  # First, since it takes in edits that the index then has.
     index = msgspec.structs.asdict(parts.engine.report())
     skills = parts.skills.approved()
+    sizes = _sizes(parts, index["bytes"])
     return {
         "workspace": hide_home(str(root)),
         "index": index,
         "semantic": parts.engine.semantic_report(),
         "log": _log_status(parts),
+        "sizes": sizes,
         "memory": memory,
         "skills": len(skills.skills),
         "untrusted": [subject.name for subject in parts.trust.waiting()],
@@ -37,10 +43,27 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
             *_pinning_problems(parts),
             *parts.problems,
         ],
-        "notices": _notices(root, parts),
+        "notices": [*_notices(root, parts), *_advice_to_prune(parts, sizes)],
         "sync": link_summary(parts.state),
         "hook_failure": recent_failure(parts.state),
     }
+
+
+def _sizes(parts: Internals, index: int) -> dict[str, int]:
+    """Bytes on this disk. A team's log is on its server."""
+    sizes = {"log": 0, "artifacts": 0, "index": index}
+    for name, pattern in (("log", "events.db*"), ("artifacts", "artifacts/*")):
+        for file in parts.state.path.glob(pattern):
+            with suppress(OSError):
+                sizes[name] += file.stat().st_size
+    return sizes
+
+
+def _advice_to_prune(parts: Internals, sizes: dict[str, int]) -> list[str]:
+    is_large = sum(sizes.values()) > _BYTES_WORTH_PRUNING
+    if is_large and has_old_runs(parts.log, timedelta(days=90)):
+        return ["`anymo prune --older-than 90d` frees the space of old runs, and keeps memory."]
+    return []
 
 
 def _notices(root: Path, parts: Internals) -> list[str]:

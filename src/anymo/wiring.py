@@ -1,6 +1,5 @@
 """Builds a workspace's parts and connects them. Each builder makes one and names what it needs."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -20,8 +19,10 @@ from anymo.log.events import Log
 from anymo.log.location import Location
 from anymo.log.runs.api import Run, Runs
 from anymo.log.runs.artifacts import Artifacts
+from anymo.log.runs.backlog import Backlog
 from anymo.log.runs.conversations import Conversations
 from anymo.log.runs.unredacted import UnredactedFiles
+from anymo.log.stale_copies import remove_stale_copies
 from anymo.memory.component import MemoryComponent
 from anymo.memory.items import StoreName
 from anymo.memory.place import StorePlace
@@ -30,6 +31,7 @@ from anymo.safety.trust import Trust
 from anymo.skills.library import Skills
 from anymo.storage.checkouts import side_folder_of
 from anymo.storage.layout import StateFolder
+from anymo.storage.sqlite import waiting_at_most
 from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:  # Hooks pay for each import, and most need none of these.
@@ -55,6 +57,7 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
     artifacts: Artifacts
     runs: Runs
     conversations: Conversations
+    backlog: Backlog
     pending: UnredactedFiles
     memory: MemoryComponent
     skills: Skills
@@ -84,6 +87,7 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
         if not self.log.store.is_shared:
             with suppress(AnymoError):
                 self.location.watch.mark(self.log.store)
+        self.location.claim(self.log.store)
         self.log.store.close()
         self.state.close()
         self.checkout_state.close()
@@ -116,12 +120,12 @@ def _open_personal(
     state: StateFolder, actor: Actor, progress: "Progress"
 ) -> tuple[Internals | None, str]:
     """Returns its parts, or why the project must go on without them."""
-    if os.path.exists(state.path) and not os.access(state.path, os.W_OK):
+    if not state.is_writable:
         return None, f"Personal memory is not used, since {state.path} is read-only."
     parts = None
     try:
         parts = _build(state.path.parent, "personal", state, None, actor=actor, progress=progress)
-        if os.path.exists(state.path):
+        if state.path.exists():
             _recovered(parts).memory.approved.count()
         return parts, ""
     except (AnymoError, OSError) as error:
@@ -167,6 +171,8 @@ def _build(
     skills = Skills(home.state, home.log, home.trust, actor)
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
+    conversations = Conversations(home.log)
+    backlog = Backlog(trust.own_folder, conversations, memory.api.learn)
 
     @cache
     def engines() -> "Engines":
@@ -198,7 +204,8 @@ def _build(
         eraser=eraser,
         artifacts=artifacts,
         runs=runs,
-        conversations=Conversations(home.log),
+        conversations=conversations,
+        backlog=backlog,
         pending=UnredactedFiles(home.state, home.log),
         memory=memory,
         skills=skills,
@@ -218,12 +225,14 @@ def _build(
             memory=memory.approved,
             chooser=chooser,
             log=home.log,
+            backlog=backlog,
             compactions=compactions,
             lock=partial(home.state.locked, "recall"),
             update_indexes=lambda: engines().catch_up_at_a_start(),
         ),
     )
     home.trust.sources += [memory.subjects, registry.subjects, skills.subjects]
+    eraser.take_in = backlog.append_all
     eraser.cleaners += _cleaners(parts)
     return parts
 
@@ -237,14 +246,18 @@ def _cleaners(parts: Internals) -> list[Callable[[], object]]:
         parts.memory.scrub,
         lambda: parts.engines().scrub_history(),
         lambda: parts.engines().scrub_memory(),
+        partial(remove_stale_copies, parts.trust),
         parts.log.store.scrub,
     ]
 
 
 def _recovered(parts: Internals) -> Internals:
     parts.location.check(parts.log.store)
+    parts.location.claim(parts.log.store)
     parts.location.follow_erasures(parts.log.store, parts.eraser)
     parts.eraser.resume()
     parts.merger.recover()
     parts.memory.repair()
+    with suppress(AnymoError), waiting_at_most(0.2):
+        parts.backlog.append_all()
     return parts

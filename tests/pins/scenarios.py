@@ -83,6 +83,8 @@ def search_and_runs(anymo):
     anymo("verify")
     anymo("verify", "--checkpoint", "1:" + "0" * 64, status=1)
     anymo("backup", anymo.root.parent / "backup")
+    anymo("restore", "--backup", anymo.root.parent / "backup", "--yes")
+    anymo("prune", "--older-than", "90d", "--yes")
     anymo("forget", run.id, "--yes")
     said = {"conversation": "c1", "id": "m1", "speaker": "Ada", "text": "Hello"}
     said["timestamp"] = "2026-03-01T09:00:00Z"

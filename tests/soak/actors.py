@@ -5,13 +5,19 @@ import json
 import os
 import re
 import sys
+import time
 import traceback
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import closing, redirect_stderr, redirect_stdout, suppress
+from datetime import timedelta
 
 from anymo import Workspace
 from anymo.errors import ConflictError, NotFoundError
 from anymo.integrations import mcp_server
 from anymo.integrations.coding_agents import hook_process
+from anymo.log.restoring import Restore
+from anymo.log.runs import pruning
+from anymo.storage import sqlite
+from anymo.storage.layout import StateFolder
 from anymo.sync.engine import Sync
 from anymo.sync.format.keys import Operator
 
@@ -132,6 +138,36 @@ class Actor:
         """The second machine only receives, and could still bring back what was forgotten."""
         with Workspace.open(self.top / self.chance.choice(["main", "second"])) as ws:
             Sync(ws, Operator.load()).sync(str(self.top / "store"))
+
+    def lock(self):
+        """Hold one of the locks that a hook meets, for longer than it waits for the log."""
+        name = self.chance.choice(["events.db", "memory.lock", "query/history.db"])
+        with sqlite.translating_errors(path := self.root / ".anymo" / name):
+            path.parent.mkdir(exist_ok=True)
+            with closing(sqlite.connect(path)) as db, sqlite.transaction(db):
+                self.tell("locked", name)
+                time.sleep(0.6)
+        self.tell("done", "lock")
+        time.sleep(2)
+
+    def prune(self):
+        with Workspace.open(self.root) as ws:
+            parts, gone = ws.internals, word(DOOMED)
+            started = [("run.created", {"task": "old"}), ("note", {"text": f"topic {gone}"})]
+            parts.log.append(os.urandom(10).hex(), started, times=[1, 1])
+            cited = parts.memory.cited_events()
+            runs = pruning.old_runs(parts.log, timedelta(days=90), cited)
+            pruning.prune(parts.log, parts.artifacts, parts.eraser, runs, cited)
+            self.tell("forgotten", gone)
+
+    def restore(self):
+        """A backup is taken while all the others write, and replaces a third workspace's log."""
+        with Workspace.open(self.root) as ws:
+            ws.backup(self.top / "backup")
+        Restore(StateFolder(self.top / "third", create=True), self.top / "backup").run()
+        with Workspace.open(self.top / "third") as ws:
+            if not (ws.verify().ok and ws.memory.get("first")):
+                raise Broken("The restored workspace is not whole.")
 
     def _forgotten(self):
         return (self.top / "forgotten").read_text().split()

@@ -22,6 +22,7 @@ from anymo.sync.format.keys import Operator
 
 # Each role with its mean life in seconds, which lets it finish some of its work.
 LIVES = {"save": 0.1, "review": 0.15, "hook": 0.1, "query": 0.25, "forget": 1, "mcp": 1, "sync": 2}
+LIVES |= {"lock": 2, "prune": 2, "restore": 2}
 FAULTY = 0.2  # The share of processes whose writes fail past some size.
 
 
@@ -31,13 +32,16 @@ class Soak:
         self.told, self.counts, self.memory = defaultdict(list), Counter(), []
         self._reading, self._writing = os.pipe()
         self._partial = b""
-        for name in ("main", "second"):
+        for name in ("main", "second", "third"):
             (top / name).mkdir()
         (top / "forgotten").touch()
         with Workspace.open(top / "main") as ws:
             ws.memory.save("first", KEPT)
             Sync(ws, Operator.load()).sync(str(top / "store"))
-        for role in LIVES.keys() - {"mcp"}:  # So that no fork spends its short life warming up.
+        for role in LIVES.keys() - {
+            "mcp",
+            "lock",
+        }:  # So that no fork spends its life warming up.
             getattr(Actor(top, self.chance, lambda *_: None), role)()
 
     def run(self, kills, deadline):
@@ -109,7 +113,7 @@ class Soak:
                 getattr(actor, role)()
                 tell("done", role)
             except (AnymoError, OSError) as error:
-                # A hook waits three seconds for a lock, and then gives up.
+                # A hook records first. It gives up only if memory's own view stays locked.
                 is_expected = is_faulty or (role == "hook" and "locked" in str(error))
                 tell("failed" if is_expected else "broken", role, str(error)[:1000])
                 time.sleep(0.05)

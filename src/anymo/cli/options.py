@@ -22,6 +22,7 @@ _MAX_FILE_BYTES = 100 * 2**20
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+no_anchor_option = click.option("--no-anchor", is_flag=True, help="Leave the chain out.")
 
 
 def budget_option(default: int) -> Callable[[Command], Command]:

@@ -94,10 +94,12 @@ def _time_or_not_yet(iso_time: str | None) -> str:
     return local_time(datetime.fromisoformat(iso_time)) if iso_time else "not yet"
 
 
-def report_forgotten(outcome: Forgotten, as_json: bool, noun: str = "event") -> None:
+def report_forgotten(
+    outcome: Forgotten, as_json: bool, noun: str = "event", more: dict[str, Any] | None = None
+) -> None:
     """Print how much was erased, and fail if some of its bytes may still be on disk."""
     if as_json:
-        print_json(msgspec.structs.asdict(outcome))
+        print_json(msgspec.structs.asdict(outcome) | (more or {}))
     else:
         click.echo(f"Erased the content of {counted(outcome.erased, noun)}.")
     if not outcome.complete:

@@ -30,6 +30,8 @@ def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
     if failure:
         _print_warning(f"A hook failed at {failure['time']}: {failure['error']}")
     _print_log(status["log"])
+    sizes = [f"{name} {size / 1e6:,.1f}" for name, size in status["sizes"].items()]
+    _print_row("On disk", f"{sum(status['sizes'].values()) / 1e6:,.1f} MB", *sizes)
     most_paths = None if show_all else _SKIPPED_PATHS_SHOWN
     _print_skipped(status["index"]["skipped"], most_paths)
 
@@ -57,7 +59,7 @@ def _semantic_state(semantic: dict[str, Any]) -> str:
 
 def _print_memory(memory: dict[str, Any]) -> None:
     if not memory["trusted"]:
-        _print_row("Memory", "not served: git tracks this .anymo/. See `anymo trust --help`.")
+        _print_row("Memory", "not served: this .anymo/ may be someone else's. See `anymo trust`.")
     elif memory["pending"]:
         waiting = f"{memory['pending']:,} waiting for `anymo memory review`"
         _print_row("Memory", counted(memory["items"], "item"), waiting)

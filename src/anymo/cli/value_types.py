@@ -11,6 +11,7 @@ without opening something, the rule is repeated here, and a test holds the two t
 import math
 import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
@@ -76,6 +77,13 @@ def _time(text: str) -> str:
 def _start_time(text: str) -> str:
     parse_time(text, start_of_day=True)
     return text
+
+
+def _age(text: str) -> timedelta:
+    match = re.fullmatch(r"([0-9]{1,5}) ?(h|d|w|hours?|days?|weeks?)", text.strip().lower())
+    if not match:
+        raise InputError("An age is a number of hours, days or weeks, such as 36h, 90d or 12w.")
+    return timedelta(hours=int(match[1]) * {"h": 1, "d": 24, "w": 168}[match[2][0]])
 
 
 def _checkpoint(text: str) -> str:
@@ -244,6 +252,7 @@ PROVIDER_NAME = ValueType("provider name", _provider_name)
 KEY_VARIABLE = ValueType("variable", _key_variable)
 MODEL_NAME = ValueType("model name", _model_name)
 BASE_URL = ValueType("url", _base_url)
+AGE = ValueType("age", _age)
 STORE = ValueType("store", _store)
 CHAIN_ENDPOINT = ValueType("url", _chain_endpoint)
 OPTIONAL_CHAIN_ENDPOINT = ValueType("url", _chain_endpoint, may_be_empty=True)

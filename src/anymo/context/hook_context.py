@@ -1,20 +1,25 @@
 """What a coding agent is told at each event of a conversation. Each agent is told a thing once."""
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack, suppress
 
 import msgspec
 
 from anymo.context.compaction_records import Compactions
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
-from anymo.context.recall.given import Delivery, Given, delivery_of, given_to
-from anymo.context.recall.records import Moment
+from anymo.context.recall.given import GIVEN, Delivery, Given, delivery_of, given_in
+from anymo.context.recall.records import Match, Moment
 from anymo.context.recall.start import Start
 from anymo.context.recall.wording import Limit
-from anymo.log.events import Log
+from anymo.errors import NotFoundError
+from anymo.log.events import Event, Log
+from anymo.log.runs.backlog import Backlog, Batch
+from anymo.log.runs.conversations import Entry
 from anymo.memory.approved import ApprovedMemory
+from anymo.storage.sqlite import LockedError, waiting_at_most
 
+_SECONDS_FOR_HISTORY = 0.2  # Memory comes first, and an import may hold the index for minutes.
 _PACKET_TOKENS = 1400
 _FEWEST_PACKET_TOKENS = 50
 _ROOM_FOR_A_TOKEN = 5  # A token stands for up to four characters, and some are not counted.
@@ -24,6 +29,8 @@ _PACKET_HEADING = "Quoted from earlier in this conversation:\n"
 class Listener(msgspec.Struct, frozen=True, kw_only=True):
     """The agent whose event this is."""
 
+    conversation: str
+    client: str
     run_id: str
     agent: str = ""  # A subagent's id.
     limit: Limit
@@ -38,6 +45,7 @@ class HookContext:
         memory: ApprovedMemory,
         chooser: Chooser,
         log: Log,
+        backlog: Backlog,
         compactions: Compactions,
         lock: Callable[[], AbstractContextManager[None]],
         update_indexes: Callable[[], None],
@@ -45,6 +53,7 @@ class HookContext:
         self._memory = memory
         self._chooser = chooser
         self._log = log
+        self._backlog = backlog
         self._compactions = compactions
         self._lock = lock
         self._update_indexes = update_indexes
@@ -61,7 +70,7 @@ class HookContext:
         """Return what was said so far, and new memory. The client replays what it had."""
         packet = self._packet(listener)
         chosen = start.for_a_conversation(self._trusted, listener.limit.without(packet))
-        self._update_indexes()
+        self._catch_up()
         return packet + self._deliver_what_is_new(listener, chosen)
 
     def at_subagent_start(self, listener: Listener) -> str:
@@ -71,12 +80,13 @@ class HookContext:
 
     def at(self, listener: Listener, moment: Moment) -> str:
         """Return what a prompt or a tool call brings."""
-        in_history = self._chooser.in_history(moment, listener.run_id)
         given = self._given(listener)
-        matches = self._chooser.in_memory(moment, given) + in_history
+        matches = self._chooser.in_memory(moment, given) + self._in_history(listener, moment)
         if not any(map(given.lacks, matches)):
             return ""
-        with self._lock():  # The hooks of parallel calls would each find it not yet given.
+        with ExitStack() as held:
+            with suppress(LockedError):  # Twice is better than never.
+                held.enter_context(self._lock())  # Parallel hooks would each find it not yet given.
             chosen = self._chooser.fitting(matches, self._given(listener), listener.limit)
             if chosen:
                 self._record(listener, delivery_of(chosen, agent=listener.agent))
@@ -87,11 +97,28 @@ class HookContext:
         return self._memory.where_trusted()
 
     def _given(self, listener: Listener) -> Given:
-        return given_to(self._log, listener.run_id, listener.agent)
+        waiting = [
+            Event(listener.run_id, 0, GIVEN, entry.payload, 0, entry.microseconds or 0)
+            for entry in self._backlog.entries_of(listener.conversation)
+            if entry.type == GIVEN
+        ]
+        logged: list[Event] = []
+        with suppress(LockedError):
+            logged += self._log.read(listener.run_id, types=[GIVEN])
+        return given_in(logged + waiting, listener.agent)
+
+    def _in_history(self, listener: Listener, moment: Moment) -> list[Match]:
+        with suppress(LockedError), waiting_at_most(_SECONDS_FOR_HISTORY):
+            return self._chooser.in_history(moment, listener.run_id)
+        return []
+
+    def _catch_up(self) -> None:
+        with suppress(LockedError), waiting_at_most(_SECONDS_FOR_HISTORY):
+            self._update_indexes()
 
     def _begin(self, listener: Listener, packet: str) -> str:
         chosen = start.for_a_conversation(self._trusted, listener.limit.without(packet))
-        self._update_indexes()
+        self._catch_up()
         if chosen.text() or self._given(listener) != Given():
             self._record(listener, chosen.delivery(agent=listener.agent, anew=True))
         return packet + chosen.text()
@@ -103,7 +130,10 @@ class HookContext:
         return new.text()
 
     def _record(self, listener: Listener, delivery: Delivery) -> None:
-        self._log.append(listener.run_id, [delivery.as_event()])
+        entries = [Entry(*delivery.as_event())]
+        self._backlog.record(
+            Batch(conversation=listener.conversation, client=listener.client, entries=entries)
+        )
 
     def _packet(self, listener: Listener) -> str:
         """The packet gets the room that is left by all memory, or else by the pinned items."""
@@ -114,6 +144,9 @@ class HookContext:
         budget = min(_PACKET_TOKENS, room.without(_PACKET_HEADING).most // _ROOM_FOR_A_TOKEN)
         if budget < _FEWEST_PACKET_TOKENS:
             return ""
-        text = self._compactions.compact(listener.run_id, budget).text.rstrip()
+        try:
+            text = self._compactions.compact(listener.run_id, budget).text.rstrip()
+        except (LockedError, NotFoundError):  # The run itself may still wait for the log.
+            return ""
         packet = wording.untagged(f"{_PACKET_HEADING}{text}\n\n")
         return packet if text and room.holds(packet) else ""

@@ -3,48 +3,70 @@
 import os
 import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
-from anymo.errors import DamagedLogError, StorageError, WorkspaceError
+from anymo.errors import AnymoError, DamagedLogError, StorageError, WorkspaceError
 from anymo.log.events import Log
 from anymo.log.moving import copy_into
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.stores.base import Store
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
+from anymo.log.views import cursor_at, has_reached
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
+from anymo.storage.sync_link import LINK_FILE
 
-_WRITTEN_BY_PEOPLE = ("*.toml", "skills/**/*")
+_STAGED = f"{TEMPORARY_PREFIX}backup-"
+_SETTINGS_AND_SKILLS = ("*.toml", LINK_FILE, "skills/**/*")
 
 
 def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) -> Verification:
     """Copy the log, artifacts, settings and skills into `to`, and return the copy's check."""
     target = to / STATE_FOLDER
-    if os.path.lexists(target):
-        raise WorkspaceError(f"{to} is already a workspace. Back up into a new folder.")
+    if os.path.lexists(target) and not _is_an_earlier_backup(target, state, store):
+        raise WorkspaceError(
+            f"{to} is already a workspace, or another's backup. Back up into a new folder."
+        )
     if to.resolve().is_relative_to(state.path):
         raise WorkspaceError(f"A backup inside {STATE_FOLDER}/ would be lost with it.")
     try:
         to.mkdir(parents=True, exist_ok=True)
         # Staged, so that a backup is whole or absent. No erasure can remove an artifact meanwhile.
         with (
-            tempfile.TemporaryDirectory(prefix=TEMPORARY_PREFIX, dir=to) as scratch,
-            state.locked("erasure"),
+            tempfile.TemporaryDirectory(prefix=_STAGED, dir=to) as scratch,
+            state.locked("erasure") if state.is_writable else nullcontext(),
         ):
             staged = StateFolder(Path(scratch), create=True)
             verification = _copy_log_and_artifacts(store, artifacts, staged)
-            _copy_settings_and_skills(state, staged)
-            if verification.events:
-                with open(staged.path / LOG_FILE, "rb+") as written:
-                    os.fsync(written.fileno())
+            copy_settings_and_skills(state, staged)
+            with open(staged.path / LOG_FILE, "rb+") as written:
+                os.fsync(written.fileno())
             sync_folder(staged.path)
+            if target.exists():
+                target.rename(Path(scratch, "earlier"))
             shutil.move(staged.path, target)
         sync_folder(to)
+        for left_by_a_kill in to.glob(f"{_STAGED}*"):  # It may hold what was forgotten since.
+            shutil.rmtree(left_by_a_kill, ignore_errors=True)
     except OSError as error:
         raise StorageError(f"Cannot back up to {to}: {error.strerror}.") from error
     return verification
+
+
+def _is_an_earlier_backup(target: Path, state: StateFolder, store: Store) -> bool:
+    """It is of this log, and nobody has worked in it, so replacing it loses nothing."""
+    if target.is_symlink() or target.resolve() == state.path.resolve():
+        return False
+    with suppress(AnymoError), closing(SqliteStore(target)) as earlier:
+        last = earlier.last()
+        if earlier.is_a_backup():
+            return Log(earlier).origin() in (b"", Log(store).origin())
+        # Release 0.1.0 did not tell its backups from a workspace, which has memory's files.
+        is_unused = not (target / "memory").exists()
+        return is_unused and last is not None and has_reached(store, cursor_at(last))
+    return False
 
 
 def _copy_log_and_artifacts(
@@ -60,11 +82,13 @@ def _copy_log_and_artifacts(
             raise DamagedLogError(f"No backup was made. {verification.problem}")
         for file in set(artifacts.in_use(Log(copy))):
             write_atomically(staged.ensure("artifacts") / file.name, artifacts.read(file.name))
+        copy.make_it_a_backup()
     return verification
 
 
-def _copy_settings_and_skills(state: StateFolder, staged: StateFolder) -> None:
-    for pattern in _WRITTEN_BY_PEOPLE:
+def copy_settings_and_skills(state: StateFolder, staged: StateFolder) -> None:
+    """Copy the settings, the link to a sync store and the skills from one .anymo/ to another."""
+    for pattern in _SETTINGS_AND_SKILLS:
         for file in state.path.glob(pattern):
             if file.is_file():
                 *folders, name = file.relative_to(state.path).parts

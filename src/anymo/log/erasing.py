@@ -10,7 +10,7 @@ from anymo.safety.actor import Actor
 from anymo.safety.callbacks import CallbackFailed
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
-from anymo.storage.sqlite import waiting_at_most
+from anymo.storage.sqlite import has_a_deadline, waiting_at_most
 
 _MARKER = "cleanup-pending"
 _PATIENCE_SECONDS = 3
@@ -38,6 +38,7 @@ class Eraser:
         self._state = state
         self._actor = actor
         self.cleaners: list[Callable[[], object]] = []
+        self.take_in: Callable[[], object] = lambda: None  # Appends what is not yet in the log.
 
     @property
     def is_pending(self) -> bool:
@@ -48,6 +49,7 @@ class Eraser:
     def erasing(self) -> Iterator[Forgotten]:
         """Wrap the append of an erasure. The marker comes first, so a kill cannot hide the work."""
         self._actor.require_person("forget")
+        self.take_in()
         with self._state.locked("erasure"):
             self.mark()
             outcome = Forgotten()
@@ -64,8 +66,11 @@ class Eraser:
             raise StorageError(f"Nothing was forgotten: {error.strerror}.") from error
 
     def resume(self) -> None:
-        """Finish an earlier clean-up, if one is pending and nothing is in the way."""
-        if not self.is_pending:
+        """Finish an earlier clean-up, if one is pending and nothing is in the way.
+
+        A hook leaves it, since it rewrites the whole log.
+        """
+        if has_a_deadline() or not self.is_pending:
             return
         with waiting_at_most(0.2), ExitStack() as held:
             try:

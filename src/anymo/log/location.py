@@ -38,9 +38,14 @@ class Location:
         self.copy = MemoryCopy(side_folder) if side_folder else None
         self._url = "" if is_personal else os.environ.get(URL_VARIABLE, "").strip()
 
+    @property
+    def is_on_a_server(self) -> bool:
+        """Whether ANYMO_LOG_URL applies to this workspace."""
+        return bool(self._url and self.state.can_store)
+
     def open(self) -> Store:
         """Return the server's store if ANYMO_LOG_URL is set, and the local one otherwise."""
-        if not (self._url and self.state.can_store):
+        if not self.is_on_a_server:
             self._before_use()
             return SqliteStore(
                 self.state.path, ensure_folder=self._ensure_folder, guard=self._before_use
@@ -90,6 +95,13 @@ class Location:
                     self.watch.report("recovered with the folder")
                 copied = self.copy.cursor() if self.copy else b""
                 self.watch.check(store, copied, is_missing=not self._has_a_log())
+
+    def claim(self, store: Store) -> None:
+        """Mark a workspace as this user's, unless it is a backup, which may go to any machine."""
+        with suppress(AnymoError):
+            is_in_use = not isinstance(store, SqliteStore) or store.is_in_use
+            if is_in_use and not self.state.is_personal:
+                self._trust.claim()
 
     def _before_use(self) -> None:
         self._refuse_a_second_log()

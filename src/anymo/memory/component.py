@@ -17,6 +17,7 @@ from anymo.memory.place import StorePlace
 from anymo.memory.sharing.sharer import Sharer
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
+from anymo.memory.store.view import MemoryView
 from anymo.safety.actor import Actor
 from anymo.safety.trust import Subject
 from anymo.storage.sqlite import waiting_at_most
@@ -65,6 +66,11 @@ class MemoryComponent:
         from anymo.memory.paging import Browser
 
         return Browser([editor.store for editor in self._editors], self._sharer)
+
+    def cited_events(self) -> set[tuple[str, int]]:
+        """Return the events that memory cites, in any store and version, proposals included."""
+        cited = [editor.store.read(MemoryView.cited_events) for editor in self._editors]
+        return set().union(*cited)
 
     def is_shared(self, slot: Slot) -> bool:
         """Tell whether a key has a file under .agents/memory/, here or upstream."""

@@ -39,7 +39,7 @@ class StorePlace(msgspec.Struct, frozen=True, kw_only=True):
         """Raise RefusedError unless the store is trusted."""
         if not self.is_trusted():
             raise RefusedError(
-                "git tracks this .anymo/, so its memory may be someone else's and is not served. "
+                f"{self.trust.reason()}, so its memory may be someone else's and is not served. "
                 "Read .anymo/memory/ and config.toml, then run `anymo trust`."
             )
 
@@ -68,4 +68,5 @@ class StorePlace(msgspec.Struct, frozen=True, kw_only=True):
         does = (
             f"gives its memory to your models, and follows [memory] and [semantic] in {CONFIG_FILE}"
         )
-        return Subject("The .anymo/ that git tracks", msgspec.json.encode(content), (does,))
+        whose = "that git tracks" if self.trust.is_tracked() else "of another user or machine"
+        return Subject(f"The .anymo/ {whose}", msgspec.json.encode(content), (does,))

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
@@ -12,8 +13,13 @@ from anymo.safety.actor import Actor
 from anymo.storage.atomic import write_atomically
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.layout import STATE_FOLDER, data_folder
+from anymo.storage.lock import locked
 
 _TICKET = "ticket"
+_OWNER = "owner"  # In .anymo/ and in the user's data folder. Where they differ, it is another's.
+_HOME = "home"  # In a private folder that has views: the path of their workspace.
+# Set while git runs a hook of its own, these would make it answer for another index.
+_GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
 
 
 class Subject(msgspec.Struct, frozen=True):
@@ -35,7 +41,38 @@ class Trust:
         self._checked: tuple[object, bool] = (None, False)
 
     def is_needed(self) -> bool:
-        """Return whether git tracks .anymo/. If so, even its memory and skills need trust."""
+        """Return whether .anymo/ may be someone else's, so that memory and skills need trust."""
+        return self._is_marked_by_another or self.is_tracked()
+
+    def reason(self) -> str:
+        """Say why trust is needed."""
+        if self._is_marked_by_another and not self.is_tracked():
+            return "Another user or machine made this .anymo/"
+        return "git tracks this .anymo/"
+
+    def claim(self) -> None:
+        """Mark a .anymo/ that has no mark as this user's. Only a mark tells it from an archive."""
+        mark = self.home / STATE_FOLDER / _OWNER
+        with suppress(OSError):
+            if mark.parent.is_dir() and not os.path.lexists(mark) and not self.is_tracked():
+                write_atomically(mark, _own_mark())
+
+    @cached_property
+    def _is_marked_by_another(self) -> bool:
+        mark = self.home / STATE_FOLDER / _OWNER
+        try:
+            return mark.is_file() and mark.read_bytes() != (data_folder() / _OWNER).read_bytes()
+        except OSError:
+            return os.path.lexists(mark)
+
+    def is_tracked(self) -> bool:
+        """Return whether git tracks .anymo/, or cannot say that it does not."""
+        try:
+            return self._look_in_the_index()
+        except OSError:
+            return True
+
+    def _look_in_the_index(self) -> bool:
         if self._git_index is None:
             checkout = checkout_of(self.home)
             self._git_index = checkout.git_folder / "index" if checkout else None
@@ -46,7 +83,7 @@ class Trust:
         stamp = (found.st_mtime_ns, found.st_size, found.st_ino)
         checked_stamp, is_tracked = self._checked
         if stamp != checked_stamp:
-            is_tracked = self._is_tracked(index)
+            is_tracked = self._lists_it(index)
             self._checked = (stamp, is_tracked)
         return is_tracked
 
@@ -73,25 +110,39 @@ class Trust:
         for subject in shown:
             self.grant(subject)
 
-    def _is_tracked(self, index: Path) -> bool:
+    def _lists_it(self, index: Path) -> bool:
         # Starting git costs more than a query, so first see whether its index has the name at all.
         # A compressed or split index does not spell every path out.
         listed = index.read_bytes().lower()
         is_partial = listed[4:8] == b"\0\0\0\4" or any(index.parent.glob("sharedindex.*"))
-        if not is_partial and f"{STATE_FOLDER}/".encode() not in listed:
+        names = (f"{STATE_FOLDER}/", f"{STATE_FOLDER}\0")  # The second is a submodule.
+        if listed[:4] == b"dirc" and not (is_partial or any(n.encode() in listed for n in names)):
             return False
         import subprocess
 
         command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase){STATE_FOLDER}"]
+        env = {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
         try:
-            done = subprocess.run(command, cwd=self.home, capture_output=True)
+            done = subprocess.run(command, cwd=self.home, env=env, capture_output=True)
         except OSError:
             return True
         return bool(done.stdout or done.returncode)  # git refuses a checkout of another owner.
 
     def own_folder(self) -> Path:
         """Return where views are kept: not in a tracked .anymo/, where a pull could forge them."""
-        return self.private_folder() if self.is_needed() else self.home / STATE_FOLDER
+        if not self.is_needed():
+            return self.home / STATE_FOLDER
+        folder = self.private_folder()
+        if not os.path.exists(folder / _HOME):
+            write_atomically(folder / _HOME, os.fsencode(self.home), sync=False)
+        return folder
+
+    def former_folders(self) -> list[Path]:
+        """List where this workspace may once have kept views, under this name or an earlier one."""
+        in_use = self.own_folder()
+        ours = [self.home / STATE_FOLDER, _private_folder_of(self.home)]
+        orphans = filter(_has_lost_its_workspace, ours[1].parent.glob("*/"))
+        return [folder for folder in (*ours, *orphans) if folder != in_use]
 
     def private_folder(self, *, create: bool = True) -> Path:
         """Return this workspace's folder in the user's data folder, outside the repository."""
@@ -122,11 +173,30 @@ class Trust:
             old_folder = _private_folder_of(old_home)
             if (old_folder / _TICKET).read_bytes() == ticket:
                 old_folder.rename(folder)
+                (folder / _HOME).unlink(missing_ok=True)
                 self.leave_a_ticket()
 
 
 def _private_folder_of(home: Path) -> Path:
     return data_folder() / "trusted" / _digest(os.fsencode(home)).decode()
+
+
+def _has_lost_its_workspace(folder: Path) -> bool:
+    """Release 0.1.0 did not note the path. Its views are built again if they are still needed."""
+    try:
+        return not Path(os.fsdecode((folder / _HOME).read_bytes()), STATE_FOLDER).is_dir()
+    except OSError:
+        return True
+
+
+def _own_mark() -> bytes:
+    path = data_folder() / _OWNER
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with locked(path.with_suffix(".lock")):  # Two first uses at once must agree.
+            if not path.exists():
+                write_atomically(path, os.urandom(16).hex().encode())
+    return path.read_bytes()
 
 
 def _name_of(subject: Subject) -> str:

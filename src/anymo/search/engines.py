@@ -113,6 +113,8 @@ class Engines:
 
     def _index_folder(self) -> Path:
         views = self._home.trust.own_folder()
+        if not self._home.state.is_writable:
+            return self._home.state.temporary()
         return self._home.state.ensure("query") if views == self._home.state.path else views
 
     def _semantic(self) -> "Semantic":

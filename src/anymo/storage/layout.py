@@ -38,7 +38,7 @@ class StateFolder:
 
     def ensure(self, *subfolders: str) -> Path:
         """Create the folder, private and invisible to git, and return the subfolder."""
-        folder = self.path if self.can_store else self._temporary()
+        folder = self.path if self.can_store else self.temporary()
         try:
             if not folder.parent.exists() and self.is_personal:
                 folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -58,6 +58,11 @@ class StateFolder:
     def can_store(self) -> bool:
         """Whether the real .anymo/ exists or may be created."""
         return self._create or self.path.is_dir()
+
+    @property
+    def is_writable(self) -> bool:
+        """Whether the real .anymo/, if it exists, may be written to."""
+        return not os.path.exists(self.path) or os.access(self.path, os.W_OK)
 
     @cached_property
     def is_personal(self) -> bool:
@@ -83,7 +88,8 @@ class StateFolder:
             self._stand_in.cleanup()
             self._stand_in = None
 
-    def _temporary(self) -> Path:
+    def temporary(self) -> Path:
+        """Return a folder that lasts until `close`, for views that cannot be kept here."""
         from tempfile import TemporaryDirectory
 
         if self._stand_in is None:

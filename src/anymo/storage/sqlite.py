@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,12 @@ from anymo.errors import DamagedError, ForeignDatabaseError, StorageError
 DRIVER_ERRORS = (apsw.Error, UnicodeDecodeError)
 _PAUSE_SECONDS = 0.002
 _patience = ContextVar("seconds to wait for a lock", default=600.0)
+_deadline: ContextVar[float | None] = ContextVar("when waiting ends", default=None)
+_SECONDS_WHEN_LATE = 0.05  # Enough for a lock that is held for one write.
+
+
+class LockedError(StorageError):
+    """Another process held a lock for longer than this one would wait."""
 
 
 def connect(path: Path | None) -> apsw.Connection:
@@ -28,16 +34,54 @@ def connect(path: Path | None) -> apsw.Connection:
     return db
 
 
+def connect_to_read(path: Path) -> apsw.Connection:
+    """Open a database in a read-only folder, where SQLite could not create a WAL's side files."""
+    flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    db = apsw.Connection(f"{path.absolute().as_uri()}?immutable=1", flags=flags)
+    db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+    return db
+
+
+def uses_a_wal(path: Path) -> bool:
+    """Read from a database's header whether it is in WAL mode. One that has none counts as so."""
+    # Through SQLite, since closing a file of our own would drop this process's locks on it.
+    with closing(connect_to_read(path)) as db:
+        _, header = db.read("main", 0, 0, 20)
+    return not (header.startswith(b"SQLite format 3") and header[18:] == b"\1\1")
+
+
 def _wait_for_lock(attempts: int) -> bool:
     # Sleeping in Python lets Ctrl-C through; SQLite's own timeout would not.
     # The pause stays short, or a busy writer would keep the lock from all who wait.
     time.sleep(_PAUSE_SECONDS)
-    return attempts * _PAUSE_SECONDS < _patience.get()
+    return attempts * _PAUSE_SECONDS < _patience.get() and (
+        attempts * _PAUSE_SECONDS < _SECONDS_WHEN_LATE or _seconds_left() > 0
+    )
 
 
 def patience() -> float:
     """Return how many seconds the current thread or task waits for a lock."""
-    return _patience.get()
+    return min(_patience.get(), max(_seconds_left(), _SECONDS_WHEN_LATE))
+
+
+def has_a_deadline() -> bool:
+    """Tell whether somebody waits for a quick answer, so that long work must be left for later."""
+    return _deadline.get() is not None
+
+
+@contextmanager
+def waiting_in_all(seconds: float) -> Iterator[None]:
+    """Give the block one deadline, after which it waits only a moment for any lock."""
+    token = _deadline.set(time.monotonic() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _seconds_left() -> float:
+    deadline = _deadline.get()
+    return float("inf") if deadline is None else deadline - time.monotonic()
 
 
 @contextmanager
@@ -128,7 +172,7 @@ def translate(error: Exception, path: Path) -> StorageError:
         case apsw.ReadOnlyError() | apsw.CantOpenError() | apsw.PermissionsError():
             return StorageError(f"Cannot write {path}. Check that its folder is not read-only.")
         case apsw.BusyError() | apsw.LockedError():
-            return StorageError(f"Another process keeps {path} locked. Try again when it ends.")
+            return LockedError(f"Another process keeps {path} locked. Try again when it ends.")
         case apsw.CorruptError() | apsw.NotADBError() | apsw.SQLError() | UnicodeDecodeError():
             return DamagedError(f"{path} is damaged ({error}).")
         case _:

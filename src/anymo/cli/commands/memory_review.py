@@ -160,7 +160,14 @@ def _diff(old: list[str], new: list[str]) -> Iterator[str]:
 
 def edited(value: str) -> str | None:
     """Return the value after the user's editor, or None if they left it as it was."""
-    text = click.edit(value + "\n", extension=".md", require_save=False)
+    try:
+        text = click.edit(value + "\n", extension=".md", require_save=False)
+    except UnicodeError:
+        raise InputError(
+            "The editor did not save the text as UTF-8. Nothing was changed."
+        ) from None
+    except ValueError as error:
+        raise InputError(f"VISUAL or EDITOR is not a command: {error}.") from None
     return None if text is None or text.rstrip() == value.rstrip() else text.rstrip()
 
 

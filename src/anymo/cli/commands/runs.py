@@ -1,4 +1,4 @@
-"""The commands that read and look after the log: runs, show, verify, forget and backup."""
+"""The commands that read and look after the log: runs, show, verify and forget."""
 
 from collections.abc import Iterable
 
@@ -203,25 +203,3 @@ def forget(
     confirm(f"Erase {what} of run {run.id[:12]} ({task})?", yes)
     outcome = workspace.runs.forget(run.id, seqs or None)
     report_forgotten(outcome, as_json)
-
-
-@click.command(short_help="Copy the log and artifacts to another folder.")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
-@in_workspace
-def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
-    """Copy all that cannot be rebuilt into DIR/.anymo/, safely while others write.
-
-    DIR then opens as a workspace. Your project's own files are not copied.
-
-    \b
-    Example:
-      anymo backup ~/backups/project-monday
-    """
-    result = workspace.backup(folder)
-    if as_json:
-        print_json({"path": folder, "events": result.events, "checkpoint": result.checkpoint})
-    else:
-        click.echo(
-            f"Backed up and verified {counted(result.events, 'event')} in {one_line(folder)}"
-        )
-        click.echo(f"Checkpoint: {result.checkpoint}")

@@ -9,7 +9,7 @@ from functools import partial
 import click
 import msgspec
 
-from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
+from anymo.cli.options import confirm, in_workspace, is_unattended, no_anchor_option, yes_option
 from anymo.cli.output import (
     counted,
     local_time,
@@ -34,7 +34,6 @@ from anymo.workspace import Workspace
 
 _WATCH_SECONDS = 3
 _ANCHORED_WATCH_SECONDS = 600  # With an anchor, each sync that changes something costs money.
-_no_anchor_option = click.option("--no-anchor", is_flag=True, help="Leave the chain out.")
 
 
 @click.command(short_help="Merge with a store, and upload what changed, encrypted.")
@@ -52,7 +51,7 @@ _no_anchor_option = click.option("--no-anchor", is_flag=True, help="Leave the ch
     help="With --watch, the time between syncs. Default: 3, or 600 with an anchor.",
 )
 @click.option("--reupload", is_flag=True, help="Write a damaged or expiring store anew.")
-@_no_anchor_option
+@no_anchor_option
 @yes_option
 @in_workspace
 def sync(
@@ -90,18 +89,10 @@ def sync(
             _print_report(report, "Synced with", as_json)
 
 
-@click.command(short_help="Rebuild memory from a store.")
-@click.option("--from", "source", type=STORE, required=True, metavar="DIR|URL", help="The store.")
-@_no_anchor_option
-@yes_option
-@in_workspace
-def restore(workspace: Workspace, source: str, no_anchor: bool, yes: bool, as_json: bool) -> None:
-    """Rebuild memory from a store and your key. It adds to what is here, and uploads nothing.
-
-    \b
-    Example:
-      anymo restore --from /mnt/backup/my-agent
-    """
+def restore_from_a_store(
+    workspace: Workspace, source: str, *, no_anchor: bool, yes: bool, as_json: bool
+) -> None:
+    """Do the work of `anymo restore --from`."""
     report = Sync(workspace, Operator.load(), use_anchor=not no_anchor).restore(source)
     _print_report(report, "Restored from", as_json)
 
@@ -114,7 +105,7 @@ def restore(workspace: Workspace, source: str, no_anchor: bool, yes: bool, as_js
     "--key", type=AUDIT_KEY, envvar="ANYMO_AUDIT_KEY", metavar="KEY", help="Or $ANYMO_AUDIT_KEY."
 )
 @click.option("--lend", is_flag=True, help="Print a key that opens this log and nothing else.")
-@_no_anchor_option
+@no_anchor_option
 @in_workspace
 def audit(
     workspace: Workspace,

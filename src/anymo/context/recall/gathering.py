@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,7 @@ from anymo.context.recall.start import PINNED
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.triggers.commands import commands_in
 from anymo.memory.triggers.cues import Kind, place_in_a_start
+from anymo.storage.sqlite import LockedError
 
 if TYPE_CHECKING:  # Only a prompt or a failure searches, and other hooks do without the imports.
     from anymo.search.engine import Engine
@@ -58,9 +60,10 @@ class Gathering:
             matches = by_trigger.for_a_file(self._memory, path)
             self._first += [replace(match, at="prompt") for match in matches]
         errors = error_text.pasted_errors(prompt)
-        self._add_best(by_error.in_memory(self._engine(), errors, "prompt"), _MOST_BY_ERROR)
-        found = by_words.search(self._engine(), "memory", by_words.words_of(opening))
-        self._add_best(by_words.memories_like(found, "prompt"), _MOST_BY_WORDS)
+        with suppress(LockedError):  # What needs no index still comes.
+            self._add_best(by_error.in_memory(self._engine(), errors, "prompt"), _MOST_BY_ERROR)
+            found = by_words.search(self._engine(), "memory", by_words.words_of(opening))
+            self._add_best(by_words.memories_like(found, "prompt"), _MOST_BY_WORDS)
         words = " ".join(re.findall(r"\w+", opening))
         occasions = by_occasion.for_words(self._memory, words, "prompt", "the prompt")
         self._add_best(occasions, _MOST_BY_OCCASION)
@@ -70,7 +73,8 @@ class Gathering:
         from anymo.context.recall import by_error, error_text
 
         lines = error_text.lines_of_a_failure(error)
-        self._add_best(by_error.in_memory(self._engine(), lines, "failure"), _MOST_BY_ERROR)
+        with suppress(LockedError):
+            self._add_best(by_error.in_memory(self._engine(), lines, "failure"), _MOST_BY_ERROR)
 
     def add_command_line(self, line: str, paths: ProjectPaths) -> None:
         """Add what a line's commands bring, and the files that they name, as `cat` does."""

@@ -76,8 +76,13 @@ def delivery_in(event: Event) -> Delivery:
 
 def given_to(log: Log, run_id: str, agent: str) -> Given:
     """Return what a conversation's main agent ("") or one of its subagents has."""
+    return given_in(log.read(run_id, types=[GIVEN]), agent)
+
+
+def given_in(events: Iterable[Event], agent: str) -> Given:
+    """Return what these `memory.given` events gave to one agent."""
     given = Given()
-    for event in log.read(run_id, types=[GIVEN]):
+    for event in events:
         delivery = delivery_in(event)
         if delivery.agent == agent:
             if delivery.anew:

@@ -14,11 +14,11 @@ from anymo.integrations.coding_agents.clients import HOOK_CLIENTS, has_hooks_of_
 from anymo.integrations.coding_agents.hooks import HookClient, handle
 from anymo.storage.failures import note_failure
 from anymo.storage.sites import Site, find_site, site_around
-from anymo.storage.sqlite import waiting_at_most
+from anymo.storage.sqlite import waiting_in_all
 from anymo.workspace import Workspace
 
 MAX_INPUT = 16 << 20
-_PATIENCE_SECONDS = 3
+_DEADLINE_SECONDS = 2
 
 
 def run(arguments: Sequence[str]) -> None:
@@ -28,7 +28,7 @@ def run(arguments: Sequence[str]) -> None:
     """
     options = _parse_options(arguments)
     try:
-        with waiting_at_most(_PATIENCE_SECONDS):
+        with waiting_in_all(_DEADLINE_SECONDS):
             _serve(options)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
         print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr)

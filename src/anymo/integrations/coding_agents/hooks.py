@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -11,7 +12,9 @@ from anymo.context.hook_context import HookContext, Listener
 from anymo.context.recall import wording
 from anymo.context.recall.records import Moment
 from anymo.integrations.coding_agents.tool_events import moment_of
+from anymo.log.runs.backlog import Batch
 from anymo.log.runs.conversations import PERSON, Entry, is_our_own, message, tool_call, tool_result
+from anymo.storage.sqlite import LockedError, waiting_at_most
 from anymo.workspace import Workspace
 
 # The events that carry a message: who speaks, and the field that holds the text.
@@ -40,23 +43,31 @@ def handle(
     session = event.get("session_id")
     if name not in EVENTS or not (session and isinstance(session, str)):
         return None
-    conversations = workspace.internals.conversations
     settings = load_local_settings(workspace.internals.state.path).hooks
     if not (settings.record or settings.recall):
         return None
-    run_id, is_new = conversations.open(session, client.name)
+    run_id, is_new = _open(workspace, session, client)
     entries = _entries(name, event, is_new)
     prompt = entries[0].payload["text"] if name == "UserPromptSubmit" and entries else ""
     if entries and settings.record and may_record:
-        seq = conversations.append(run_id, entries)
-        if prompt and settings.learn:
-            workspace.memory.learn(prompt, run_id, seq)
+        is_a_lesson = bool(prompt and settings.learn)
+        workspace.internals.backlog.record(
+            Batch(
+                conversation=session, client=client.name, entries=entries, is_a_lesson=is_a_lesson
+            )
+        )
     if not settings.recall:
         return None
 
     hook_context = workspace.internals.briefing
     limit = client.limit.without(wording.tagged(""))
-    listener = Listener(run_id=run_id, agent=_subagent_of(event), limit=limit)
+    listener = Listener(
+        conversation=session,
+        client=client.name,
+        run_id=run_id,
+        agent=_subagent_of(event),
+        limit=limit,
+    )
     context = ""
     if name == "SessionStart":
         context = _at_start(hook_context, listener, "startup" if is_new else event.get("source"))
@@ -71,6 +82,16 @@ def handle(
     # No decision goes with it: `allow` would skip the question that the client asks its user.
     context = wording.tagged(context.removesuffix("\n"))
     return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
+
+
+def _open(workspace: Workspace, session: str, client: HookClient) -> tuple[str, bool]:
+    """If the log is locked, the run is started when its first entries are appended."""
+    conversations = workspace.internals.conversations
+    run_id = "unknown"
+    with suppress(LockedError), waiting_at_most(0.5):
+        run_id = conversations.run_id(session)
+        return conversations.open(session, client.name)
+    return run_id, False
 
 
 def _at_start(hook_context: HookContext, listener: Listener, source: Any) -> str:

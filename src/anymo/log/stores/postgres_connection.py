@@ -15,7 +15,7 @@ from anymo.errors import (
     UnreachableError,
 )
 from anymo.log.stores.postgres_schema import STEPS
-from anymo.storage.sqlite import patience
+from anymo.storage.sqlite import LockedError, has_a_deadline, patience
 
 try:
     import psycopg
@@ -27,6 +27,7 @@ Result = TypeVar("Result")
 Connection = psycopg.Connection[tuple[Any, ...]]
 _RESTART_SECONDS = 30
 _CONNECT_SECONDS = 10
+_SECONDS_FOR_A_LOCK = 0.5  # Where there is a deadline.
 # A stray @ or / in a password would make a part of it the host, which errors quote.
 _URL = r"postgres(?:ql)?://(?:[^/@]*@)?(?:(?:\[[^@/]*\]|[^@/:?,]*)(?::\d*)?,?)(?:,[^@/]*)?(?:[/?][^@]*)?"
 _DEFAULTS = {"application_name": "anymo", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
@@ -37,6 +38,10 @@ _SESSION = """SET default_transaction_isolation = 'read committed';
 # Without this, the first member to connect would own the tables, and the others be locked out.
 _AS_THE_OWNER = """SELECT set_config('role', pg_get_userbyid(datdba), true) FROM pg_database
     WHERE datname = current_database() AND pg_has_role(datdba, 'MEMBER')"""
+
+
+def _limit_waits(db: Connection, seconds: float) -> None:
+    db.execute("SELECT set_config('lock_timeout', %s, false)", (f"{round(seconds * 1000)}ms",))
 
 
 class Server:
@@ -59,7 +64,7 @@ class Server:
         self._lock = threading.RLock()
         self._db: Connection | None = None
         # Until when not to try connecting again, and the error to raise meanwhile.
-        self._recent_timeout: tuple[float, UnreachableError] | None = None
+        self._recent_timeout: tuple[float, StorageError] | None = None
 
     def run(self, work: Callable[[Connection], Result]) -> Result:
         """Call `work` with the connection, and again if that breaks: it must be safe to repeat."""
@@ -72,6 +77,10 @@ class Server:
                             self._repeat_a_recent_timeout()
                         self._db = self._connect()
                     return work(self._db)
+                except psycopg.errors.LockNotAvailable:
+                    if self._db:
+                        _limit_waits(self._db, 0.01)  # One wait is all that a deadline allows.
+                    raise self._locked() from None
                 except psycopg.Error as error:
                     if self._db and not self._db.broken:
                         raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
@@ -102,7 +111,13 @@ class Server:
         db = psycopg.connect(autocommit=True, **settings)
         try:
             db.execute(_SESSION)
+            if has_a_deadline():
+                _limit_waits(db, _SECONDS_FOR_A_LOCK)
             self._migrate(db)
+        except psycopg.errors.LockNotAvailable:
+            db.close()
+            self._recent_timeout = time.monotonic() + 2, self._locked()
+            raise
         except BaseException as error:
             is_refusal = isinstance(error, psycopg.Error) and not db.broken
             db.close()
@@ -134,6 +149,9 @@ class Server:
         if version > len(STEPS):
             raise NewerFormatError(f"The log at {self.name} (format {version})")
         return int(version)
+
+    def _locked(self) -> LockedError:
+        return LockedError(f"Another process keeps {self.name} locked. Try again when it ends.")
 
     def _unreachable(self, error: Exception) -> UnreachableError:
         failure = UnreachableError(

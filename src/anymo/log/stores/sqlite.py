@@ -46,6 +46,9 @@ class SqliteStore:
 
     `guard` is called before the file is looked for, and `ensure_folder` before it is opened.
     Either may raise to refuse that.
+
+    A backup is not in WAL mode until something is appended to it. So a WAL that lies beside one is
+    known to be that of the log which it was copied over, and is not replayed.
     """
 
     name = LOG_FILE
@@ -65,6 +68,7 @@ class SqliteStore:
         self._db: apsw.Connection | None = None
         self._opened_file: tuple[int, int] | None = None
         self._operator = ""
+        self._is_a_backup = False
 
     def append(
         self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
@@ -74,6 +78,8 @@ class SqliteStore:
         with self._lock:
             try:
                 db = self._connection() or self._open()
+                if self._is_a_backup:
+                    self._start_a_wal(db)
                 try:
                     head: Any = db.execute(_BEGIN, (stream,)).fetchall()
                     position, previous, seq = head[0] if head else (0, GENESIS, 0)
@@ -196,8 +202,24 @@ class SqliteStore:
         with self._if_it_exists() as db:
             if db:
                 db.execute("VACUUM INTO ?", (str(folder / LOG_FILE),))
-                with closing(sqlite.connect(folder / LOG_FILE)) as copy:
-                    copy.pragma("journal_mode", "wal")
+
+    def make_it_a_backup(self) -> None:
+        """Leave WAL mode, creating the log if there is none."""
+        self.operator()
+        with self._if_it_exists() as db:
+            assert db
+            db.pragma("journal_mode", "delete")
+            self._is_a_backup = True
+
+    def is_a_backup(self) -> bool:
+        """Tell whether the log is a backup to which nothing has been appended."""
+        with self._if_it_exists() as db:
+            return db is not None and not sqlite.uses_a_wal(self.path)
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether this process has opened the log, and found or made it a working one."""
+        return self._db is not None and not self._is_a_backup
 
     def close(self) -> None:
         """Release the connection. A later use opens it again."""
@@ -276,21 +298,37 @@ class SqliteStore:
         # Checked first: SQLite would take it for a new database, and delete its WAL.
         if not self.path.is_symlink() and self.path.stat().st_size == 0:
             raise self._damaged("the file is empty")
+        if self._wal_size() and not self.path.is_symlink() and not sqlite.uses_a_wal(self.path):
+            self._drop_a_stale_wal()
         had_wal = self._wal_size() > 0
+        is_read_only = not (
+            had_wal or self.path.is_symlink() or os.access(self.path.parent, os.W_OK)
+        )
         self._opened_file = _device_and_inode(self._path_text)
-        db = sqlite.connect(self.path)
+        db = sqlite.connect_to_read(self.path) if is_read_only else sqlite.connect(self.path)
         try:
             db.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").fetchall()
             db.pragma("journal_size_limit", 8 << 20)
             db.pragma("wal_autocheckpoint", _WAL_PAGES)
             migrate(db, APPLICATION_ID, STEPS)
             self._operator = sqlite.value(db, "SELECT operator FROM identity")
+            self._is_a_backup = db.pragma("journal_mode") != "wal"
         except BaseException:
             db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_wal)  # Leave it as it was found.
             db.close()
             raise
         self._db = db
         return db
+
+    def _drop_a_stale_wal(self) -> None:
+        with locked(self.path.with_suffix(".lock")):
+            if not sqlite.uses_a_wal(self.path):  # Another process may have started the next.
+                for suffix in ("-wal", "-shm"):
+                    Path(f"{self.path}{suffix}").unlink(missing_ok=True)
+
+    def _start_a_wal(self, db: apsw.Connection) -> None:
+        with locked(self.path.with_suffix(".lock")), suppress(apsw.BusyError):
+            self._is_a_backup = db.pragma("journal_mode", "wal") != "wal"
 
     def _create(self) -> None:
         """Built aside and renamed, so that no process ever sees half a log."""
@@ -344,8 +382,8 @@ class SqliteStore:
 
     def _damaged(self, how: str) -> DamagedLogError:
         return DamagedLogError(
-            f"{self.path} is damaged ({how}) and was left as it is. Restore it from a backup, "
-            "or move it away to start an empty log."
+            f"{self.path} is damaged ({how}) and was left as it is. Restore it from a backup "
+            "with `anymo restore --backup DIR`, or move it away to start an empty log."
         )
 
 

@@ -44,6 +44,7 @@ class MemoryDatabase:
         self.upstream_version: UpstreamVersion = lambda slot: (None, "")
         self.follower = Follower(place.log, MEMORY)
         self._folder = place.state.path / FOLDER
+        self._has_met_a_lock = False
 
     @property
     def settings(self) -> MemorySettings:
@@ -60,6 +61,10 @@ class MemoryDatabase:
         if not self.exists:
             return query_nothing(query)
         self.place.require_trust()
+        if not self.place.state.is_writable:
+            return self._read_without_writing(query)
+        if sqlite.has_a_deadline():
+            return self._read_in_a_hurry(query)
         return recovering(partial(self._read, query))
 
     def is_trusted(self) -> bool:
@@ -78,7 +83,7 @@ class MemoryDatabase:
 
     def take_in_file_edits(self) -> None:
         """Look at every file, and propose what was changed outside."""
-        if self.exists:
+        if self.exists and self.place.state.is_writable:
             self.place.require_trust()
             self._commit(WriteSession.take_in_file_edits)
 
@@ -112,6 +117,25 @@ class MemoryDatabase:
                 if schema.has_tables(db) and self._is_current(view):
                     return query(view)
         return self._commit(lambda session: query(session.view))
+
+    def _read_without_writing(self, query: Callable[[MemoryView], Result]) -> Result:
+        path = self.place.state.temporary() / "memory.db"
+        with cache_connection(path) as db, sqlite.transaction(db):
+            session = WriteSession(db, self.place, self.upstream_version, trust_edits=False)
+            session.follow_the_log()
+            return query(session.view)
+
+    def _read_in_a_hurry(self, query: Callable[[MemoryView], Result]) -> Result:
+        """Memory as it last stood is better than none, while the log or the store is locked."""
+        if not self._has_met_a_lock:
+            try:
+                return recovering(partial(self._read, query))
+            except sqlite.LockedError:
+                self._has_met_a_lock = True
+        with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
+            return (
+                query(MemoryView(db, self.name)) if schema.has_tables(db) else query_nothing(query)
+            )
 
     def _is_current(self, view: MemoryView) -> bool:
         return (

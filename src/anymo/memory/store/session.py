@@ -52,6 +52,10 @@ class WriteSession:
             return upstream
         return self.view.item(slot)
 
+    def follow_the_log(self) -> None:
+        """Bring the view up to the log, and touch no file."""
+        self._projection.catch_up()
+
     def catch_up(self) -> None:
         """Bring the view up to the log, and the files up to the view."""
         self._projection.catch_up()

@@ -95,6 +95,10 @@ class MemoryView:
         unapproved = "status IN ('proposed', 'rejected', 'withdrawn')"
         return self._all(f"WHERE {unapproved} AND id NOT IN (SELECT id FROM steps)")
 
+    def cited_events(self) -> set[tuple[str, int]]:
+        """Return the run and number of each event that some revision came from."""
+        return {(item.run_id, item.seq or 0) for item in self._where("") if item.run_id}
+
     def slots_by_id(self) -> dict[str, Slot]:
         """Return the key of every revision."""
         rows = select(self._db, "SELECT id, namespace, key FROM revisions", types=(str, str, str))

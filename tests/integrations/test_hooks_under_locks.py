@@ -1,0 +1,124 @@
+import json
+from contextlib import closing, contextmanager
+
+import apsw
+import pytest
+from support import KEY, run, run_json, stored_bytes
+
+from anymo import Workspace
+
+RULE = "Run the zebra checks before you commit"
+
+
+def send(root, name, session="s1", **fields):
+    event = {"hook_event_name": name, "session_id": session, **fields}
+    done = run("hook", "--workspace", root, input=json.dumps(event))
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def converse(root):
+    assert RULE in send(root, "SessionStart", source="startup")
+    send(root, "UserPromptSubmit", prompt=f"Always use tabs. zqxword {KEY}")
+    call = {"tool_name": "Bash", "tool_input": {"command": "git commit"}}
+    assert RULE in send(root, "PreToolUse", "s2", **call)
+    assert RULE in send(root, "UserPromptSubmit", "s3", prompt="what does tests/a.py check?")
+    send(root, "Stop", last_assistant_message="Done.")
+
+
+def messages(root):
+    with Workspace.open(root) as ws:
+        assert ws.verify().ok
+        return [event.payload["text"] for event in ws.internals.log.read(types=["message"])]
+
+
+SAID = ["Always use tabs. zqxword [REDACTED]", "what does tests/a.py check?", "Done."]
+
+
+@pytest.fixture
+def project(root):
+    (root / "tests").mkdir()
+    (root / "tests/a.py").touch()
+    return root
+
+
+def prepare(root):
+    triggers = ["--command", "git commit", "--path", "tests/**"]
+    run_json("memory", "save", "checks", RULE, *triggers, "--workspace", root)
+    run_json("query", "zebra", "--workspace", root)
+
+
+@contextmanager
+def holding(path, how="BEGIN EXCLUSIVE"):
+    with closing(apsw.Connection(str(path))) as db:
+        db.execute(how).fetchall()
+        yield
+
+
+@pytest.mark.parametrize(
+    ("file", "how"),
+    [
+        ("events.db", "BEGIN IMMEDIATE"),
+        ("events.db", "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"),
+        ("query/history.db", "BEGIN EXCLUSIVE"),
+        ("query/memories.db", "BEGIN EXCLUSIVE"),
+        ("memory.lock", "BEGIN IMMEDIATE"),
+        ("recall.lock", "BEGIN IMMEDIATE"),
+    ],
+)
+def test_under_a_lock_a_hook_gives_memory_and_loses_no_event(project, file, how):
+    prepare(project)
+    with holding(project / ".anymo" / file, how):
+        converse(project)
+    assert messages(project) == SAID
+
+
+@pytest.mark.parametrize("mode", ["EXCLUSIVE", "ACCESS EXCLUSIVE"])
+def test_the_same_under_a_table_lock_on_postgresql(project, database, postgres, mode):
+    import psycopg
+
+    prepare(project)
+    with psycopg.connect(postgres.url(database)) as db:
+        db.execute(f"LOCK anymo.events IN {mode} MODE")
+        converse(project)
+    assert messages(project) == SAID
+
+
+def test_what_waits_is_redacted_given_once_learned_from_and_reached_by_forget(project):
+    prepare(project)
+    send(project, "SessionStart", source="startup")
+    call = {"tool_name": "Bash", "tool_input": {"command": "git commit"}}
+    with Workspace.open(project) as ws:
+        (conversation,) = ws.runs.list()
+        with holding(project / ".anymo/events.db", "BEGIN IMMEDIATE"):
+            send(project, "UserPromptSubmit", prompt=f"zqxword {KEY}")
+            send(project, "UserPromptSubmit", "s2", prompt="Never push to main.")
+            assert RULE in send(project, "PreToolUse", "s2", **call)
+            assert send(project, "PreToolUse", "s2", **call) == ""
+            waiting = b"".join(f.read_bytes() for f in project.glob(".anymo/backlog/*.json"))
+        assert b"zqxword" in waiting and KEY.encode() not in waiting
+        assert ws.runs.forget(conversation.id).complete
+        assert [each.item.value for each in ws.memory.pending()] == ["Never push to main."]
+    assert b"zqxword" not in stored_bytes(project)
+
+
+def test_a_batch_that_was_appended_just_before_a_kill_is_not_appended_again(project):
+    prepare(project)
+    with holding(project / ".anymo/events.db", "BEGIN IMMEDIATE"):
+        send(project, "Stop", last_assistant_message="Done.")
+    (file,) = project.glob(".anymo/backlog/*.json")
+    content = file.read_bytes()
+    assert messages(project) == ["Done."]
+    file.write_bytes(content)
+    assert messages(project) == ["Done."]
+    assert not file.exists()
+
+
+def test_a_hook_leaves_an_interrupted_clean_up_to_the_next_command(project):
+    prepare(project)
+    marker = project / ".anymo/cleanup-pending"
+    marker.touch()
+    assert RULE in send(project, "SessionStart", source="startup")
+    assert marker.exists()
+    run_json("runs", "--workspace", project)
+    assert not marker.exists()
