@@ -16,6 +16,7 @@ BENCHMARKS = (
     "memory",
     "conversations",
     "hooks",
+    "locks",
     "recall",
     "stores",
     "tools",

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from anymo.context.compaction import continuation
 from anymo.context.packs import Pack, check_budget
 from anymo.log.events import Log, is_newer
 from anymo.log.runs.api import Runs
@@ -19,6 +18,8 @@ class Compactions:
 
     def compact(self, run_id: str, budget: int) -> Pack:
         """Compact a run to at most `budget` tokens, and record that, unless it is a repeat."""
+        from anymo.context.compaction import continuation  # Hooks pay for each import.
+
         check_budget(budget)
         events = self._runs.events(run_id)
         pack = continuation(events, budget)
@@ -46,6 +47,8 @@ class Compactions:
 
     def _records(self, full_id: str) -> list[dict[str, Any]]:
         """The records that this Anymo can read. The others are safe to pass over."""
+        from anymo.context.compaction import continuation
+
         events = self._log.read(_stream(full_id), types=[_TYPE])
         return [event.payload for event in events if event.payload and not is_newer(event)]
 

@@ -18,7 +18,7 @@ from anymo.storage.sqlite import waiting_in_all
 from anymo.workspace import Workspace
 
 MAX_INPUT = 16 << 20
-_DEADLINE_SECONDS = 2
+_DEADLINE_SECONDS = 1.5
 
 
 def run(arguments: Sequence[str]) -> None:

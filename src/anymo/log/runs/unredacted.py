@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shutil
 
 from anymo.errors import StorageError
 from anymo.log.events import Event, Log, is_newer
@@ -50,6 +49,8 @@ class UnredactedFiles:
 
     def clear(self, run_id: str) -> None:
         """Delete all of a run's files."""
+        import shutil  # Hooks pay for each import.
+
         shutil.rmtree(self._folder / run_id, ignore_errors=True)
 
     def remove_forgotten(self) -> None:

@@ -7,7 +7,6 @@ until that is decided.
 import contextlib
 import hashlib
 import os
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -216,6 +215,8 @@ class FileMirror:
     def delete_users_files(self) -> None:
         """Delete all but the agent's own files, even those that never became memory."""
         if (self._root / "user").exists():
+            import shutil  # Hooks pay for each import.
+
             shutil.rmtree(self._root / "user")
         for file in self._root.iterdir():
             if file.is_file() and file.name != INDEX_FILE:
