@@ -191,7 +191,11 @@ def _build(
         )
 
     chooser = Chooser(
-        root=root, memory=memory.approved, log=home.log, engine=lambda: engines().for_hooks
+        root=root,
+        memory=memory.approved,
+        log=home.log,
+        engine=lambda: engines().for_hooks,
+        spare_engine=lambda: engines().spare_for_hooks(),
     )
     parts = Internals(
         actor=actor,

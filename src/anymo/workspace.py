@@ -202,7 +202,7 @@ class Workspace:
         from anymo.log.backup import back_up
 
         parts = self.internals
-        return back_up(parts.state, self._store, parts.artifacts, Path(folder).expanduser())
+        return back_up(parts.state, self._store, parts.artifacts, Path(os.path.expanduser(folder)))
 
     def query(
         self,

@@ -3,7 +3,7 @@ from contextlib import closing, contextmanager
 
 import apsw
 import pytest
-from support import KEY, run, run_json, stored_bytes
+from support import KEY, bound_by_permissions, run, run_json, stored_bytes
 
 from anymo import Workspace
 
@@ -62,6 +62,7 @@ def holding(path, how="BEGIN EXCLUSIVE"):
         ("events.db", "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE"),
         ("query/history.db", "BEGIN EXCLUSIVE"),
         ("query/memories.db", "BEGIN EXCLUSIVE"),
+        ("memory.db", "BEGIN EXCLUSIVE"),
         ("memory.lock", "BEGIN IMMEDIATE"),
         ("recall.lock", "BEGIN IMMEDIATE"),
     ],
@@ -112,6 +113,22 @@ def test_a_batch_that_was_appended_just_before_a_kill_is_not_appended_again(proj
     file.write_bytes(content)
     assert messages(project) == ["Done."]
     assert not file.exists()
+
+
+def test_a_prompts_words_bring_memory_while_its_index_is_locked(project):
+    prepare(project)
+    with holding(project / ".anymo/query/memories.db"):
+        assert RULE in send(project, "UserPromptSubmit", prompt="which zebra checks are there?")
+
+
+def test_a_read_only_workspace_gives_its_memory(project):
+    prepare(project)
+    for path in (project / ".anymo", *(project / ".anymo").rglob("*")):
+        path.chmod(0o500 if path.is_dir() else 0o400)
+    for event in ({"hook_event_name": "SessionStart"}, {"hook_event_name": "UserPromptSubmit"}):
+        data = json.dumps(event | {"session_id": "s", "prompt": "which zebra checks are there?"})
+        done = run("hook", cwd=project, input=data, before=bound_by_permissions())
+        assert RULE in done.stdout, done.stderr
 
 
 def test_a_hook_leaves_an_interrupted_clean_up_to_the_next_command(project):

@@ -74,11 +74,37 @@ def test_a_ruined_log_is_restored_and_gits_copy_tells_what_memory_was_forgotten(
     assert b"zqxmemory" not in bytes_under(root)
 
 
+def test_what_was_forgotten_stays_gone_through_an_older_backup_and_a_newer(root, backup, tmp_path):
+    with Workspace.open(root) as ws:
+        ws.memory.save("tuesday", "zqxtuesday")
+        started = ws.runs.start("zqxtuesday")
+        ws.backup(tmp_path / "newer")
+        ws.memory.forget("tuesday")
+        ws.runs.forget(started.id)
+    write(root, {".anymo/config.toml": "[hooks]\nrecall = false"})
+    run_json("restore", "--backup", backup, "--yes")
+    assert not (root / ".anymo/config.toml").exists()
+    assert run("backup", root, "--workspace", backup).returncode == 1
+    assert run_json("restore", "--backup", tmp_path / "newer", "--yes")["erased_again"] == 2
+    assert b"zqxtuesday" not in bytes_under(root) and run_json("verify")["ok"]
+
+
+def test_after_a_loss_the_nightly_job_spares_the_backup_and_a_restore_warns(root, backup):
+    repository(root, {"a.md": "a"})
+    run_json("memory", "save", "later", "new")
+    shutil.rmtree(root / ".anymo")
+    assert "later" in values()
+    assert "events that this log lacks" in run("backup", backup).stderr
+    assert "may be back" in run("restore", "--backup", backup, "--yes").stderr
+    assert len(run_json("runs")["runs"]) == 2
+
+
 def test_a_damaged_backup_or_none_changes_nothing(root, backup, tmp_path):
     run_json("memory", "save", "later", "new")
     next((backup / ".anymo/artifacts").iterdir()).write_text("changed")
     assert "Nothing was restored" in run("restore", "--backup", backup, "--yes").stderr
     assert "is no backup" in run("restore", "--backup", tmp_path / "none", "--yes").stderr
+    assert "is no backup" in run("restore", "--backup", "~nobody-here/x", "--yes").stderr
     assert "is this workspace" in run("restore", "--backup", root, "--yes").stderr
     agent = run("restore", "--backup", backup, "--yes", env={"ANYMO_ACTOR": "agent"})
     assert agent.returncode == 1 and "later" in values()

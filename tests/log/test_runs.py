@@ -218,7 +218,7 @@ def test_a_backup_made_while_others_write_is_a_whole_workspace(ws, tmp_path):
             assert copy.runs.read_artifact(artifact.sha256) == b"walrus"
         assert ws.verify(result.checkpoint).ok
     with pytest.raises(AnymoError, match="already a workspace"):
-        ws.backup(tmp_path / "copy0")
+        ws.backup(ws.root)
 
 
 SECRET = "Zq8vK2mXp4Lw9RtY7bNc"

@@ -38,7 +38,7 @@ def test_a_submodule_needs_trust(root, tmp_path):
     assert is_served(project)
 
 
-@pytest.mark.parametrize("trouble", ["unreadable", "damaged", "another index"])
+@pytest.mark.parametrize("trouble", ["unreadable", "damaged", "missing", "another index"])
 def test_state_is_untrusted_when_git_cannot_answer(root, tmp_path, trouble):
     repository(root, {"a.md": "a"})
     save(root)
@@ -46,6 +46,9 @@ def test_state_is_untrusted_when_git_cannot_answer(root, tmp_path, trouble):
     env = {"GIT_INDEX_FILE": str(tmp_path / "none")} if trouble == "another index" else {}
     if trouble == "unreadable":
         (root / ".git/index").chmod(0)
+    elif trouble == "missing":
+        (root / ".git/index").unlink()
+        (root / ".anymo/owner").unlink()
     elif trouble == "damaged":
         (root / ".git/index").write_text("junk")
     assert not is_served(root, env=env, before=bound_by_permissions())

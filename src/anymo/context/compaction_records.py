@@ -42,13 +42,13 @@ class Compactions:
         page = records[skip : skip + most]
         if not page:
             return []
+        from anymo.context.compaction import continuation
+
         events = self._runs.events(full_id)
         return [continuation(events[: record["upto"] + 1], record["budget"]) for record in page]
 
     def _records(self, full_id: str) -> list[dict[str, Any]]:
         """The records that this Anymo can read. The others are safe to pass over."""
-        from anymo.context.compaction import continuation
-
         events = self._log.read(_stream(full_id), types=[_TYPE])
         return [event.payload for event in events if event.payload and not is_newer(event)]
 

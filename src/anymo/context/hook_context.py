@@ -12,7 +12,7 @@ from anymo.context.recall.given import GIVEN, Delivery, Given, delivery_of, give
 from anymo.context.recall.records import Match, Moment
 from anymo.context.recall.start import Start
 from anymo.context.recall.wording import Limit
-from anymo.errors import NotFoundError
+from anymo.errors import NotFoundError, StorageError
 from anymo.log.events import Event, Log
 from anymo.log.runs.backlog import Backlog, Batch
 from anymo.log.runs.conversations import Entry
@@ -85,7 +85,7 @@ class HookContext:
         if not any(map(given.lacks, matches)):
             return ""
         with ExitStack() as held:
-            with suppress(LockedError):  # Twice is better than never.
+            with suppress(StorageError):  # Twice is better than never.
                 held.enter_context(self._lock())  # Parallel hooks would each find it not yet given.
             chosen = self._chooser.fitting(matches, self._given(listener), listener.limit)
             if chosen:

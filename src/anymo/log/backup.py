@@ -27,7 +27,8 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
     target = to / STATE_FOLDER
     if os.path.lexists(target) and not _is_an_earlier_backup(target, state, store):
         raise WorkspaceError(
-            f"{to} is already a workspace, or another's backup. Back up into a new folder."
+            f"{to} is already a workspace, or a backup with events that this log lacks. "
+            "Back up into a new folder, or get them back with `anymo restore --backup`."
         )
     if to.resolve().is_relative_to(state.path):
         raise WorkspaceError(f"A backup inside {STATE_FOLDER}/ would be lost with it.")
@@ -56,16 +57,16 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
 
 
 def _is_an_earlier_backup(target: Path, state: StateFolder, store: Store) -> bool:
-    """It is of this log, and nobody has worked in it, so replacing it loses nothing."""
+    """This log has all of it, so replacing it loses nothing."""
     if target.is_symlink() or target.resolve() == state.path.resolve():
         return False
     with suppress(AnymoError), closing(SqliteStore(target)) as earlier:
         last = earlier.last()
-        if earlier.is_a_backup():
-            return Log(earlier).origin() in (b"", Log(store).origin())
+        if last is None:
+            return earlier.is_a_backup()
         # Release 0.1.0 did not tell its backups from a workspace, which has memory's files.
-        is_unused = not (target / "memory").exists()
-        return is_unused and last is not None and has_reached(store, cursor_at(last))
+        is_a_backup = earlier.is_a_backup() or not (target / "memory").exists()
+        return is_a_backup and has_reached(store, cursor_at(last))
     return False
 
 

@@ -1,6 +1,5 @@
 """Puts a backup in the place of a workspace's log, without bringing back what was forgotten."""
 
-import json
 import os
 from contextlib import closing, suppress
 from datetime import datetime
@@ -13,11 +12,12 @@ from anymo.errors import AnymoError, DamagedError, DamagedLogError, StorageError
 from anymo.log.backup import copy_settings_and_skills
 from anymo.log.events import Log
 from anymo.log.location import URL_VARIABLE, Location
-from anymo.log.records import ERASURE, MEMORY, Draft, Record, as_ranges, erased_ranges
+from anymo.log.past_erasures import PastErasure, erase_again, erasures_in, remembered_with
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.stale_copies import REPLACED, RESTORING, delete_views
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
+from anymo.log.views import cursor_at
 from anymo.safety.actor import require_person
 from anymo.safety.trust import Trust
 from anymo.storage.atomic import sync_folder, write_atomically
@@ -119,19 +119,18 @@ class Restore:
         if copy and copy.cursor():
             witnesses.append(Path(mkdtemp(dir=scratch)))
             copy.start_a_log_in(witnesses[-1])
-        erased = 0
-        unreadable = "" if (self._state.path / LOG_FILE).exists() else "There was no log."
+        erasures: list[PastErasure] = []
+        unreadable = ""
         for folder in witnesses:
-            erasures = []
             try:
                 with closing(SqliteStore(folder)) as witness:
-                    if Log(witness).origin() == Log(staged).origin():
-                        for erasure in witness.read(types=[ERASURE]):
-                            erasures.append((erasure, _times_of_what_it_erased(erasure, witness)))
+                    erasures.extend(erasures_in(witness))
+                    if folder == self._state.path and not _begin_alike(witness, staged):
+                        unreadable = "The log from which the backup was made is not here."
             except (DamagedError, DamagedLogError) as error:
                 unreadable = str(error).partition(" and was left")[0]
-            erased += sum(_erase_again(staged, erasure, times) for erasure, times in erasures)
-        return erased, unreadable
+        erasures = remembered_with(erasures, self._state.path)
+        return sum(erase_again(staged, erasure) for erasure in erasures), unreadable
 
     def _swap_in(self, log_file: Path, artifacts: set[str]) -> Path:
         state = self._state
@@ -158,31 +157,16 @@ class Restore:
                 (state.path / name).rename(kept.path / name)
         log_file.replace(state.path / LOG_FILE)
         sync_folder(state.path)
+        for settings in state.path.glob("*.toml"):
+            settings.unlink()
         copy_settings_and_skills(self._backup, state)
         return home
 
 
+def _begin_alike(one: SqliteStore, other: SqliteStore) -> bool:
+    """A log that was recovered from git's copy begins otherwise, and has lost its runs."""
+    return cursor_at(one.at(1)) == cursor_at(other.at(1))
+
+
 def _state_in(folder: Path) -> StateFolder:
     return StateFolder(folder.parent if folder.name == STATE_FOLDER else folder, create=False)
-
-
-def _times_of_what_it_erased(erasure: Record, store: SqliteStore) -> dict[int, int]:
-    """After an earlier restore a number can stand for another event, and its time tells which."""
-    seqs = {seq for first, last in erased_ranges(erasure) for seq in range(first, last + 1)}
-    records = store.read(erasure.stream, min(seqs)) if seqs else ()
-    return {record.seq: record.time for record in records if record.seq in seqs}
-
-
-def _erase_again(store: SqliteStore, erasure: Record, times: dict[int, int]) -> int:
-    seqs = set()
-    for record in store.read(erasure.stream):
-        if record.type == ERASURE:
-            if record.time == erasure.time:
-                return 0
-        elif record.body and times.get(record.seq) == record.time:
-            seqs.add(record.seq)
-    if seqs or erasure.stream == MEMORY:  # Its tombstones keep a sync from bringing a key back.
-        ranges = as_ranges(seqs)
-        body = json.dumps({**json.loads(erasure.body or b"{}"), "seqs": ranges}).encode()
-        store.append(erasure.stream, [Draft(ERASURE, body, ranges, erasure.time)])
-    return len(seqs)

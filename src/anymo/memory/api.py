@@ -374,7 +374,7 @@ class Memory:
         if approve:
             self._actor.require_person("approve memory")
         namespace = _checked_namespace(namespace)
-        path = Path(folder).expanduser()
+        path = Path(os.path.expanduser(folder))
         self._sharer.catch_up()
         return importing.import_folder(self._store, path, namespace=namespace, approve=approve)
 

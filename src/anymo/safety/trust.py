@@ -77,8 +77,10 @@ class Trust:
             checkout = checkout_of(self.home)
             self._git_index = checkout.git_folder / "index" if checkout else None
         index = self._git_index
-        if index is None or not index.is_file():
+        if index is None:
             return False
+        if not index.is_file():
+            return self._was_committed
         found = index.stat()
         stamp = (found.st_mtime_ns, found.st_size, found.st_ino)
         checked_stamp, is_tracked = self._checked
@@ -118,15 +120,29 @@ class Trust:
         names = (f"{STATE_FOLDER}/", f"{STATE_FOLDER}\0")  # The second is a submodule.
         if listed[:4] == b"dirc" and not (is_partial or any(n.encode() in listed for n in names)):
             return False
+        listed, has_failed = self._ask_git("ls-files")
+        return bool(listed) or has_failed  # git refuses a checkout of another owner.
+
+    @cached_property
+    def _was_committed(self) -> bool:
+        """For a repository without an index. A new one has none, and its .anymo/ gets a mark."""
+        state = self.home / STATE_FOLDER
+        if (state / _OWNER).exists() or not (state / "events.db").exists():
+            return False
+        commits, _ = self._ask_git("rev-list", "-1", "--all")
+        return bool(commits)
+
+    def _ask_git(self, *words: str) -> tuple[bytes, bool]:
+        """Returns what git prints about .anymo/, and whether it failed."""
         import subprocess
 
-        command = ["git", "-c", "core.fsmonitor=", "ls-files", "--", f":(icase){STATE_FOLDER}"]
+        command = ["git", "-c", "core.fsmonitor=", *words, "--", f":(icase){STATE_FOLDER}"]
         env = {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
         try:
             done = subprocess.run(command, cwd=self.home, env=env, capture_output=True)
         except OSError:
-            return True
-        return bool(done.stdout or done.returncode)  # git refuses a checkout of another owner.
+            return b"", True
+        return done.stdout, done.returncode != 0
 
     def own_folder(self) -> Path:
         """Return where views are kept: not in a tracked .anymo/, where a pull could forge them."""

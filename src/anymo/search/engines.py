@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _EVENTS_AT_A_START = 2000
 _EVENTS_IN_A_HOOK = 100
 _MEMORIES_IN_A_HOOK = 10_000  # A rule that is not indexed would be missed, so this is high.
+_MEMORIES_IN_A_SPARE_INDEX = 1000
 
 
 class Engines:
@@ -74,6 +75,15 @@ class Engines:
     def catch_up_at_a_start(self) -> None:
         """Index more for hooks than a single one does, while nobody waits for an answer."""
         self._hurried(_EVENTS_AT_A_START).catch_up()
+
+    def spare_for_hooks(self) -> Engine:
+        """Return an engine of memory alone with a temporary index, for when ours is locked."""
+        return Engine(
+            sources=[MemorySource(self._memory.without_personal(), _MEMORIES_IN_A_SPARE_INDEX)],
+            folder=self._home.state.temporary,
+            settings=lambda: load_settings(self._root).search,
+            progress=self._progress,
+        )
 
     def scrub_history(self) -> None:
         """Destroy what the index of history holds of erased events."""

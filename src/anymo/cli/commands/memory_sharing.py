@@ -1,5 +1,6 @@
 """`memory share`, `memory unshare` and `memory export`."""
 
+import os
 from pathlib import Path
 
 import click
@@ -80,7 +81,7 @@ def export(workspace: Workspace, folder: str | None, file: str | None, as_json: 
         note("Your team's shared memory is left out until you run `anymo trust`.")
     items = workspace.internals.memory.approved.without_personal().list()
     write = exporting.to_folder if folder else exporting.to_section
-    count = write(items, Path(target).expanduser())
+    count = write(items, Path(os.path.expanduser(target)))
     if as_json:
         print_json({"path": target, "exported": count, "omitted": len(items) - count})
         return

@@ -1,5 +1,6 @@
 """The `skill` commands, which make, review and run saved skills."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -74,7 +75,7 @@ def import_(workspace: Workspace, folder: Path, name: str | None, as_json: bool)
     Example:
       anymo skill import .agents/skills/pdf-forms
     """
-    new_skill, notices = agent_skills.read_folder(folder.expanduser(), name)
+    new_skill, notices = agent_skills.read_folder(Path(os.path.expanduser(folder)), name)
     for notice in notices:
         note(notice)
     proposal = workspace.internals.skills.propose(new_skill)
@@ -93,7 +94,7 @@ def export(workspace: Workspace, name: str, parent: Path, as_json: bool) -> None
       anymo skill export release-notes .agents/skills
     """
     parsed = workspace.internals.skills.get(name).parse()
-    folder = str(agent_skills.write_folder(parsed, parent.expanduser()))
+    folder = str(agent_skills.write_folder(parsed, Path(os.path.expanduser(parent))))
     if as_json:
         print_json({"path": folder})
     else:

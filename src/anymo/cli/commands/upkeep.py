@@ -1,5 +1,6 @@
 """The commands that look after a workspace's size and safety: backup, restore and prune."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 
@@ -73,15 +74,15 @@ def restore(
       anymo restore --from /mnt/sync/my-agent
       anymo restore --backup ~/backups/project
     """
-    if source and not folder and _is_only_a_backup(Path(source).expanduser()):
-        _restore_a_backup(site, Path(source).expanduser(), yes, as_json)
+    if source and not folder and _is_only_a_backup(Path(os.path.expanduser(source))):
+        _restore_a_backup(site, Path(os.path.expanduser(source)), yes, as_json)
     elif source and not folder:
         from anymo.cli.commands.sync import restore_from_a_store
 
         with opened(site) as workspace:
             restore_from_a_store(workspace, source, no_anchor=no_anchor, yes=yes, as_json=as_json)
     elif folder and not source:
-        _restore_a_backup(site, Path(folder).expanduser(), yes, as_json)
+        _restore_a_backup(site, Path(os.path.expanduser(folder)), yes, as_json)
     else:
         raise click.UsageError("Give either --from or --backup.")
 

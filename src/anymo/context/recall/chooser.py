@@ -29,19 +29,28 @@ class Chooser:
     """Answers each moment after a start. It records nothing."""
 
     def __init__(
-        self, *, root: Path, memory: ApprovedMemory, log: Log, engine: "Callable[[], Engine]"
+        self,
+        *,
+        root: Path,
+        memory: ApprovedMemory,
+        log: Log,
+        engine: "Callable[[], Engine]",
+        spare_engine: "Callable[[], Engine]",
     ) -> None:
         self._root = root
         self._memory = memory
         self._log = log
         self._engine = engine
+        self._spare_engine = spare_engine
 
     def in_memory(self, moment: Moment, given: Given) -> list[Match]:
         """Return the memories that bear on a moment, surest first.
 
         No guess is spent on what the agent was given at its start.
         """
-        gathering = Gathering(self._memory.where_trusted(), self._engine, given)
+        gathering = Gathering(
+            self._memory.where_trusted(), (self._engine, self._spare_engine), given
+        )
         paths = ProjectPaths(self._root, moment.folder)
         if moment.error:
             gathering.add_failure(moment.error)

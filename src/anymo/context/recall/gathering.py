@@ -1,7 +1,7 @@
 """Collects the memories that match one moment, and holds guesses to the best few."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -16,7 +16,7 @@ from anymo.context.recall.start import PINNED
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.triggers.commands import commands_in
 from anymo.memory.triggers.cues import Kind, place_in_a_start
-from anymo.storage.sqlite import LockedError
+from anymo.storage.sqlite import LockedError, waiting_at_most
 
 if TYPE_CHECKING:  # Only a prompt or a failure searches, and other hooks do without the imports.
     from anymo.search.engine import Engine
@@ -28,6 +28,7 @@ _MOST_BY_OCCASION = 2
 _MOST_BY_NAME = 3
 _MOST_BY_ERROR = 3
 _LATEST_CHANGES = 10
+_SECONDS_FOR_AN_INDEX = 0.3
 _PROMPT_CHARACTERS = 2000
 _FILE_NAME = r"(?<![\w./-])[\w./-]{1,200}[./][\w-]{1,50}"
 
@@ -36,10 +37,10 @@ class Gathering:
     """What an owner's globs and commands bring comes first, and all of it comes."""
 
     def __init__(
-        self, memory: ApprovedMemory, engine: "Callable[[], Engine]", given: Given
+        self, memory: ApprovedMemory, engines: "Sequence[Callable[[], Engine]]", given: Given
     ) -> None:
         self._memory = memory
-        self._engine = engine
+        self._engines = engines
         self._given = given
         self._files: set[str] = set()
         self._first: list[Match] = []
@@ -60,10 +61,13 @@ class Gathering:
             matches = by_trigger.for_a_file(self._memory, path)
             self._first += [replace(match, at="prompt") for match in matches]
         errors = error_text.pasted_errors(prompt)
-        with suppress(LockedError):  # What needs no index still comes.
-            self._add_best(by_error.in_memory(self._engine(), errors, "prompt"), _MOST_BY_ERROR)
-            found = by_words.search(self._engine(), "memory", by_words.words_of(opening))
-            self._add_best(by_words.memories_like(found, "prompt"), _MOST_BY_WORDS)
+        self._add_found(lambda engine: by_error.in_memory(engine, errors, "prompt"), _MOST_BY_ERROR)
+
+        def like_the_prompt(engine: "Engine") -> Iterable[Match]:
+            found = by_words.search(engine, "memory", by_words.words_of(opening))
+            return by_words.memories_like(found, "prompt")
+
+        self._add_found(like_the_prompt, _MOST_BY_WORDS)
         words = " ".join(re.findall(r"\w+", opening))
         occasions = by_occasion.for_words(self._memory, words, "prompt", "the prompt")
         self._add_best(occasions, _MOST_BY_OCCASION)
@@ -73,8 +77,7 @@ class Gathering:
         from anymo.context.recall import by_error, error_text
 
         lines = error_text.lines_of_a_failure(error)
-        with suppress(LockedError):
-            self._add_best(by_error.in_memory(self._engine(), lines, "failure"), _MOST_BY_ERROR)
+        self._add_found(lambda engine: by_error.in_memory(engine, lines, "failure"), _MOST_BY_ERROR)
 
     def add_command_line(self, line: str, paths: ProjectPaths) -> None:
         """Add what a line's commands bring, and the files that they name, as `cat` does."""
@@ -115,6 +118,13 @@ class Gathering:
                 yield Match(item.id, "prompt", "it replaces a memory that was given")
             elif place_in_a_start(item) in (Kind.RULE, Kind.OCCASIONAL_RULE):
                 yield Match(item.id, "prompt", "it is a new standing rule")
+
+    def _add_found(self, search: "Callable[[Engine], Iterable[Match]]", most: int) -> None:
+        """Uses the first engine that is not locked. With none, what needs no index still comes."""
+        for engine in self._engines:
+            with suppress(LockedError), waiting_at_most(_SECONDS_FOR_AN_INDEX):
+                self._add_best(search(engine()), most)
+                return
 
     def _add_best(self, matches: Iterable[Match], most: int) -> None:
         self._others += islice(filter(self._takes_a_place, matches), most)

@@ -90,7 +90,8 @@ def _open(workspace: Workspace, session: str, client: HookClient) -> tuple[str, 
     run_id = "unknown"
     with suppress(LockedError), waiting_at_most(0.5):
         run_id = conversations.run_id(session)
-        return conversations.open(session, client.name)
+        if workspace.internals.state.is_writable:
+            return conversations.open(session, client.name)
     return run_id, False
 
 

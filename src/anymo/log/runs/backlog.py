@@ -46,6 +46,8 @@ class Backlog:
 
     def record(self, batch: Batch) -> None:
         """Append a batch. If the log is locked, or earlier ones still wait, keep it."""
+        if self._views().exists() and not os.access(self._views(), os.W_OK):
+            return  # A read-only workspace still gives its memory.
         if not self._files():
             with suppress(LockedError), waiting_at_most(_PATIENCE_SECONDS):
                 self._append(batch)

@@ -202,6 +202,8 @@ class SqliteStore:
         with self._if_it_exists() as db:
             if db:
                 db.execute("VACUUM INTO ?", (str(folder / LOG_FILE),))
+                with closing(sqlite.connect(folder / LOG_FILE)) as copy:
+                    copy.pragma("journal_mode", "wal")
 
     def make_it_a_backup(self) -> None:
         """Leave WAL mode, creating the log if there is none."""

@@ -132,10 +132,15 @@ class MemoryDatabase:
                 return recovering(partial(self._read, query))
             except sqlite.LockedError:
                 self._has_met_a_lock = True
-        with cache_connection(self._path) as db, sqlite.transaction(db, write=False):
-            return (
-                query(MemoryView(db, self.name)) if schema.has_tables(db) else query_nothing(query)
-            )
+        with (
+            contextlib.suppress(sqlite.LockedError),
+            sqlite.waiting_at_most(0.02),
+            cache_connection(self._path) as db,
+            sqlite.transaction(db, write=False),
+        ):
+            if schema.has_tables(db):
+                return query(MemoryView(db, self.name))
+        return self._read_without_writing(query)
 
     def _is_current(self, view: MemoryView) -> bool:
         return (
