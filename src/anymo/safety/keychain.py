@@ -1,4 +1,8 @@
-"""Secrets in the system's keychain. There is no fallback to a file."""
+"""Secrets in the system's keychain. There is no fallback to a file.
+
+A machine may have several backends. A package registry's helper can outrank the keychain and
+serve only its own hosts, so each is tried in turn.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,30 +11,51 @@ from typing import Any
 from anymo.errors import KeychainError
 
 _SERVICE = "anymo"
+_NO_KEYCHAIN = "This machine has no keychain, and Anymo keeps no key in a file."
 
 
 def store_secret(name: str, secret: str) -> None:
     """Save a secret in the keychain, replacing any of the same name."""
-    with _keychain() as keychain:
-        keychain.set_password(_SERVICE, name, secret)
+    with _backends() as backends:
+        for backend in backends:
+            try:
+                backend.set_password(_SERVICE, name, secret)
+            except NotImplementedError:
+                continue
+            # A helper may also drop the secret without an error. Then the next one gets it.
+            if backend is backends[-1] or _read(backend, name) == secret:
+                return
+        raise KeychainError(_NO_KEYCHAIN)
 
 
 def load_secret(name: str) -> str | None:
     """Return the keychain's secret of this name, or None if it has none."""
-    with _keychain() as keychain:
-        secret: str | None = keychain.get_password(_SERVICE, name)
-        return secret
+    with _backends() as backends:
+        for backend in backends:
+            secret = _read(backend, name)
+            if secret is not None:
+                return secret
+        return None
 
 
 def delete_secret(name: str) -> None:
-    """Remove a secret from the keychain. It is no error if there is none."""
-    with _keychain() as keychain:
-        if keychain.get_password(_SERVICE, name) is not None:
-            keychain.delete_password(_SERVICE, name)
+    """Remove a secret from every backend that has it. It is no error if there is none."""
+    with _backends() as backends:
+        for backend in backends:
+            if _read(backend, name) is not None:
+                backend.delete_password(_SERVICE, name)
+
+
+def _read(backend: Any, name: str) -> str | None:
+    try:
+        secret: str | None = backend.get_password(_SERVICE, name)
+    except NotImplementedError:
+        return None
+    return secret
 
 
 @contextmanager
-def _keychain() -> Iterator[Any]:
+def _backends() -> Iterator[list[Any]]:
     import keyring
 
     try:
@@ -38,8 +63,8 @@ def _keychain() -> Iterator[Any]:
         # keyring ranks the backends that write plain files below 1.
         real = [each for each in getattr(chosen, "backends", [chosen]) if each.priority >= 1]
         if not real:
-            raise KeychainError("This machine has no keychain, and Anymo keeps no key in a file.")
-        yield real[0]
+            raise KeychainError(_NO_KEYCHAIN)
+        yield real
     except KeychainError:
         raise
     except Exception as error:  # Each backend has errors of its own.
