@@ -150,7 +150,7 @@ class ZeroG(ThreadingHTTPServer):
         self.url, self.chain = f"http://127.0.0.1:{self.server_port}", chain
         self.flow, self.lock = chain.deploy_flow(), threading.Lock()
         self.files, self.segments, self.next_block = {}, {}, 0
-        self.is_trusted, self.failures = False, {}
+        self.is_trusted, self.failures, self.complaint_after_upload = False, {}, None
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
     def answer(self, shard, method, params):
@@ -165,7 +165,9 @@ class ZeroG(ThreadingHTTPServer):
             case "indexer_getShardedNodes", _:
                 return {"trusted": nodes if self.is_trusted else None, "discovered": nodes}
             case "indexer_getFileLocations", [root]:
-                return nodes if any(key[0] == root for key in self.segments) else None
+                if not any(key[0] == root for key in self.segments):
+                    raise ValueError("file not found")
+                return nodes
             case "zgs_getStatus", _:
                 return {"logSyncHeight": 1, "networkIdentity": {"flowAddress": self.flow.address}}
             case "zgs_getShardConfig", _:
@@ -178,6 +180,8 @@ class ZeroG(ThreadingHTTPServer):
             case "zgs_uploadSegmentsByTxSeq", [segments, seq]:
                 for segment in segments:
                     self._take(self.files[seq], segment, shard)
+                if self.complaint_after_upload:
+                    raise ValueError(self.complaint_after_upload)
                 return None
             case "zgs_downloadSegmentByTxSeq", [seq, start, end]:
                 assert start % 1024 == 0 < end - start <= 1024

@@ -92,3 +92,17 @@ def test_too_little_money_is_said_before_any_upload(zero_g, ws, operator, wei):
     with pytest.raises(AnymoError, match="Too little money"):
         Sync(ws, operator).sync(f"0g+{zero_g.url}")
     assert not zero_g.segments and zero_g.chain.eth.block_number == block
+
+
+def test_a_segment_that_the_node_has_already_is_no_failure(zero_g, ws, operator):
+    anchored(ws, operator, zero_g.chain)
+    zero_g.complaint_after_upload = "segment has already been uploaded or is being uploaded"
+    assert Sync(ws, operator).sync(f"0g+{zero_g.url}").anchored
+
+
+def test_an_indexers_other_errors_are_not_taken_for_expiry(zero_g, ws, operator):
+    anchored(ws, operator, zero_g.chain)
+    Sync(ws, operator).sync(f"0g+{zero_g.url}")
+    zero_g.failures["indexer_getFileLocations"] = ["out of memory"]
+    with pytest.raises(AnymoError, match="out of memory"):
+        Sync(ws, operator).sync(reupload=True)

@@ -15,6 +15,10 @@ from anymo.sync.stores.merkle import SEGMENT_CHUNKS, FileTree, chunks_in
 PATIENCE_SECONDS = 600
 _LARGEST_REPLY = 4 << 20
 _MOST_NODES_ASKED = 16
+# 0G's servers tell these cases from a failure only by their wording.
+_UNKNOWN_FILE = "file not found"
+_BUSY = "too many data writing"
+_DUPLICATES = ("already uploaded", "segment has already been uploaded or is being uploaded")
 
 
 class Submitted(msgspec.Struct, frozen=True):
@@ -101,8 +105,7 @@ class Network:
 
         If no answer matches the root, the last one is returned, for the caller to call damaged.
         """
-        listed = _call(self._indexer, list[_Node] | None, "indexer_getFileLocations", f"0x{root}")
-        nodes = (listed or [])[:_MOST_NODES_ASKED]
+        nodes = self._holders(root)[:_MOST_NODES_ASKED]
         data = None
         outage = None
         for first in range(len(nodes)):
@@ -115,6 +118,18 @@ class Network:
         if outage and not data:
             raise outage
         return data
+
+    def _holders(self, root: str) -> list[_Node]:
+        """List the nodes that have a file. One that is unknown, or has expired, has none."""
+        try:
+            nodes: list[_Node] | None = _call(
+                self._indexer, list[_Node] | None, "indexer_getFileLocations", f"0x{root}"
+            )
+        except OutageError as error:
+            if _UNKNOWN_FILE in str(error):
+                return []
+            raise
+        return nodes or []
 
 
 def _send_segment(url: str, tree: FileTree, index: int, seq: int) -> None:
@@ -133,9 +148,9 @@ def _offer_segment(url: str, segment: dict[str, Any], seq: int) -> bool:
     try:
         _call(url, Any, "zgs_uploadSegmentsByTxSeq", [segment], seq)
     except OutageError as error:
-        if "too many data writing" in str(error):
+        if _BUSY in str(error):
             return False
-        if "already uploaded" not in str(error):
+        if not any(wording in str(error) for wording in _DUPLICATES):
             raise
     return True
 
