@@ -79,6 +79,11 @@ def synced_rows(link: dict[str, Any]) -> dict[str, str]:
     rows = {}
     if link["store"]:
         rows["Synced"] = f"{_time_or_not_yet(link['last_synced'])} with {link['store']}"
+    if link["undeleted_blobs"]:
+        rows["Undeleted"] = (
+            f"up to {counted(link['undeleted_blobs'], 'old blob')} in the store, which may hold "
+            "what you have forgotten. Run `anymo sync`."
+        )
     if link["token"]:
         rows["Anchored"] = f"{_time_or_not_yet(link['last_anchored'])} in token {link['token']}"
         if link["anchor_behind"]:

@@ -9,6 +9,8 @@ from anymo.log.erasing import Eraser
 from anymo.log.events import EPOCH
 from anymo.memory import events
 from anymo.memory.events import Decision, Id, Microseconds
+from anymo.memory.first_merge import Comparison as Comparison
+from anymo.memory.first_merge import FirstMerge
 from anymo.memory.items import Content, Counts, Item, Slot, checked_on_arrival, content_fields
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
@@ -62,15 +64,24 @@ class Replica:
         self._store.take_in_file_edits()
         return self._store.read(_export)
 
-    def merge(self, arrived: Bundle) -> Merge:
-        """Forget what the other copy forgot, and append what is new, all or none."""
+    def compare(self, other: Bundle) -> Comparison:
+        """Compare this copy with the whole of another, and change nothing."""
+        return self._store.read(lambda view: _first_merge(view, other).compare())
+
+    def merge(self, arrived: Bundle, *, arrived_prevails: bool = False) -> Merge:
+        """Forget what the other copy forgot, and append what is new, all or none.
+
+        Of two values for one key the later holds, and the other waits for review. With
+        `arrived_prevails`, which needs the whole of the other copy, it is this one's that waits.
+        """
         must_forget = self._store.read(lambda view: _has_what_was_forgotten(view, arrived))
         merge = Merge()
 
         def apply(session: WriteSession) -> None:
             if must_forget:
                 merge.forgotten += _follow_forgetting(session, arrived)
-            merge.received += _receive(session, arrived)
+            bundle = _with_deferrals(session.view, arrived) if arrived_prevails else arrived
+            merge.received += _receive(session, bundle)
 
         with self._eraser.erasing() if must_forget else nullcontext():
             self._store.write(apply)
@@ -89,6 +100,19 @@ def _export(view: MemoryView) -> Bundle:
         for item in view.ever_approved()
     ]
     return Bundle(carried, view.decisions.all(), sorted(view.forgotten_ids()))
+
+
+def _first_merge(view: MemoryView, other: Bundle) -> FirstMerge:
+    contents = {revision.id: checked_on_arrival(revision) for revision in other.revisions}
+    forgotten = view.forgotten_ids().union(other.forgotten)
+    return FirstMerge(view, contents, _living(other.steps, forgotten))
+
+
+def _with_deferrals(view: MemoryView, arrived: Bundle) -> Bundle:
+    if not view.decisions.all():  # This spares a new machine a second redaction of everything.
+        return arrived
+    deferrals = _first_merge(view, arrived).deferrals()
+    return msgspec.structs.replace(arrived, steps=[*arrived.steps, *deferrals])
 
 
 def _newly_forgotten(view: MemoryView, arrived: Bundle) -> set[str]:

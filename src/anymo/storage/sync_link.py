@@ -80,5 +80,6 @@ def link_summary(state: StateFolder) -> dict[str, Any]:
         "last_anchored": link.last_anchored.isoformat() if link.last_anchored else None,
         "anchor_behind": link.is_anchor_behind,
         "offered_to": link.offered_to or None,
+        "undeleted_blobs": len(link.doubtful),
         "problem": problem,
     }

@@ -10,6 +10,8 @@ import msgspec
 
 from anymo.log.events import Event, Log, as_event, undamaged
 from anymo.storage.layout import StateFolder
+from anymo.sync.erasures import Erasures
+from anymo.sync.format.blobs import parsed
 from anymo.sync.slots import Part
 
 MOST_MACHINES = 16
@@ -48,8 +50,12 @@ class Line(msgspec.Struct, frozen=True):
         return self.data.get("payload")
 
 
-def parts_of(log: Log, machine: str) -> dict[str, Part]:
-    """Render the latest blocks of the event log as parts, by label and oldest first."""
+def parts_of(log: Log, machine: str, erasures: Erasures | None = None) -> dict[str, Part]:
+    """Render the latest blocks of the event log as parts, by label and oldest first.
+
+    What `erasures` cover is left out, although this log may have it, as a restored one does.
+    """
+    erasures = erasures or Erasures()
     last = log.store.last()
     if not last:
         return {}
@@ -58,11 +64,29 @@ def parts_of(log: Log, machine: str) -> dict[str, Part]:
     for block in reversed(range(last.position // _BLOCK + 1)):
         if len(parts) == _MOST_PARTS or size >= _MOST_BYTES:
             break
-        text = b"".join(_line(event) for event in _events_in(log, block))
+        text = b"".join(_line(event) for event in _events_in(log, block, erasures))
         if text:
             parts[f"{machine}.{block}"] = _part(text)
             size += len(text)
     return dict(reversed(parts.items()))
+
+
+def without_erased(text: bytes, erasures: Erasures) -> Part | None:
+    """Return a stored part without the lines that were forgotten, or None if none is left."""
+    kept = []
+    for raw in text.splitlines(keepends=True):
+        line = parsed(raw, Line, "The activity log")
+        if not erasures.cover(line.stream, line.data.get("seq", 0), line.ts):
+            kept.append(raw)
+    return _part(b"".join(kept)) if kept else None
+
+
+def position_after(log: Log, checkpoint: str) -> int:
+    """Return the position that follows a checkpoint, or 0 if this log does not have it."""
+    if not log_contains(log, checkpoint):
+        return 0
+    position, _, _ = checkpoint.partition(":")
+    return int(position) + 1
 
 
 def log_contains(log: Log, checkpoint: str) -> bool:
@@ -92,11 +116,12 @@ def _part(text: bytes) -> Part:
     return Part(digest=hashlib.sha256(text).hexdigest()[:24], content=lambda: text)
 
 
-def _events_in(log: Log, block: int) -> Iterator[Event]:
+def _events_in(log: Log, block: int, erasures: Erasures) -> Iterator[Event]:
     for record in log.store.read(None, block * _BLOCK, own=True):
         if record.position // _BLOCK != block:
             return
-        if record.type in _EVENT_TYPES:
+        is_forgotten = erasures.cover(record.stream, record.seq, record.time // 1000)
+        if record.type in _EVENT_TYPES and not is_forgotten:
             event = undamaged(as_event(record))
             if not event.erased:
                 yield event

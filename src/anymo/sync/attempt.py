@@ -8,7 +8,7 @@ import msgspec
 
 from anymo.errors import ChainError, SyncError
 from anymo.memory.replication import Bundle
-from anymo.sync import activity, pushing
+from anymo.sync import activity, joining, pushing
 from anymo.sync.format import heads
 from anymo.sync.format.heads import Head
 from anymo.sync.format.keys import Operator
@@ -31,6 +31,7 @@ class SyncOptions(msgspec.Struct, frozen=True):
     consent: "Consent"
     ask: Callable[[str, bool], None]
     use_anchor: bool
+    may_overwrite: bool
 
 
 def new_agent_id(internals: Internals, operator: Operator) -> str:
@@ -64,7 +65,7 @@ class Attempt:
         refuse_unanchored(self.stored, head, self._anchor_state)
         remote = Remote(self._store, head, head.agent, self._operator)
         remote.read_activity()  # Only to check it.
-        self._pull(Pull(self._internals, remote, reread_all=True))
+        self._pull(self._new_pull(remote, reread_all=True))
         self._adopt_identity(head)
         signed_head = self.stored.data or b""
         self._linked.record_success(signed_head, is_anchored=self._is_in_anchor(signed_head))
@@ -76,24 +77,25 @@ class Attempt:
         self._read_anchor(head)
         self._require_writer()
         refuse_unanchored(self.stored, head, self._anchor_state)
-        self._confirm_first_merge(head)
         remote = Remote(self._store, head, self._agent_id(head), self._operator)
         remote.require_writable()
-        memory = self._pull(Pull(self._internals, remote))
+        memory = self._pull(self._confirmed_pull(head, remote))
         self._adopt_identity(head)
         old_blobs = remote.names()
-        self._draft_blobs(head, remote, memory)
-        self._publish(self._next_head(head, remote), remote, old_blobs)
+        has_forgotten = self._draft_blobs(head, remote, memory)
+        # A restored link does not name the blobs that later syncs failed to delete.
+        may_have_strays = has_forgotten or self._link.machine != self._machine_name()
+        strays = self._linked.listed_blobs() if head and may_have_strays else set()
+        self._publish(self._next_head(head, remote), remote, old_blobs, strays)
 
     def mend(self) -> None:
         """Merge what can still be read, then write the whole store anew."""
         head = self._head_to_mend()
         self._read_anchor(head)
         self._require_writer()
-        self._confirm_first_merge(head)
         old = Remote(self._store, head, self._agent_id(head), self._operator, skip_damaged=True)
         old.require_writable()
-        memory = self._pull(Pull(self._internals, old))
+        memory = self._pull(self._confirmed_pull(head, old))
         self._adopt_identity(head)
         old_blobs = old.names() | self._store.names()
         new = Remote(self._store, None, old.agent, self._operator)
@@ -102,7 +104,7 @@ class Attempt:
             lost = f"{old.unreadable:,} of the store's blobs cannot be read."
             self._confirm_loss(f"{lost} Replace it by the rest and by what is here?")
         self._draft_blobs(head, new, memory)
-        self._publish(self._next_head(head, new), new, old_blobs)
+        self._publish(self._next_head(head, new), new, old_blobs, strays=set())
 
     def _verified_head(self) -> Head | None:
         if self.stored.data is None:
@@ -126,11 +128,23 @@ class Attempt:
     def _confirm_loss(self, question: str) -> None:
         self._options.ask(question, True)
 
-    def _confirm_first_merge(self, head: Head | None) -> None:
-        is_joining = head is not None and not self._link.agent
-        if is_joining and self._internals.memory.replica().counts().items:
-            question = "The store has memory, and so has this workspace. Merge the two?"
+    def _new_pull(self, remote: Remote, *, reread_all: bool = False) -> Pull:
+        store_prevails = self._linked.is_joining and not self._options.may_overwrite
+        return Pull(self._internals, remote, reread_all=reread_all, store_prevails=store_prevails)
+
+    def _confirmed_pull(self, head: Head | None, remote: Remote) -> Pull:
+        """Prepare the merge. If it is the first, and both sides have something, ask first."""
+        pull = self._new_pull(remote)
+        is_first_merge = head is not None and not self._link.agent
+        if is_first_merge and self._internals.memory.replica().counts().items:
+            question = joining.question(
+                pull.preview(),
+                workspace=self._internals.state.path.parent,
+                store=self._store.url,
+                may_overwrite=self._options.may_overwrite,
+            )
             self._options.ask(question, False)
+        return pull
 
     def _read_anchor(self, head: Head | None) -> None:
         token = self._linked.token(head)
@@ -187,11 +201,12 @@ class Attempt:
     def _machine_name(self) -> str:
         return activity.machine_name(self._internals.log, self._internals.state)
 
-    def _draft_blobs(self, head: Head | None, remote: Remote, memory: dict[int, Bundle]) -> None:
+    def _draft_blobs(self, head: Head | None, remote: Remote, memory: dict[int, Bundle]) -> bool:
+        """Draft what the store lacks, and return whether that includes a run's forgetting."""
         version = self._next_sequence(head)
         pushing.draft_agent_key(remote, self._operator, version)
         pushing.draft_memory(remote, memory, version)
-        pushing.draft_activity(
+        return pushing.draft_activity(
             remote,
             self._internals.log,
             machine=self._machine_name(),
@@ -222,13 +237,17 @@ class Attempt:
             return False
         return not state.head and head.sequence <= state.sequence
 
-    def _publish(self, signed_head: bytes, remote: Remote, old_blobs: set[str]) -> None:
+    def _publish(
+        self, signed_head: bytes, remote: Remote, old_blobs: set[str], strays: set[str]
+    ) -> None:
         """Upload, update the anchor, delete the blobs that were replaced, and save the link."""
         blobs = remote.slots.drafted
         update = self._approved_anchor_update(signed_head, blobs)
         if signed_head != self.stored.data:
             superseded = old_blobs - remote.names()
             self._linked.commit(blobs, signed_head, replacing=self.stored, superseded=superseded)
+            # Only now is it sure that no sync which is under way can still put them to use.
+            self._linked.doubt(strays)
         if self._anchor and update:
             # A store that keeps its head in the anchor has sent the update as its commit.
             if not self._store.token:

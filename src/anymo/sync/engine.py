@@ -22,6 +22,9 @@ class Sync:
 
     `consent` is told each cost before it is spent. `ask` gets a question, and whether data
     depends on the answer. Either says no by raising, and its error reaches the caller as it is.
+
+    When a workspace first meets a store, its values that differ from the store's wait as
+    proposals. With `may_overwrite` the later value holds, as it does at every other sync.
     """
 
     def __init__(
@@ -32,6 +35,7 @@ class Sync:
         ask: Callable[[str, bool], None] = lambda *_: None,
         *,
         use_anchor: bool = True,
+        may_overwrite: bool = False,
     ) -> None:
         workspace.internals.actor.require_person("sync")
         self._internals = workspace.internals
@@ -42,6 +46,7 @@ class Sync:
             consent=self._consent,
             ask=self._ask,
             use_anchor=use_anchor,
+            may_overwrite=may_overwrite,
         )
 
     def sync(self, to: str | None = None, *, reupload: bool = False) -> Report:

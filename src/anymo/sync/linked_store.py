@@ -30,6 +30,8 @@ class Report(msgspec.Struct):
     uploaded_bytes: int = 0
     anchored: bool = False  # The anchor names this head.
     anchor_updates: int = 0
+    undeleted_blobs: int = 0  # Replaced, but still in the store. They may hold what was forgotten.
+    undeleted_because: str | None = None
 
 
 class LinkedStore:
@@ -42,6 +44,7 @@ class LinkedStore:
         self._links = Links(state, operator)
         self.link = self._links.load()
         self.report = Report()
+        self.is_joining = not self.link.agent  # It stays so through all attempts.
         if url is None:
             url = self.link.store
             if not url:
@@ -71,8 +74,9 @@ class LinkedStore:
     ) -> None:
         """Upload the blobs and the head. `superseded` names the blobs that it no longer uses."""
         link = self.link
+        self.store.require_safe_commits()
         # Noted first, so that what a kill leaves in the store can be found and deleted.
-        link.doubtful = sorted({*link.doubtful, *blobs, *superseded})
+        self.doubt({*blobs, *superseded})
         self._remember_store()
         self._links.save(link)
         self.store.commit(blobs, head, replacing)
@@ -82,13 +86,31 @@ class LinkedStore:
         link.is_anchor_behind = link.token is not None
         self._links.save(link)
 
+    def listed_blobs(self) -> set[str]:
+        """List the store's blobs, or none if it does not let itself be listed."""
+        with suppress(OutageError):
+            return self.store.names()
+        return set()
+
+    def doubt(self, names: set[str]) -> None:
+        """Have `delete_unused` remove these blobs too, unless they are in use."""
+        self.link.doubtful = sorted({*self.link.doubtful, *names})
+
     def delete_unused(self, in_use: set[str]) -> None:
-        """Delete the blobs that a commit replaced, or that an interrupted one left behind."""
+        """Delete the blobs that a commit replaced, or that an interrupted one left behind.
+
+        Those that the store keeps are reported, and stay in the link for the next sync.
+        """
         unused = set(self.link.doubtful) - in_use
-        with suppress(OutageError):  # Then the next sync tries again.
+        remaining: set[str] = set()
+        try:
             if unused:
                 self.store.delete(unused)
-            self.link.doubtful = []
+        except OutageError as error:
+            remaining = self._still_stored(unused)
+            self.report.undeleted_because = str(error) if remaining else None
+        self.link.doubtful = sorted(remaining)
+        self.report.undeleted_blobs = len(remaining)
 
     def record_success(self, head: bytes, *, is_anchored: bool) -> None:
         """Save in the link and the report that this workspace is in step with the head."""
@@ -101,6 +123,11 @@ class LinkedStore:
             if self.report.anchor_updates or not link.last_anchored:
                 link.last_anchored = link.last_synced
         self._links.save(link)
+
+    def _still_stored(self, names: set[str]) -> set[str]:
+        with suppress(OutageError):
+            return names & self.store.names()
+        return names
 
     def _remember_head(self, signed_head: bytes) -> None:
         self._remember_store()

@@ -1,6 +1,6 @@
 """Brings what a store has, and this machine lacks, into the log."""
 
-from anymo.memory.replication import Bundle
+from anymo.memory.replication import Bundle, Comparison
 from anymo.sync import buckets
 from anymo.sync.format.blobs import parsed
 from anymo.sync.format.heads import Ref
@@ -14,16 +14,33 @@ class Pull:
 
     It reads only the parts whose digest differs from this machine's, unless `reread_all` is set.
     Nothing is written until those have all been read and checked.
+
+    With `store_prevails`, this machine's values that differ from the store's wait as proposals.
     """
 
-    def __init__(self, internals: Internals, remote: Remote, *, reread_all: bool = False) -> None:
+    def __init__(
+        self,
+        internals: Internals,
+        remote: Remote,
+        *,
+        reread_all: bool = False,
+        store_prevails: bool = False,
+    ) -> None:
         self._replica = internals.memory.replica()
         self._remote = remote
-        self._reread_all = reread_all
+        self._reread_all = reread_all or store_prevails  # A key's steps are spread over the parts.
+        self._store_prevails = store_prevails
+        self._is_merged = True
         self._arrived = Bundle()
         self._fetched: set[Ref] = set()
         self.received = 0
         self.forgotten = 0
+
+    def preview(self) -> Comparison:
+        """Fetch all of the store's memory, and compare it with this machine's without merging."""
+        self._reread_all = True
+        self._fetch(self._parts_to_fetch(self._export()))
+        return self._replica.compare(self._arrived)
 
     def run(self) -> dict[int, Bundle]:
         """Fetch and merge, then return this machine's memory by slot."""
@@ -31,7 +48,7 @@ class Pull:
         while True:
             memory = self._export()
             places = self._parts_to_fetch(memory)
-            if not places:
+            if not places and self._is_merged:
                 return memory
             self._fetch(places)
             self._merge()
@@ -54,8 +71,10 @@ class Pull:
         for data in self._remote.read_all(places).values():
             self._arrived.extend(parsed(data, Bundle, "A part of the memory"))
         self._fetched.update(ref for _, _, ref in places)
+        self._is_merged = False
 
     def _merge(self) -> None:
-        merge = self._replica.merge(self._arrived)
+        merge = self._replica.merge(self._arrived, arrived_prevails=self._store_prevails)
+        self._is_merged = True
         self.received += merge.received
         self.forgotten += merge.forgotten

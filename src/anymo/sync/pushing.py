@@ -10,7 +10,8 @@ from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
 from anymo.memory.replication import Bundle
 from anymo.sync import activity, buckets
-from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT
+from anymo.sync.erasures import Erasure, Erasures, erasures_in
+from anymo.sync.format.heads import ACTIVITY_SLOT, KEY_SLOT, Ref
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
 from anymo.sync.slots import ACTIVITY_FORMAT, MANIFEST, Manifest
@@ -46,20 +47,26 @@ def carry_activity(old: Remote, new: Remote, version: int) -> None:
     new.manifests[ACTIVITY_SLOT] = msgspec.structs.replace(manifest, parts=parts)
 
 
-def draft_activity(remote: Remote, log: Log, machine: str, former_name: str, version: int) -> None:
+def draft_activity(remote: Remote, log: Log, machine: str, former_name: str, version: int) -> bool:
     """Replace this machine's parts of the activity log, and keep the other machines'.
 
     `former_name` is the machine's name before the workspace was copied or moved. If the log
     still has the events that were synced under it, the new name takes its place.
+
+    What was forgotten leaves every machine's parts. Returns whether any of it is new to the store.
     """
     old = remote.manifests[ACTIVITY_SLOT]
+    checkpoint = latest_checkpoint(log.store)  # First, so that no erasure before it is missed.
+    new_erasures = _new_erasures(log, machine, old)
+    all_erasures = [*old.erasures, *new_erasures]
+    erasures = Erasures(all_erasures)
     own_parts = remote.slots.draft_parts(
-        ACTIVITY_SLOT, version, activity.parts_of(log, machine), old
+        ACTIVITY_SLOT, version, activity.parts_of(log, machine, erasures), old
     )
     own_labels_before = {label for label in old.parts if activity.machine_of(label) == machine}
     # Receiving moves the log's end too. If that alone counted, two machines would never rest.
-    if not remote.slots.drafted and own_labels_before == own_parts.keys():
-        return
+    if not (remote.slots.drafted or new_erasures) and own_labels_before == own_parts.keys():
+        return False
     own_names = {machine}
     if activity.log_contains(log, old.checkpoints.get(former_name, "")):
         own_names.add(former_name)
@@ -67,15 +74,40 @@ def draft_activity(remote: Remote, log: Log, machine: str, former_name: str, ver
     kept = {
         label: part for label, part in old.parts.items() if activity.machine_of(label) in others
     }
+    if new_erasures:
+        kept = _draft_without_erased(remote, Manifest(parts=kept), erasures, version)
+    covered = {name: end for name, end in old.erasures_until.items() if name in others}
     manifest = Manifest(
         parts=kept | own_parts,
         format=ACTIVITY_FORMAT,
-        checkpoints=others | {machine: latest_checkpoint(log.store)},
+        checkpoints=others | {machine: checkpoint},
+        erasures=all_erasures,
+        erasures_until=covered | {machine: checkpoint},
     )
     _replace_manifest(remote, ACTIVITY_SLOT, version, manifest)
     # Parts that were carried over and then replaced need no upload.
     for name in remote.slots.drafted.keys() - remote.names():
         del remote.slots.drafted[name]
+    return bool(new_erasures)
+
+
+def _new_erasures(log: Log, machine: str, manifest: Manifest) -> list[Erasure]:
+    """List this log's erasures that the store lacks, without reading all of the log each time."""
+    start = activity.position_after(log, manifest.erasures_until.get(machine, ""))
+    known = set(manifest.erasures)
+    return [erasure for erasure in erasures_in(log, start) if erasure not in known]
+
+
+def _draft_without_erased(
+    remote: Remote, manifest: Manifest, erasures: Erasures, version: int
+) -> dict[str, tuple[str, Ref]]:
+    """Return a manifest's entries, after drafting anew each part that has a forgotten line."""
+    parts = {}
+    for (_, label, _), text in remote.read_all(manifest.places(ACTIVITY_SLOT)).items():
+        part = activity.without_erased(text, erasures)
+        if part:
+            parts[label] = part
+    return remote.slots.draft_parts(ACTIVITY_SLOT, version, parts, manifest)
 
 
 def _latest_other_machines(manifest: Manifest, own_names: set[str]) -> dict[str, str]:

@@ -8,6 +8,7 @@ from typing import Annotated
 import msgspec
 
 from anymo.errors import SyncError
+from anymo.sync.erasures import Erasure
 from anymo.sync.format import blobs
 from anymo.sync.format.heads import ACTIVITY_SLOT, Ref
 from anymo.sync.stores.base import Store
@@ -29,6 +30,9 @@ class Manifest(msgspec.Struct, frozen=True, omit_defaults=True):
     buckets: Annotated[int, msgspec.Meta(gt=0, le=MOST_PARTS)] = 1
     format: int = MEMORY_FORMAT
     checkpoints: dict[str, str] = {}  # In the activity slot, the end of each machine's log.
+    # Also in the activity slot. Release 0.1.0 drops both, and the next sync then restores them.
+    erasures: list[Erasure] = []
+    erasures_until: dict[str, str] = {}  # How far they cover each machine's log.
 
     def places(self, slot: int) -> list[Place]:
         """List the parts to read, passing over kinds of part that a newer Anymo has added."""
@@ -77,7 +81,7 @@ class Slots:
 
     def read(self, slot: int, label: str, ref: Ref) -> bytes:
         """Fetch one blob, check its hash, and decrypt it."""
-        blob = fetch(self._store, slot, ref)
+        blob = self.drafted.get(ref.name) or fetch(self._store, slot, ref)
         bound_to = blobs.binding(self._agent, slot, label, ref.version)
         return blobs.decrypt(self._keys[slot], blob, bound_to, _describe(slot, ref))
 

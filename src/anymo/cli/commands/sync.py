@@ -23,6 +23,7 @@ from anymo.cli.spending import consent
 from anymo.cli.value_types import AUDIT_KEY, STORE, Seconds
 from anymo.errors import NotFoundError, SyncError
 from anymo.safety.actor import require_person
+from anymo.safety.text import inert
 from anymo.storage.sync_link import link_summary
 from anymo.sync import audit as auditing
 from anymo.sync.engine import Sync
@@ -67,6 +68,9 @@ def sync(
 ) -> None:
     """Merge what your other machines have synced, and upload what changed here, encrypted.
 
+    At a first sync, a value that differs from the store's waits as a proposal. With --yes, the
+    later of the two holds.
+
     \b
     Examples:
       anymo sync --to /mnt/backup/my-agent
@@ -76,7 +80,9 @@ def sync(
         raise click.UsageError("Give either --watch or --reupload, not both.")
     may_spend = consent(yes or watching or is_unattended())
     ask = partial(_confirm_step, yes=yes)
-    engine = Sync(workspace, Operator.load(), may_spend, ask, use_anchor=not no_anchor)
+    engine = Sync(
+        workspace, Operator.load(), may_spend, ask, use_anchor=not no_anchor, may_overwrite=yes
+    )
     if not watching:
         _print_report(engine.sync(to, reupload=reupload), "Synced with", as_json)
         return
@@ -148,7 +154,7 @@ def _confirm_step(question: str, matters: bool, *, yes: bool) -> None:
     """Ask the engine's question. With nobody there, one that matters little counts as agreed."""
     if is_unattended() and not matters:
         return
-    confirm(question, yes)
+    confirm(inert(question), yes)
 
 
 def _print_audit(result: auditing.Audit, as_json: bool) -> None:
@@ -191,6 +197,7 @@ def _print_audit_key(workspace: Workspace, as_json: bool) -> None:
 def _print_report(report: Report, verb: str, as_json: bool) -> None:
     if as_json:
         print_json(msgspec.structs.asdict(report))
+        _note_undeleted(report)
         return
     changes = []
     if report.received:
@@ -201,6 +208,18 @@ def _print_report(report: Report, verb: str, as_json: bool) -> None:
         changes.append(f"{report.uploaded_bytes:,} bytes uploaded")
     if report.anchor_updates:
         changes.append("anchored")
+    if report.undeleted_blobs:
+        changes.append(f"{counted(report.undeleted_blobs, 'old blob')} not deleted")
     summary = ", ".join(changes) or "nothing changed"
     click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {summary}."))
+    _note_undeleted(report)
     note_waiting(report.pending)
+
+
+def _note_undeleted(report: Report) -> None:
+    if report.undeleted_blobs:
+        note(
+            f"Warning: the store keeps {counted(report.undeleted_blobs, 'old blob')}, which may "
+            "hold what you have forgotten. Allow deleting there, and sync again. "
+            f"{report.undeleted_because}"
+        )

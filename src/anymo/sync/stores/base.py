@@ -44,6 +44,10 @@ class Store(Protocol):
         """Return what the chain would charge for storing the blobs and the head, in wei."""
         return 0
 
+    def require_safe_commits(self) -> None:
+        """Raise SyncError if two commits at the same moment could both succeed."""
+        return  # A lock or a chain needs no trial.
+
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
         """Store the blobs durably, then replace the head.
 
@@ -55,4 +59,7 @@ class Store(Protocol):
         return set()
 
     def delete(self, names: Collection[str]) -> None:
-        """Remove these blobs, if this kind of store can remove anything."""
+        """Remove these blobs, if this kind of store can remove anything.
+
+        Raises OutageError if any of them may remain.
+        """

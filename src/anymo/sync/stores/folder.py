@@ -46,13 +46,24 @@ class FolderStore(Store):
 
     def names(self) -> set[str]:
         """List the blobs, leaving out any other file in their folder."""
-        return {path.name for path in (self.folder / BLOBS).glob("*") if is_blob_name(path.name)}
+        # Not with glob, which takes a folder that it may not read for an empty one.
+        with self._as_outage():
+            try:
+                return set(filter(is_blob_name, os.listdir(self.folder / BLOBS)))
+            except FileNotFoundError:
+                return set()
 
     def delete(self, names: Collection[str]) -> None:
-        """Remove the blobs' files. One that is already gone is no error."""
-        with self._as_outage():
-            for name in names:
+        """Remove all of the blobs' files that can be. One that is already gone is no error."""
+        failures = []
+        for name in names:
+            try:
                 (self.folder / BLOBS / name).unlink(missing_ok=True)
+            except OSError as error:
+                failures.append(error)
+        if failures:
+            with self._as_outage():
+                raise failures[0]
 
     def _read(self, path: Path, limit: int) -> bytes | None:
         with self._as_outage():

@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import Any
 from urllib.parse import parse_qsl
 
-from anymo.errors import ConflictError, InputError, MissingExtraError, OutageError
+from anymo.errors import ConflictError, InputError, MissingExtraError, OutageError, SyncError
 from anymo.safety.known_keys import protect
 from anymo.sync.format.heads import MAX_HEAD
 from anymo.sync.stores.base import BLOBS, HEAD, Store, StoredHead, is_blob_name
@@ -24,6 +24,8 @@ _OPTIONS = {  # The library panics on an endpoint that is not a URL.
     "endpoint": r"(?a)https?://([a-zA-Z0-9][\w.-]*|\[[0-9a-f:]+\])(:\d{1,5})?(/[\w./-]*)?",
     "region": r"(?a)[\w-]+",
 }
+_PROBE = "probe"  # An empty object. It stays, so that two machines can try it at the same time.
+_NO_SUCH_ETAG = f'"{"0" * 32}"'
 
 
 class S3Store(Store):
@@ -33,6 +35,8 @@ class S3Store(Store):
         bucket, prefix, options = _parse_url(url)
         _check_environment()
         self.url = url
+        self._bucket_name = bucket
+        self._is_probed = False
         with self._as_outage():
             self._bucket = store.S3Store(
                 bucket,
@@ -52,6 +56,21 @@ class S3Store(Store):
         data, _ = self._read(f"{BLOBS}/{name}", limit)
         return data
 
+    def require_safe_commits(self) -> None:
+        """Try, once, a write that must fail under each of the two conditions that `commit` uses."""
+        if self._is_probed:
+            return
+        with self._as_outage():
+            was_new = self._put_if(_PROBE, b"", "create")
+            creates_twice = was_new and self._put_if(_PROBE, b"", "create")
+            takes_any_etag = self._put_if(_PROBE, b"", {"e_tag": _NO_SUCH_ETAG})
+        if creates_twice or takes_any_etag:
+            raise SyncError(
+                f"The server of {self.url} ignores conditional writes, so two syncs at once would "
+                "lose data. Nothing was uploaded. Upgrade the server, or sync to another store."
+            )
+        self._is_probed = True
+
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
         """Upload the blobs in parallel, then write the head if its ETag has not changed."""
 
@@ -61,10 +80,8 @@ class S3Store(Store):
         mode: Any = "create" if replacing.data is None else {"e_tag": replacing.tag}
         with self._as_outage(), ThreadPoolExecutor(8) as pool:
             list(pool.map(put, blobs))
-            try:
-                self._bucket.put(HEAD, head, mode=mode)
-            except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
-                raise ConflictError("Another machine has synced meanwhile.") from None
+            if not self._put_if(HEAD, head, mode):
+                raise ConflictError("Another machine has synced meanwhile.")
 
     def names(self) -> set[str]:
         """List the blobs, leaving out any other object under their prefix."""
@@ -78,11 +95,21 @@ class S3Store(Store):
         with self._as_outage():
             self._bucket.delete([f"{BLOBS}/{name}" for name in names])
 
+    def _put_if(self, path: str, data: bytes, mode: Any) -> bool:
+        """Write an object under a condition, and return whether the server took it."""
+        try:
+            self._bucket.put(path, data, mode=mode)
+        except (exceptions.AlreadyExistsError, exceptions.PreconditionError):
+            return False
+        return True
+
     def _read(self, path: str, limit: int) -> tuple[bytes | None, str | None]:
         with self._as_outage():
             try:
                 found = self._bucket.get(path)
-            except (FileNotFoundError, exceptions.NotFoundError):
+            except (FileNotFoundError, exceptions.NotFoundError) as error:
+                if _lacks_bucket(error):
+                    raise
                 return None, None
             e_tag = found.meta["e_tag"]
             if found.meta["size"] > limit:
@@ -97,7 +124,14 @@ class S3Store(Store):
             cause = str(error).partition("\n\nDebug source")[0]
             message = re.search(r"<Message>(.*?)</Message>", cause)
             cause = message[1] if message else cause[:400]
+            if _lacks_bucket(error):
+                cause = f"there is no bucket {self._bucket_name}. Check its name, or create it."
             raise OutageError(f"Cannot use the store {self.url}: {cause}") from error
+
+
+def _lacks_bucket(error: Exception) -> bool:
+    """A missing bucket and a missing object are both a 404. Only the reply's code differs."""
+    return "<Code>NoSuchBucket</Code>" in str(error)
 
 
 def _parse_url(url: str) -> tuple[str, str | None, dict[str, Any]]:
