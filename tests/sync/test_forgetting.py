@@ -62,11 +62,17 @@ def readable(store, operator):
     return read
 
 
+@pytest.mark.parametrize("has_link", [False, True])
 @pytest.mark.parametrize("reupload", [False, True])
-def test_a_run_that_is_forgotten_after_a_restore(ws, sync, restored, readable, tmp_path, reupload):
+def test_a_run_that_is_forgotten_after_a_restore(
+    ws, sync, restored, readable, tmp_path, reupload, has_link
+):
     secret = ws.runs.start("zebrabase")
     sync(ws)
     ws.backup(tmp_path / "backup")
+    (tmp_path / "backup/.anymo/sync.json").unlink(missing_ok=True)
+    if has_link:
+        shutil.copy(ws.root / ".anymo/sync.json", tmp_path / "backup/.anymo")
     say(secret, "more of zebrabase, which the backup lacks")
     ws.runs.start("a later narwhal")
     sync(ws)
