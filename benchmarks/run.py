@@ -12,6 +12,7 @@ BENCHMARKS = (
     "million",
     "size",
     "tokens",
+    "redaction",
     "log",
     "memory",
     "conversations",
