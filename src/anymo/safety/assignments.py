@@ -1,161 +1,192 @@
-"""Secrets known by the name that they are given, in code, settings and commands.
+"""Secrets that are assigned to a telling name, in code, settings and commands."""
 
-The surer the name and the plainer the syntax, the less the value has to look like a secret.
-"""
-
-import enum
 import re
-from collections.abc import Iterator
-from functools import cache, lru_cache
 
-Span = tuple[int, int]
-regex = cache(re.compile)  # Compiled on first use: most commands redact nothing.
-
-KEYWORDS = (b"secret", b"pass", b"pwd", b"token", b"key", b"credential")
-PLACEHOLDER = (
-    rb"(?s)\$\{.*\}|\$\(.*|\$[A-Z_]+|\{.*\}|%s|%\(\w+\)s|%\w+%|<.*>|\[REDACTED\]|[\W_xX]*+"
+from anymo.safety.secret_names import Name
+from anymo.safety.secret_values import (
+    Span,
+    Sureness,
+    is_jumble,
+    is_no_value,
+    is_variable,
+    looks_generated,
+    looks_like_password,
+    looks_random,
+    looks_secret,
+    regex,
 )
 
+_SAMPLE = 200  # A value without quotes is judged by its start, which bounds the work for a name.
 _QUOTED = rb"(?:(?!(?P=quote))(?:\\.|[^\n\\])){1,4096}+"
-# Follows a keyword, in lower-cased bytes.
+# Follows a name, in lower-cased bytes.
 _ASSIGNED = (
-    rb"(?P<rest>[\w-]{0,40}+)(?:\\?[\"'`]\]?)?(?:"
-    rb"(?P<sign>(?:[ \t]{0,8}+:[ \t]{0,8}+[\w&\[\]|. ]{1,30}?| string|\[[0-9]{0,4}\])?"
-    rb"[ \t]{0,60}+(?::=|=>|=(?![=~]))"
-    rb"|[ \t]{0,8}+:(?!:)(?: [>|]-?\r?\n)?|>(?=[^\s<]{1,200}+</)|\r?\n[ ]{0,60}+value:)"
-    rb"|(?P<loose>(?<=[\"']),| is | (?=[\"']|[^\s=]{0,30}?[0-9])))(?P<space>[ \t]{0,60}+)"
-    rb"(?:(?:\(\s{0,80}+)?(?:[bru@]|secretstr\()?(?P<quote>\"\"\"|'''|\\\"|[\"'`])"
+    rb"(?:\\?[\"'`]\]?|\*\*)?(?:"
+    rb"(?P<sign>(?:[ \t]{0,8}+:[ \t]{0,8}+[\w&\[\]|. ]{1,30}?(?= =|=[\"'])| string|\[[0-9]{0,4}\])?"
+    rb"[ \t]{0,60}+(?::=|=>|\?=|=(?![=~]))"
+    rb"|[ \t]{0,8}+:(?!:)(?:\*\*(?= )| [>|]-?\r?\n(?![ ]{0,8}+[0-9]{1,7}+[\t\xe2]))?"
+    rb"|>(?=[^\s<]{1,200}+</))"
+    rb"|(?P<loose>(?<=[\"']),|,(?! )| is:? |\((?=[\"'])|[ \t]{1,60}+(?:\||\xe2\x94\x82)"
+    rb"|[ \t]{1,60}+(?=[\"']|[^\s=]{0,30}?[0-9])))(?P<space>[ \t]{0,60}+)"
+    rb"(?:(?:\(\s{0,80}+)?(?:[bru@n]|secretstr\()?(?P<quote>\"\"\"|'''|\\\"|[\"'`])"
     rb"(?P<quoted>%b(?:(?P=quote)[ ]?\+?\r?\n[ \t]{1,80}+(?P=quote)%b(?=(?P=quote)(?!:))){0,20}+)"
-    rb"(?P=quote)|(?P<bare>[^\s\"'`]{1,4096}+))" % (_QUOTED, _QUOTED)
+    rb"(?P=quote)|(?P<bare>[^\s\"'`]{1,%d}+))" % (_QUOTED, _QUOTED, _SAMPLE)
 )
-_NAME_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-_SURE_NAME = (
-    rb"(?:secret|password|passwd|passphrase|_pwd"
-    rb"|(?:^|db_|user_|admin_|root_|smtp_|mail_|sql_|redis_|auth_|proxy_)pass"
-    rb"|(?:secret|api|access|private|signing|encryption|account|master)_?key)(?:_value)?$"
-)
-_HASH_OR_UUID = rb"[0-9a-f]{40}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A call, a subscript, an attribute, a variable with at most a short number, or a type.
 _CODE = (
-    rb"![01],|[\w.$:>-]*[(\[{]|[-+*&!$@]|[A-Za-z_$]\w*(?:(?:\.|->|::)[A-Za-z_]\w*)+[,;:)}\]]*$"
+    rb"![01],|[\w.$:>-]*[(\[{]|[-+*&!$@]|[A-Za-z_$]\w*(?:(?:\.|->|::)[A-Za-z_$]\w*)+[,;:)}\]]*$"
     rb"|[A-Za-z_]+[0-9]{0,2}[,;:)}\]]+$|\w+<(?!/)|\w*(?:Key|Secret|Password|Token|Str|String)[,;:)]*$"
 )
-_ANOTHER_VARIABLE = rb"(?i)\$.*|[a-z_.]{0,60}(?:secret|password|passwd|pwd|token|key)[a-z_.]*"
-_NOT_A_VALUE = frozenset(
-    b"""str string bytes int bool boolean any none null nil true false yes no required optional
-    text unknown undefined number object inherit buffer""".split()
+# What stands before a name that a shell, Docker or a file of settings would set.
+_SETTING_LEAD = rb"[ \t]*+(?:- )?[\w.]*|.*(?:export|-e|--env|ENV|\bset|\benv) "
+# What stands before a name in a connection string or a query string.
+_PARAMETER_LEAD = rb"(?:\w=[^\s,()]++[ ]|\w=[^\s,()]{1,99},|[^\s]{2}[;?&])$"
+_MORE_WORDS = rb"((?: [^\s\"'`=|<>(){}\[\];,:/\\#-][^\s\"`=|<>(){}\[\];,:/\\]{0,40}+){1,23}+)"
+_END_OF_SETTING = rb"(?=[ ]{0,8}+(?:\r?\n|\Z|\\n| #))"
+_COMMANDS = frozenset(
+    b"""psql pg_dump pg_restore mysql npm npx pnpm yarn node bun python python3 pytest uv make go
+    cargo docker bash sh rails bundle rake java mvn gradle terraform gh git anymo sudo""".split()
+)
+_PROSE_AND_CODE = frozenset(
+    b"""the a an is are was be of to for in on at by as if or and not no must should will can that
+    this with from when your used see use only new await typeof string str required optional
+    password secret key token + * % ? && !""".split()
 )
 
 
-class _Sureness(enum.IntEnum):
-    """How surely a name says that its value is a secret."""
-
-    ORDINARY = 0
-    POSSIBLE = 1  # csrf_token, STRIPE_KEY: the value must look generated.
-    LIKELY = 2  # DB_PASSWORD_PROD: it must mix letters and digits.
-    SURE = 3  # password, api_key: nearly any value is a secret.
-
-
-def assigned_secrets(data: bytes, lowered: bytes) -> Iterator[Span]:
-    """Yield the byte range of each secret value. `lowered` is `data` in lower case."""
-    for keyword in KEYWORDS:
-        if keyword not in lowered:
-            continue
-        search = regex(keyword + _ASSIGNED).search
-        position = 0
-        while match := search(lowered, position):
-            span = _secret_in(data, match)
-            if span:
-                yield span
-                position = span[1]
-            else:
-                # A harmless value may hold another assignment. Stepping bounds the rereading.
-                position = max(match.end("rest"), match.end() - 256)
+def assigned_secret(data: bytes, lowered: bytes, name: Name) -> Span | None:
+    """Return the byte range of the name's value, if that is a secret."""
+    match = regex(_ASSIGNED).match(lowered, name.end)
+    if not match:
+        return None
+    if match["quote"]:
+        span = match.span("quoted")
+        return span if _is_secret_string(data, name, match) else None
+    return _secret_phrase(data, name, match) or _secret_word(data, name, match)
 
 
-def looks_generated(value: bytes) -> bool:
-    """Return whether digits, or changes of letter case, come too often for words."""
-    if len(value) < 12 or b" " in value or b"://" in value:
+def _sureness_here(data: bytes, name: Name, match: re.Match[bytes]) -> Sureness:
+    """Weigh the name by the syntax around it."""
+    if name.text.endswith(b"TOKEN") and _is_env(name, match):
+        return Sureness.SURE
+    if name.text in (b"pass", b"Pass", b"PASS") and b":" in (match["sign"] or b""):
+        follows_a_word = regex(rb"\w $").search(name.lead(data))  # As in "Final pass: ...".
+        if follows_a_word or name.text == b"Pass":
+            return Sureness.LIKELY
+    if match["loose"] == b"(":
+        is_setter = regex(rb"(?:set|with|With|Set)[A-Z]").match(name.text)
+        return name.sureness if is_setter else Sureness.ORDINARY
+    return min(name.sureness, Sureness.LIKELY) if match["loose"] else name.sureness
+
+
+def _is_env(name: Name, match: re.Match[bytes]) -> bool:
+    return name.text.isupper() and match["sign"] == b"=" and not match["space"]
+
+
+def _is_secret_string(data: bytes, name: Name, match: re.Match[bytes]) -> bool:
+    value = data[match.start("quoted") : match.end("quoted")]
+    if is_no_value(value):
         return False
-    changes = regex(rb"[A-Za-z][0-9]|[0-9][A-Za-z]").findall(value)
-    return len(changes) >= 3 or len(regex(rb"[a-z][A-Z]").findall(value)) * 5 > len(value)
+    if match["quote"] == b"`" and regex(rb"[\w.]++\([\w, ]*+\)|[a-z]++(?:_[a-z]++)++").fullmatch(
+        value
+    ):
+        return False  # Code that prose quotes.
+    sureness = _sureness_here(data, name, match)
+    if sureness < Sureness.SURE:
+        return bool(sureness) and looks_secret(name.text, value, sureness)
+    return not _is_harmless(name.text.lower(), value)
 
 
-@lru_cache(maxsize=4096)
-def _sureness_of(name: bytes) -> _Sureness:
-    words = regex(rb"(?<=[a-z0-9])(?=[A-Z])|-").sub(b"_", name).lower()
-    if regex(_SURE_NAME).search(words):
-        return _Sureness.SURE
-    if regex(rb"secret|passw|_pass$").search(words):
-        return _Sureness.LIKELY
-    is_possible = regex(rb"pwd$|token(?!iz)|credential|_key(?![a-z])|apikey").search(words)
-    return _Sureness.POSSIBLE if is_possible or name == b"KEY" else _Sureness.ORDINARY
-
-
-def _secret_in(data: bytes, match: re.Match[bytes]) -> Span | None:
-    """Return where the value of a matched assignment is, if that value is a secret."""
-    # The match starts at a keyword, which may be in the middle of the name.
-    before_keyword = data[max(0, match.start() - 60) : match.start()]
-    before_name = before_keyword.rstrip(_NAME_BYTES)
-    name = before_keyword[len(before_name) :] + data[match.start() : match.end("rest")]
-    sureness = _sureness_of(name)
-    if not sureness:
+def _secret_phrase(data: bytes, name: Name, match: re.Match[bytes]) -> Span | None:
+    """Find a value of several words without quotes, which fills the rest of a setting's line."""
+    start, first_end = match.span("bare")
+    if name.sureness < Sureness.LIKELY or match["loose"] or data[first_end : first_end + 1] != b" ":
         return None
+    more = regex(_MORE_WORDS + _END_OF_SETTING).match(data, first_end)
+    if not more or not regex(rb"[\w!@#%^+-][\w!@#$%^&*+?-]*+").fullmatch(match["bare"]):
+        return None
+    if not regex(_SETTING_LEAD).fullmatch(name.lead(data)):
+        return None
+    words = data[start : more.end()].lower().split()
+    if _is_env(name, match):
+        is_phrase = words[1] not in _COMMANDS and not words[1].startswith((b"&", b"$", b"."))
+    else:
+        is_sentence = words[-1].endswith(b".") or words[0].startswith(b"!")
+        is_phrase = not is_sentence and _PROSE_AND_CODE.isdisjoint(words)
+        is_phrase = is_phrase and (len(words) > 2 or looks_like_password(b"".join(words)))
+    is_sure = _sureness_here(data, name, match) == Sureness.SURE and name.text.lower() != b"pass"
+    return (start, more.end()) if is_phrase and is_sure else None
 
-    start, end = match.span("quoted" if match["quote"] else "bare")
+
+def _secret_word(data: bytes, name: Name, match: re.Match[bytes]) -> Span | None:
+    """Find a value without quotes. In code, that is usually an expression."""
+    start, end = match.span("bare")
     written = data[start:end]
-    is_env = name.isupper() and match["sign"] == b"=" and not match["space"]
-    is_env_line = is_env and _starts_a_line(before_name) and not written.endswith(b",")
-    is_literal = bool(match["quote"]) or is_env_line
-    value = written if is_literal else _without_what_follows(written)
-    if regex(PLACEHOLDER).fullmatch(value) or value.lower() in _NOT_A_VALUE:
+    if name.sureness == Sureness.POSSIBLE and len(written) < 12 and not name.text.isupper():
         return None
-    if not is_literal and regex(_CODE).match(written):
+    is_env_line = _is_env(name, match) and _is_setting(data, name) and not written.endswith(b",")
+    value = written.partition(b"\\n")[0] if is_env_line else _without_what_follows(written)
+    if match["loose"] == b",":
+        value = value.partition(b",")[0]
+    if is_no_value(value) or value.startswith((b"[REDACTED]", b"${")):
         return None
-    if is_env and name.endswith(b"TOKEN"):
-        sureness = _Sureness.SURE
+    sureness = _sureness_here(data, name, match)
+    if not is_env_line and regex(_CODE).match(written):
+        is_sure = sureness == Sureness.SURE or looks_secret(name.text, value, sureness)
+        is_secret = is_sure and _only_resembles_code(value)
+    elif sureness < Sureness.SURE:
+        is_secret = looks_secret(name.text, value, sureness)
+    elif (
+        _is_env(name, match) or match["sign"] == b">" or not regex(rb"[A-Za-z_]+").fullmatch(value)
+    ):
+        is_test_result = not _is_env(name, match) and name.text.lower() == b"pass"  # "PASS: case1"
+        is_secret = len(value) >= 4 and not is_test_result and not is_variable(value)
+        is_secret = is_secret or looks_random(value)
+    else:
+        is_secret = looks_generated(value) or _is_plain_password(data, name, match, value)
+    if not is_secret:
+        return None
+    rest = regex(rb"[^\s\"'`&;]*+").match(data, end) if len(value) == _SAMPLE else None
+    return start, rest.end() if rest else start + len(value)
 
-    if sureness < _Sureness.SURE or match["loose"]:
-        is_secret = _looks_secret(name, value, sureness)
-    elif match["quote"]:
-        is_secret = not _is_harmless(name.lower(), value)
-    elif is_env or match["sign"] == b">" or not regex(rb"[A-Za-z_]+").fullmatch(value):
-        is_test_result = not is_env and name.lower() == b"pass"  # As in "PASS: case1".
-        is_secret = (
-            len(value) >= 4 and not is_test_result and not regex(_ANOTHER_VARIABLE).fullmatch(value)
-        )
-    else:  # A plain word is a value in YAML, and a variable or a type in code.
-        is_yaml = b":" in match["sign"] and data[end : end + 1] in b"\r\n" and value.isalpha()
-        is_secret = looks_generated(value) or (is_yaml and name.lower() not in (b"pass", value))
-    return (start, start + len(value)) if is_secret else None
+
+def _is_setting(data: bytes, name: Name) -> bool:
+    return bool(regex(_SETTING_LEAD).fullmatch(name.lead(data)))
 
 
-def _starts_a_line(before_name: bytes) -> bool:
-    """Return whether a variable stands where a shell, Docker or a YAML list would set it."""
-    return bool(regex(rb"(?:^|\n|export |-e |- )$").search(before_name))
+def _only_resembles_code(value: bytes) -> bool:
+    """Recognise a password that begins with a symbol, or that holds a bracket or a dot."""
+    if regex(rb"[-+*&!$@]{1,3}[\w!@#$%^&*+=?-]{7,}+").fullmatch(value):
+        is_name = regex(rb"[$*&!@]+(?:[a-z_]+(?:[A-Z][a-z]{2,}+)*+[0-9]?|[A-Z_]+)").fullmatch(value)
+        return not is_name and (b"_" not in value or looks_random(value))
+    if regex(rb"[\w-]++(?:\.[\w-]++)++").fullmatch(value):
+        return any(len(part) >= 12 and is_jumble(part) for part in value.split(b"."))
+    if regex(rb"[.,_$\"]|^[a-z]{3,}+[0-9]{0,3}+[(\[]").search(value) or value.endswith(b"("):
+        return False
+    return is_jumble(value)
+
+
+def _is_plain_password(data: bytes, name: Name, match: re.Match[bytes], value: bytes) -> bool:
+    """A plain word is a value in settings, and a variable or a type in code."""
+    if not value.isalpha() or name.text.lower() in (b"pass", value):
+        return False
+    end = match.end("bare")
+    ends_line = data[end : end + 1] in b"\r\n"
+    if b":" in match["sign"]:
+        return ends_line
+    if len(value) < 5 or is_variable(value):
+        return False
+    lead = name.lead(data)
+    if match["space"]:
+        return ends_line and not lead  # Code is usually indented.
+    if name.text.startswith(b"--") or regex(_PARAMETER_LEAD).search(lead):
+        return True
+    return ends_line and bool(regex(rb"[\w.]*").fullmatch(lead))
 
 
 def _without_what_follows(bare: bytes) -> bytes:
     """Cut a value at the next parameter of a URL or connection string, or at a closing mark."""
-    rest = regex(rb"[&;][A-Za-z_ ]{1,30}=|</|\\n|[,;)}\]]{1,8}$|\.$").search(bare)
+    rest = regex(rb"[&;][A-Za-z_ ]{1,30}=|,[a-zA-Z]{3,20}=|</|\\n|[,;)}\]]{1,8}$|\.$").search(bare)
     return bare[: rest.start()] if rest else bare
-
-
-def _looks_secret(name: bytes, value: bytes, sureness: _Sureness) -> bool:
-    """Judge by the value, where the name or the syntax leaves doubt."""
-    if sureness == _Sureness.POSSIBLE:
-        if name.isupper() and name.endswith(b"TOKEN") and len(value) >= 8:
-            return True
-        if not looks_generated(value):
-            return False
-        may_be_cache_key = name.lower().endswith(b"key") and not name.isupper()
-        return not (may_be_cache_key and regex(_HASH_OR_UUID).fullmatch(value))
-    if looks_generated(value):
-        return True
-    letters_and_digits = rb"(?=.{0,99}[0-9])(?=.{0,99}[A-Za-z])[^\s/_()\\]{7,}+"
-    if not regex(letters_and_digits).fullmatch(value):
-        return False
-    return not regex(rb"(?i)passw|^v?[0-9]").search(value)
 
 
 def _is_harmless(name: bytes, value: bytes) -> bool:

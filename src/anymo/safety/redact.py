@@ -5,10 +5,11 @@ import os
 import re
 from functools import cache, lru_cache
 
-from anymo.safety.assignments import KEYWORDS
 from anymo.safety.known_keys import MASK, mask_known_keys
+from anymo.safety.secret_names import KEYWORDS
 from anymo.safety.secrets import find_secrets
 
+_MOST_PASSES = 8
 _HEADERS = ("authorization", "cookie")
 _TELLING_WORDS = (*(keyword.decode() for keyword in KEYWORDS), *_HEADERS)
 
@@ -50,6 +51,16 @@ def _is_telling(name: str) -> bool:
 def mask_secrets(text: str) -> str:
     """Replace each secret by the mask, keeping the line breaks that were inside it."""
     text = mask_known_keys(text)
+    # A mask changes what stands beside it, and so can bring another secret within a rule's reach.
+    for _ in range(_MOST_PASSES):
+        masked = _mask_once(text)
+        if masked == text:
+            break
+        text = masked
+    return text
+
+
+def _mask_once(text: str) -> str:
     data = text.encode("utf-8", "surrogatepass")
     spans = find_secrets(data)
     if not spans:
