@@ -1,8 +1,8 @@
 """Made-up secrets in the places where tools print them, and harmless look-alikes.
 
-`redaction_cases.txt` holds no values. There, «...» is a secret and ‹...› is not; inside either,
-{a32} draws 32 characters of an alphabet, {pw} and the like a password, and {=url} something in
-base64. ⏎ is a line break and ⇥ a tab.
+`redaction_cases.txt` holds no values. There, «...» is a secret, and single angle quotes hold a
+harmless value. Inside either, {a32} draws 32 characters of an alphabet, {pw} and the like a
+password, and {=url} something in base64. ⏎ is a line break and ⇥ a tab.
 """
 
 import base64

@@ -39,7 +39,7 @@ _CODE = (
 # What stands before a name that a shell, Docker or a file of settings would set.
 _SETTING_LEAD = rb"[ \t]*+(?:- )?[\w.]*|.*(?:export|-e|--env|ENV|\bset|\benv) "
 # What stands before a name in a connection string or a query string.
-_PARAMETER_LEAD = rb"(?:\w=[^\s,()]++[ ]|\w=[^\s,()]{1,99},|[^\s]{2}[;?&])$"
+_PARAMETER_LEAD = rb"(?:\w=[^\s,()]++[ ]|\w=[^\s,()]{1,99},|\S{2}[;?&]|(?:^| )-[\w-]++[ =]?[\w.]*)$"
 _MORE_WORDS = rb"((?: [^\s\"'`=|<>(){}\[\];,:/\\#-][^\s\"`=|<>(){}\[\];,:/\\]{0,40}+){1,23}+)"
 _END_OF_SETTING = rb"(?=[ ]{0,8}+(?:\r?\n|\Z|\\n| #))"
 _COMMANDS = frozenset(
@@ -145,7 +145,11 @@ def _secret_word(data: bytes, name: Name, match: re.Match[bytes]) -> Span | None
         is_secret = looks_generated(value) or _is_plain_password(data, name, match, value)
     if not is_secret:
         return None
-    rest = regex(rb"[^\s\"'`&;]*+").match(data, end) if len(value) == _SAMPLE else None
+    rest = None
+    if len(value) == _SAMPLE:
+        rest = regex(rb"[^\s\"'`&;]*+").match(data, end)
+    elif is_env_line and value == written:
+        rest = regex(rb"(?:[\"'`][^\s\"'`,;)\]}]{2,}+)*+").match(data, end)  # A quote inside it.
     return start, rest.end() if rest else start + len(value)
 
 
@@ -178,7 +182,7 @@ def _is_plain_password(data: bytes, name: Name, match: re.Match[bytes], value: b
     lead = name.lead(data)
     if match["space"]:
         return ends_line and not lead  # Code is usually indented.
-    if name.text.startswith(b"--") or regex(_PARAMETER_LEAD).search(lead):
+    if name.text.startswith(b"-") or regex(_PARAMETER_LEAD).search(lead):
         return True
     return ends_line and bool(regex(rb"[\w.]*").fullmatch(lead))
 

@@ -26,12 +26,16 @@ _NEXT_RECORD = rb"[})]|/>|<input|</property|\n[^\n\"']{0,80}? - |\n[+-]?- |\n\r?
 _FALLBACK = (
     rb"[\"')\]]{0,3}+(?: ?[:=] ?[\w.]{1,60}+(?:[(\[][\"']\w{1,60}+[\"'][)\]])?)?"
     rb"(?: ?(?:\|\||\?\?|\?:)| or|(?<=\)) \{|\.(?:unwrap_or|orelse|unwrap_or_else)\((?:\|_?\|)?)"
+    rb"| ?[:=] ?[\w.]{0,40}(?:env|environ\.get|env\.\w{1,9}|config)\([\"']\w{1,60}+[\"'],"
     rb"|[^\n]{0,80}?\bdefault(?:value|_value)? ?[=:(]"
 )
-_READS_A_SETTING = rb"(?:env\w{0,20}|environ\.\w+|env\.\w+|default|property|config)\([\"'][\w.]*$"
+_READS_A_SETTING = (
+    rb"(?:env\w{0,20}|environ\.\w+|env\.\w+|default|property|config)\(\s*[\"'][\w.]*$"
+)
 # What stands between a name and a value on the next line, or a value that a sentence presents.
 _PRESENTED = (
-    rb"[^\n=(){}\[\];,.\"]{0,60}?(?:[:=](?: [>|]-?)?[ ]{0,4}+(?:\r?\n){1,2}|:[ ]| is )"
+    rb"[^\n=(){}\[\];,.\"]{0,60}?"
+    rb"(?:[:=](?: [>|]-?)?[ ]{0,4}+(?:\r?\n){1,2}|:[ ]| is |(?<=word)\r?\n)"
     rb"(?:[ ]{0,8}+[^\s\"']{0,80}?[0-9](?:\t|\xe2\x86\x92|[:-] )|[+-] )?[ \t]{0,60}+[\"'`]?"
     rb"([^\s\"'`]{8,4096}+)(?=[\"'`]|[ ]?\r?\n|\Z)"
 )
@@ -104,7 +108,9 @@ def _as_default(data: bytes, lowered: bytes, name: Name) -> Span | None:
 def _presented(data: bytes, lowered: bytes, name: Name) -> Span | None:
     """Find a random value after a few more words, or alone on the next line."""
     following = lowered[name.end : name.end + 64].partition(b"\n")[0].rstrip()
-    if not (b": " in following or b" is " in following or following.endswith(_LEADS_ON)):
+    if following and not (
+        b": " in following or b" is " in following or following.endswith(_LEADS_ON)
+    ):
         return None
     match = regex(_PRESENTED).match(lowered, name.end)
     if not match:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from anymo.safety.secret_values import Span, looks_generated, looks_random, regex
+from anymo.safety.secret_values import Span, is_jumble, looks_generated, looks_random, regex
 
 SHORTEST_TOKEN = 18
-_TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 # Two tables for `bytes.translate`, which is far faster than a pattern. The first turns a token's
 # characters into x and all others into spaces; `_SHAPE` tells letters, digits and signs apart.
-_TOKEN_MASK = bytes(ord("x" if byte in _TOKEN_BYTES else " ") for byte in range(256))
-_SHAPE = bytes.maketrans(_TOKEN_BYTES, b"x" * 26 + b"X" * 26 + b"0" * 10 + b"---")
+_TOKEN_MASK = bytes(ord("x" if byte in TOKEN_BYTES else " ") for byte in range(256))
+_SHAPE = bytes.maketrans(TOKEN_BYTES, b"x" * 26 + b"X" * 26 + b"0" * 10 + b"---")
 _SMALL_WORDS = b"abcdefghijklmnopqrstuvwxyz_-."
 _DIGIT = ord("0")
 _LONG_RUN = b"x" * SHORTEST_TOKEN
@@ -40,7 +40,7 @@ _LIKELY = tuple(
     # Monitoring.
     + b"""glsa_ glc_ eyJrIjoi NRAK- NRII- NRIQ- NRAA- NRRA- dt0c01. dt0s01. dt0s02. dt0s16. phx_
     phs_ hcaik_ hcxik_ hcamk_ hcxmk_ xaat- xapt- sqp_ squ_ sqa_ pylf_ sntrya_ sntryi_ ddapp_
-    ddpat_ snyk_ api-
+    ddpat_ snyk_
     """.split()
     # Models.
     + b"""sk- sk_ sk. csk- xai- pplx- nvapi- tvly- hf_ api_org_ gsk_ r8_ lsv2_ ls__ fw_ tgp_v1_ ABSK
@@ -118,6 +118,8 @@ def issued_tokens(data: bytes, start: int, end: int) -> Iterator[Span]:
         head = regex(_BASE64_HEAD).search(data, max(0, start - 100), start)
         if head:
             yield head.start(), _token_end(data, head.start(), end)
+    if _is_dotted_key(data[start:end].rstrip(b".")):
+        yield start, _token_end(data, start, end)
     is_first = True
     for word in regex(_START + rb"(?<!\\)[A-Za-z]").finditer(data, start, end - 12):
         first = word.start()
@@ -152,9 +154,17 @@ def _is_body(prefix: bytes, rest: bytes) -> bool:
     if prefix.startswith(b"sk") and looks_generated(rest):
         return True
     # Pods, branches and files are named with a short word and a hash too.
-    is_word = prefix in (b"api-", b"as-", b"st.", b"up_", b"inf_", b"ops_", b"key_")
+    is_word = prefix in (b"as-", b"st.", b"up_", b"inf_", b"ops_", b"key_")
     is_random = looks_random(rest) or (len(prefix) > 4 and not is_word and looks_generated(rest))
     return is_random and not (is_word and len(rest) < 36)
+
+
+def _is_dotted_key(run: bytes) -> bool:
+    """Recognise a key's id and its secret, joined by a dot. Names in code are words instead."""
+    parts = regex(rb"[A-Za-z0-9]{6,40}+\.([A-Za-z0-9]{28,}+)").fullmatch(run)
+    if not parts or parts[1].islower() or parts[1].isupper():
+        return False
+    return is_jumble(parts[1]) and looks_generated(parts[1])
 
 
 def _has_telling_shape(token: bytes) -> bool:
@@ -165,7 +175,8 @@ def _has_telling_shape(token: bytes) -> bool:
     words = regex(rb"[_.-]").split(parts[1])
     if not _ID_WORDS.isdisjoint(words) or regex(rb"\.[a-z]{2,4}$").search(token):
         return False
-    if not _KEY_WORDS.isdisjoint(words):
+    is_commit = len(parts[2]) == 40 and parts[1].endswith(b"-") and parts[2].islower()
+    if not _KEY_WORDS.isdisjoint(words) and not is_commit:
         return bool(regex(rb"[A-Za-z0-9]{16}").search(parts[2]))
     # Public ids are shorter, or written in one case as hashes are.
     is_mixed = not parts[2].islower() and not parts[2].isupper()

@@ -10,6 +10,8 @@ from anymo.safety.secret_names import KEYWORDS
 from anymo.safety.secrets import find_secrets
 
 _MOST_PASSES = 8
+_LONG_TEXT = 8000
+_NEARBY = 400
 _HEADERS = ("authorization", "cookie")
 _TELLING_WORDS = (*(keyword.decode() for keyword in KEYWORDS), *_HEADERS)
 
@@ -51,13 +53,29 @@ def _is_telling(name: str) -> bool:
 def mask_secrets(text: str) -> str:
     """Replace each secret by the mask, keeping the line breaks that were inside it."""
     text = mask_known_keys(text)
+    masked = _mask_once(text)
     # A mask changes what stands beside it, and so can bring another secret within a rule's reach.
     for _ in range(_MOST_PASSES):
-        masked = _mask_once(text)
-        if masked == text:
+        if masked == text or (len(masked) > _LONG_TEXT and _is_settled(masked)):
             break
         text = masked
-    return text
+        masked = _mask_once(text)
+    return masked
+
+
+def _is_settled(text: str) -> bool:
+    """Look for more secrets only in the lines around the masks, which costs a long text less."""
+    end = 0
+    while (mask := text.find(MASK, end)) >= 0:
+        start = text.rfind("\n", 0, max(0, mask - _NEARBY)) + 1
+        end = text.find("\n", mask + _NEARBY) + 1 or len(text)
+        while (last := text.rfind(MASK, mask + 1, end)) >= 0:
+            mask = last
+            end = text.find("\n", mask + _NEARBY) + 1 or len(text)
+        lines = text[start:end]
+        if _mask_once(lines) != lines:
+            return False
+    return True
 
 
 def _mask_once(text: str) -> str:

@@ -10,21 +10,22 @@ from anymo.safety.secret_values import (
     regex,
 )
 
-_FLAG = rb"-(?<=[ \t\"']-)(?:[pPawUubk]|-user\b)"
+_FLAG = rb"-(?<=[ \t\"']-)(?:[pPawUubkN]|-user\b)"
 _ARGUMENT = (
     rb"(?P<gap>[\"'], ?| {1,4}+|=|)"
     rb"(?:\\?\"([^\"\n]{1,512}?)\\?\"|'([^'\n]{1,512}+)'|([^\s\"'`]{1,512}+))"
 )
 # The programs for which each flag gives a password. Elsewhere it gives a port, a path or a mode.
 _PROGRAMS = {
-    b"-p": rb"login|sshpass|mongo\w*|influx|cqlsh|cypher-shell|rabbitmqadmin|jf|couchbase-cli",
+    b"-p": rb"(?<!grep )login|sshpass|mongo\w*|influx|cqlsh|cypher-shell|rabbitmqadmin",
     b"-P": rb"sqlcmd|bcp|[io]sql|tsql|mosquitto_\w+|zip|unzip|ipmitool|isql-fb",
     b"-a": rb"(?:redis|valkey|keydb)-cli",
     b"-w": rb"ldap[a-z]+",
+    b"-N": rb"ssh-keygen",
     b"-k": rb"openssl enc|openssl aes",
 }
 # These flags are common, and their programs few: a literal spares the patterns.
-_HINTS = {b"-a": b"-cli", b"-w": b"ldap", b"-k": b"openssl", b"-b": b"curl"}
+_HINTS = {b"-N": b"ssh-keygen", b"-a": b"-cli", b"-w": b"ldap", b"-k": b"openssl", b"-b": b"curl"}
 _REACH = 300
 _JOINED_PROGRAMS = rb"mysql\w*|mariadb[\w-]*|7z[az]?|u?n?rar|sshpass"
 

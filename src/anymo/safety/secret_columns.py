@@ -83,7 +83,8 @@ def _cells(line: bytes, separator: bytes) -> list[Span]:
 
 
 def _is_secret_cell(heading: bytes, value: bytes, separator: bytes) -> bool:
-    if b" " in value or not is_secret_setting(heading, value):
+    is_text = b" " in value and (separator not in (b",", b";") or value.endswith(b"."))
+    if is_text or not is_secret_setting(heading, value):
         return False
     # Tables in manuals, and aligned text, hold names and plain words under such headings.
     is_data = separator != b"  " and b"pass" in heading.lower() and heading.lower() != b"pass"

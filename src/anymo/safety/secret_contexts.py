@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from anymo.safety.secret_names import Name
 from anymo.safety.secret_values import (
     Span,
+    is_jumble,
     is_no_value,
     is_placeholder,
     is_variable,
@@ -28,7 +29,13 @@ def _has_capitals(value: bytes) -> bool:
 
 
 def _is_key(value: bytes) -> bool:
-    return len(value) >= 16 and (looks_random(value) or looks_generated(value) and value.isalnum())
+    return len(value) >= 16 and (
+        looks_random(value) or (looks_generated(value) and value.isalnum())
+    )
+
+
+def _is_mixed_key(value: bytes) -> bool:
+    return _has_capitals(value) and is_jumble(value) and value.count(b"/") * 10 < len(value)
 
 
 _WORD = rb"[\"']?([^\s\"']{1,256}+)"
@@ -56,7 +63,16 @@ _ANYWHERE: list[Rule] = [
     (b"&sig=", rb"&sig=([\w%+/=]{20,}+)", _is_given),
     (b"npg_", rb"(npg_[a-z0-9]{12})\b", _has_capitals),  # Too short for a long run.
     (b"rabbitmqctl ", rb"(?:add_user|change_password) \S{1,80}+ " + _WORD, _is_literal),
-    (b"-securestring ", rb"-securestring (?:-string )?" + _STRING, _is_literal),
+    (
+        b"securestring",
+        rb"securestring(?: (?:-string )?|\",\s{0,40}+\"value\": )" + _STRING,
+        _is_literal,
+    ),
+    (
+        b".vault.azure.net/secrets/",
+        rb"(?s)\.vault\.azure\.net/secrets/.{0,600}?\"value\": \"([^\"\n]{1,4096}+)",
+        _is_literal,
+    ),
     (b"login(", rb"login\(" + _USER_AND_STRING, looks_like_password),
     (b"getconnection(", rb"getconnection\([^\s,]{1,200}+, ?" + _USER_AND_STRING, _is_literal),
 ]
@@ -68,6 +84,8 @@ _AFTER_AUTH: list[Rule] = [
         rb"(?:basic|token|bearer) ([\w.~+/=-]{12,}+)",
         _is_given,
     ),
+    (b" auth ", rb"(?:-cli[^\n]{0,80}?|>|cf) auth (?:[a-z]{1,20} )?" + _WORD, looks_like_password),
+    (b"_auth=", rb"_auth=(?:\w{1,20}[/:])?([^\s\"',()]{8,256}+)", is_jumble),
     (b"auth=(", rb"auth=\(" + _USER_AND_STRING, looks_like_password),
     (b"auth(", rb"auth\(" + _USER_AND_STRING, looks_like_password),
 ]
@@ -92,6 +110,13 @@ _NEAR_A_KEY: list[Rule] = [
     (b".office.com/", rb"\.office\.com/webhook\w{0,2}/([\w/@-]{30,}+)", _is_given),
     (b"signature=", rb"signature=([\w%+/=~-]{20,}+)", _is_key),
     (b"key=", rb"[?&]key=([\w-]{20,}+)", _is_key),
+    (
+        b"key",
+        rb"(?<![\w-])(?<!public )(?<!host )key[\"']?(?: is|:| ?=) ?[\"'`]?([\w+/=-]{28,}+)(?!\.\w)",
+        _is_mixed_key,
+    ),
+    (b"ia", rb"a[ks]ia\w{16}[\s,:|\"']{1,8}+([a-z0-9+/]{40})(?!\w)", _has_capitals),  # AWS's pair.
+    (b"-team:", rb"x-honeycomb-team: ?(\w{20,}+)", _is_key),
     (b"code=", rb"[?&]code=([\w%=-]{20,}+)", _is_key),
     (
         b"auth",
@@ -130,12 +155,11 @@ _NEAR_A_NAME: list[Rule] = [
 SIGNS = (*(literal for literal, _, _ in _ANYWHERE), b"auth", b"@", b"cookie")
 _REACH = 300
 _AT = ord("@")
-_STAR = ord("*")
 
-_COOKIES = rb"cookies?[\"']?\]?[ ]?[:=(, ][^\n]{16,8192}+"
+_COOKIES = rb"cookies?[\"']?\]?(?: ?[:=(,]| [\"']| (?=\w{1,40}+=))[^\n]{16,8192}+"
 _ONE_COOKIE = rb"([\w.-]{1,80}+)(?:=|[\"'](?:: ?|, )[\"'])\"?([\w%.+/=:|~-]{12,}+)"
 _PGPASS = (
-    rb"(?m):(?:\*|[0-9]{1,2}432):(?![0-9a-f]{1,4}:[0-9a-f]{1,4}:)"
+    rb"(?m):(?:\*|[0-9]{1,2}43[0-9]|6543):(?![0-9a-f]{1,4}:[0-9a-f]{1,4}:)"
     rb"[\w*-]{1,63}+:[\w*.@-]{1,99}+:((?:\\:|[^\s:\"'`]){1,256}+)(?=\r?$|[\"'`])"
 )
 _INSERT = rb"insert into \S{1,80}+ ?\(([^()]{1,400}+)\)\s{0,40}+values"
@@ -163,7 +187,8 @@ def secrets_in_context(
         spans += _inserted_passwords(data, lowered)
     if lowered.find(b"cookie") >= 0:
         spans += _cookies(data, lowered)
-    if data.find(b"432:") >= 0 or (_STAR in data and data.find(b":*:") >= 0):
+    # PostgreSQL's usual ports all hold these two digits.
+    if data.count(b":") >= 4 and (data.find(b"43") >= 0 or data.find(b":*:") >= 0):
         spans += [line.span(1) for line in regex(_PGPASS).finditer(data) if _is_literal(line[1])]
     return spans
 

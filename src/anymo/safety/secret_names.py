@@ -4,15 +4,19 @@ from typing import NamedTuple
 
 from anymo.safety.secret_values import Sureness, line_prefix_end, regex, sureness_of
 
-KEYWORDS = (b"secret", b"pass", b"pwd", b"token", b"key", b"credential", b"mnemonic")
+KEYWORDS = (b"secret", b"pass", b"pw", b"token", b"key", b"credential", b"mnemonic")
 # Most uses of some of them say nothing, and a pattern skips those faster than Python does.
 _CONDITIONS = {
     b"key": rb"(?!word|s\b|error)(?:(?<=[\w-]key)|(?<=[eirst][ .]key)|(?=[\w-]| ?[=:]))",
     b"mnemonic": rb"(?<!is mnemonic)(?<!a mnemonic)(?<!the mnemonic)",
+    b"pw": rb"(?:d|(?<![a-z]pw)(?![a-z]))",
     b"pass": rb"(?!e[sd]|ing|(?<=  pass)\n)",
 }
 # No value follows a name that code calls, indexes or passes on.
-_REST = rb"[\w-]{0,40}+(?!\.|\)(?!\s{1,40}+values)|\[[^\]0-9]|\((?![\"'])|, (?![\"']|[\w, ]{1,200}+\)\s{1,40}+values))"
+_REST = (
+    rb"[\w-]{0,40}+(?!\.|\[[^\]0-9]|\((?![\"'])"
+    rb"|\)(?!\s{1,40}+values)|, (?![\"']|[\w, ]{1,200}+\)\s{1,40}+values))"  # But SQL's columns.
+)
 _PATTERNS = {word: word + _CONDITIONS.get(word, b"") + _REST for word in KEYWORDS}
 _KINDS_OF_KEY = tuple(
     kind + separator + b"key"

@@ -47,10 +47,14 @@ class Sureness(enum.IntEnum):
 def sureness_of(name: bytes) -> Sureness:
     """Return what a name, in any style of spelling, says about its value."""
     words = regex(rb"(?<=[a-z0-9])(?=[A-Z])|[-. ]").sub(b"_", name).lower()
-    if regex(_SURE_NAME).search(words):
+    if regex(_SURE_NAME).search(words) or name.endswith((b"_DEFAULT_PASS", b"_PW")):
         return Sureness.SURE
-    if b"secret" in words or b"passw" in words or words.endswith(b"_pass"):
+    if b"secret" in words or b"passw" in words or words.endswith((b"_pass", b"_pw")):
         return Sureness.LIKELY
+    if name in (b"pw", b"pwd", b"Pwd"):  # In capitals, it is the shell's folder.
+        return Sureness.LIKELY
+    if b"public_key" in words:
+        return Sureness.ORDINARY
     if name == b"KEY" or regex(_POSSIBLE_NAME).search(words):
         return Sureness.POSSIBLE
     return Sureness.ORDINARY
@@ -126,7 +130,9 @@ def looks_secret(name: bytes, value: bytes, sureness: Sureness) -> bool:
     if not looks_generated(value) and not (len(value) >= 16 and looks_random(value)):
         return False
     may_be_cache_key = name.lower().endswith(b"key") and not name.isupper()
-    return not (may_be_cache_key and regex(_HASH_OR_UUID).fullmatch(value))
+    if may_be_cache_key and regex(_HASH_OR_UUID).fullmatch(value):
+        return bool(regex(rb"(?i)licen[cs]e|subscription|app|admin|auth|client").search(name))
+    return True
 
 
 def is_secret_setting(name: bytes, value: bytes) -> bool:

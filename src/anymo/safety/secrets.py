@@ -10,7 +10,7 @@ import binascii
 import re
 from collections.abc import Iterator
 
-from anymo.safety.issued_tokens import SHORTEST_TOKEN, issued_tokens, long_runs
+from anymo.safety.issued_tokens import SHORTEST_TOKEN, TOKEN_BYTES, issued_tokens, long_runs
 from anymo.safety.secret_arguments import argument_secrets
 from anymo.safety.secret_contexts import SIGNS, secrets_in_context
 from anymo.safety.secret_names import KEYWORDS, telling_names
@@ -33,7 +33,7 @@ _DASH = ord("-")
 _SHORT = 80
 _ANY_SIGN = b"|".join(
     [
-        rb"[\w.-]{%d}|-[pawubk]|-----|:[^:]*+:[^:]*+:[^:]*+:" % SHORTEST_TOKEN,
+        rb"[\w.-]{%d}|-[pawubkn]|-----|:[^:]*+:[^:]*+:[^:]*+:" % SHORTEST_TOKEN,
         *map(re.escape, KEYWORDS),
         *map(re.escape, SIGNS),
     ]
@@ -42,7 +42,7 @@ _ANY_SIGN = b"|".join(
 
 def find_secrets(data: bytes) -> list[Span]:
     """Return the byte ranges that hold secrets, in order. They may overlap."""
-    if _is_hash_or_uuid(data):
+    if _is_short_word(data) or _is_hash_or_uuid(data):
         return []
     lowered = data.lower()
     if len(data) < _SHORT and not regex(_ANY_SIGN).search(lowered):
@@ -61,6 +61,10 @@ def find_secrets(data: bytes) -> list[Span]:
         if data.find(_PEM_BEGIN) >= 0:
             spans += _pem_blocks(data)
     return sorted(spans)
+
+
+def _is_short_word(data: bytes) -> bool:
+    return len(data) < 16 and not data.translate(None, TOKEN_BYTES + b"/")
 
 
 def _is_hash_or_uuid(data: bytes) -> bool:
