@@ -55,6 +55,8 @@ _PROSE_AND_CODE = frozenset(
 
 def assigned_secret(data: bytes, lowered: bytes, name: Name) -> Span | None:
     """Return the byte range of the name's value, if that is a secret."""
+    if data.endswith(b"${", 0, name.start) and data.startswith(b":", name.end):
+        return None  # What follows is a default, which ends at the brace.
     match = regex(_ASSIGNED).match(lowered, name.end)
     if not match:
         return None
@@ -159,6 +161,8 @@ def _is_setting(data: bytes, name: Name) -> bool:
 
 def _only_resembles_code(value: bytes) -> bool:
     """Recognise a password that begins with a symbol, or that holds a bracket or a dot."""
+    if regex(rb"\*\*[A-Za-z][a-z]++\*\*").fullmatch(value):
+        return False  # A word in bold.
     if regex(rb"[-+*&!$@]{1,3}[\w!@#$%^&*+=?-]{7,}+").fullmatch(value):
         is_name = regex(rb"[$*&!@]+(?:[a-z_]+(?:[A-Z][a-z]{2,}+)*+[0-9]?|[A-Z_]+)").fullmatch(value)
         return not is_name and (b"_" not in value or looks_random(value))

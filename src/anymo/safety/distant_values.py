@@ -43,7 +43,7 @@ _PRESENTED = (
 
 def distant_secret(data: bytes, lowered: bytes, name: Name) -> Span | None:
     """Return the byte range of a secret that belongs to the name without following it."""
-    if lowered[name.end : name.end + 1] in b"(.,;[":
+    if lowered.startswith((b"(", b",", b";", b"["), name.end):
         return None
     return (
         _in_another_field(data, lowered, name)

@@ -175,9 +175,11 @@ def _has_telling_shape(token: bytes) -> bool:
     words = regex(rb"[_.-]").split(parts[1])
     if not _ID_WORDS.isdisjoint(words) or regex(rb"\.[a-z]{2,4}$").search(token):
         return False
+    if not regex(rb"[A-Za-z0-9]{16}").search(parts[2]):
+        return False
     is_commit = len(parts[2]) == 40 and parts[1].endswith(b"-") and parts[2].islower()
     if not _KEY_WORDS.isdisjoint(words) and not is_commit:
-        return bool(regex(rb"[A-Za-z0-9]{16}").search(parts[2]))
+        return True
     # Public ids are shorter, or written in one case as hashes are.
     is_mixed = not parts[2].islower() and not parts[2].isupper()
     return is_mixed and parts[1].endswith(b"_") and len(parts[2]) >= 32

@@ -85,6 +85,8 @@ def looks_generated(value: bytes) -> bool:
     """Return whether digits, or changes of letter case, come too often for words."""
     if len(value) < 12 or b" " in value or b"://" in value:
         return False
+    if regex(rb"[A-Za-z][a-z]{2,}+(?:[A-Z][a-z]{2,}+)++").fullmatch(value):
+        return False  # Short words in camel case.
     changes = regex(rb"[A-Za-z][0-9]|[0-9][A-Za-z]").findall(value)
     return len(changes) >= 3 or len(regex(rb"[a-z][A-Z]").findall(value)) * 5 > len(value)
 
@@ -142,5 +144,5 @@ def is_secret_setting(name: bytes, value: bytes) -> bool:
         return False
     if looks_secret(name, value, sureness):
         return True
-    is_path = value.startswith((b"/", b"./", b"~/", b"arn:"))
+    is_path = value.startswith((b"/", b"./", b"~/", b"arn:")) or b"../" in value
     return sureness == Sureness.SURE and len(value) >= 6 and not is_path and not is_variable(value)
