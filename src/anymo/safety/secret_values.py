@@ -20,6 +20,7 @@ _NOT_A_VALUE = frozenset(
 _VARIABLE = rb"(?i)\$.*|[a-z_.]{0,60}(?:secret|password|passwd|pwd|token|key)[a-z_.]*"
 _HASH_OR_UUID = rb"[0-9a-f]{40}|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _WORD = rb"[A-Z]?[a-z]{3,}+|[A-Z]{4,}+(?![a-z0-9])"
+_CAMEL_CASE = rb"[A-Za-z][a-z]{2,}+(?:[A-Z][a-z]{2,}+)++"
 _SURE_NAME = (
     rb"(?:secret|password|passwd|passphrase|_pwd|secret_string|mnemonic|(?:store|key|require)pass"
     rb"|(?:^|db_|user_|admin_|root_|smtp_|mail_|sql_|redis_|auth_|proxy_|ssh|ftp_|mq_|pg)pass"
@@ -85,8 +86,8 @@ def looks_generated(value: bytes) -> bool:
     """Return whether digits, or changes of letter case, come too often for words."""
     if len(value) < 12 or b" " in value or b"://" in value:
         return False
-    if regex(rb"[A-Za-z][a-z]{2,}+(?:[A-Z][a-z]{2,}+)++").fullmatch(value):
-        return False  # Short words in camel case.
+    if regex(_CAMEL_CASE).fullmatch(value):
+        return False
     changes = regex(rb"[A-Za-z][0-9]|[0-9][A-Za-z]").findall(value)
     return len(changes) >= 3 or len(regex(rb"[a-z][A-Z]").findall(value)) * 5 > len(value)
 
@@ -96,7 +97,7 @@ def looks_random(value: bytes) -> bool:
     if len(value) < 8 or b" " in value or b"://" in value or not value.isascii():
         return False
     changes = regex(rb"[A-Za-z](?=[0-9])|[0-9](?=[A-Za-z])|[a-z](?=[A-Z])").findall(value)
-    if len(changes) < max(2, len(value) // 16):
+    if len(changes) < max(2, len(value) // 16) or regex(_CAMEL_CASE).fullmatch(value):
         return False
     words = [word for word in regex(_WORD).findall(value) if _can_be_said(word)]
     return sum(map(len, words)) * 5 < len(value) * 3
