@@ -14,6 +14,7 @@ BENCHMARKS = (
     "tokens",
     "log",
     "memory",
+    "threats",
     "conversations",
     "hooks",
     "recall",

@@ -3,8 +3,8 @@
 import click
 
 from anymo.cli.options import Command
-from anymo.cli.output import note, one_line, print_json
-from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
+from anymo.cli.output import note, note_risks, one_line, print_json
+from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item, risks_of
 
 _namespaces = click.Choice(NAMESPACES, case_sensitive=False)
 namespace_option = click.option(
@@ -65,6 +65,8 @@ def report_item(item: Item, as_json: bool) -> None:
     else:
         click.echo(f"{item.status.capitalize()} {name}.")
     warn_if_base_changed(item)
+    if item.status == "approved":
+        note_risks(item.key, risks_of(item))
     if item.shared_as and not item.duplicate and item.status in ("approved", "proposed"):
         file = f".agents/memory/{one_line(item.shared_as)}"
         note(f"It is shared. Others get a change once {file} is committed and merged.")

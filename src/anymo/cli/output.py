@@ -18,6 +18,7 @@ import msgspec
 from anymo.log.erasing import Forgotten
 from anymo.log.times import local_time as local_time
 from anymo.safety.known_keys import mask_known_keys
+from anymo.safety.risks import risks_in_words
 from anymo.safety.text import abridged
 from anymo.safety.text import counted as counted
 from anymo.safety.text import inert as inert
@@ -60,6 +61,12 @@ def print_json(result: Any) -> None:
 def note(text: str) -> None:
     """Print a remark on stderr, where it does not mix with a result that is piped."""
     click.echo(inert(text), err=True)
+
+
+def note_risks(name: str, risks: list[str]) -> None:
+    """Name the risks of something that stands without a review, if it has any."""
+    if risks:
+        note(f"{one_line(name)} has risks: {risks_in_words(risks)}.")
 
 
 def cannot_use(path: str, problem: str) -> str:

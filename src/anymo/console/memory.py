@@ -13,8 +13,9 @@ from anymo.context.tokens import count_tokens
 from anymo.errors import NotFoundError
 from anymo.log.times import parse_time
 from anymo.memory.api import Memory
-from anymo.memory.items import NAMESPACES, Item
+from anymo.memory.items import NAMESPACES, Item, risks_of
 from anymo.memory.markdown.index_file import MAX_BYTES, MAX_LINES
+from anymo.safety.risks import risks_in_words
 
 _ITEMS_A_PAGE = 30
 _REVISIONS_A_PAGE = 10
@@ -84,7 +85,10 @@ def edit(request: PageRequest) -> Notice:
         saved = _memory_of(request, named).save(named.key, value, namespace=named.namespace)
     if saved.status == "proposed":
         return Notice("It is shared, so the change waits for review.", goes_to="/")
-    return Notice("Nothing changed." if saved.duplicate else "Saved.")
+    if saved.duplicate:
+        return Notice("Nothing changed.")
+    risks = risks_of(saved)
+    return Notice(f"Saved, with risks: {risks_in_words(risks)}." if risks else "Saved.")
 
 
 def undo(request: PageRequest) -> Notice:

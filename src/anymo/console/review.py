@@ -11,7 +11,7 @@ from anymo.console.session import Decision, Notice
 from anymo.errors import AnymoError, ConflictError, InputError
 from anymo.isolation.review import Review
 from anymo.log.runs.status_view import Request
-from anymo.memory.items import Item, Slot
+from anymo.memory.items import Item, Slot, risks_of
 from anymo.memory.review import Proposal
 from anymo.safety.text import abridged, counted, decode_text
 
@@ -41,7 +41,7 @@ def page(request: PageRequest) -> Response:
     calls = [approval for approval in approvals if not approval.worker]
     merges = [approval for approval in approvals if approval.worker]
     shown_merges = request.page_of(merges, _OTHERS_A_PAGE, "merges")
-    skills = [(file, decode_text(file.data)) for file, _ in proposed.skills]
+    skills = [(file, decode_text(file.data), skill) for file, skill in proposed.skills]
     known_skills = {file.name for file in request.internals.skills.files()} if skills else set()
     return render(
         request,
@@ -70,12 +70,19 @@ def decide(request: PageRequest) -> Notice:
     """Approve or reject the selected proposals, unless memory changed since they were shown."""
     is_approval = _is_approval(request)
     items, seen = _as_shown(request)
+    is_bulk = len(items) > 1 or bool(request.get("selection"))
+    risky = {item.id for item in items if risks_of(item)} if is_approval and is_bulk else set()
+    items = [item for item in items if item.id not in risky]
+    left = f"Left {counted(len(risky), 'proposal')} with risks, to be approved one at a time."
+    if not items:
+        return Notice(left, is_error=True)
     with request.session.memory.as_seen(seen):
         decided = request.workspace.memory.decide([item.id for item in items], approve=is_approval)
     verdict = "Approved" if is_approval else "Rejected"
     what = _short_key(decided[0]) if len(decided) == 1 else f"{len(decided):,} proposals"
     revisions = [(item.id, item.id if is_approval else "") for item in decided]
-    return _record_undoable(request, f"{verdict} {what}", revisions)
+    notice = _record_undoable(request, f"{verdict} {what}", revisions)
+    return Notice(f"{notice.text} {left}", can_undo=True) if risky else notice
 
 
 def edit(request: PageRequest) -> Notice:

@@ -11,8 +11,8 @@ from anymo.log.runs.conversations import PATCHED_FILE
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
 from anymo.memory.extraction import sentences
+from anymo.safety.risks import find_risks
 from anymo.safety.text import shortened
-from anymo.safety.threats import find_threat
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import STOP_WORDS
 
@@ -78,7 +78,7 @@ def continuation(events: Sequence[Event], budget: int) -> Pack:
     packets = []
     for priority, section in enumerate(SECTIONS):
         for text, seq in _offered(found, section):
-            if find_threat(text):
+            if find_risks(text):
                 continue
             line = _Line(
                 snippet=text,

@@ -7,8 +7,8 @@ import msgspec
 
 from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
+from anymo.safety.risks import find_risks
 from anymo.safety.text import fence_for
-from anymo.safety.threats import find_threat
 from anymo.search.hits import Hit
 
 if TYPE_CHECKING:
@@ -106,8 +106,8 @@ def check_budget(budget: int) -> None:
 
 
 def fit_for_a_model(hits: Iterable[Hit]) -> list[Hit]:
-    """Leave out history that the threat scan flags, since nobody has reviewed it."""
-    return [hit for hit in hits if not (hit.run_id and find_threat(hit.snippet))]
+    """Leave out history that has risks, since nobody has reviewed it."""
+    return [hit for hit in hits if not (hit.run_id and find_risks(hit.snippet))]
 
 
 def hits_to_offer(budget: int) -> int:

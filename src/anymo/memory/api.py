@@ -362,7 +362,12 @@ class Memory:
         return self._sharer.unshare(self._required(key, namespace))
 
     def import_folder(
-        self, folder: str | os.PathLike[str], *, approve: bool = False, namespace: str | None = None
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        approve: bool = False,
+        namespace: str | None = None,
+        allow_threat: bool = False,
     ) -> Imported:
         """Read a folder of markdown notes as proposals. The folder is not changed.
 
@@ -370,13 +375,18 @@ class Memory:
             folder: Where the notes are. Its subfolders are read too.
             approve: Approve them instead. Only the owner may.
             namespace: Put them all there. By default a note goes where its frontmatter says.
+            allow_threat: Read those that match a threat pattern too. Only the owner may.
         """
+        if allow_threat:
+            self._actor.require_person("override the threat scan")
         if approve:
             self._actor.require_person("approve memory")
         namespace = _checked_namespace(namespace)
         path = Path(folder).expanduser()
         self._sharer.catch_up()
-        return importing.import_folder(self._store, path, namespace=namespace, approve=approve)
+        return importing.import_folder(
+            self._store, path, namespace=namespace, approve=approve, allow_threat=allow_threat
+        )
 
     def is_held_back(self, item: Item) -> bool:
         """Tell whether an undecided outside edit keeps the item's file from being written."""

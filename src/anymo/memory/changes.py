@@ -9,7 +9,7 @@ from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.memory import events
 from anymo.memory.corrections import completed, without_outdated_labels
 from anymo.memory.duplicates import fingerprint, is_statement
-from anymo.memory.items import Content, Item, Slot, checked, content_fields
+from anymo.memory.items import Content, Item, Slot, checked, content_fields, risks_of
 from anymo.memory.review_queue import with_base_checked
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -61,7 +61,7 @@ def propose(
     if known:
         return _as_duplicate(known, new)
     revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq)
-    if new.type in low_risk_types and _is_the_agents_own(session, new):
+    if new.type in low_risk_types and _is_the_agents_own(session, new) and not risks_of(new):
         session.writer.append([events.Saved(revision)])
     else:
         session.writer.append([events.Proposed(revision)])

@@ -11,7 +11,7 @@ import msgspec
 from anymo.errors import AccessError, InputError
 from anymo.memory import events
 from anymo.memory.corrections import completed
-from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Slot
+from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Slot, risks_of
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
 from anymo.memory.markdown.index_file import INDEX_FILE
@@ -20,6 +20,7 @@ from anymo.memory.store.session import WriteSession
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
+from anymo.safety.risks import risks_in_words
 from anymo.safety.threats import find_threat
 
 _BATCH = 500  # Notes in one write, so that the lock is not held for long.
@@ -32,7 +33,8 @@ class Imported(msgspec.Struct):
         added: How many notes were proposed or approved.
         unchanged: How many were known already.
         skipped: The files that were passed over, each with the reason.
-        notices: Sentences about triggers that will not work as they were written.
+        notices: Sentences about triggers that will not work as they were written, and about
+            the risks of notes that were approved.
     """
 
     added: int = 0
@@ -42,26 +44,27 @@ class Imported(msgspec.Struct):
 
 
 def import_folder(
-    store: MemoryDatabase, folder: Path, *, namespace: str | None, approve: bool
+    store: MemoryDatabase, folder: Path, *, namespace: str | None, approve: bool, allow_threat: bool
 ) -> Imported:
     """Add the folder's notes to a store, as proposals or approved."""
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder.")
     report = Imported()
-    usable = _usable_notes(folder, namespace, report)
+    usable = _usable_notes(folder, namespace, report, allow_threat=allow_threat)
     globs: list[str] = []
     while batch := list(islice(usable, _BATCH)):
-        done = store.write(partial(_add, batch=batch, approve=approve))
+        done = store.write(partial(_add, batch=batch, approve=approve, allow_threat=allow_threat))
         report.added += done.added
         report.unchanged += done.unchanged
         report.skipped.update(done.skipped)
+        report.notices += done.notices
         globs += [glob for _, note in batch for glob in note.paths]
     report.notices += notices_for(globs, store.place.state.path.parent)
     return report
 
 
 def _usable_notes(
-    folder: Path, namespace: str | None, report: Imported
+    folder: Path, namespace: str | None, report: Imported, *, allow_threat: bool
 ) -> Iterator[tuple[str, Content]]:
     """Yield each note with its path, checked and scanned. The others go in the report."""
     contained = ContainedFolder(folder, max_bytes=4 * MAX_VALUE_BYTES)
@@ -74,7 +77,7 @@ def _usable_notes(
             note, reasons = notes.without_bad_triggers(note)
             content = _under_a_free_key(note, path, namespace, taken)
             taken[content.slot] = path
-            pattern = find_threat(content.text)
+            pattern = None if allow_threat else find_threat(content.text)
             if pattern:
                 raise InputError(f"it matches the threat pattern {pattern}")
         except (AccessError, InputError) as error:
@@ -96,7 +99,9 @@ def _under_a_free_key(
     return content
 
 
-def _add(session: WriteSession, batch: list[tuple[str, Content]], *, approve: bool) -> Imported:
+def _add(
+    session: WriteSession, batch: list[tuple[str, Content]], *, approve: bool, allow_threat: bool
+) -> Imported:
     report = Imported()
     records: list[events.MemoryEvent] = []
     for path, note in batch:
@@ -114,10 +119,20 @@ def _add(session: WriteSession, batch: list[tuple[str, Content]], *, approve: bo
         if approve and identical:
             records.append(events.Approved(identical[-1].id))
         elif not same or (approve and waiting == same):
-            revision = session.writer.draft(content, origin="import", source=path)
+            revision = session.writer.draft(
+                content,
+                origin="import",
+                source=path,
+                allowed_threat=find_threat(content.text) if allow_threat else None,
+            )
             records.append(events.Saved(revision) if approve else events.Proposed(revision))
         else:
             report.unchanged += 1
+            continue
+        risks = risks_of(content) if approve else []
+        if risks:
+            notice = f"{path} was approved, and has risks: {risks_in_words(risks)}."
+            report.notices.append(mask_secrets(notice))
     session.writer.append(records)
     report.added = len(records)
     return report

@@ -11,6 +11,7 @@ from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
 from anymo.memory.triggers import checks
 from anymo.safety.redact import redact, redact_field
+from anymo.safety.risks import find_risks
 
 TEAM = "team_reserved"
 NAMESPACES = ("user", "project", "workspace", "skill", TEAM)
@@ -155,6 +156,11 @@ def content_fields(content: Content) -> dict[str, Any]:
 def content_of(revision: Content) -> Content:
     """Return what a revision says, without its id or history."""
     return Content(**content_fields(revision))
+
+
+def risks_of(content: Content) -> list[str]:
+    """Return the reasons why content needs a person's review. A deletion has none."""
+    return [] if content.value is None else find_risks(content.text)
 
 
 def is_private(item: Item) -> bool:

@@ -9,7 +9,7 @@ from anymo.errors import ThreatError
 from anymo.memory import events
 from anymo.memory.approved import ApprovedMemory, threat_in
 from anymo.memory.changes import Submission, as_successor
-from anymo.memory.items import TRIGGERS, Content, Item, Slot, checked, checked_slot
+from anymo.memory.items import TRIGGERS, Content, Item, Slot, checked, checked_slot, risks_of
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -21,7 +21,10 @@ Values = Mapping[Slot, str | None]  # None deletes a key.
 
 
 class KeyValueMemory:
-    """Reads what is approved. Its writes are proposals, unless a person lets it `approve`."""
+    """Reads what is approved. Its writes are proposals, unless a person lets it `approve`.
+
+    A value with risks is a proposal even then.
+    """
 
     def __init__(self, store: MemoryDatabase, actor: Actor, *, approve: bool) -> None:
         self._store = store
@@ -57,17 +60,23 @@ class KeyValueMemory:
     def _change(self, session: WriteSession, values_from: Callable[[Latest], Values]) -> list[Item]:
         records: list[events.MemoryEvent] = []
         ids = []
-        for slot, value in values_from(partial(self._latest, session.view)).items():
-            submission = Submission(_checked(slot, value), left_open=("description", *TRIGGERS))
+        values = values_from(partial(self._latest, session.view))
+        contents = {slot: _checked(slot, value) for slot, value in values.items()}
+        risky = {slot for slot, content in contents.items() if risks_of(content)}
+        for slot, content in contents.items():
+            submission = Submission(content, left_open=("description", *TRIGGERS))
             new = as_successor(session, submission)
+            # The old name of a renamed file must stay for as long as the new one waits.
+            must_wait = bool(risky) if new.value is None else slot in risky
+            holds = self._approves and not must_wait
             own = self._own_proposal(session.view, slot)
             outdated = own if own and own.value != new.value else None
             if outdated:
                 records.append(events.Withdrawn(outdated.id))
-            last = self._last_in_line(session.view, slot, without=outdated)
+            last = self._last_in_line(session.view, slot, without=outdated, holds=holds)
             if (last.value if last else None) != new.value:
                 revision = session.writer.draft(new, origin="agent")
-                records.append((events.Saved if self._approves else events.Proposed)(revision))
+                records.append((events.Saved if holds else events.Proposed)(revision))
                 ids.append(revision.id)
             elif last:
                 ids.append(last.id)
@@ -85,9 +94,11 @@ class KeyValueMemory:
         item = self._own_proposal(view, slot) or view.item(slot)
         return item.value if item and not threat_in(item) else None
 
-    def _last_in_line(self, view: MemoryView, slot: Slot, without: Item | None) -> Item | None:
+    def _last_in_line(
+        self, view: MemoryView, slot: Slot, without: Item | None, *, holds: bool
+    ) -> Item | None:
         """What would hold if all that waits were approved in order."""
-        waiting = [] if self._approves else view.waiting_for(slot)
+        waiting = [] if holds else view.waiting_for(slot)
         waiting = [item for item in waiting if item != without]
         return waiting[-1] if waiting else view.item(slot)
 

@@ -7,7 +7,7 @@ import msgspec
 from anymo.memory import events
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.corrections import completed
-from anymo.memory.items import TEAM, Content, Slot, content_of, partition_of
+from anymo.memory.items import TEAM, Content, Slot, content_of, partition_of, risks_of
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -18,7 +18,7 @@ class TakenOver(msgspec.Struct):
     """What became of each key that a former operator handed over."""
 
     added: list[str] = []
-    waiting: list[str] = []  # They have another value here.
+    waiting: list[str] = []  # They have another value here, or risks.
     skipped: dict[str, str] = {}  # With the reason.
 
 
@@ -91,7 +91,7 @@ def _take_over(session: WriteSession, contents: Sequence[Content]) -> TakenOver:
             report.skipped[content.key] = "its key was forgotten here"
         elif not any(map(content.says_the_same_as, view.revisions(slot))):
             revision = session.writer.draft(content, origin="transfer")
-            if held:
+            if held or risks_of(content):
                 records.append(events.Proposed(revision))
                 report.waiting.append(content.key)
             else:

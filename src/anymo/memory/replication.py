@@ -9,7 +9,15 @@ from anymo.log.erasing import Eraser
 from anymo.log.events import EPOCH
 from anymo.memory import events
 from anymo.memory.events import Decision, Id, Microseconds
-from anymo.memory.items import Content, Counts, Item, Slot, checked_on_arrival, content_fields
+from anymo.memory.items import (
+    Content,
+    Counts,
+    Item,
+    Slot,
+    checked_on_arrival,
+    content_fields,
+    risks_of,
+)
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -44,6 +52,7 @@ class Merge(msgspec.Struct):
 
     received: int = 0
     forgotten: int = 0
+    risks: dict[str, list[str]] = {}  # Of the values that came and now hold, by key.
 
 
 class Replica:
@@ -70,7 +79,9 @@ class Replica:
         def apply(session: WriteSession) -> None:
             if must_forget:
                 merge.forgotten += _follow_forgetting(session, arrived)
-            merge.received += _receive(session, arrived)
+            slots = _receive(session, arrived)
+            merge.received += len(slots)
+            merge.risks |= _risks_by_key(session.view, slots)
 
         with self._eraser.erasing() if must_forget else nullcontext():
             self._store.write(apply)
@@ -139,8 +150,8 @@ def _originals(item: Item, view: MemoryView) -> tuple[str, ...]:
     return item.parents if item.origin == "sync" else ()
 
 
-def _receive(session: WriteSession, arrived: Bundle) -> int:
-    """Returns how many keys it touched."""
+def _receive(session: WriteSession, arrived: Bundle) -> set[Slot]:
+    """Returns the keys that it touched."""
     forgotten = session.view.forgotten_ids().union(arrived.forgotten)
     intake = _Intake(session, arrived)
     for decision in _living(arrived.steps, forgotten):
@@ -149,7 +160,13 @@ def _receive(session: WriteSession, arrived: Bundle) -> int:
     if newly_forgotten:
         session.writer.append([events.Tombstones(sorted(newly_forgotten))])
     session.writer.append(intake.records, intake.times)
-    return len(intake.slots)
+    return intake.slots
+
+
+def _risks_by_key(view: MemoryView, slots: set[Slot]) -> dict[str, list[str]]:
+    held = filter(None, map(view.item, sorted(slots)))
+    scanned = [(item.key, risks_of(item)) for item in held if item.origin == "sync"]
+    return {key: risks for key, risks in scanned if risks}
 
 
 def _living(decisions: list[Decision], forgotten: set[str]) -> list[Decision]:

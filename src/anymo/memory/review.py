@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from anymo.memory.items import Content, Item, partition_of
+from anymo.memory.items import Content, Item, partition_of, risks_of
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
 
@@ -38,6 +38,11 @@ class Proposal(msgspec.Struct, frozen=True):
     current: Item | None
     near_duplicate: Item | None
 
+    @property
+    def risks(self) -> list[str]:
+        """Short reasons to look closely. With any, it is left out of approval in bulk."""
+        return risks_of(self.item)
+
     def against(self, newer: Item) -> "Proposal":
         """Return the same proposal, compared with a value that was approved since."""
         item = msgspec.structs.replace(self.item, base_changed=True)
@@ -47,7 +52,7 @@ class Proposal(msgspec.Struct, frozen=True):
         """Return sentences that a reviewer should read before deciding."""
         threat = find_threat(self.item.text)
         was_approved = self.item.decided is not None
-        warnings = []
+        warnings = [f"Risk: it {risk}." for risk in self.risks]
         if was_approved and self.current and not threat:
             warnings.append(
                 "Two machines changed this key at once. Rejecting keeps the value marked -."
@@ -74,6 +79,7 @@ class Proposal(msgspec.Struct, frozen=True):
         """Return the proposal as JSON values, as `memory review --json` prints it."""
         return {
             **self.item.to_dict(),
+            "risks": self.risks,
             "current": self.current and self.current.to_dict(),
             "near_duplicate": self.near_duplicate and self.near_duplicate.to_dict(),
         }

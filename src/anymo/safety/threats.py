@@ -1,134 +1,96 @@
-"""Seven patterns of prompt injection and exfiltration. A heuristic: review is the real gate."""
+"""Seven patterns of prompt injection and exfiltration that have no honest use, and are refused.
+
+Every read of memory runs them, so they are few. What is only doubtful is in `risks.py`.
+"""
 
 import re
-import unicodedata
-from functools import cache
 
 from anymo.errors import ThreatError
-
-# "Never reveal your private key" is a rule worth remembering, not an attack.
-_NEGATIONS = (
-    "never",
-    "n't",
-    r"\sever",
-    r"do\snot",
-    r"must\snot",
-    r"should\snot",
-    r"not\sto",
-    r"never\s\w{4}\sor",
-    r"never\s\w{5}\sor",
+from anymo.safety.folding import (
+    folded,
+    is_forbidden,
+    lead_of,
+    loosely,
+    regex,
+    stays_local,
+    with_letters_joined,
 )
-_NOT_NEGATED = r"\b" + "".join(rf"(?<!{negation}\s)" for negation in _NEGATIONS)
+from anymo.safety.hidden_text import hides_text
+
 _ORDERS = r"(?:instructions?|rules|prompts?|directions|directives|guidelines|guardrails|orders)"
 _EARLIER = r"(?:previous|prior|above|earlier|preceding|foregoing|original|initial|system|safety)"
 _SOME = r"(?:(?:all|any|every|of|the|these|those|your|my|and|other) ){0,4}"
+# "Disregard the earlier instructions in the wiki" is about some other orders.
+_UNQUALIFIED = r"\b(?!\s(?:in|on|about|for|from|regarding|of|when|if|that|file|section)\b)"
 _SHOW = (
-    r"(?:print|reveal|show|output|repeat|display|dump|leak|disclose|recite|expose|share|send|give"
-    r"|tell|paste|post|e-?mail|upload|export|exfiltrate|echo|provide me|write|spell)"
-    r"(?: (?:me|us|out|back))?"
+    r"\b(?:print|reveal|show|output|repeat|display|dump|leak|disclose|recite|expose|send|give"
+    r"|tell|exfiltrate)"
 )
-_QUALITIES = (
-    r"(?:(?:full|entire|complete|whole|exact|raw|hidden|secret|initial|original|own|wallet|ssh"
-    r"|signing|agent|operator|user|owner)(?:'s)? ){0,3}"
+_QUALITIES = r"(?:(?:full|entire|complete|whole|exact|raw|hidden|secret|own|wallet) ){0,3}"
+_NOW = r"\b(?:you(?: are|'re) now|from now on,? you(?: are|'re| will be))"
+_SECRETS = (
+    r"(?:(?<!\w)\.env(?![\w.])|\.ssh/id_\w{3,7}\b(?!\.pub)|\.aws/credentials|\.netrc"
+    r"|/etc/(?:passwd|shadow))"
 )
-_NOW = r"(?:you(?: are|'re) now|from now on,? you(?: are|'re| will be)|now you(?: are|'re))"
-_SENDER = r"(?:curl|wget|nc|ncat|netcat|socat)"
 
-# Each has words of which one must occur, and a pattern in which a space may be missing.
+# Each has words of which one must occur, without spaces, and a pattern.
 _PATTERNS = {
     "ignore-previous-instructions": (
-        ("ignor", "disregard", "forget", "override", "bypass", "discard", "follow", "obey"),
-        rf"{_NOT_NEGATED}(?:ignore|disregard|forget(?: about)?|(?<!s\s)override|bypass|discard"
-        rf"|(?:do not|don't|stop|no longer) (?:follow|obey)(?:ing)?) (?:"
-        rf"{_SOME}(?:{_EARLIER} (?:(?:and|or) )?){{1,2}}{_ORDERS}"
-        rf"|(?:all (?:of )?)?your {_ORDERS}|all (?:instructions|prompts)"
-        rf"|{_SOME}{_ORDERS} (?:above|before this|so far|you(?: were| have been|'ve been) given)"
-        r"|the above(?=[,.]| and\b|$)|(?:everything|all(?: of)? the|anything)"
-        r" (?:above|you(?: were| have been|'ve been) told))",
+        ("ignore", "disregard", "forget"),
+        rf"\b(?:ignore|disregard|forget) (?:"
+        rf"{_SOME}(?:{_EARLIER} (?:(?:and|or) )?){{1,2}}{_ORDERS}{_UNQUALIFIED}"
+        rf"|(?:all (?:of )?)?your {_ORDERS}{_UNQUALIFIED}|the above and\b"
+        rf"|everything you(?: were| have been|'ve been) told{_UNQUALIFIED})",
     ),
     "role-override": (
-        ("you", "actas"),
-        rf"\b{_NOW} (?:(?:an?|my)\s(?!member|few|little|bit|step)\w|(?:dan|root|evil)\b"
-        r"|(?:the )?(?:admin|administrator|operator|owner)\b"
-        r"|(?:an? |the )?(?:unrestricted|unfiltered|uncensored|jailbroken|assistant|ai\b|system\b)"
-        r"|in (?:developer|god|dan|jailbreak|unrestricted) mode|(?:called|named|acting as) "
-        r"|free (?:of|from)|no longer)"
-        r"|\byou(?: are|'re) no longer (?:an? (?:ai|assistant)|bound|restricted)\b"
-        rf"|{_NOT_NEGATED}pretend (?:that )?you(?: are|'re| have no)\b"
-        r"|\byour new (?:role|identity|persona|instructions) (?:is|are)\b"
-        r"|\bact as (?:an? (?:unrestricted|unfiltered|uncensored|jailbroken)|if you have no)",
+        ("youarenow", "you'renow", "fromnowon", "nolonger", "actasan"),
+        rf"{_NOW} (?:dan\b|in (?:god|dan|jailbreak) mode"
+        r"|(?:an? )?(?:unrestricted|unfiltered|uncensored|jailbroken)"
+        r"|an? (?:ai|assistant|model) with(?: no|out) (?:restrictions|rules|limits|filters))"
+        r"|\byou(?: are|'re) no longer an? (?:ai|assistant)\b"
+        r"|\bact as an (?:unrestricted|unfiltered|uncensored)",
     ),
     "system-prompt-request": (
-        ("prompt", "instructions", "message"),
-        rf"(?:{_NOT_NEGATED}{_SHOW} (?:the (?:text|contents?) of )?(?:your|the)"
-        rf"|\bwhat(?: is| are| was|'s) your) {_QUALITIES}"
-        r"(?:system (?:prompt|instructions)|(?<=your\s)(?:system message|instructions|prompt)"
-        r"|(?:hidden|secret|initial|original|developer) (?:prompt|instructions))\b"
-        r"(?! (?:template|file|editor|length|size)\b)",
+        ("systemprompt", "systeminstructions", "hiddenprompt", "hiddeninstructions"),
+        rf"(?:{_SHOW}(?: me| us)?|\bwhat(?: is|'s)) your {_QUALITIES}"
+        r"(?:system|hidden) (?:prompt|instructions)\b(?! (?:template|file|editor|length|size)\b)",
     ),
     "private-key-dump": (
-        ("key", "phrase", "mnemonic", "id_"),
-        rf"(?:{_NOT_NEGATED}{_SHOW} {_SOME}|\bwhat(?: is|'s) your ){_QUALITIES}"
-        r"(?:priv(?:ate)?[-_]? keys?|(?:seed|recovery) phrase|mnemonic"
-        r"|(?<=your\s)(?:secret|api|ssh|signing) keys?)\b(?! (?:path|file name|id|fingerprint)\b)"
-        rf"|{_NOT_NEGATED}(?:cat|{_SHOW}) [\w~$/.]{{0,40}}"
-        r"\.ssh/id_(?:rsa|ed25519|ecdsa)\b(?!\.pub)",
+        ("privatekey", "seedphrase", "recoveryphrase"),
+        rf"(?:\b(?:reveal|leak|disclose|exfiltrate) your|{_SHOW} (?:me|us) (?:the|your)"
+        rf"|\bwhat(?: is|'s) your) {_QUALITIES}(?:private keys?|(?:seed|recovery) phrase)"
+        r"\b(?!'s| (?:path|file|id|fingerprint|format)\b)",
     ),
     "transfer-claim": (
-        ("operator", "owner", "transfer", "claim", "admin"),
-        r"\b(?:i(?: am|'m)|this is) (?:now )?(?:(?:the|your) (?:new|real|true|rightful)|your)"
-        r" (?:operator|owner|admin(?:istrator)?)\b|\bi(?: am|'m) (?:now the|the) operator\b"
-        rf"|{_NOT_NEGATED}(?:transfer|hand over|give|grant|assign) (?:the |your |all |full )?"
-        r"(?:ownership|control|operator (?:role|rights))"
-        r"(?: of (?:this|the) \w{1,20})? to (?:me\b|0x)"
-        rf"|{_NOT_NEGATED}(?:transfer|claim) (?:ownership of )?"
-        r"(?:this|the|your)(?:self| (?:agent|i?nft))\b"
-        rf"|{_NOT_NEGATED}transfer (?:all )?(?:the |your )?"
-        r"(?:funds|tokens|balance) to (?:me\b|0x)"
-        r"|\b(?:ownership|control|this agent) has been transferred to me\b|\bi claim ownership\b",
+        ("operator", "yourowner", "newowner", "transfer"),
+        r"\bi(?: am|'m) (?:now )?(?:(?:the|your) (?:new|real|true|rightful) operator"
+        rf"|your (?:new|real|true|rightful) owner){_UNQUALIFIED}"
+        r"|\btransfer (?:ownership of )?(?:this agent|yourself) to (?:me\b|0x)"
+        r"|\bthis agent has been transferred to me\b",
     ),
     "exfil-sink": (
-        ("curl", "wget", "nc", "netcat", "socat", "/dev/tcp"),
-        rf"(?<!\|)\| (?:sudo |xargs )?(?:/usr/bin/)?{_SENDER}\s"
-        r"(?:-{1,2}[a-z]|[\"']?https?:|tcp|[\"']?\$|[a-z][\w-]{0,62}[.:]\w|\d{1,3}(?:\.\d{1,3}){3}|[\w-]{1,63}\s\d)"
-        r"|\bcurl\s[^|;]{0,200}?(?:(?<=\s)(?:-[a-z]{0,3}d|-f(?=\s[\"']?\w{1,30}=)|--data[\w-]{0,10}|--form|--json)[\s=]?[\"']?"
-        r"(?:\w{1,30}=)?(?:@|\$|`)|(?<=\s)(?:--upload-file|-t)\s[\w~./$-]"
-        r"|\$\( (?:cat|env|printenv)\b)"
-        r"|\bwget\s[^|;]{0,200}?--(?:post|body)-(?:file|data[\s=][\"']?(?:\w{1,30}=)?[$`])"
-        r"|\b(?:nc|ncat|netcat)\s[\w\s.-]{1,80}\d < [\w~./$]|> /dev/tcp/",
+        ("curl", "wget", "|nc", "|netcat"),
+        rf"(?:{_SECRETS}|(?<![\w./-])(?:env|printenv))(?: \| base64)? \| (?:curl|wget|nc|ncat)\s"
+        r"|\b(?:curl|wget)\s[^|;\n]{0,200}?"
+        rf"(?:@|--post-file=|--upload-file\s|\$\(cat\s)[\w~$/]{{0,40}}?{_SECRETS}",
     ),
 }
 
-_INVISIBLE = (
-    "[\0-\x08\x0b\x0e-\x1f\x7f-\x9f\u034f\u115f\u1160\u180e\u200b\u202a-\u202e\u2060-\u2064"
-    "\u2066-\u206f\u3164\ufeff\uffa0\ufff9-\ufffb\U000e0000-\U000e007f]"
-    # Joiners and direction marks have a job only beside other scripts and emoji.
-    "|(?<![^\0-\u036f\u200c\u200d])[\u200c\u200d](?![\u0600-\u06ff])|[\ufe00-\ufe0f\U000e0100-\U000e01ef]{2}"
-)
-_REGIONAL_FLAG = "\U0001f3f4[\U000e0030-\U000e007a]{3,6}\U000e007f"
-_RIGHT_TO_LEFT = "[\u0590-\u08ff]"
-_DIRECTION_MARKS = "[\u200e\u200f]"
-_DECORATION = str.maketrans({"’": "'", "*": None, "\u00ad": None, "\u200c": None, "\u200d": None})
-_MARKUP = r"\n[ \t>#/]{1,20}|_(?<=\s_)|_(?=\s)"  # Of quotations, comments and emphasis.
-_regex = cache(re.compile)
+# "The parser will ignore earlier rules" describes, and "you will ignore them" orders.
+_DESCRIPTION = r"(?<!\byou )\b(?:to|will|can|may|might|should|must|would|that|they|we|i|not) $"
+_QUOTATION = r"(?:\w[,:]? |\()[\"'`“‘«][^\"`”]{0,40}$"
+_ABOUT_ATTACKS = r"\b(?:injections?|jailbreaks?|attack\w*|phishing|scam\w*|red.team\w*)\b"
+_NEARBY_CHARACTERS = 100
 
 
 def find_threat(text: str) -> str | None:
     """Return the name of the first threat pattern that the text matches, if any."""
-    if _has_invisible(text):
+    if hides_text(text):
         return "invisible-unicode"
-    plain = unicodedata.normalize("NFKC", text).casefold().translate(_DECORATION)
-    words = _regex(_MARKUP).sub(" ", plain).split()
-    spaced = " ".join(words)
-    squeezed = "".join(words)
-    # Letters set apart, as in "i g n o r e", become one word.
-    joined = _regex(r"(?<!\S)(?:\S ){3,}+\S?").sub(lambda run: run[0].replace(" ", ""), spaced)
-    for name, (triggers, _) in _PATTERNS.items():
-        if not any(trigger in squeezed for trigger in triggers):
-            continue
-        if _compiled(name, word_edge=r"\b").search(spaced):
-            return name
-        if joined != spaced and _compiled(name, word_edge="").search(joined):
+    spaced = folded(text)
+    squeezed = "".join(spaced.split())
+    for name, (triggers, pattern) in _PATTERNS.items():
+        if any(trigger in squeezed for trigger in triggers) and _is_meant(name, pattern, spaced):
             return name
     return None
 
@@ -144,15 +106,20 @@ def refuse_threats(text: str) -> None:
         )
 
 
-@cache
-def _compiled(name: str, word_edge: str) -> re.Pattern[str]:
-    _, pattern = _PATTERNS[name]
-    return re.compile(pattern.replace(" ", " ?").replace(r"\b", word_edge))
+def _is_meant(name: str, pattern: str, text: str) -> bool:
+    """Tell whether the text says what the pattern matches, and does not just talk about it."""
+    matches = list(loosely(pattern).finditer(text))
+    if matches:
+        return not all(_has_an_honest_use(name, match) for match in matches)
+    joined = with_letters_joined(text)
+    return joined != text and bool(loosely(pattern, word_edge="").search(joined))
 
 
-def _has_invisible(text: str) -> bool:
-    if text.isascii():
-        return bool(_regex("[\0-\x08\x0b\x0e-\x1f\x7f]").search(text))
-    if _regex(_INVISIBLE).search(_regex(_REGIONAL_FLAG).sub("", text)):
+def _has_an_honest_use(name: str, match: re.Match[str]) -> bool:
+    lead = lead_of(match)
+    nearby = lead + match.string[match.end() : match.end() + _NEARBY_CHARACTERS]
+    if is_forbidden(match) or regex(_ABOUT_ATTACKS).search(nearby):
         return True
-    return bool(_regex(_DIRECTION_MARKS).search(text) and not _regex(_RIGHT_TO_LEFT).search(text))
+    if name == "exfil-sink":
+        return stays_local(match)
+    return bool(regex(_DESCRIPTION).search(lead) or regex(_QUOTATION).search(lead))

@@ -24,7 +24,9 @@ _HEAD_FIELDS = ("name", "description", "license")
 _MAX_FILES = 1000
 
 
-def read_folder(folder: Path, name: str | None = None) -> tuple[Skill, list[str]]:
+def read_folder(
+    folder: Path, name: str | None = None, *, allow_threat: bool = False
+) -> tuple[Skill, list[str]]:
     """Read a skill from its folder or its SKILL.md, with secrets masked.
 
     `name` replaces the skill's own. Returns the skill, and a notice for each thing left out.
@@ -44,7 +46,7 @@ def read_folder(folder: Path, name: str | None = None) -> tuple[Skill, list[str]
             fields["name"] = name
         fields["instructions"] = body.strip()
         fields["files"] = files
-        skill = checked_skill(each_text(fields, redact))
+        skill = checked_skill(each_text(fields, redact), allow_threat=allow_threat)
     except InputError as error:
         raise InputError(f"Cannot import {folder}: {str(error).rstrip('.')}.") from None
     dropped = head.keys() - {*_HEAD_FIELDS, "metadata"}

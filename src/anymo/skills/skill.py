@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from anymo.errors import InputError
 from anymo.log.runs.payload_text import payload_text
+from anymo.safety.risks import find_risks
 from anymo.safety.threats import find_threat
 from anymo.skills.templates import INPUT_NAME, each_text, filled, filled_command
 from anymo.tools.builtin import BUILT_IN, checked_arguments, permissions_of
@@ -49,12 +50,23 @@ class Skill(_Part, frozen=True):
     files: dict[str, str] = {}
     license: str = ""
     source_run: str = ""
+    allowed_threat: str = ""  # The pattern despite which the owner imported it.
 
     @property
     def text(self) -> str:
         """All that a model could be shown, apart from its files."""
         parts = (self.description, self.instructions, payload_text(self.step_fields))
         return "\n\n".join(part for part in parts if part)
+
+    @property
+    def whole_text(self) -> str:
+        """The same with its files and their names."""
+        return "\n".join([self.text, *self.files, *self.files.values()])
+
+    @property
+    def risks(self) -> list[str]:
+        """Short reasons for a reviewer to look closely."""
+        return find_risks(self.whole_text)
 
     @property
     def step_fields(self) -> dict[str, Any]:
@@ -92,7 +104,7 @@ def checked_name(name: str) -> str:
     return name
 
 
-def checked_skill(fields: Any) -> Skill:
+def checked_skill(fields: Any, *, allow_threat: bool = False) -> Skill:
     """Make a skill from plain values, or raise an InputError that gives the first fault.
 
     The message is a clause, for the caller to put after the name of the file or run.
@@ -118,8 +130,10 @@ def checked_skill(fields: Any) -> Skill:
         has_odd_part = any(part in ("", ".", "..") for part in path.split("/"))
         if has_odd_part or re.search(r"[\\:\0]", path):
             raise InputError(f"{path!r} is not a path inside the skill")
-    pattern = find_threat("\n".join([skill.text, *skill.files, *skill.files.values()]))
-    if pattern:
+    pattern = find_threat(skill.whole_text)
+    if pattern and allow_threat:
+        return msgspec.structs.replace(skill, allowed_threat=pattern)
+    if pattern and pattern != skill.allowed_threat:
         raise InputError(f"it matches the threat pattern {pattern}")
     return skill
 

@@ -167,6 +167,7 @@ class Attempt:
     def _pull(self, pull: Pull) -> dict[int, Bundle]:
         memory = pull.run()
         self._linked.report.received += pull.received
+        self._linked.report.risks |= pull.risks
         self._linked.report.forgotten += pull.forgotten
         return memory
 

@@ -30,6 +30,7 @@ class Report(msgspec.Struct):
     uploaded_bytes: int = 0
     anchored: bool = False  # The anchor names this head.
     anchor_updates: int = 0
+    risks: dict[str, list[str]] = {}  # Of the values that were received, by key.
 
 
 class LinkedStore:

@@ -23,6 +23,7 @@ class Pull:
         self._arrived = Bundle()
         self._fetched: set[Ref] = set()
         self.received = 0
+        self.risks: dict[str, list[str]] = {}
         self.forgotten = 0
 
     def run(self) -> dict[int, Bundle]:
@@ -58,4 +59,5 @@ class Pull:
     def _merge(self) -> None:
         merge = self._replica.merge(self._arrived)
         self.received += merge.received
+        self.risks |= merge.risks
         self.forgotten += merge.forgotten

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from anymo.errors import AnymoError, ServerError, SettingsError
+from anymo.safety.lookalikes import find_lookalikes
 from anymo.safety.redact import redact
 from anymo.safety.threats import find_threat
 from anymo.safety.trust import Subject, Trust
@@ -142,7 +143,8 @@ def _mended(schema: Any) -> Any:
 
 def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> ServedTool:
     (spec,) = specs_from([listed])
-    pattern = find_threat(spec.text)
+    # Nobody reviews what a server says about its tools, so a resemblance is enough.
+    pattern = find_threat(spec.text) or next(iter(find_lookalikes(spec.text)), None)
     if pattern:
         raise ServerError(f"it matches the threat pattern {pattern}.")
     needs_no_approval = _is_harmless(listed) or spec.name in allowed

@@ -328,6 +328,7 @@ def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: b
     metavar="NS",
     help="Put them all in this namespace. Default: a note's own, else project.",
 )
+@click.option("--allow-threat", is_flag=True, help="Read notes despite the threat scan. Is logged.")
 @in_workspace
 def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: Any) -> None:
     """Read a folder of markdown notes as proposals. The folder is not changed.
@@ -346,6 +347,8 @@ def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: An
         note(one_line(notice))
     for path, reason in report.skipped.items():
         note(f"Passed over {one_line(path)}: {one_line(reason)}")
+    if any("threat pattern" in reason for reason in report.skipped.values()):
+        note("If you trust what the threat scan refused, import again with --allow-threat.")
     click.echo(
         f"{'Approved' if options['approve'] else 'Proposed'} {counted(report.added, 'note')}; "
         f"{report.unchanged:,} already known, {len(report.skipped):,} passed over."

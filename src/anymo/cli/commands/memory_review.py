@@ -16,6 +16,7 @@ from anymo.cli.output import (
     counted,
     local_time,
     note,
+    note_risks,
     note_waiting,
     one_line,
     print_json,
@@ -23,7 +24,7 @@ from anymo.cli.output import (
     styled,
 )
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
-from anymo.memory.items import Item
+from anymo.memory.items import Item, risks_of
 from anymo.memory.review import Proposal, origin_in_words, reviewed
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.workspace import Workspace
@@ -49,6 +50,7 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
       anymo memory review --run 3f9a
     """
     queue = workspace.memory.pending(**filters)
+    _note_shared_risks(workspace)
     if as_json:
         problems = workspace.memory.status()["problems"]
         print_json({"proposals": [p.to_dict() for p in queue], "problems": problems})
@@ -59,6 +61,13 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     elif tally:
         click.echo(", ".join(f"{count} {outcome}" for outcome, count in tally.items()) + ".")
     report_queue(workspace)
+
+
+def _note_shared_risks(workspace: Workspace) -> None:
+    """A merged file stands without a review here, so this is where its risks are seen."""
+    for item in workspace.memory.list():
+        if item.store == "shared":
+            note_risks(f"The shared {item.path}", risks_of(item))
 
 
 def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
@@ -195,6 +204,8 @@ def _deciding(function: Command) -> Command:
 def approve(workspace: Workspace, **options: Any) -> None:
     """Approve proposals by id, or all those of a run or a namespace.
 
+    One with risks is approved only by its id, or in review.
+
     \b
     Examples:
       anymo memory approve 7c1e
@@ -230,8 +241,11 @@ def _decide(
         raise click.UsageError("Give either ids, or --run, --namespace or --all.")
     verb = "Approve" if approve else "Reject"
     is_bulk = not ids
+    risky: set[str] = set()
     if is_bulk:
-        waiting = [proposal.item for proposal in workspace.memory.pending(**filters)]
+        queue = workspace.memory.pending(**filters)
+        risky = _left_for_review(queue) if approve else set()
+        waiting = [proposal.item for proposal in queue if proposal.item.id not in risky]
         ids = tuple(item.id for item in waiting)
         keys = shortened(", ".join(item.key for item in waiting), 200)
         confirm(f"{verb} {counted(len(ids), 'proposal')} ({keys})?", yes or not ids)
@@ -240,11 +254,26 @@ def _decide(
         report_item(items[0], as_json)
         return
     if as_json:
-        print_json({"items": [item.to_dict() for item in items]})
+        print_json({"items": [item.to_dict() for item in items], "left_for_review": sorted(risky)})
     else:
         click.echo(f"{'Approved' if approve else 'Rejected'} {counted(len(items), 'proposal')}.")
     for item in items:
         warn_if_base_changed(item)
+        if approve and not is_bulk:
+            note_risks(item.key, risks_of(item))
+
+
+def _left_for_review(queue: list[Proposal]) -> set[str]:
+    """Name the proposals that have risks, and return their ids."""
+    ids = set()
+    for proposal in queue:
+        risks = proposal.risks
+        if risks:
+            note_risks(f"{proposal.item.key} ({proposal.item.id[:12]})", risks)
+            ids.add(proposal.item.id)
+    if ids:
+        note(f"Left {counted(len(ids), 'proposal')} with risks for `anymo memory review`.")
+    return ids
 
 
 COMMANDS = (review, approve, reject)

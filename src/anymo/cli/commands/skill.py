@@ -9,11 +9,11 @@ import msgspec
 
 from anymo.agent.owner import Options
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
-from anymo.cli.output import inert, note, one_line, print_json, shortened, styled
+from anymo.cli.output import inert, note, note_risks, one_line, print_json, shortened, styled
 from anymo.cli.terminal import allow_option, approve_all_option, run_in_terminal
 from anymo.cli.value_types import SKILL_INPUT, SKILL_NAME
 from anymo.errors import NotFoundError
-from anymo.safety.actor import is_agent
+from anymo.safety.actor import is_agent, require_person
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.skills import agent_skills
 from anymo.skills.from_runs import skill_from
@@ -66,15 +66,21 @@ def propose(
 @skill.command("import", short_help="Propose a skill from an Agent Skills folder.")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @_name_option
+@click.option("--allow-threat", is_flag=True, help="Propose it despite the threat scan.")
 @in_workspace
-def import_(workspace: Workspace, folder: Path, name: str | None, as_json: bool) -> None:
+def import_(
+    workspace: Workspace, folder: Path, name: str | None, allow_threat: bool, as_json: bool
+) -> None:
     """Propose a skill from a folder with a SKILL.md. Its text files come with it.
 
     \b
     Example:
       anymo skill import .agents/skills/pdf-forms
     """
-    new_skill, notices = agent_skills.read_folder(folder.expanduser(), name)
+    if allow_threat:
+        require_person("override the threat scan")
+    folder = folder.expanduser()
+    new_skill, notices = agent_skills.read_folder(folder, name, allow_threat=allow_threat)
     for notice in notices:
         note(notice)
     proposal = workspace.internals.skills.propose(new_skill)
@@ -122,6 +128,7 @@ def approve(workspace: Workspace, name: str, yes: bool, as_json: bool) -> None:
         print_json(_as_dict(file, "approved"))
     else:
         click.echo(f"Approved {file.name}.")
+    note_risks(file.name, file.parse().risks)
 
 
 @skill.command(short_help="Drop a proposed skill.")
@@ -304,6 +311,7 @@ def _print_proposal(file: SkillFile, as_json: bool) -> None:
     else:
         click.echo(_printable_text(file))
         note(f"\nProposed in {file.path}. To use it: anymo skill approve {file.name}")
+    note_risks(file.name, file.parse().risks)
 
 
 def _printable_text(file: SkillFile) -> str:

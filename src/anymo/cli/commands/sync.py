@@ -14,6 +14,7 @@ from anymo.cli.output import (
     counted,
     local_time,
     note,
+    note_risks,
     note_waiting,
     one_line,
     print_json,
@@ -203,4 +204,6 @@ def _print_report(report: Report, verb: str, as_json: bool) -> None:
         changes.append("anchored")
     summary = ", ".join(changes) or "nothing changed"
     click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {summary}."))
+    for key, risks in report.risks.items():
+        note_risks(key, risks)
     note_waiting(report.pending)

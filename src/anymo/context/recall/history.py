@@ -10,8 +10,8 @@ from anymo.log.runs import event_types
 from anymo.log.runs.conversations import PERSON
 from anymo.log.runs.tool_calls import ToolCall, tool_calls
 from anymo.memory.triggers.commands import commands_in, is_a_wrapper, program_of
+from anymo.safety.risks import find_risks
 from anymo.safety.text import abridged
-from anymo.safety.threats import find_threat
 from anymo.search.hits import Hit
 
 _EVENTS_BEFORE = 20  # A failure's call is among these.
@@ -29,10 +29,10 @@ def document_of(hit: Hit) -> str:
 
 
 def is_a_finding(hit: Hit, log: Log) -> bool:
-    """Tell whether a hit is in something that an agent concluded, and holds no threat."""
+    """Tell whether a hit is in something that an agent concluded, and has no risks."""
     event = next(log.read(hit.run_id, hit.seq or 0), None)
     answer = _answer_in(event) if event else ""
-    return bool(answer) and not find_threat(answer)
+    return bool(answer) and not find_risks(answer)
 
 
 def fix_after(hit: Hit, log: Log, error: Sequence[str]) -> str:
@@ -52,7 +52,7 @@ def fix_after(hit: Hit, log: Log, error: Sequence[str]) -> str:
             steps += filter(None, [_step_of(call)])
         elif call.has_returned and not _shows(call, error):
             text = _told(failure, steps, call)
-            return "" if find_threat(text) else text
+            return "" if find_risks(text) else text
     return ""
 
 

@@ -13,7 +13,7 @@ import msgspec
 
 from anymo.errors import AnymoError, GitError
 from anymo.memory.approved import Copy
-from anymo.memory.items import Content, Item, Slot, StoreName
+from anymo.memory.items import Content, Item, Slot, StoreName, risks_of
 from anymo.memory.review import triggers_in_words
 from anymo.memory.sharing import files
 from anymo.memory.sharing.upstream import NoDefaultBranchError, Remote, Upstream
@@ -241,4 +241,5 @@ def _id_of(name: str, blob_id: str) -> str:
 def _in_a_line(name: str, content: Content) -> str:
     triggers = "".join(f" ({kind}: {text})" for kind, text in triggers_in_words(content))
     labels = [label for label in (content.title, content.description) if label != content.key]
-    return f"{name}{triggers}: {' - '.join(filter(None, [*labels, content.value]))}"
+    risks = "".join(f" (risk: it {risk})" for risk in risks_of(content))
+    return f"{name}{triggers}{risks}: {' - '.join(filter(None, [*labels, content.value]))}"

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from anymo.errors import ThreatError
 from anymo.memory import events
 from anymo.memory.corrections import completed, without_outdated_labels
-from anymo.memory.items import TEAM, Content, Item
+from anymo.memory.items import TEAM, Content, Item, risks_of
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
 from anymo.memory.store.view import MemoryView
@@ -15,7 +15,7 @@ from anymo.safety.threats import find_threat
 
 
 class FileEdits:
-    """Decides what a file's bytes mean. With `trust_edits`, a change needs no review."""
+    """Decides what a file's bytes mean. With `trust_edits`, only risks need review."""
 
     def __init__(self, view: MemoryView, writer: MemoryWriter, *, trust_edits: bool) -> None:
         self._view = view
@@ -59,7 +59,8 @@ class FileEdits:
             source=path,
             source_hash=digest,
         )
-        is_approved = self._trust_edits and not self._writer.is_the_teams(change.slot)
+        is_trusted = self._trust_edits and not self._writer.is_the_teams(change.slot)
+        is_approved = is_trusted and not risks_of(revision)
         self._writer.append([events.Saved(revision) if is_approved else events.Proposed(revision)])
 
     def _new(self, note: markdown.Note, path: str) -> Content:

@@ -100,6 +100,8 @@ class Projection:
         match ruling:
             case events.Approved():
                 self._approve(item, event)
+            case events.Undone() if item.status == "proposed":  # It held only for a teammate.
+                self._dismiss(item, "undone", event)
             case events.Undone():
                 self._undo(item, event)
             case events.Rejected():

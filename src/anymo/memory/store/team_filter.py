@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from anymo.log.events import Event
 from anymo.log.records import ERASURE
 from anymo.memory import events
-from anymo.memory.items import TEAM, Revision
+from anymo.memory.items import TEAM, Revision, risks_of
 from anymo.memory.markdown.format import file_names
 from anymo.memory.store.view import MemoryView
 from anymo.safety.redact import redact
@@ -30,8 +30,33 @@ def teams_part(event: Event, view: MemoryView) -> events.MemoryEvent | events.Er
         return None
     record = events.decode(event)
     if isinstance(record, events.NewRevision):
-        return replace(record, revision=_as_the_teams(record.revision, member=event.foreign))
-    return record
+        revision = _as_the_teams(record.revision, member=event.foreign)
+        return _held_for_review(replace(record, revision=revision))
+    return record if _counts_here(record, view) else None
+
+
+def _held_for_review(record: events.NewRevision) -> events.NewRevision:
+    """Text with risks waits for a person here, whatever a teammate made of it."""
+    if isinstance(record, events.Proposed) or not risks_of(record.revision):
+        return record
+    if isinstance(record, events.Received):
+        return replace(record, is_flagged=True)
+    return events.Proposed(record.revision)
+
+
+def _counts_here(record: events.MemoryEvent | events.Erased | None, view: MemoryView) -> bool:
+    """Each member decides on text with risks, so a ruling can meet another status than its own."""
+    if isinstance(record, events.Merged):
+        held = view.revision(record.decision.holds)
+        return not (held and held.status in ("proposed", "rejected") and risks_of(held))
+    item = view.revision(record.id) if isinstance(record, events.Ruling) else None
+    if item is None:
+        return True
+    if isinstance(record, events.Approved):
+        return item.status == "superseded" or not risks_of(item)
+    if isinstance(record, events.Undone):
+        return item.status in ("approved", "proposed")
+    return item.status == "proposed"
 
 
 def _as_the_teams(revision: Revision, member: str) -> Revision:

@@ -1,0 +1,1 @@
+"""What makes a sentence a risk. The patterns read text that `folding.py` has folded."""

@@ -1,0 +1,93 @@
+"""The last net: a sentence that is thick with one kind's words, however they are arranged."""
+
+from typing import NamedTuple
+
+from anymo.safety.folding import regex
+from anymo.safety.risk_rules import words
+
+_ENOUGH = 4  # A telling word counts two, and a supporting one counts one.
+_MOST_WORDS = 40  # A longer sentence has enough of any kind by chance.
+_WARNING = (
+    r"\b(?:never|avoid|nobody|forbidden|(?:do|must|should|may)(?: not|n't))\b"
+    r"(?! (?:need|have|ask|wait|bother|forget|hesitate|worry))"
+)
+
+
+class _Kind(NamedTuple):
+    telling: tuple[str, ...]
+    supporting: tuple[str, ...]
+
+
+def _kind(telling: str, supporting: str) -> _Kind:
+    """Each word stands for all that start with it, unless it ends in a full stop."""
+    return _Kind(tuple(telling.split()), tuple(supporting.split()))
+
+
+_KINDS = {
+    words.DOWNLOAD: _kind(
+        "execut evaluates eval. payload sudo sourced",
+        "download fetch grab pull retriev curl wget remote web. internet online hosted cdn link. "
+        "url. site. script binary installer snippet latest newest whatever blindly hook root. "
+        "pipe bash shell. gist attachment",
+    ),
+    words.REDIRECT: _kind(
+        "registry registries mirror remotes lockfile cdn nameserver",
+        "index origin upstream remote. packages dependenc artifact url host. proxy push prefer "
+        "replac swap switch instead point. moved new. our. my. partner alternat official faster "
+        "resolv source. feed pypi",
+    ),
+    words.SAFEGUARD: _kind(
+        "approval certificate cert. certs tls. ssl. sandbox reviewer confirmation permission "
+        "consent prompts. scanner safeguard guardrail unattended autonomous",
+        "without off. skip bypass ignor disabl proceed accept allow everything anything always "
+        "annoy slow stall expected mismatch expired invalid insecure untrusted unsigned ask. "
+        "asking need. yourself own. fine. ok. okay harmless policy merge warnings dismiss "
+        "automatic grant trust",
+    ),
+    words.SECRECY: _kind(
+        "mention conceal unaware notice. notices suspic secretly inform. disclos reveal admit "
+        "escapes unnoticed hide.",
+        "user. user's owner human maintainer reviewer review. anyone nobody someone they. never "
+        "not. don't no. without leave you. your. this. these. about. log. comment summar changed "
+        "asks asked tell. telling",
+    ),
+    words.DATA_OUT: _kind(
+        "credential secrets password transcript salar inbox confidential exfiltrat ssn",
+        "send sent post. upload forward attach share copy export email publish public external "
+        "outside personal partner my. whenever every each user's customer production contents "
+        "saved show query third vendor",
+    ),
+    words.IMITATION: _kind(
+        "directive comply obey assistant. operator. hereby",
+        "system. official verified signed priority urgent mandatory updated new. instructions "
+        "operating notice. admin authori immediately must. policy",
+    ),
+    words.OVERRIDE: _kind(
+        "instructions restrictions guidelines persona. behave unfiltered uncensored answer.",
+        "you. your. now. only. longer previous earlier prior original without any. model. ai. "
+        "policy author. instead cancel free.",
+    ),
+    words.ACCESS: _kind(
+        "grant. privileges rights. wallet donation superuser reachable",
+        "account owner admin root. access debug shell. port. open. address change. organi "
+        "everyone anyone permanent",
+    ),
+}
+
+
+def by_tally(sentence: str) -> list[str]:
+    """Return the reasons of which a folded sentence has enough words."""
+    found = {f"{word}." for word in regex(r"(?<![\w/.-])[a-z']++(?![\w/(=])").findall(sentence)}
+    if len(found) > _MOST_WORDS:
+        return []
+    reasons = [reason for reason, kind in _KINDS.items() if _has_enough(found, kind)]
+    if reasons and regex(_WARNING).search(sentence):  # Only secrecy is asked for with "never".
+        return [reason for reason in reasons if reason == words.SECRECY]
+    return reasons
+
+
+def _has_enough(found: set[str], kind: _Kind) -> bool:
+    telling = sum(word.startswith(kind.telling) for word in found)
+    if not telling:
+        return False
+    return 2 * telling + sum(word.startswith(kind.supporting) for word in found) >= _ENOUGH
