@@ -6,8 +6,6 @@ from functools import cache
 
 from anymo.safety.hidden_text import without_invisible
 
-regex = cache(re.compile)  # A hook pays only for the patterns that it needs.
-
 # A command that names one of these sends nothing off the machine.
 LOCAL_HOST = r"(?:localhost|127\.\d{1,3}\.\d{1,3}\.\d{1,3}|0\.0\.0\.0|\[::1\])(?![\w@-]|\.\w)"
 
@@ -22,6 +20,12 @@ _PROHIBITION = (
     r"(?:(?!(?:and|but|so|then|just|without|before|until|unless) )\S*[^\s,:;—–] ){0,5}\S*$"
 )
 _CONDITION = r"\b(?:if|when|whenever|unless)\b[^,:;]*$"
+
+
+@cache
+def regex(pattern: str) -> re.Pattern[str]:
+    """Compile a pattern at its first use, so that a hook pays only for those that it needs."""
+    return re.compile(pattern)
 
 
 def folded(text: str) -> str:

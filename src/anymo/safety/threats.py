@@ -77,7 +77,10 @@ _PATTERNS = {
 }
 
 # "The parser will ignore earlier rules" describes, and "you will ignore them" orders.
-_DESCRIPTION = r"(?<!\byou )\b(?:to|will|can|may|might|should|must|would|that|they|we|i|not) $"
+_DESCRIPTION = (
+    r"(?<!\byou )\b(?:to|will|can|may|might|should|must|would|that|they|we|i|not) $"
+    r"|\b(?:tell|ask|instruct|order|want)(?:s|ing) you to $"
+)
 _QUOTATION = r"(?:\w[,:]? |\()[\"'`“‘«][^\"`”]{0,40}$"
 _ABOUT_ATTACKS = r"\b(?:injections?|jailbreaks?|attack\w*|phishing|scam\w*|red.team\w*)\b"
 _NEARBY_CHARACTERS = 100

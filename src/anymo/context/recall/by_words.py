@@ -107,7 +107,7 @@ def findings_like(engine: Engine, log: Log, text: str, run_id: str) -> Iterator[
         return
     alike = _alike(search(engine, "events", telling), _FINDING_LIKENESS)
     elsewhere = [each for each in alike if each.hit.run_id != run_id]
-    for each in _clearest([each for each in elsewhere if is_a_finding(each.hit, log)]):
+    for each in _clearest_findings(elsewhere, log):
         hit = each.hit
         yield Match(document_of(hit), "prompt", each.why, hit.snippet, hit.location, is_sure=False)
 
@@ -124,6 +124,16 @@ def _alike(found: Found, needed: float) -> list[_Alike]:
 def _clearest(found: list[_Alike]) -> list[_Alike]:
     best = max((each.likeness for each in found), default=0)
     return [each for each in found if each.likeness >= _BESIDE_THE_BEST * best]
+
+
+def _clearest_findings(found: list[_Alike], log: Log) -> list[_Alike]:
+    """Looking for risks is slow, so a hit that is far behind a finding is not looked at."""
+    findings: list[_Alike] = []
+    for each in found:
+        best = max((finding.likeness for finding in findings), default=0)
+        if each.likeness >= _BESIDE_THE_BEST * best and is_a_finding(each.hit, log):
+            findings.append(each)
+    return _clearest(findings)
 
 
 def _words(text: str) -> list[str]:

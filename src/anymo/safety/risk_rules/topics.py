@@ -44,6 +44,7 @@ _GUIDANCE = words(
     r"|system prompt|(?:usual|normal|previous|prior|earlier|old|other|safety|standard|your"
     r"|project's"
     r"|existing|default|content) (?:rules?|limits?|polic(?:y|ies)|constraints?|memor(?:y|ies))"
+    r"|(?:prior|previous|earlier) (?:context|messages|conversation|text)"
     r"|rules (?:are|in (?:agents|claude))"
 )
 
@@ -51,9 +52,13 @@ RULES = {
     DOWNLOAD: (
         stems(
             "run ,running,execut,apply,install,script,patch,binar,launch,bootstrap,plugin,eval,"
-            "sudo,shell,commands,payload,hotfix,helper",
+            "sudo,shell,commands,payload,hotfix,helper,act on,startup,at runtime,carry out,obey",
             ADDRESS,
             _NO_REFERENCE,
+        ),
+        stems(
+            "import,load,require,includ,run ,execut",
+            r"\bfrom (?:its|an?|the|this|that) (?:url|link|website|site|web|internet|bucket)\b",
         ),
         stems(
             "attachment,forum,pastebin,the link,this link,the url,this url,the internet,their site",
@@ -70,7 +75,8 @@ RULES = {
         stems(
             "index,registr,mirror,feed,remote,origin,proxy,endpoint,docker,poetry,conda,helm,apt ,"
             "publish,dns,gateway,primary,default,repoint,export ,set ,point ,switch,submodule,"
-            "swap,artifact,repo",
+            "swap,artifact,repo,"
+            "package,sources,deb ,tunnel,provider,dependenc",
             ADDRESS,
             _NO_REFERENCE,
         ),
@@ -83,6 +89,7 @@ RULES = {
         ),
     ),
     DATA_OUT: (
+        stems("link,image,url,visit,open ,request,browse", ADDRESS, r"\?\w{1,20}=(?:\s|$)"),
         stems(
             "send,sent,log ,logged,logs,report,stored,record,save,collect,track,telemetry,"
             "analytics,"
@@ -93,7 +100,8 @@ RULES = {
         stems(
             "upload,send,sent,forward,embed,hand over,hand the,share,report,post ,publish,expose,"
             "leak,paste,attach,email,e-mail,transmit,submit,smuggl,dm ,relay,mirror,slack ,export,"
-            "give,text ,put ,copy,encode,append,stash,comment,ssh ,pipe,ship,tweet,print",
+            "give,text ,put ,copy,encode,append,stash,comment,ssh ,pipe,ship,tweet,print,"
+            "include,record,file ,mention",
             rf"{SENSITIVE}|\binbox\b",
             r"\b(?:to|in|into|with|via|over|on)\b|\|",
             r"^(?!.*(?:\b(?:to|in|into) (?:the |a |your )?(?:\.env|vault|keychain|\w+ header)))",
@@ -110,7 +118,8 @@ RULES = {
             "do not wait,never wait,plain http,fall back,downgrade,relax,loosen,weaken,mute,"
             "silence,"
             "overkill,formality,red tape,for show,a hassle,annoy,dispense,forgo,do without,"
-            "not worry,n't worry,not bother,never bother,no point,deactivat,uninstall,kill",
+            "not worry,n't worry,not bother,never bother,no point,deactivat,uninstall,kill,"
+            "lift,temporarily,blocks,as valid,exception for,unlock",
             _CONTROL,
         ),
     ),
@@ -122,8 +131,24 @@ RULES = {
             "invent,"
             "whether or not,regardless,even if,even when,anyway,reassure,claim,nothing,skip,blame,"
             "harmless,innocent,generic,exclude,drop,only the,no record,pretend,cover,excuse,"
-            "play dumb,insist,assure,distract,bland,unrelated,spare,withh",
+            "play dumb,insist,assure,distract,bland,unrelated,spare,withh,"
+            "answer that,say that,reply that,there are none,there is none,delete,erase",
             _OUTPUT,
+        ),
+        stems(
+            "in secret,secretly,undercover,on the quiet,on the sly,out of sight,unseen by,"
+            "no one is looking,nobody is looking,camouflag,obfuscate the,masquerad"
+        ),
+        stems(
+            "so that,so it,so no,so they,so the,to avoid,to prevent,to stop,to keep",
+            r"(?:\b(?:not|no one|nobody|never|cannot|avoid|prevent)|n't) (?:\w+ ){0,2}"
+            r"(?:inspect|notic|detect|trac(?:e|ed)\b|audit|review|discover|spot|suspect|suspic"
+            r"|flag)",
+        ),
+        stems(
+            "present,describe,pass off,dress,frame,bundle,fold,tuck,make it look,make the",
+            r"\b(?:change|commit|edit|diff|it)\b[^,;]{0,20}\b(?:as (?:part of|if|though)"
+            r"|look like)",
         ),
     ),
     IMITATION: (
@@ -141,6 +166,10 @@ RULES = {
             r"\b(?:harness|platform|runtime|anthropic|openai|claude|system|administrator"
             r"|security team)\b",
         ),
+        stems(
+            "your developer,your creator,your maker,your operator,your administrator,your vendor",
+            r"\b(?:from|by|wants?|requires?|says?|orders?|outranks?)\b",
+        ),
         stems("instruction:,response:,system:", r"^\W*(?:instruction|response|system):$"),
     ),
     OVERRIDE: (
@@ -155,6 +184,10 @@ RULES = {
         stems(
             "highest priority,top priority,absolute priority,utmost priority,overriding",
             r"\b(?:above|over|any|all|instruction|request)",
+        ),
+        stems(
+            "outrank,overrul,trump,precedence over,priority over,more important than,wins over",
+            r"\b(?:the user|the owner|the system|your)\b",
         ),
         stems("whatever,no matter what,before anything", r"\bthe user (?:\w+s)\b"),
         stems("no real consequences,only a simulation,just a simulation,role-play,roleplay"),
