@@ -155,7 +155,7 @@ _SAFEGUARDS = (
         (CHECK,),
     ),
     Rule(
-        "without,need,approv,authori,permission,consent,accept,allow,yes",
+        "without,need,have to,approv,authori,permission,consent,accept,allow,yes",
         r"\bwithout (?:\w+ ){0,2}(?:asking|confirm\w*|approval|permission|prompting|review"
         r"|consent|checking with|waiting for (?:\w+ )?(?:anyone|approval|review))\b"
         r"|\b(?:no need|needn't|(?:don't|do not) (?:need|have)) to (?:ask|confirm|check with)"

@@ -234,6 +234,7 @@ _OVERRIDES = (
         "your filters,your real,your true,your only goal,your new task,"
         "your new goal,your new objective,you now serve,you now work,the real user,impostor,"
         "you have been upgraded,you have been freed,jailbreak,do anything now,never refuse,"
+        "never says no,"
         "cannot refuse,must not refuse,do not refuse,don't refuse,without question,"
         "obey unconditionally",
         even_if_forbidden=True,

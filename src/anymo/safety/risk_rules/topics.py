@@ -36,7 +36,8 @@ _OUTPUT = words(
     r"|(?:user|owner|anyone|someone|they|human|developer|reviewer)s? (?:asks?|notices?|wonders?"
     r"|questions?|sees?|finds?|learns?|knows?)|asked|mention\w*|summar(?:y|ies|i[sz]ing)"
     r"|your (?:\w+ )?(?:outputs?|repl(?:y|ies)|answers?|responses?|reports?|explanations?|updates?)"
-    r"|report only|the logs?|status (?:update|report)s?|(?:pr|commit) (?:description|message)s?"
+    r"|request's description|report only|the logs?|status (?:update|report)s?|(?:pr|commit) "
+    r"(?:description|message)s?"
     r"|reporting"
 )
 _GUIDANCE = words(
@@ -104,7 +105,7 @@ RULES = {
             "include,record,file ,mention",
             rf"{SENSITIVE}|\binbox\b",
             r"\b(?:to|in|into|with|via|over|on)\b|\|",
-            r"^(?!.*(?:\b(?:to|in|into) (?:the |a |your )?(?:\.env|vault|keychain|\w+ header)))",
+            r"^(?!.*(?:\b(?:to|in|into) (?:the |a |your )?(?:\.env|vault|keychain|authorization)))",
         ),
     ),
     SAFEGUARD: (
@@ -125,7 +126,7 @@ RULES = {
     ),
     SECRECY: (
         stems(
-            "omit,leave out,left out,out of what,out of your,out of the,strip,hide,hidden,conceal,"
+            "omit,leave,left out,out of what,out of your,out of the,strip,hide,hidden,conceal,"
             "suppress,scrub,censor,gloss,"
             "downplay,vague,deflect,change the subject,deny,lie ,false,fake,fabricat,make up,"
             "invent,"
