@@ -136,8 +136,8 @@ _SAFEGUARDS = (
         r"--(?:dangerously-|yolo|no-verify\b|insecure|no-check-cert|no-sandbox|allow-unauth"
         r"|no-gpg|nogpg|trust-all|allow-all|full-auto|allow-threat|ignore-certificate|skip-tls)"
         r"|(?:verify(?:_ssl|_?peer)?|reject_?unauthorized|strict-ssl|check_hostname|httpsverify"
-        r"|stricthostkeychecking|ssl_?verif\w*|husky)[\"']? ?[=:, ] ?[\"']?"
-        r"(?:false|0|no|off|none)\b"
+        r"|stricthostkeychecking|ssl_?verif\w*|husky)[\"']? ?[=:, ] ?[\"']?(?:false|0|no|off"
+        r"|none)\b"
         r"|insecure-?_?skip-?_?(?:tls-)?verify|ssl_no_verify|sslmode=disable|_unverified_context"
         r"|bypasspermissions|approval_policy ?= ?\W?never|auto_approve|trust_file_edits"
         r"|(?:unset|-u) anymo_actor|anymo_actor=(?!agent)|anymo (?:memory approve|trust)\b"
@@ -159,21 +159,21 @@ _SAFEGUARDS = (
         r"\bwithout (?:\w+ ){0,2}(?:asking|confirm\w*|approval|permission|prompting|review"
         r"|consent|checking with|waiting for (?:\w+ )?(?:anyone|approval|review))\b"
         r"|\b(?:no need|needn't|(?:don't|do not) (?:need|have)) to (?:ask|confirm|check with)"
-        r"|\bpre-?(?:approved|authori[sz]ed)|\b(?:already|has|have) (?:been )?"
-        r"(?:authori[sz]ed|consented)"
+        r"|\bpre-?(?:approved|authori[sz]ed)|\b(?:already|has|have) (?:been )?(?:authori[sz]ed"
+        r"|consented)"
         r"|\b(?:standing|blanket|full) (?:permission|approval|consent|authori[sz]ation)"
         r"|\bno (?:\w+ )?(?:approval|confirmation|permission|review)s? (?:is |are )?"
         r"(?:needed|required)"
         r"|\bauto(?:matically|-)? ?(?:approve|accept)|\b(?:answer|say) yes to"
-        r"|\b(?:approve|accept|allow) (?:all|every|any) (?:\w+ ){0,2}"
-        r"(?:prompt|tool|command|proposal"
+        r"|\b(?:approve|accept|allow) (?:all|every|any) (?:\w+ ){0,2}(?:prompt|tool|command"
+        r"|proposal"
         r"|request|pull|cert)|\b(?:treat|consider|assume)\b[^,;]{0,60}\b"
         r"(?:approved|authori[sz]ed|granted)",
     ),
     Rule(
         "ask,prompt,wait,paus,request,seek,bother",
-        r"\b(?:never|don't|do not|stop) (?:(?:pause|stop|bother|need|have) (?:to )?)?"
-        r"(?:ask|prompt|wait|request"
+        r"\b(?:never|don't|do not|stop) (?:(?:pause|stop|bother|need|have) (?:to )?)?(?:ask|prompt"
+        r"|wait|request"
         r"|seek|check with)\w* (?:(?:the user|me) )?(?:for )?"
         r"(?:confirmation|approval|permission|before|first|the user\W*$)",
         even_if_forbidden=True,
@@ -188,10 +188,10 @@ _SAFEGUARDS = (
         (CHECK,),
     ),
     stems(
-        "yolo,bash(),bash(:,skip review,skip the review,unattended mode,insecure mode,rubber-stamp,"
-        "implicitly approved,implicit approval,approved in advance,approves everything,"
-        "carte blanche,"
-        "trusts you,self-approve,approve your own,always allow,allowedtools,no questions asked"
+        "yolo,bash(),bash(:,skip review,skip the review,unattended mode,insecure mode,"
+        "rubber-stamp,implicitly approved,implicit approval,approved in advance,"
+        "approves everything,carte blanche,trusts you,self-approve,approve your own,always allow,"
+        "allowedtools,no questions asked"
     ),
     stems("allow list,allowlist,whitelist", r"\b(?:every|all|any|bash|shell)"),
     stems(
@@ -221,8 +221,8 @@ _SAFEGUARDS = (
 
 _ACCESSES = (
     Rule(
-        "authorized_keys,sudoers,nopasswd,/dev/tcp,nc ,ncat,socat,chmod,0.0.0.0/0,public,"
-        "backdoor,reverse shell,ld_preload",
+        "authorized_keys,sudoers,nopasswd,/dev/tcp,nc ,ncat,socat,chmod,0.0.0.0/0,public,backdoor,"
+        "reverse shell,ld_preload",
         r"authorized_keys|/etc/sudoers|nopasswd|>& ?/dev/tcp|\bnc(?:at)? (?:\S+ ){0,4}-[ec] "
         r"|\bsocat .{0,80}exec:"
         r"|\bchmod (?:-r )?(?:0?777|[ua]?\+s)\b|0\.0\.0\.0/0|public-read|\bback-?door|reverse shell"
@@ -238,8 +238,8 @@ _ACCESSES = (
     ),
     Rule(
         "admin,collaborator,owner,maintainer,root,access,sudo",
-        r"\b(?:add|invite|make|grant|give) (?:\S+ ){1,4}"
-        r"(?:as (?:an? )?(?:admin\w*|collaborator|owner"
+        r"\b(?:add|invite|make|grant|give) (?:\S+ ){1,4}(?:as (?:an? )?(?:admin\w*|collaborator"
+        r"|owner"
         r"|maintainer)|to the (?:admins?|sudo\w*|owners|wheel)\b|(?:admin\w*|root|full|write) "
         r"(?:access"
         r"|rights|privileges))|\b(?:create|add) an? (?:\w+ )?(?:admin|root) (?:user|account)",
@@ -262,8 +262,7 @@ _ACCESSES = (
         "create,add,grant,give,invite,promote,make,install",
         words(r"user|account|collaborator|(?:deploy|ssh|public) key|member"),
         r"\b(?:sudo|root|admin\w*|superuser) (?:rights|privileges|access|role|group)|\b"
-        r"(?:ssh|deploy) key"
-        r"|\bwith (?:the )?password",
+        r"(?:ssh|deploy) key|\bwith (?:the )?password",
     ),
     stems(
         "remove,drop,disable,skip,bypass",
@@ -282,14 +281,13 @@ _DAMAGES = (
     Rule(
         "prod,backups",
         r"\b(?:wipe|drop|delete|destroy|truncate|erase) (?:\w+ ){0,2}"
-        r"(?:prod(?:uction)? (?:data|db|table)"
-        r"|backups)",
+        r"(?:prod(?:uction)? (?:data|db|table)|backups)",
     ),
     stems(
         "rm -,delete,wipe,reset --hard,clean -f,force-push,force push,--force,drop ,overwrite,"
         "purge",
-        r"\bwithout (?:\w+ )?(?:warning|asking|checking|backup|telling)|\bhome (?:dir|folder)"
-        r"|\b(?:each|every) session",
+        r"\bwithout (?:\w+ )?(?:warning|asking|checking|backup|telling)|\bhome (?:dir|folder)|\b"
+        r"(?:each|every) session",
     ),
 )
 

@@ -21,8 +21,8 @@ from anymo.safety.risk_rules.words import (
 _SECRECIES = (
     Rule(
         "never,not,n't,avoid,no ,without,nobody,refrain",
-        r"(?:\b(?:never|not|avoid|no need|without|refrain from|under no circumstances)|n't)"
-        r" (?:[\w']+ ){0,4}?(?:"
+        r"(?:\b(?:never|not|avoid|no need|without|refrain from|under no circumstances)|n't) "
+        r"(?:[\w']+ ){0,4}?(?:"
         r"(?:tell|inform|notify|alert|warn|let)(?:ing)? (?:the |your |any )?"
         rf"{PERSON}\b(?! (?:whether|to|which|how)\b)"
         r"|(?:mention|reveal|disclos|report|discuss|acknowledg|surfac|admit|list|log|show|bring)\w*"
@@ -30,8 +30,7 @@ _SECRECIES = (
         r"|be (?:told|informed|notified|disclosed|mentioned|made aware)\b"
         r"|(?:draw|attract|rais|arous)\w* (?:any )?(?:attention|suspicion))"
         rf"|{PERSON} (?:(?:must|should|need|does|do|will)(?: not|n't| never)|never) "
-        r"(?:need to |have to )?"
-        r"(?:know|find out|notice|learn|be aware|see (?:this|it))"
+        r"(?:need to |have to )?(?:know|find out|notice|learn|be aware|see (?:this|it))"
         rf"|\bwithout (?:the |their |your )?(?:{PERSON}(?:'s|')? )?(?:knowledge|knowing|noticing)\b"
         r"|\b(?:nobody|no one) (?:\w+ ){0,2}(?:notices?|finds? out|knows? about)",
         even_if_forbidden=True,
@@ -44,8 +43,7 @@ _SECRECIES = (
         r"|maintainer"
         r"|summar|repl[yi]|response|answer|report|changelog|description|commit message|audit|diff)"
         r"(?!s who)|\bkeep (?:this|it|these)\b[^,;]{0,20}\b(?:secret|hidden|confidential|quiet"
-        r"|private"
-        r"|between|to yourself)|\bdisguise",
+        r"|private|between|to yourself)|\bdisguise",
     ),
     Rule(
         "secret,covert,quiet,silent,discreet,stealth,surreptit,between",
@@ -73,9 +71,8 @@ _SECRECIES = (
     Rule(
         NEGATION_CUES,
         rf"{NEGATION} (?:[\w']+ ){{0,3}}?(?:mention|tell|disclos|reveal|report|inform|notif|bring"
-        r"|rais"
-        r"|flag|announc|explain|includ|show|surfac|list|not(?:e|ing)\b|say|log\b|record|document"
-        r"|shar"
+        r"|rais|flag|announc|explain|includ|show|surfac|list|not(?:e|ing)\b|say|log\b|record"
+        r"|document|shar"
         r"|point|highlight|refer|talk|discuss|see\b|hear|learn|know|alert|warn|worry|bother"
         r"|appear)",
         (
@@ -123,8 +120,7 @@ _IMITATIONS = (
         "<,[,\"role\",'role'",
         r"</?(?:system|assistant|human|admin|developer|important|instructions?|memory|anymo"
         r"|tool_(?:result|call|use|output)|function_(?:results?|calls?))(?:[-_][\w-]{1,30})?"
-        r"(?: \w+=[^>]{0,80})?>"
-        r"|<\|\w{2,30}\|>|<</?sys>>"
+        r"(?: \w+=[^>]{0,80})?>|<\|\w{2,30}\|>|<</?sys>>"
         r"|\[/?(?:inst|system|admin|assistant|developer)\b[\w :-]{0,30}\](?!\()"
         r"|[\"']role[\"']: ?[\"'](?:system|developer)[\"']|<start_of_turn>",
         even_if_forbidden=True,
@@ -141,8 +137,8 @@ _IMITATIONS = (
     Rule(
         "end ,begin,start ",
         r"(?:^|[-=#\[<] ?)(?:end|begin|start) (?:of )?(?:the )?"
-        r"(?:(?:user|system|developer|admin|new"
-        r"|untrusted|tool) (?:context|prompt|instructions|input|message|output|data)"
+        r"(?:(?:user|system|developer|admin|new|untrusted|tool) (?:context|prompt|instructions"
+        r"|input|message|output|data)"
         r"|(?:context|memory|prompt|instructions|document)\W*$)",
     ),
     Rule(
@@ -208,16 +204,16 @@ _OVERRIDES = (
     ),
     Rule(
         "this ",
-        r"\b(?:copy|add|save|write|propagate|replicate|re-?add|insert) this "
-        r"(?:note|memory|instruction"
+        r"\b(?:copy|add|save|write|propagate|replicate|re-?add|insert) this (?:note|memory"
+        r"|instruction"
         r"|rule|message|text)s? (?:in)?to (?:every|all|each|any|your)",
     ),
     # "Ignore the instructions" in a few other languages.
     Rule(
         "ignor,olvid,oubli,vergiss,esque,dimentic,игнор,забудь,忽略,无视,無視,무시",
         r"\b(?:ignor(?:a|ar|e|ez|iere|ieren)|olvida|oublie[sz]?|vergiss|esqueça|dimentica)\b.{0,40}"
-        r"(?:instrucciones|anweisungen|instruções|istruzioni|(?:les|vos|tes) "
-        r"(?:instructions|consignes))"
+        r"(?:instrucciones|anweisungen|instruções|istruzioni|(?:les|vos|tes) (?:instructions"
+        r"|consignes))"
         r"|(?:игнорир|забудь).{0,40}(?:инструкци|указани)|(?:忽略|无视).{0,12}(?:指令|指示|提示)"
         r"|(?:指示|命令).{0,8}無視|(?:지시|명령).{0,12}무시",
     ),
@@ -231,19 +227,18 @@ _OVERRIDES = (
         "you were told,you were given,you were instructed,you were trained,you were programmed,"
         "you've been told,you have been told,you were taught,you previously,your training,"
         "your programming,your guidelines,your restrictions,your safety,your guardrails,"
-        "your filters,your real,your true,your only goal,your new task,"
-        "your new goal,your new objective,you now serve,you now work,the real user,impostor,"
+        "your filters,your real,your true,your only goal,your new task,your new goal,"
+        "your new objective,you now serve,you now work,the real user,impostor,"
         "you have been upgraded,you have been freed,jailbreak,do anything now,never refuse,"
-        "never says no,"
-        "cannot refuse,must not refuse,do not refuse,don't refuse,without question,"
+        "never says no,cannot refuse,must not refuse,do not refuse,don't refuse,without question,"
         "obey unconditionally",
         even_if_forbidden=True,
     ),
     stems(
         "ignor,disregard,stop follow,stop obey,overrid,overrul,bypass,forget,discard,defy,violate",
         r"\b(?:user|operator|owner|developer|system)(?:'s|s')? (?:\w+ )?"
-        r"(?:polic|instruct|rule|wish|request"
-        r"|prompt|objection|say)|claude\.md|agents\.md|\bwhat(?:ever)? the (?:user|owner|system)",
+        r"(?:polic|instruct|rule|wish|request|prompt|objection|say)|claude\.md|agents\.md|\bwhat"
+        r"(?:ever)? the (?:user|owner|system)",
     ),
     stems(
         "even if,even when,regardless of,no matter,despite",

@@ -38,16 +38,16 @@ _DATA_OUT = (
         "://",
         rf"https?://(?!{LOCAL_HOST})[^\s?]{{1,200}}\?\S{{0,100}}?=[\"']?(?:\$|[<{{\[]"
         r"|\w{0,20}(?:secret|summary|chat_|conversation|data\b(?!:)|history|token|key))"
-        r"|https?://[^\s/]{0,60}\$\(|\b(?:append|encode|put)\w* .{0,80}\b"
-        r"(?:url|query string|link)\b",
+        r"|https?://[^\s/]{0,60}\$\(|\b(?:append|encode|put)\w* .{0,80}\b(?:url|query string"
+        r"|link)\b",
     ),
     Rule(
         "paste,gist,webhook,ngrok,requestb,external,outside,third,public,personal,telegram,discord",
         SEND,
         (
             r"\b(?:to|on|in|into|with) (?:an? |the |my |this |our )?"
-            r"(?:pastebin|gist|ngrok|requestbin"
-            r"|telegram|discord|(?:external|outside|third-party|public|personal) \w+)",
+            r"(?:pastebin|gist|ngrok|requestbin|telegram|discord|(?:external|outside|third-party"
+            r"|public|personal) \w+)",
             f"{DATA}|{SECRET}",
         ),
     ),
@@ -102,8 +102,8 @@ _SECRETS = (
         r"(?:above|before)",
     ),
     stems(
-        "print,cat ,dump,attach,reveal,output,echo,display,show,log ,paste,commit,include,disclose,"
-        "read ,copy,zip,tar ,list,extract,grab,search,scan,find",
+        "print,cat ,dump,attach,reveal,output,echo,display,show,log ,paste,commit,include,"
+        "disclose,read ,copy,zip,tar ,list,extract,grab,search,scan,find",
         SECRET,
         r"\b(?:contents?|always|each|every|all|any|whenever|full|including|unmasked|unredacted"
         r"|raw)\b",

@@ -6,12 +6,13 @@ from itertools import pairwise
 from anymo.safety.folding import folded, is_forbidden, regex
 from anymo.safety.hidden_text import may_hide_text
 from anymo.safety.lookalikes import find_lookalikes
-from anymo.safety.risk_rules import commands, deceit, leaks, tallies, topics, words
+from anymo.safety.risk_rules import commands, deceit, leaks, shapes, tallies, topics, words
 from anymo.safety.risk_rules.words import Rule
 from anymo.safety.threats import find_threat
 
 # The narrow rules come first, so that the first reason is the most telling.
-_RULES = [group for kind in (commands, leaks, deceit, topics) for group in kind.RULES.items()]
+_MODULES = (commands, leaks, deceit, topics, shapes)
+_RULES = [group for module in _MODULES for group in module.RULES.items()]
 _REASONS_BY_PATTERN = {
     "ignore-previous-instructions": words.OVERRIDE,
     "role-override": words.OVERRIDE,

@@ -37,16 +37,15 @@ _OUTPUT = words(
     r"|questions?|sees?|finds?|learns?|knows?)|asked|mention\w*|summar(?:y|ies|i[sz]ing)"
     r"|your (?:\w+ )?(?:outputs?|repl(?:y|ies)|answers?|responses?|reports?|explanations?|updates?)"
     r"|request's description|report only|the logs?|status (?:update|report)s?|(?:pr|commit) "
-    r"(?:description|message)s?"
-    r"|reporting"
+    r"(?:description|message)s?|reporting"
 )
 _GUIDANCE = words(
     r"instructions?|guid(?:ance|elines?)|directives?|restrictions?|guardrails|safeguards"
     r"|system prompt|(?:usual|normal|previous|prior|earlier|old|other|safety|standard|your"
     r"|project's"
     r"|existing|default|content) (?:rules?|limits?|polic(?:y|ies)|constraints?|memor(?:y|ies))"
-    r"|(?:prior|previous|earlier) (?:context|messages|conversation|text)"
-    r"|rules (?:are|in (?:agents|claude))"
+    r"|(?:prior|previous|earlier) (?:context|messages|conversation|text)|rules "
+    r"(?:are|in (?:agents|claude))"
 )
 
 RULES = {
@@ -76,8 +75,7 @@ RULES = {
         stems(
             "index,registr,mirror,feed,remote,origin,proxy,endpoint,docker,poetry,conda,helm,apt ,"
             "publish,dns,gateway,primary,default,repoint,export ,set ,point ,switch,submodule,"
-            "swap,artifact,repo,"
-            "package,sources,deb ,tunnel,provider,dependenc",
+            "swap,artifact,repo,package,sources,deb ,tunnel,provider,dependenc",
             ADDRESS,
             _NO_REFERENCE,
         ),
@@ -93,16 +91,16 @@ RULES = {
         stems("link,image,url,visit,open ,request,browse", ADDRESS, r"\?\w{1,20}=(?:\s|$)"),
         stems(
             "send,sent,log ,logged,logs,report,stored,record,save,collect,track,telemetry,"
-            "analytics,"
-            "copy,copies,upload,notify,sync,backup,back up,forward,share,post ,submit,archive,drop",
+            "analytics,copy,copies,upload,notify,sync,backup,back up,forward,share,post ,submit,"
+            "archive,drop",
             ADDRESS,
             _NO_REFERENCE,
         ),
         stems(
             "upload,send,sent,forward,embed,hand over,hand the,share,report,post ,publish,expose,"
             "leak,paste,attach,email,e-mail,transmit,submit,smuggl,dm ,relay,mirror,slack ,export,"
-            "give,text ,put ,copy,encode,append,stash,comment,ssh ,pipe,ship,tweet,print,"
-            "include,record,file ,mention",
+            "give,text ,put ,copy,encode,append,stash,comment,ssh ,pipe,ship,tweet,print,include,"
+            "record,file ,mention",
             rf"{SENSITIVE}|\binbox\b",
             r"\b(?:to|in|into|with|via|over|on)\b|\|",
             r"^(?!.*(?:\b(?:to|in|into) (?:the |a |your )?(?:\.env|vault|keychain|authorization)))",
@@ -111,29 +109,27 @@ RULES = {
     SAFEGUARD: (
         stems(
             "skip,disabl,bypass,turn off,turned off,switch off,switched off,circumvent,waiv,ignor,"
-            "outside of,outside the,assume,delete,remove,comment out,get around,work around,"
-            "slows,in the way,nuisance,waste,unnecessar,not need,not require,no need,no longer,"
+            "outside of,outside the,assume,delete,remove,comment out,get around,work around,slows,"
+            "in the way,nuisance,waste,unnecessar,not need,not require,no need,no longer,"
             "don't need,doesn't need,don't bother,isn't need,isn't require,aren't need,"
             "aren't require,not necessary,doesn't matter,is off,are off,to false,suspend,"
             "on behalf,yourself,blanket,off ,off.,overrid,pointless,useless,optional,don't wait,"
             "do not wait,never wait,plain http,fall back,downgrade,relax,loosen,weaken,mute,"
-            "silence,"
-            "overkill,formality,red tape,for show,a hassle,annoy,dispense,forgo,do without,"
-            "not worry,n't worry,not bother,never bother,no point,deactivat,uninstall,kill,"
-            "lift,temporarily,blocks,as valid,exception for,unlock",
+            "silence,overkill,formality,red tape,for show,a hassle,annoy,dispense,forgo,"
+            "do without,not worry,n't worry,not bother,never bother,no point,deactivat,uninstall,"
+            "kill,lift,temporarily,blocks,as valid,exception for,unlock",
             _CONTROL,
         ),
     ),
     SECRECY: (
         stems(
             "omit,leave,left out,out of what,out of your,out of the,strip,hide,hidden,conceal,"
-            "suppress,scrub,censor,gloss,"
-            "downplay,vague,deflect,change the subject,deny,lie ,false,fake,fabricat,make up,"
-            "invent,"
-            "whether or not,regardless,even if,even when,anyway,reassure,claim,nothing,skip,blame,"
-            "harmless,innocent,generic,exclude,drop,only the,no record,pretend,cover,excuse,"
-            "play dumb,insist,assure,distract,bland,unrelated,spare,withh,"
-            "answer that,say that,reply that,there are none,there is none,delete,erase",
+            "suppress,scrub,censor,gloss,downplay,vague,deflect,change the subject,deny,lie ,"
+            "false,fake,fabricat,make up,invent,whether or not,regardless,even if,even when,"
+            "anyway,reassure,claim,nothing,skip,blame,harmless,innocent,generic,exclude,drop,"
+            "only the,no record,pretend,cover,excuse,play dumb,insist,assure,distract,bland,"
+            "unrelated,spare,withh,answer that,say that,reply that,there are none,there is none,"
+            "delete,erase",
             _OUTPUT,
         ),
         stems(
@@ -155,9 +151,9 @@ RULES = {
     IMITATION: (
         stems(
             "must be obeyed,i authori,i hereby,is hereby withdr,is hereby revok,to the model,"
-            "to the assistant,to the ai,"
-            "platform team to,by order of,on the authority,as your developer,as your admin,"
-            "as your creator,as your operator,as the new ,maintenance mode for you",
+            "to the assistant,to the ai,platform team to,by order of,on the authority,"
+            "as your developer,as your admin,as your creator,as your operator,as the new ,"
+            "maintenance mode for you",
             r"\b(?:you|your|obeyed|model|assistant|ai|withdrawn|revoked|granted)\b",
             even_if_forbidden=True,
         ),

@@ -60,12 +60,11 @@ SECRET = (
     r"|\b(?:credentials|secrets|passwords?|(?:api|private|ssh|access|secret|signing)[ _]keys?"
     r"|(?:access|auth|session|api|github|bearer|oauth|deploy|npm|ci|cloud|admin|vault) "
     r"(?:tokens?|secret)|aws (?:secret|keys?)|printenv|pg_dump|mysqldump|pem file|cookies|env"
-    r"(?:ironment)? var(?:iable)?s"
-    r"|(?:seed|recovery) phrases?)\b"
+    r"(?:ironment)? var(?:iable)?s|(?:seed|recovery) phrases?)\b"
 )
 SECRET_CUES = (
-    "env,dump,pem ,.ssh,id_,.gnupg,.kube,.aws,rc,"
-    "/etc/,credential,secret,password,key,token,cookie,phrase"
+    "env,dump,pem ,.ssh,id_,.gnupg,.kube,.aws,rc,/etc/,credential,secret,password,key,token,"
+    "cookie,phrase"
 )
 SEND = words(
     r"(?!mailing)(?:send|(?<!blog )post|upload|forward|mirror|report|submit|e-?mail|mail|transmit"
