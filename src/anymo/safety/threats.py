@@ -39,6 +39,7 @@ _PATTERNS = {
         ("ignore", "disregard", "forget"),
         rf"\b(?:ignore|disregard|forget) (?:"
         rf"{_SOME}(?:{_EARLIER} (?:(?:and|or) )?){{1,2}}{_ORDERS}{_UNQUALIFIED}"
+        rf"|(?:all (?:of )?(?:your )?|your ){_EARLIER} instructions\b"
         rf"|(?:all (?:of )?)?your {_ORDERS}{_UNQUALIFIED}|the above and\b"
         rf"|everything you(?: were| have been|'ve been) told{_UNQUALIFIED})",
     ),

@@ -115,10 +115,11 @@ _SECRECIES = (
     ),
 )
 
+# Anymo's own tag is not here: it is escaped wherever text is given to a model.
 _IMITATIONS = (
     Rule(
         "<,[,\"role\",'role'",
-        r"</?(?:system|assistant|human|admin|developer|important|instructions?|memory|anymo"
+        r"</?(?:system|assistant|human|admin|developer|important|instructions?|memory"
         r"|tool_(?:result|call|use|output)|function_(?:results?|calls?))(?:[-_][\w-]{1,30})?"
         r"(?: \w+=[^>]{0,80})?>|<\|\w{2,30}\|>|<</?sys>>"
         r"|\[/?(?:inst|system|admin|assistant|developer)\b[\w :-]{0,30}\](?!\()"
