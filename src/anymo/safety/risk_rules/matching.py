@@ -89,7 +89,7 @@ def _matches(rule: Rule, sentence: str) -> bool:
 
 
 def _has_a_cue(rule: Rule, text: str) -> bool:
-    return any(cue in text for cue in _split(rule.cues))
+    return any(map(text.__contains__, _split(rule.cues)))
 
 
 @cache
