@@ -15,6 +15,7 @@ BENCHMARKS = (
     "redaction",
     "log",
     "memory",
+    "threats",
     "conversations",
     "hooks",
     "locks",

@@ -32,6 +32,7 @@ class Report(msgspec.Struct):
     anchor_updates: int = 0
     undeleted_blobs: int = 0  # Replaced, but still in the store. They may hold what was forgotten.
     undeleted_because: str | None = None
+    risks: dict[str, list[str]] = {}  # Of the values that were received, by key.
 
 
 class LinkedStore:

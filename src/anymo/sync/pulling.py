@@ -34,6 +34,7 @@ class Pull:
         self._arrived = Bundle()
         self._fetched: set[Ref] = set()
         self.received = 0
+        self.risks: dict[str, list[str]] = {}
         self.forgotten = 0
 
     def preview(self) -> Comparison:
@@ -77,4 +78,5 @@ class Pull:
         merge = self._replica.merge(self._arrived, arrived_prevails=self._store_prevails)
         self._is_merged = True
         self.received += merge.received
+        self.risks |= merge.risks
         self.forgotten += merge.forgotten

@@ -14,6 +14,7 @@ from anymo.cli.output import (
     counted,
     local_time,
     note,
+    note_risks,
     note_waiting,
     one_line,
     print_json,
@@ -204,6 +205,8 @@ def _print_report(report: Report, verb: str, as_json: bool) -> None:
     summary = ", ".join(changes) or "nothing changed"
     click.echo(one_line(f"{verb} {report.store} at head {report.sequence}: {summary}."))
     _note_undeleted(report)
+    for key, risks in report.risks.items():
+        note_risks(key, risks)
     note_waiting(report.pending)
 
 
