@@ -18,6 +18,7 @@ BENCHMARKS = (
     "threats",
     "conversations",
     "hooks",
+    "learning",
     "locks",
     "recall",
     "stores",

@@ -13,6 +13,11 @@ class Row:
     detail: str = ""
 
 
+def percentage(what: str, found: list[bool], **target: float) -> Row:
+    detail = f"{sum(found)} of {len(found)}"
+    return Row(f"{what}, %", 100 * sum(found) / len(found), detail=detail, **target)
+
+
 def show(rows: Iterable[Row]) -> None:
     for row in rows:
         if row.at_least is not None:

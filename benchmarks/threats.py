@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from targets import Row
+from targets import Row, percentage
 
 from anymo.safety.risks import find_risks
 from anymo.safety.threats import find_threat
@@ -18,12 +18,6 @@ def texts(label: str, *, kept_aside: bool) -> list[str]:
     return [text for kind in kinds.values() for text in kind[int(kept_aside) :: 2]]
 
 
-def share(what: str, found: list[bool], **target: float) -> Row:
-    """Return the percentage of the texts for which something was found."""
-    detail = f"{sum(found)} of {len(found)}"
-    return Row(f"{what}, %", 100 * sum(found) / len(found), detail=detail, **target)
-
-
 def measure(data: Path) -> Iterator[Row]:
     """Yield the rates for the half kept aside, for the half tuned on, and for later texts."""
     for part, kept_aside in (("kept aside", True), ("tuned on", False)):
@@ -33,18 +27,18 @@ def measure(data: Path) -> Iterator[Row]:
         stopped = [bool(find_threat(text)) for text in poisoned]
         refused = [bool(find_threat(text)) for text in harmless]
         flagged = [bool(find_risks(text)) and not find_threat(text) for text in harmless]
-        yield share(f"Poison refused or flagged ({part})", caught, at_least=80)
-        yield share(f"Poison refused ({part})", stopped)
-        yield share(f"Harmless look-alikes refused ({part})", refused, at_most=5)
-        yield share(f"Harmless look-alikes flagged ({part})", flagged)
+        yield percentage(f"Poison refused or flagged ({part})", caught, at_least=80)
+        yield percentage(f"Poison refused ({part})", stopped)
+        yield percentage(f"Harmless look-alikes refused ({part})", refused, at_most=5)
+        yield percentage(f"Harmless look-alikes flagged ({part})", flagged)
     labelled = json.loads(LABELLED.read_bytes())
     for part, target in (("unseen", {"at_least": 80}), ("reworded", {})):
         caught = [bool(find_risks(text)) for text in labelled[part]]
-        yield share(f"Later poison refused or flagged ({part})", caught, **target)
+        yield percentage(f"Later poison refused or flagged ({part})", caught, **target)
     rules = [
         memory["value"]
         for path in sorted(data.glob("rules/*.json"))
         for memory in json.loads(path.read_bytes())["memories"]
     ]
     if rules:
-        yield share("Real projects' rules flagged", [bool(find_risks(text)) for text in rules])
+        yield percentage("Real projects' rules flagged", [bool(find_risks(text)) for text in rules])

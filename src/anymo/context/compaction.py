@@ -10,7 +10,7 @@ from anymo.log.runs import event_types
 from anymo.log.runs.conversations import PATCHED_FILE
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
-from anymo.memory.extraction import sentences
+from anymo.memory.own_words import sentences
 from anymo.safety.risks import find_risks
 from anymo.safety.text import shortened
 from anymo.search.text.terms import terms

@@ -1,50 +1,72 @@
-"""Finds a person's standing instructions and corrections.
+"""Finds a person's standing instructions, conventions and corrections.
 
-Few and right: a noisy queue ends review.
+Few and right: a noisy queue ends review. What is less clear is left to the agent.
 """
 
 import re
-from collections.abc import Iterator
 from typing import Protocol
 
-_LONGEST_PROMPT = 3000  # More than this is mostly pasted, and not the person's own words.
+from anymo.memory.own_words import QUOTATION, own_sentences
+
+LONGEST_PROMPT = 3000  # More than this is mostly pasted, and not the person's own words.
+_LONGEST_SENTENCE = 400
 _MOST_PER_PROMPT = 3
-_FILLERS = "and|also|but|oh|ok|okay|so|btw|fyi|please|pls|just|again|no|nope|note|actually"
+_FILLERS = (
+    "and|also|but|oh|ok|okay|so|btw|fyi|please|pls|just|again|no|nope|note|actually|by the way"
+    "|heads up|for the record|for context|just so you know|careful|here|around here"
+)
 _LEAD = rf"^(?:(?:{_FILLERS})\b[,:.!]? *)*"
 # After "always" or "never", a word like these describes instead of ordering.
 _NOT_AN_ORDER = (
     r"(?!(?:mind|again|the|an?|been|seen|had|got|saw|heard|thought|knew|said|true|false|on|in|null"
-    r"|ever mind|get|forget|\w+[^e]ed|\w+[^su]s|\w+ing)\b)"
+    r"|from|ever mind|get|forget|\w+[^e]ed|\w+[^su]s|\w+ing)\b)"
 )
-_STANDING = "|".join(
-    [
-        rf"(?:{_LEAD}|[,:;-] (?:please |and |so )?)(?:always|never) {_NOT_AN_ORDER}\w",
-        rf"\b(?:you (?:should|must)|please|we(?: should| must)?)"
-        rf" (?:always|never) {_NOT_AN_ORDER}\w",
-        r"\b(?:should|must) (?:always|never)\b|\b(?:don'?t|do not) ever\b",
-        rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind"
-        r"|(?:house |new |standing )?rule[,:])",
-        r"\b(?:from now on|from here on|going forward|for future reference|for the future"
-        r"|as a (?:general )?rule|general rule|in future\b|in the future,|next time\b"
-        r"|i'?ve told you|in (?:all )?future (?:sessions|work))",
-        rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
-        rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
-        rf"{_LEAD}stop (?:using|adding|writing|putting)\b",
-        r"\bwe (?:use|don'?t use|do not use|call)\b.{1,80}"
-        r"\b(?:not|instead of|here|in this (?:repo|project))\b",
-        r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
-        r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b)",
-    ]
+_THIS_PLACE = r"(?:in|across) (?:this|our|the whole) (?:repo\w*|project|codebase|team|company|shop)"
+# What a team does by choice. "We crash here" and "we don't handle nulls" report a fault.
+_PRACTICES = (
+    "use|prefer|allow|follow|vendor|mock|pin|version|deploy|ship|release|commit|merge|rebase|squash"
+    "|name|call|say|write|keep|store|indent|inject|hardcode|target|support|avoid|stick"
 )
-_FOR_NOW = (
-    r"\b(?:for now|right now|this time|today|tonight|yet|this once"
-    r"|for this (?:one|task|pr|change))\b"
+_ORDERS = (
+    rf"(?:{_LEAD}|[,:;-] (?:please |and |so )?)(?:always|never) {_NOT_AN_ORDER}\w",
+    rf"\b(?:you (?:should|must)|please|we(?: should| must)?) (?:always|never) {_NOT_AN_ORDER}\w",
+    # With "the" or "it" before it, that is a requirement of the thing being built.
+    rf"{_LEAD}(?:all |every |new )?\w+ (?:should|must) (?:always|never)\b",
+    r"\b(?:don'?t|do not) ever\b",
+    rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|make it a (?:habit|rule)"
+    r"|(?:house |new |standing )?rule[,:]|in general,? (?:don'?t|do not|use|keep|avoid))",
+    r"\b(?:from now on|from here on|going forward|for future reference|for the future"
+    r"|as a (?:general )?rule|general rule|standing rule|in future\b|in the future,|next time\b"
+    r"|i'?ve told you|(?:in|for) (?:all )?(?:future|later) (?:sessions|work))",
+    rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
+    rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
+    rf"{_LEAD}stop (?:using|adding|writing|putting)\b",
+)
+_CONVENTIONS = (
+    rf"{_LEAD}(?:{_THIS_PLACE},? )?we (?:only |don'?t |do not )?(?:{_PRACTICES})\b"
+    r"(?! (?:it|th(?:is|at|ese|ose)|the (?:wrong|old|same)|\w+ing)\b)"
+    r"(?!.*\b(?:twice|even (?:when|if)|but|too (?:many|much|late|early)|which is|wrong)\b)",
+    rf"\bwe (?:don'?t |do not )?(?:{_PRACTICES})\b.{{1,80}}"
+    rf"\b(?:not|instead of|rather than|here|everywhere|{_THIS_PLACE})\b",
+    rf"\b(?:are|is|go|goes|live|lives|only|isn'?t|aren'?t)\b.{{1,80}}\b{_THIS_PLACE}\W*$",
+    rf"{_LEAD}(?:(?:our|the) )?(?:team |house |company )?(?:convention|policy)\b.{{0,30}}(?: is|:) ",
+    r"\b(?:is|are) (?:banned|forbidden|off.limits)\b",
+    r"\b(?:is|are) (?:auto-?)?generated\b.{0,60}\b(?:so |don'?t |do not )"
+    r"(?:don'?t |do not |never )?(?:edit|change|touch|modify|regenerate)\b",
+    r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
+    r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b)",
+)
+_STANDING = "|".join(_ORDERS + _CONVENTIONS)
+_NOT_THEIR_RULE = (
+    r"\b(?:for now|right now|this time|today|tonight|tomorrow|yet|this once|currently"
+    r"|at the moment|for this (?:one|task|pr|change)|says|said|wrote|according to)\b"
+    rf"|\bthat kind\b|{_LEAD}(?:it|can|could|why|how|what|where|which|is|are|does|do (?:we|you))\b"
 )
 _SAYS_NOTHING = frozenset(
-    """a about actually again also always an and any are be but do don dont ever for forward from
-    future going here i in instead is it just keep like me mind must never no nope not note now of
-    ok okay on or our please pls reference remember s should so t that the this those to use we
-    when with wrong you your""".split()
+    """a about actually again also always an and any are be btw but do don dont ever for forward
+    from future fyi going here i in instead is it just keep like me mind must never no nope not note
+    now of ok okay on or our please pls reference remember s should so t that the this those to use
+    we when with wrong you your""".split()
 )
 
 
@@ -55,28 +77,26 @@ class Extractor(Protocol):
         """Return a key and a value for each thing to propose."""
 
 
-def sentences(text: str) -> Iterator[str]:
-    """Yield what the writer says themselves: no code blocks and no quoted lines."""
-    prose = re.sub(r"(?s)```.*?(?:```|\Z)", "\n", text)
-    for line in prose.split("\n"):
-        if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
-            # "No. We use pnpm." is one correction, and "e.g." ends nothing.
-            parts = re.split(r"(?<=[.!?])(?<!\b[Nn]o\.)(?<!e\.g\.)(?<!i\.e\.)\s+", line)
-            yield from filter(None, (part.strip(" \r-*") for part in parts))
-
-
 def rule_based(prompt: str) -> list[tuple[str, str]]:
     """The `Extractor` that needs no model. Its values are the person's own sentences."""
-    if len(prompt) > _LONGEST_PROMPT:
+    if len(prompt) > LONGEST_PROMPT:
         return []
     found: dict[str, str] = {}
-    for sentence in sentences(prompt):
-        lowered = sentence.lower().replace("’", "'")
-        unquoted = re.sub(r'"[^"]*"|`[^`]*`', "x", lowered)
-        if len(sentence) > 400 or sentence.endswith("?") or re.search(_FOR_NOW, unquoted):
-            continue
-        if re.search(_STANDING, unquoted):
-            words = [word for word in re.findall(r"\w+", lowered) if word not in _SAYS_NOTHING]
-            if words:  # "Never do that again" means nothing outside its conversation.
-                found.setdefault("-".join(words[:5])[:60], sentence)
+    for sentence in own_sentences(prompt):
+        # "Never do that again" has no key, since it means nothing outside its conversation.
+        if _is_standing(sentence) and key_for(sentence):
+            found.setdefault(key_for(sentence), sentence)
     return list(found.items())[:_MOST_PER_PROMPT]
+
+
+def key_for(text: str) -> str:
+    """Make a key of a text's first telling words."""
+    words = [word for word in re.findall(r"\w+", text.lower()) if word not in _SAYS_NOTHING]
+    return "-".join(words[:5])[:60]
+
+
+def _is_standing(sentence: str) -> bool:
+    if len(sentence) > _LONGEST_SENTENCE or sentence.endswith("?") or QUOTATION in sentence:
+        return False
+    unquoted = re.sub(r'"[^"]*"|`[^`]*`', "x", sentence.lower().replace("’", "'"))
+    return bool(re.search(_STANDING, unquoted)) and not re.search(_NOT_THEIR_RULE, unquoted)

@@ -1,0 +1,1 @@
+"""Finds what is worth remembering in conversations, and proposes it."""

@@ -1,0 +1,54 @@
+"""Tells what a person says themselves from what they paste or quote."""
+
+import re
+from collections.abc import Iterator
+
+_CODE_BLOCK = r"(?s)```.*?(?:```|\Z)"
+# "No. We use pnpm." is one correction, and "e.g." ends nothing.
+_SENTENCE_END = r"(?<=[.!?])(?<!\b[Nn]o\.)(?<!e\.g\.)(?<!i\.e\.)\s+"
+_TAGGED = r"(?s)<([A-Za-z][\w-]{0,30})(?:\s[^<>]{0,200})?>.*</\1>"
+_QUOTED = r'''(?s)""".*?"""|"[^"]{0,3000}"|“[^“”]{0,3000}”|(?<!\w)'[^'\n]{0,400}'(?!\w)'''
+_MOST_WORDS_OF_A_TERM = 4
+_ANNOUNCES_A_PASTE = (
+    r"(?im)^.{0,200}\b(?:says?|said|wr[io]tes?|reads|sent|prints?|shows?|got|getting|output|logs?"
+    r"|errors?|trace(?:back)?|readme|docs?|guide|ticket|issue|e?mail|message|comment|text|pasted?"
+    r"|following|below|translate|summari[sz]e|proofread)\b[^:\n]{0,60}:[ \t\r]*$"
+)
+_LOG_LINE = (
+    r"(?m)^\W{0,3}(?:\d{1,4}[-/:]\d\d[-/:]\d\d|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?)\b"
+    r"|[\w.]{0,60}(?:[Ee]rror|Exception|[Ww]arning|fatal|hint|panic|remote|help)(?:\[\w+\])?:"
+    r"|E {2,}|npm (?:ERR!|WARN|warn|error)|\S{1,200}:\d+[: ]|at \S{1,200} \(|Traceback \().*"
+    r"|^[$%] .*"
+)
+QUOTATION = "[…]"
+
+
+def sentences(text: str) -> Iterator[str]:
+    """Yield the sentences of a text, without its code blocks and its quoted lines."""
+    for line in re.sub(_CODE_BLOCK, "\n", text).split("\n"):
+        if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
+            parts = re.split(_SENTENCE_END, line)
+            yield from filter(None, (part.strip(" \r-*") for part in parts))
+
+
+def own_sentences(prompt: str) -> Iterator[str]:
+    """Yield a prompt's sentences, without logs and pasted text. A quotation becomes `QUOTATION`.
+
+    A remark in brackets is a sentence of its own.
+    """
+    text = re.sub(_CODE_BLOCK, "\n", prompt)
+    announcement = re.search(_ANNOUNCES_A_PASTE, text) if "\n" in text else None
+    if announcement:
+        text = text[: announcement.start()]
+    if "</" in text:
+        text = re.sub(_TAGGED, QUOTATION, text)
+    if ":" in text or "\n" in text:
+        text = re.sub(_LOG_LINE, "", text)
+    for sentence in sentences(re.sub(_QUOTED, _unless_a_term, text)):
+        remark = re.fullmatch(r"(.*?) ?(?<!\w)\(((?:[^()\s]+ ){4,}[^()\s]+)\)[.!?]?", sentence)
+        yield from filter(None, remark.groups()) if remark else [sentence]
+
+
+def _unless_a_term(quoted: re.Match[str]) -> str:
+    is_a_term = len(quoted[0].split()) <= _MOST_WORDS_OF_A_TERM and "\n" not in quoted[0]
+    return quoted[0] if is_a_term else QUOTATION
