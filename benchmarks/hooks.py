@@ -18,7 +18,7 @@ from targets import Row
 from anymo import Workspace
 from anymo.context.recall.given import Given
 from anymo.context.recall.records import Moment
-from anymo.memory.extraction import rule_based
+from anymo.learning.extraction import rule_based
 from anymo.safety.threats import find_threat
 
 LABELLED = json.loads(Path(__file__).with_name("prompts.json").read_bytes())

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from fit_hints import statements
 from targets import Row, percentage
 
+from anymo.learning.extraction import rule_based
 from anymo.learning.hints import may_be_lasting
-from anymo.memory.extraction import rule_based
-
-LABELLED = json.loads(Path(__file__).with_name("statements.json").read_bytes())
 
 
 def outcomes(prompts: list[str]) -> tuple[list[bool], list[bool]]:
@@ -23,12 +22,12 @@ def measure(data: Path) -> Iterator[Row]:
     projects = [json.loads(path.read_bytes()) for path in sorted(data.glob("rules/*.json"))]
     half = len(projects) // 2
     for part, some_projects in (("aside", projects[half:]), ("tuning", projects[:half])):
-        proposed, asked = outcomes(LABELLED[part]["lasting"])
+        proposed, asked = outcomes(statements(f"lasting-{part}"))
         noticed = [one or other for one, other in zip(proposed, asked, strict=True)]
         yield percentage(f"Lasting, proposed or asked ({part})", noticed, at_least=90)
         yield percentage(f"Lasting, proposed ({part})", proposed)
         ordinary = [prompt["text"] for each in some_projects for prompt in each["prompts"]]
-        for name, prompts in (("Projects'", ordinary), ("Passing", LABELLED[part]["passing"])):
+        for name, prompts in (("Projects'", ordinary), ("Passing", statements(f"passing-{part}"))):
             proposed, asked = outcomes(prompts)
             yield percentage(f"{name} prompts, proposed ({part})", proposed, at_most=3)
             yield percentage(f"{name} prompts, asked ({part})", asked, at_most=25)

@@ -2,7 +2,7 @@ import json
 import os
 import subprocess
 
-from support import needs, run, run_json, write
+from support import needs, recalled_in, run, run_json, write
 
 
 def git(folder, *arguments):
@@ -55,11 +55,7 @@ class Person:
         event.setdefault("session_id", os.urandom(4).hex())
         done = self.run("hook", *options, input=json.dumps(event), env=env or {})
         assert done.stderr == ""
-        return (
-            json.loads(done.stdout)["hookSpecificOutput"]["additionalContext"]
-            if done.stdout
-            else ""
-        )
+        return recalled_in(json.loads(done.stdout or "{}"))
 
     def push(self, files=None):
         commit(self.root, files)

@@ -56,9 +56,11 @@ class InMemoryStore:
     def last(self, stream: str | None = None) -> Record | None:
         return next(reversed(self._of(stream)), None)
 
-    def streams(self, first_type: str, prefix: str = "") -> list[str]:
+    def streams(self, first_type: str, prefix: str = "", *, by_time: bool = False) -> list[str]:
         firsts = [records[0] for records in reversed(list(self._streams.values()))]
         firsts = [record for record in firsts if record.operator == self.operator()]
+        if by_time:
+            firsts.sort(key=lambda record: record.time, reverse=True)
         return [r.stream for r in firsts if r.type == first_type and r.stream.startswith(prefix)]
 
     def scrub(self) -> None:

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -86,12 +87,23 @@ def everything_served(ws, key):
     }
 
 
+def whole_reply(ws, name, session, **fields):
+    event = {"hook_event_name": name, "session_id": session, **fields}
+    return handle(ws, event, HOOK_CLIENTS["claude-code"]) or {}
+
+
 def hook(ws, name, session, **fields):
-    """Send one event, and return the context that comes back."""
-    reply = handle(
-        ws, {"hook_event_name": name, "session_id": session, **fields}, HOOK_CLIENTS["claude-code"]
+    """Send one event, and return what it recalls."""
+    return recalled_in(whole_reply(ws, name, session, **fields))
+
+
+def recalled_in(reply):
+    """A reply's context, without the lines on what to propose and on the latest work."""
+    context = reply.get("hookSpecificOutput", {}).get("additionalContext", "")
+    recalled = re.sub(
+        r"\n+(?:.*anymo_memory_propose.*|Quoted from the latest.*(?:\n> .*)+)", "", context
     )
-    return reply["hookSpecificOutput"]["additionalContext"] if reply else ""
+    return "" if recalled == "<anymo-context>\n</anymo-context>" else recalled
 
 
 def import_lines(ws, lines, *options, name="t.jsonl"):

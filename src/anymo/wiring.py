@@ -14,6 +14,7 @@ from anymo.context.prefix import Prefixes
 from anymo.context.recall.chooser import Chooser
 from anymo.errors import AnymoError
 from anymo.isolation.merger import Merger
+from anymo.learning.live import learn_from
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.location import Location
@@ -24,6 +25,7 @@ from anymo.log.runs.conversations import Conversations
 from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.log.stale_copies import remove_stale_copies
 from anymo.memory.component import MemoryComponent
+from anymo.memory.evidence import Finding
 from anymo.memory.items import StoreName
 from anymo.memory.place import StorePlace
 from anymo.safety.actor import Actor
@@ -167,12 +169,15 @@ def _build(
         runs=runs,
         eraser=eraser,
         actor=actor,
+        extractor=_findings_in,
     )
     skills = Skills(home.state, home.log, home.trust, actor)
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
     conversations = Conversations(home.log)
-    backlog = Backlog(trust.own_folder, conversations, memory.api.learn)
+    backlog = Backlog(
+        trust.own_folder, conversations, partial(learn_from, memory.proposer, home.log)
+    )
 
     @cache
     def engines() -> "Engines":
@@ -239,6 +244,12 @@ def _build(
     eraser.take_in = backlog.append_all
     eraser.cleaners += _cleaners(parts)
     return parts
+
+
+def _findings_in(prompt: str, seq: int) -> list[Finding]:
+    from anymo.learning.extraction import findings_in
+
+    return findings_in(prompt, seq)
 
 
 def _cleaners(parts: Internals) -> list[Callable[[], object]]:

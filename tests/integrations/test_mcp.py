@@ -114,3 +114,23 @@ def test_a_client_can_propose_triggers_and_hears_of_a_glob_that_is_wrong(ws, roo
     assert refused.is_error and "absolute" in refused.content[0].text
     (proposal,) = ws.memory.pending()
     assert list(proposal.item.triggers) == ["always", "paths", "commands", "when"]
+
+
+def test_an_agent_proposes_a_replacement_or_a_removal_and_cannot_flood(ws, root):
+    ws.memory.save("old", "Install with poetry")
+    ws.memory.save("port", "8443")
+
+    async def conversation(client):
+        async def propose(**arguments):
+            return await client.call_tool("anymo_memory_propose", arguments)
+
+        await propose(key="new", value="Install with uv", replaces="old", reason="Ann said so")
+        await propose(key="port", remove=True)
+        assert (await propose(key="port")).is_error
+        return [await propose(key=f"k{n}", value=f"v{n}") for n in range(49)]
+
+    *allowed, refused = talk(conversation, "--allow-propose", cwd=root)
+    assert not any(each.is_error for each in allowed) and "review" in refused.content[0].text
+    replacement, removal, *_ = ws.memory.pending()
+    assert (replacement.rival.key, replacement.item.reason) == ("old", "Ann said so")
+    assert (removal.item.value, removal.current.value) == (None, "8443")

@@ -312,3 +312,13 @@ def test_a_merged_file_with_risks_stands_and_is_named(ann, clone):
     assert "keeps something from the user" in bob.run("trust", "--yes").stderr
     assert bob.values()["habit"] == risky
     assert "habit.md has risks" in bob.run("memory", "review", input="").stderr
+
+
+def test_a_shared_rival_is_replaced_and_comes_back_with_its_file(bob):
+    id = bob.json("memory", "save", "forward", "Migrations cannot be undone", "--propose")["id"]
+    assert bob.json("memory", "review")["proposals"][0]["rival"]["key"] == "undo"
+    bob.json("memory", "approve", id, "--replaces", "undo")
+    assert list(bob.values()) == ["forward"] and not (bob.root / FILE).exists()
+    bob.json("memory", "undo", "forward")
+    assert (bob.values(), bob.waiting()) == ({"undo": RULE}, {})
+    assert git(bob.root, "status", "--porcelain") == ""

@@ -90,6 +90,7 @@ def search_and_runs(anymo):
     said["timestamp"] = "2026-03-01T09:00:00Z"
     write(anymo.root, {"talk.jsonl": json.dumps(said) + "\nnot JSON\n"})
     anymo("import", "talk.jsonl")
+    anymo("learn")
 
 
 def status(anymo):

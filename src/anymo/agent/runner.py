@@ -11,7 +11,7 @@ from anymo.agent.context_window import Window
 from anymo.agent.handoff import handoff_event, handoff_pack
 from anymo.agent.journal import AGENT, Journal
 from anymo.agent.loop import work_on_task
-from anymo.agent.models.failover import Connect, Failover, over_http
+from anymo.agent.models.failover import Connect, Failover, failover_for
 from anymo.agent.models.providers import Providers
 from anymo.agent.owner import Options, Owner, Paused
 from anymo.agent.recollection import Recollection
@@ -22,7 +22,7 @@ from anymo.agent.tool_calls.mcp_servers import Servers
 from anymo.agent.tool_calls.plugin_hooks import PluginHooks
 from anymo.agent.tool_calls.toolbox import Toolbox
 from anymo.context.packs import DEFAULT_BUDGET
-from anymo.errors import AnymoError, ConflictError, InputError, KeychainError, StorageError
+from anymo.errors import AnymoError, ConflictError, InputError, StorageError
 from anymo.isolation.overlay import Overlay
 from anymo.log.runs.api import Run
 from anymo.log.runs.replay import replay
@@ -236,14 +236,7 @@ class Runner:
         )
 
     def _models(self, name: str | None) -> Failover:
-        first, *others = self._providers.order(name)
-        endpoints = [self._providers.endpoint(first)]
-        for other in others:
-            try:
-                endpoints.append(self._providers.endpoint(other))
-            except (InputError, KeychainError) as error:
-                self._owner.activity(f"No fallback on {other}: {error}")
-        return Failover(endpoints, self._connect or over_http(), self._owner)
+        return failover_for(self._providers, name, self._owner, self._connect)
 
     @contextmanager
     def _driving(self, run: Run) -> Iterator[Journal]:

@@ -26,6 +26,7 @@ _MODULE_OF_COMMAND = {
     "connect": "coding_agents",
     "hook": "coding_agents",
     "import": "coding_agents",
+    "learn": "learn",
     "compact": "coding_agents",
     "run": "run",
     "resume": "run",

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from anymo.context.packs import Pack, Packet, build_pack
+from anymo.learning.own_words import sentences
 from anymo.log.events import Event
 from anymo.log.runs import event_types
 from anymo.log.runs.conversations import PATCHED_FILE
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
-from anymo.memory.own_words import sentences
+from anymo.log.runs.speakers import CHANNEL, SKILL, SYSTEM, is_a_person, typed_part
 from anymo.safety.risks import find_risks
 from anymo.safety.text import shortened
 from anymo.search.text.terms import terms
@@ -90,6 +91,14 @@ def continuation(events: Sequence[Event], budget: int) -> Pack:
             )
             packets.append(line)
     return build_pack(packets, budget, trim=False)
+
+
+def open_points(events: Sequence[Event]) -> list[str]:
+    """Return the to-dos and next steps that some events leave open, and then their failures."""
+    standing = [event for event in corrected(events) if event.payload is not None]
+    found = [*_from_messages(standing), *_from_tools(standing)]
+    steps = [item.text for item in found if item.section == "Next" and item.text]
+    return steps + [f"Failed: {text}" for text, _ in _offered(found, "Failure")]
 
 
 def _offered(found: list[_Item], section: str) -> list[tuple[str, int]]:
@@ -202,8 +211,11 @@ def _permission_in(sentence: str) -> str | None:
 def _spoken(event: Event) -> tuple[bool, str] | None:
     """Whether a person wrote the event, and its text."""
     match event_types.typed(event.type, event.payload):
-        case event_types.Message(speaker, text):
-            return speaker.lower() not in ("assistant", "agent", "system", "tool"), text
+        case event_types.Message(speaker, text) if is_a_person(speaker):
+            typed = typed_part(text)
+            return (True, typed) if typed else None
+        case event_types.Message(speaker, text) if speaker not in (CHANNEL, SKILL, SYSTEM):
+            return False, text
         case event_types.RunCreated(task):
             return True, task
         case None if event.type == "note":

@@ -1,6 +1,6 @@
 """What a coding agent is told at each event of a conversation. Each agent is told a thing once."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 
 import msgspec
@@ -58,9 +58,15 @@ class HookContext:
         self._lock = lock
         self._update_indexes = update_indexes
 
-    def at_start(self, listener: Listener) -> str:
-        """Return the memory for a new conversation."""
-        return self._begin(listener, packet="")
+    def at_start(self, listener: Listener, extras: Sequence[str] = ()) -> str:
+        """Return the memory for a new conversation, and those extras for which it leaves room."""
+        room = self._room_beside_memory(listener) if any(extras) else listener.limit
+        kept = ""
+        for extra in filter(None, extras):
+            if room.holds(f"{kept}\n{extra}"):
+                kept += f"\n{extra}"
+        smaller = msgspec.structs.replace(listener, limit=listener.limit.without(kept))
+        return (self._begin(smaller, packet="") + kept).removeprefix("\n")
 
     def after_compaction(self, listener: Listener) -> str:
         """Return what was said so far, and the memory again."""
@@ -135,12 +141,15 @@ class HookContext:
             Batch(conversation=listener.conversation, client=listener.client, entries=entries)
         )
 
-    def _packet(self, listener: Listener) -> str:
-        """The packet gets the room that is left by all memory, or else by the pinned items."""
+    def _room_beside_memory(self, listener: Listener) -> Limit:
+        """The room that is left by all memory, or else by the pinned items."""
         memory = self._trusted
         limit = listener.limit
         kept = start.everything(memory, limit) or start.only_pinned(memory, limit)
-        room = limit.without(kept.text())
+        return limit.without(kept.text())
+
+    def _packet(self, listener: Listener) -> str:
+        room = self._room_beside_memory(listener)
         budget = min(_PACKET_TOKENS, room.without(_PACKET_HEADING).most // _ROOM_FOR_A_TOKEN)
         if budget < _FEWEST_PACKET_TOKENS:
             return ""

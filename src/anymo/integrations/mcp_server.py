@@ -14,13 +14,21 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import Field
 
 from anymo import __version__
+from anymo.agent.proposals import propose_for_an_agent
 from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
 from anymo.errors import AnymoError
 from anymo.log.runs.api import Run
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
 from anymo.memory.markdown.index_file import MAX_LINES
 from anymo.memory.triggers.unmatched import notices_for
-from anymo.tools.builtin import PERSONAL_HELP, TRIGGER_HELP
+from anymo.tools.builtin import (
+    PERSONAL_HELP,
+    REASON_HELP,
+    REMOVE_HELP,
+    REPLACES_HELP,
+    TRIGGER_HELP,
+    ProposeMemory,
+)
 from anymo.workspace import Workspace
 
 _INSTRUCTIONS = (
@@ -147,7 +155,7 @@ class _Tools:
     def propose(
         self,
         key: Annotated[str, Field(description="A short name. Reuse a key to update its fact.")],
-        value: Annotated[str, Field(description="One lasting fact, complete in itself.")],
+        value: Annotated[str, Field(description="One lasting fact, complete in itself.")] = "",
         namespace: _Namespace = "project",
         type: _Type | None = None,
         always: Annotated[bool | None, Field(description=TRIGGER_HELP["always"])] = None,
@@ -155,26 +163,34 @@ class _Tools:
         commands: Annotated[list[str] | None, Field(description=TRIGGER_HELP["commands"])] = None,
         when: Annotated[list[str] | None, Field(description=TRIGGER_HELP["when"])] = None,
         personal: Annotated[bool, Field(description=PERSONAL_HELP)] = False,
+        reason: Annotated[str, Field(description=REASON_HELP)] = "",
+        replaces: Annotated[str, Field(description=REPLACES_HELP)] = "",
+        remove: Annotated[bool, Field(description=REMOVE_HELP)] = False,
     ) -> CallToolResult:
         """Propose something to remember in later conversations. The owner reviews it first.
 
-        Use the type feedback for a rule. always, paths, commands and when say when to bring it
-        back. Left out they stay as they are, and [] clears one.
+        Propose corrections, conventions, preferences and facts that the code does not show, but no
+        details of this task. Give one fact a call, worded to stand alone: "Fixtures in tests/data
+        are generated; edit gen.py", not "Edit the script instead". Add a reason, and the triggers
+        that should bring it back (paths, commands, when). Triggers left out stay as they are, and
+        [] clears one. Use the type feedback for a rule.
         """
+        given = ProposeMemory(
+            key=key,
+            value=value,
+            namespace=namespace,
+            type=type or "",
+            always=always,
+            paths=paths,
+            commands=commands,
+            when=when,
+            personal=personal,
+            reason=reason,
+            replaces=replaces,
+            remove=remove,
+        )
         with _reporting_errors():
-            run = self._ensure_run()
-            item = self._workspace.memory.propose(
-                key,
-                value,
-                namespace=namespace,
-                type=type,
-                always=always,
-                paths=paths,
-                commands=commands,
-                when=when,
-                run_id=run.id,
-                personal=personal,
-            )
+            item = propose_for_an_agent(self._workspace, given, self._ensure_run().id)
         fields = ("id", "status", "namespace", "key", "store", "duplicate")
         result = {name: getattr(item, name) for name in fields}
         notices = notices_for(item.paths, self._workspace.root) if paths and not personal else []

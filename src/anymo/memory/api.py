@@ -17,21 +17,22 @@ from anymo.log.times import parse_time
 from anymo.memory import importing
 from anymo.memory.approved import ApprovedMemory, Scope
 from anymo.memory.changes import Submission
-from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
-from anymo.memory.extraction import Extractor, rule_based
+from anymo.memory.evidence import Extractor
 from anymo.memory.importing import Imported
 from anymo.memory.items import (
     DEFAULT_NAMESPACE,
     NAMESPACES,
-    TRIGGERS,
     Content,
     Item,
     checked,
     checked_choice,
+    checked_grounds,
     checked_slot,
 )
+from anymo.memory.proposing import Proposer
 from anymo.memory.review import Proposal
+from anymo.memory.review_queue import with_rivals_and_evidence
 from anymo.memory.store.view import END_OF_TIME
 from anymo.safety.actor import Actor
 from anymo.safety.threats import find_threat, refuse_threats
@@ -49,15 +50,17 @@ class Memory:
         self,
         editors: Editors,
         approved: ApprovedMemory,
+        proposer: Proposer,
         *,
         runs: Runs,
         actor: Actor,
-        extractor: Extractor = rule_based,
+        extractor: Extractor,
     ) -> None:
         self._editors = editors
         self._store = editors.own.store
         self._sharer = editors.sharer
         self._approved = approved
+        self._proposer = proposer
         self._runs = runs
         self._actor = actor
         self._extractor = extractor
@@ -120,7 +123,7 @@ class Memory:
         if allow_threat:
             self._actor.require_person("override the threat scan")
         if self._actor.is_agent():
-            return self._propose(editor, submission, run_id)
+            return self._proposer.propose(editor, submission, run_id)
         run_id = self._full_id(run_id)
         allowed_threat = _scan(submission.content, allow_threat=allow_threat)
         item = editor.save(submission, run_id, allowed_threat)
@@ -142,10 +145,16 @@ class Memory:
         when: Sequence[str] | None = None,
         run_id: str | None = None,
         personal: bool = False,
+        reason: str = "",
+        replaces: str = "",
     ) -> Item:
         """Offer a value for review. No read returns it until it is approved.
 
-        The arguments and errors are those of `save`.
+        The other arguments and the errors are those of `save`.
+
+        Args:
+            reason: Why it is worth remembering. Only its reviewer is shown this.
+            replaces: Another key, whose item is removed if this one is approved.
 
         Returns:
             The proposal. Its `duplicate` is true if the same already holds, waits or was rejected.
@@ -158,7 +167,28 @@ class Memory:
             commands=commands,
             when=when,
         )
-        return self._propose(self._editors.chosen(personal=personal), submission, run_id)
+        submission = replace(submission, grounds=checked_grounds(reason, replaces, namespace))
+        return self._proposer.propose(self._editors.chosen(personal=personal), submission, run_id)
+
+    def propose_removal(
+        self,
+        key: str,
+        *,
+        namespace: str = DEFAULT_NAMESPACE,
+        reason: str = "",
+        run_id: str | None = None,
+    ) -> Item:
+        """Propose to remove an item that is no longer true. It holds until that is approved.
+
+        The arguments are those of `propose`.
+
+        Raises:
+            NotFoundError: Nothing is approved for the key.
+        """
+        namespace, key = slot = checked_slot(key, namespace)
+        removal = Content(namespace=namespace, key=key, value=None)
+        submission = Submission(removal, grounds=checked_grounds(reason, "", namespace))
+        return self._proposer.propose(self._editors.with_key(slot), submission, run_id)
 
     def learn(self, prompt: str, run_id: str, seq: int) -> builtins.list[Item]:
         """Propose the standing instructions and corrections in what a person wrote.
@@ -168,16 +198,7 @@ class Memory:
             run_id: The run in which they were said.
             seq: The number of their event in that run. Forgetting it erases these proposals.
         """
-        if not self._store.place.is_trusted():
-            return []
-        proposals = []
-        for key, sentence in self._extractor(prompt):
-            content = checked(Content(key=key, value=sentence, type="feedback"))
-            submission = Submission(content, left_open=TRIGGERS)
-            if not find_threat(submission.content.text):
-                editor = self._editors.chosen(personal=False)
-                proposals.append(self._propose(editor, submission, run_id, seq))
-        return proposals
+        return self._proposer.learn(run_id, self._extractor(prompt, seq)).items
 
     def get(
         self, key: str, *, namespace: str = DEFAULT_NAMESPACE, as_of: str | datetime | None = None
@@ -247,28 +268,38 @@ class Memory:
         run_id = self._full_id(run_id)
         self._sharer.take_in_local_changes()
         queue = [each for editor in self._editors for each in editor.queue(namespace, run_id)]
-        return list(map(self._sharer.compared_with_upstream, queue))
+        queue = list(map(self._sharer.compared_with_upstream, queue))
+        approved = self._approved.list(None) if queue else []
+        return with_rivals_and_evidence(queue, approved, self._store.place.log)
 
-    def approve(self, id: str, *, value: str | None = None) -> Item:
+    def approve(self, id: str, *, value: str | None = None, replaces: str | None = None) -> Item:
         """Approve a proposal. Only the owner may.
 
         Args:
             id: The proposal's id, or its start.
             value: Approve it with this text instead.
+            replaces: A key whose item is removed in the same step. `undo` of the new key brings it
+                back. By default it is the key that the proposal names, and "" removes nothing.
 
         Returns:
             The item. Its `base_changed` is true if it replaced a value newer than the proposal.
 
         Raises:
-            NotFoundError: No proposal has this id.
+            NotFoundError: No proposal has this id, or `replaces` has no value.
             ConflictError: It has been decided or withdrawn.
             ThreatError: `value` matches a threat pattern.
         """
-        if value is None:
+        if value is None and replaces is None:
             return self.decide([id], approve=True)[0]
         self._actor.require_person("approve memory")
-        item = self._editors.with_proposal(id).approve_edited(id, value)
-        self._sharer.write_back([item])
+        if replaces:
+            _, replaces = checked_slot(replaces, DEFAULT_NAMESPACE)
+        editor = self._editors.with_proposal(id)
+        if value is None:
+            (item,) = editor.decide([id], approve=True, replaces=replaces)
+        else:
+            item = editor.approve_edited(id, value, replaces)
+        self._sharer.write_back([item, *editor.deletions_by([item])])
         return item
 
     def reject(self, id: str) -> Item:
@@ -293,7 +324,7 @@ class Memory:
         decided = []
         for editor, group in groups.items():
             decided += editor.decide(group, approve=approve)
-        self._sharer.write_back(decided)
+        self._sharer.write_back([*decided, *self._editors.own.deletions_by(decided)])
         return decided
 
     def move(self, id: str) -> Item:
@@ -314,14 +345,19 @@ class Memory:
     def undo(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> Item | None:
         """Take back a key's latest approved change, and return what holds then. Only the owner may.
 
+        An item that the change replaced under another key comes back too.
+
         Raises:
             NotFoundError: The key has no approved change in this namespace.
             InputError: Its value is that of a shared file.
         """
         self._actor.require_person("undo memory")
         slot = checked_slot(key, namespace)
-        item = self._editors.with_key(slot).undo(slot)
+        item, revived_slot = self._editors.with_key(slot).undo(slot)
         self._sharer.write_back([item] if item else [])
+        revived = self._approved.get(revived_slot, END_OF_TIME) if revived_slot else None
+        if revived and (revived.shared_as or revived.store == "shared"):
+            self._sharer.share(revived)  # Its file was deleted with it.
         return item
 
     def forget(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> Forgotten:
@@ -417,16 +453,6 @@ class Memory:
         item = self.get(key, namespace=namespace)
         if item is None:
             raise NotFoundError(f"Nothing is approved for {key!r} in the namespace {namespace}.")
-        return item
-
-    def _propose(
-        self, editor: Editor, submission: Submission, run_id: str | None, seq: int | None = None
-    ) -> Item:
-        refuse_threats(submission.content.text)
-        run = self._runs.get(run_id) if run_id else None
-        item = editor.propose(submission, run.id if run else None, seq)
-        if run and not item.duplicate:
-            run.append("memory.proposed", {"revision": item.id})
         return item
 
     def _full_id(self, run_id: str | None) -> str | None:

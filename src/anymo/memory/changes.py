@@ -9,7 +9,8 @@ from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.memory import events
 from anymo.memory.corrections import completed, without_outdated_labels
 from anymo.memory.duplicates import fingerprint, is_statement
-from anymo.memory.items import Content, Item, Slot, checked, content_fields, risks_of
+from anymo.memory.items import Content, Grounds, Item, Slot, checked, content_fields, risks_of
+from anymo.memory.retiring import deletion_by, replaced_item, retirement
 from anymo.memory.review_queue import with_base_checked
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -21,6 +22,7 @@ class Submission(msgspec.Struct, frozen=True):
 
     content: Content
     left_open: tuple[str, ...] = ()
+    grounds: Grounds = Grounds()
 
 
 def save(
@@ -55,17 +57,30 @@ def propose(
 ) -> Item:
     """Queue an agent's value for review, unless it is known or the owner lets its type through."""
     new = as_successor(session, submission)
+    grounds = submission.grounds
     served = session.served(new.slot)
+    if new.value is None:
+        new = _removal_of(served, new)
+    if grounds.replaces:
+        replaced_item(session, new, grounds.replaces)
     is_served = served and served.store == "shared" and served.says_the_same_as(new)
     known = served if is_served else _already_known(session.view, new, served)
-    if known:
-        return _as_duplicate(known, new)
-    revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq)
-    if new.type in low_risk_types and _is_the_agents_own(session, new) and not risks_of(new):
+    if known and grounds.replaces in ("", known.replaces):
+        return _as_duplicate(known, new, grounds)
+    revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq, grounds=grounds)
+    only_adds = new.value is not None and not grounds.replaces
+    is_low_risk = new.type in low_risk_types and only_adds and _is_the_agents_own(session, new)
+    if is_low_risk and not risks_of(new):
         session.writer.append([events.Saved(revision)])
     else:
         session.writer.append([events.Proposed(revision)])
     return session.writer.reread(revision.id)
+
+
+def _removal_of(served: Item | None, asked: Content) -> Content:
+    if served is None:
+        raise NotFoundError(f"Nothing is approved for {asked.key!r} in {asked.namespace}.")
+    return replace(served, value=None)
 
 
 def as_successor(session: WriteSession, submission: Submission) -> Content:
@@ -78,14 +93,21 @@ def as_successor(session: WriteSession, submission: Submission) -> Content:
     return completed(submission.content, old, ("frontmatter", *submission.left_open))
 
 
-def decide(session: WriteSession, ids: Iterable[str], *, approve: bool) -> list[Item]:
-    """Approve or reject proposals, all or none."""
+def decide(
+    session: WriteSession, ids: Iterable[str], *, approve: bool, replaces: str | None = None
+) -> list[Item]:
+    """Approve or reject proposals, all or none. For `replaces`, see `retirement`."""
     proposals = {}
     for id in ids:
         proposal = waiting(session, id)
         proposals[proposal.id] = proposal
-    ruling = events.Approved if approve else events.Rejected
-    session.writer.append([ruling(id) for id in proposals])
+    records: list[events.MemoryEvent] = []
+    for id, proposal in proposals.items():
+        if approve:
+            records += [events.Approved(id), *retirement(session, proposal, replaces)]
+        else:
+            records.append(events.Rejected(id))
+    session.writer.append(records)
     decided = []
     earlier_slots: set[Slot] = set()
     for proposal in proposals.values():
@@ -110,12 +132,15 @@ def adopt(session: WriteSession, content: Content, like: Item) -> Item:
     """Let another store's proposal wait in this one."""
     if like.origin in ("file", "working tree") or content.value is None:
         raise InputError("That comes from an edit of a file, and cannot be moved.")
-    revision = session.writer.draft(content, origin=like.origin, run_id=like.run_id)
+    grounds = replace(like.grounds, replaces="")  # That key is in the store which it leaves.
+    revision = session.writer.draft(
+        content, origin=like.origin, run_id=like.run_id, grounds=grounds
+    )
     session.writer.append([events.Proposed(revision)])
     return session.writer.reread(revision.id)
 
 
-def approve_edited(session: WriteSession, id: str, value: str) -> Item:
+def approve_edited(session: WriteSession, id: str, value: str, replaces: str | None) -> Item:
     """Withdraw a proposal, and save it with the reviewer's value instead."""
     proposal = waiting(session, id)
     content = checked(replace(proposal, value=value))
@@ -124,7 +149,8 @@ def approve_edited(session: WriteSession, id: str, value: str) -> Item:
     revision = session.writer.draft(
         content, origin="person", run_id=proposal.run_id, shared_as=proposal.shared_as or None
     )
-    session.writer.append([events.Withdrawn(proposal.id), events.Saved(revision)])
+    retired = retirement(session, replace(revision, replaces=proposal.replaces), replaces)
+    session.writer.append([events.Withdrawn(proposal.id), events.Saved(revision), *retired])
     return replace(session.writer.reread(revision.id), base_changed=proposal.base_changed)
 
 
@@ -134,6 +160,7 @@ class Undo:
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
         self._target: Item | None = None
+        self.revived: Item | None = None  # The deletion of a rival, which is undone with it.
 
     def __call__(self, session: WriteSession) -> Item | None:
         """Return what holds afterwards."""
@@ -149,7 +176,9 @@ class Undo:
             if self._target is None:
                 namespace, key = self._slot
                 raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
-            session.writer.append([events.Undone(self._target.id)])
+            self.revived = deletion_by(session.view, self._target.id)
+            undone = filter(None, [self._target, self.revived])
+            session.writer.append([events.Undone(item.id) for item in undone])
         return session.served(self._slot)
 
 
@@ -178,6 +207,9 @@ def take_back(session: WriteSession, decisions: Sequence[tuple[str, str]]) -> li
             if would_hold.get(item.slot, held.id if held else None) != approved_id:
                 raise ConflictError(f"{item.key} has changed since, so that cannot be undone.")
             undoings.append(events.Undone(approved_id))
+            deletion = deletion_by(view, approved_id)
+            if deletion:
+                undoings.append(events.Undone(deletion.id))
             would_hold[item.slot] = view.replaced_by(approved_id)
         proposals.insert(0, _proposed_again(session, item))
     session.writer.append([*proposals, *undoings])
@@ -193,6 +225,7 @@ def _proposed_again(session: WriteSession, item: Item) -> events.Proposed:
         run_id=item.run_id,
         seq=item.seq,
         allowed_threat=item.allowed_threat,
+        grounds=item.grounds,
     )
     return events.Proposed(revision)
 
@@ -217,7 +250,8 @@ def _already_known(view: MemoryView, new: Content, served: Item | None) -> Item 
     return None
 
 
-def _as_duplicate(known: Item, offered: Content) -> Item:
+def _as_duplicate(known: Item, offered: Content, grounds: Grounds) -> Item:
+    known = replace(known, reason=grounds.reason)
     if known.status == "approved":
         return replace(known, duplicate=True)
     # An agent is shown no unapproved text but its own.

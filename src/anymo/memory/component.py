@@ -12,8 +12,10 @@ from anymo.memory.api import Memory
 from anymo.memory.approved import ApprovedMemory, Store
 from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
+from anymo.memory.evidence import Extractor
 from anymo.memory.items import Item, Slot
 from anymo.memory.place import StorePlace
+from anymo.memory.proposing import Proposer
 from anymo.memory.sharing.sharer import Sharer
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
@@ -35,6 +37,7 @@ class MemoryComponent:
     Attributes:
         api: What callers get as `Workspace.memory`.
         approved: What may reach a model.
+        proposer: Queues what is learned from a run.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class MemoryComponent:
         runs: Runs,
         eraser: Eraser,
         actor: Actor,
+        extractor: Extractor,
     ) -> None:
         self._own_store = MemoryDatabase(place)
         self._eraser = eraser
@@ -59,7 +63,10 @@ class MemoryComponent:
         if self._sharer.store:
             stores.append(self._sharer.store)
         self.approved = ApprovedMemory(stores)
-        self.api = Memory(self._editors, self.approved, runs=runs, actor=actor)
+        self.proposer = Proposer(self._editors, runs)
+        self.api = Memory(
+            self._editors, self.approved, self.proposer, runs=runs, actor=actor, extractor=extractor
+        )
 
     def browser(self) -> "Browser":
         """Return pages of memory for its owner."""
@@ -71,6 +78,10 @@ class MemoryComponent:
         """Return the events that memory cites, in any store and version, proposals included."""
         cited = [editor.store.read(MemoryView.cited_events) for editor in self._editors]
         return set().union(*cited)
+
+    def is_trusted(self) -> bool:
+        """Tell whether the workspace's own state is its owner's, or has been trusted."""
+        return self._own_store.is_trusted()
 
     def is_shared(self, slot: Slot) -> bool:
         """Tell whether a key has a file under .agents/memory/, here or upstream."""
@@ -135,6 +146,5 @@ def _scrub(session: WriteSession, log: Log) -> None:
 
 
 def _lost_its_event(item: Item, log: Log) -> bool:
-    if not (item.run_id and item.seq):
-        return False
-    return next(log.read(item.run_id, item.seq)).erased
+    cited = [next(log.read(item.run_id, seq), None) for seq in item.cited_seqs if item.run_id]
+    return any(event and event.erased for event in cited)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
 
-from anymo.memory.items import Item
+from anymo.memory.items import Content, Item
 
 _MOST_COMPARED = 200
 _WORDS_COMPARED = 400
@@ -26,6 +26,13 @@ def fingerprint(value: str) -> bytes:
 def is_statement(value: str) -> bool:
     """Tell whether it means something without its key. Many keys may hold `Lisbon` or `yes`."""
     return len(value.split(maxsplit=2)) > 2
+
+
+def is_a_rewording(one: Content, other: Content) -> bool:
+    """Tell whether two texts share nearly all of their words."""
+    words = _words(one)
+    others = _words(other)
+    return bool(words) and len(words & others) >= 0.7 * len(words | others)
 
 
 class Neighbours:
@@ -65,7 +72,7 @@ class Neighbours:
         return best if best and likeness[best] >= 0.5 else None
 
 
-def _words(item: Item) -> frozenset[str]:
+def _words(item: Content) -> frozenset[str]:
     value = (item.value or "")[: _WORDS_COMPARED * 8]
     text = value if is_statement(value) else f"{item.key.replace('_', ' ')} {value}"
     # Five letters stand in for a stem. Chinese and Japanese count by character.

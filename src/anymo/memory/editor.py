@@ -7,6 +7,7 @@ from anymo.log.erasing import Eraser, Forgotten
 from anymo.memory import changes
 from anymo.memory.changes import Submission
 from anymo.memory.items import Counts, Item, Slot, content_of
+from anymo.memory.retiring import deletion_by
 from anymo.memory.review import Proposal
 from anymo.memory.review_queue import whole_queue
 from anymo.memory.store.database import MemoryDatabase
@@ -61,17 +62,29 @@ class Editor:
         """Raise what deciding on these would."""
         self.store.write(lambda session: [changes.waiting(session, id) for id in ids])
 
-    def decide(self, ids: Sequence[str], *, approve: bool) -> list[Item]:
+    def decide(
+        self, ids: Sequence[str], *, approve: bool, replaces: str | None = None
+    ) -> list[Item]:
         """Approve or reject proposals, all or none."""
-        return self.store.write(partial(changes.decide, ids=ids, approve=approve))
+        change = partial(changes.decide, ids=ids, approve=approve, replaces=replaces)
+        return self.store.write(change)
 
-    def approve_edited(self, id: str, value: str) -> Item:
+    def deletions_by(self, approved: Sequence[Item]) -> list[Item]:
+        """Return the deletions of the rivals that these items replaced."""
+        found = self.store.read(lambda view: [deletion_by(view, item.id) for item in approved])
+        return list(filter(None, found))
+
+    def approve_edited(self, id: str, value: str, replaces: str | None) -> Item:
         """Approve a proposal with another value."""
-        return self.store.write(partial(changes.approve_edited, id=id, value=value))
+        return self.store.write(
+            partial(changes.approve_edited, id=id, value=value, replaces=replaces)
+        )
 
-    def undo(self, slot: Slot) -> Item | None:
-        """Take back a key's latest change."""
-        return self.store.write(changes.Undo(slot))
+    def undo(self, slot: Slot) -> tuple[Item | None, Slot | None]:
+        """Take back a key's latest change. Returns what holds, and the key of a revived rival."""
+        undo = changes.Undo(slot)
+        item = self.store.write(undo)
+        return item, undo.revived.slot if undo.revived else None
 
     def hand_over(self, id: str, to: "Editor") -> Item:
         """Move a proposal to another store. It is erased here, since it may be personal."""

@@ -18,11 +18,13 @@ NAMESPACES = ("user", "project", "workspace", "skill", TEAM)
 DEFAULT_NAMESPACE = "project"
 MAX_KEY_CHARACTERS = 1000
 MAX_VALUE_BYTES = 1 << 20
+MAX_REASON_CHARACTERS = 2000
 TRIGGERS = ("always", "paths", "commands", "when")
 
 Status = Literal["proposed", "approved", "rejected", "superseded", "undone", "withdrawn"]
 StoreName = Literal["project", "personal", "shared"]
 Slot = tuple[str, str]  # A namespace and a key.
+Span = tuple[int, int, int]  # An event's number, and a start and an end in its text.
 
 
 class Content(msgspec.Struct, frozen=True, kw_only=True):
@@ -62,6 +64,14 @@ class Content(msgspec.Struct, frozen=True, kw_only=True):
         return content_fields(self) == content_fields(other)
 
 
+class Grounds(msgspec.Struct, frozen=True, kw_only=True):
+    """What a proposal tells its reviewer beside its content. No model is given it."""
+
+    reason: str = ""
+    evidence: tuple[Span, ...] = ()
+    replaces: str = ""
+
+
 class Revision(Content, frozen=True, kw_only=True):
     """One version of an item, as its event holds it."""
 
@@ -74,10 +84,23 @@ class Revision(Content, frozen=True, kw_only=True):
     run_id: str | None = None
     seq: int | None = None  # The event of that run in which a person said it.
     allowed_threat: str | None = None
+    reason: str = ""
+    evidence: tuple[Span, ...] = ()  # In the events of its run.
+    replaces: str = ""  # The key that its approval retires.
     # For a key that is shared through git:
     shared_as: str = ""  # The name of its file.
     shared_since: str = ""  # Upstream's commit when this was written.
     shared_version: str = ""  # The id of upstream's item, which this holds in place of.
+
+    @property
+    def grounds(self) -> Grounds:
+        """What it told its reviewer."""
+        return Grounds(reason=self.reason, evidence=self.evidence, replaces=self.replaces)
+
+    @property
+    def cited_seqs(self) -> set[int]:
+        """The numbers of the events of its run that it comes from."""
+        return {self.seq, *(seq for seq, _, _ in self.evidence)} if self.seq else set()
 
     def is_based_on(self, other: "Revision | None") -> bool:
         """Tell whether it was made as a change of `other`, or as a new item if that is None."""
@@ -105,6 +128,8 @@ class Item(Revision, frozen=True, kw_only=True):
         parents: The id of the version that it was made against, if any.
         path: Its file, under its store's .anymo/memory/. A shared item's is from the root.
         run_id: The run that it came from, if any.
+        reason: Why it was proposed, for its reviewer.
+        replaces: The key that it was proposed to take the place of, if any.
         created: When it was saved or proposed.
         decided: When its status last changed.
         duplicate: The write added nothing, because this item was there already.
@@ -135,6 +160,7 @@ class Item(Revision, frozen=True, kw_only=True):
         fields: dict[str, Any] = msgspec.to_builtins(self)
         for name in ("source_hash", "frontmatter", "shared_as", "shared_since", "shared_version"):
             del fields[name]
+        del fields["evidence"]  # Review has the words that it points at.
         for name in ("parents", "paths", "commands", "when"):
             fields[name] = list(fields[name])
         return {"id": self.id, "status": self.status, **fields}
@@ -217,6 +243,15 @@ def checked(content: Content) -> Content:
         commands=checks.checked_commands(content.commands),
         when=checks.checked_occasions(content.when),
     )
+
+
+def checked_grounds(reason: str, replaces: str, namespace: str) -> Grounds:
+    """Return what a caller tells the reviewer, validated and redacted, or raise InputError."""
+    if not isinstance(reason, str) or len(reason) > MAX_REASON_CHARACTERS:
+        raise InputError(f"A reason is text of up to {MAX_REASON_CHARACTERS:,} characters.")
+    _size_in_bytes(reason)
+    _, key = checked_slot(replaces, namespace) if replaces else (namespace, "")
+    return Grounds(reason=redact(reason).strip(), replaces=key)
 
 
 def checked_on_arrival(content: Content) -> Content:

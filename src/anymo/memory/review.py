@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from anymo.memory.evidence import Quotation
 from anymo.memory.items import Content, Item, partition_of, risks_of
 from anymo.safety.text import inert
 from anymo.safety.threats import find_threat
@@ -18,6 +19,7 @@ _ORIGINS = {
     "working tree": "changed in",
     "share": "shared by you",
     "unshare": "no longer shared",
+    "rival": "retired for another item",
     "person": "saved by you",
     "sync": "from another of your machines",
     "team": "from the team's member",
@@ -32,11 +34,15 @@ class Proposal(msgspec.Struct, frozen=True):
         item: What was proposed.
         current: What approving it would replace, if anything.
         near_duplicate: An item under another key that says nearly the same, if there is one.
+        rival: The approved item under another key that it replaces or likely contradicts.
+        evidence: The words that it was learned from.
     """
 
     item: Item
     current: Item | None
     near_duplicate: Item | None
+    rival: Item | None = None
+    evidence: tuple[Quotation, ...] = ()
 
     @property
     def risks(self) -> list[str]:
@@ -46,7 +52,7 @@ class Proposal(msgspec.Struct, frozen=True):
     def against(self, newer: Item) -> "Proposal":
         """Return the same proposal, compared with a value that was approved since."""
         item = msgspec.structs.replace(self.item, base_changed=True)
-        return Proposal(item, newer, self.near_duplicate)
+        return msgspec.structs.replace(self, item=item, current=newer)
 
     def warnings(self) -> list[str]:
         """Return sentences that a reviewer should read before deciding."""
@@ -61,7 +67,9 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append(f"It matches the threat pattern {threat}.")
         if self.item.base_changed and not was_approved:
             warnings.append("Its value has changed since this was proposed.")
-        if self.item.always:
+        if self.item.replaces:
+            warnings.append(f"Approving it removes {self.item.replaces}.")
+        if self.item.always and self.item.value is not None:
             warnings.append("This is pinned: every conversation will start with it.")
         elif self.current and self.current.always and self.item.value is not None:
             warnings.append("This unpins it.")
@@ -82,6 +90,8 @@ class Proposal(msgspec.Struct, frozen=True):
             "risks": self.risks,
             "current": self.current and self.current.to_dict(),
             "near_duplicate": self.near_duplicate and self.near_duplicate.to_dict(),
+            "rival": self.rival and self.rival.to_dict(),
+            "evidence": [msgspec.structs.asdict(quotation) for quotation in self.evidence],
         }
 
 

@@ -4,7 +4,9 @@ import threading
 
 from msgspec.structs import replace
 
+from anymo.log.events import Log
 from anymo.memory.duplicates import Neighbours
+from anymo.memory.evidence import quotations_for
 from anymo.memory.items import Item
 from anymo.memory.review import Proposal
 from anymo.memory.store.view import MemoryView
@@ -52,6 +54,24 @@ class PagedQueue:
         for item in filter(None, map(view.revision, sorted(wanted - known))):
             self._neighbours.add(item)
         self._cursor = cursor
+
+
+def with_rivals_and_evidence(
+    queue: list[Proposal], approved: list[Item], log: Log
+) -> list[Proposal]:
+    """Add to each proposal its rival in its own store, and the words that it rests on."""
+    from anymo.memory.rivals import Rivals  # Hooks pay for each import.
+
+    personal = Rivals(item for item in approved if item.store == "personal")
+    others = Rivals(item for item in approved if item.store != "personal")
+    return [
+        replace(
+            proposal,
+            rival=(personal if proposal.item.store == "personal" else others).of(proposal.item),
+            evidence=tuple(quotations_for(proposal.item, log)),
+        )
+        for proposal in queue
+    ]
 
 
 def with_base_checked(view: MemoryView, item: Item) -> Item:

@@ -73,9 +73,14 @@ class Engine:
         *,
         folders: Mapping[Source, Callable[[], Path | None]] | None = None,
         sift: Callable[[list[Candidate]], list[Candidate]] = list,
+        label: Callable[[list[Hit]], list[Hit]] = list,
     ) -> None:
-        """`folders` has those of indexes kept apart, and `sift` drops what is not to be found."""
+        """`folders` has those of indexes kept apart, and `sift` drops what is not to be found.
+
+        `label` adds to the hits what no index holds.
+        """
         self._sift = sift
+        self._label = label
         self._settings = settings
         self._progress = progress
         self._semantic = semantic
@@ -158,7 +163,7 @@ class Engine:
             with semantic.or_without("the reranker"):
                 texts = [text_to_rerank(hit) for hit in hits[:RERANKED]]
                 hits = reranked(hits, reranker.rerank(text, texts))
-        hits = hits[:limit]
+        hits = self._label(hits[:limit])
         if is_scan:
             hits = [_from_a_scan(hit) for hit in hits]
         return hits, found.corpus

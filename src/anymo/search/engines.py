@@ -13,7 +13,7 @@ from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
 from anymo.search.index.finder import Candidate
 from anymo.search.sources.files import FileSource
-from anymo.search.sources.history import HistorySource
+from anymo.search.sources.history import HistorySource, with_topics
 from anymo.search.sources.memory import MemorySource
 from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
 from anymo.skills.library import Skills
@@ -97,10 +97,14 @@ class Engines:
         history = HistorySource(self._home.log, self._artifacts, most_events)
         memories = MemorySource(self._memory.without_personal(), _MEMORIES_IN_A_HOOK)
         personal = [self._personal._memories] if self._personal else []
-        return self._engine([history, memories, *personal])
+        return self._engine([history, memories, *personal], has_topics=False)
 
     def _engine(
-        self, sources: Sequence[Source], semantic: "Callable[[], Semantic] | None" = None
+        self,
+        sources: Sequence[Source],
+        semantic: "Callable[[], Semantic] | None" = None,
+        *,
+        has_topics: bool = True,
     ) -> Engine:
         return Engine(
             sources=sources,
@@ -110,6 +114,7 @@ class Engines:
             semantic=semantic,
             folders=self._folders,
             sift=self._without_outranked,
+            label=partial(with_topics, self._home.log) if has_topics else list,
         )
 
     def _without_outranked(self, candidates: list[Candidate]) -> list[Candidate]:

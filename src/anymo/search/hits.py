@@ -34,6 +34,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     ref: str | None
     namespace: str | None = None  # Set for a memory, whose key is unique only within it.
     store: str | None = None  # For a memory: "project", "personal" or "shared".
+    topic: str | None = None  # For an event of a conversation: what that was about.
 
     def to_dict(self) -> dict[str, Any]:
         """Return the hit as plain values that JSON can hold."""
@@ -48,7 +49,8 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
             first, last = self.lines
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"
         if self.run_id:
-            return f"{self.title} (run {self.run_id[:12]}, seq {self.seq})"
+            about = f", in “{self.topic}”" if self.topic else ""
+            return f"{self.title}{about} (run {self.run_id[:12]}, seq {self.seq})"
         remarks = []
         if self.namespace and self.namespace != _DEFAULT_NAMESPACE:
             remarks.append(f"namespace {self.namespace}")

@@ -12,6 +12,9 @@ from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
 PERSONAL_HELP = "True for what is about the user, and holds in all of their projects."
+REASON_HELP = "For the reviewer: what was said or happened that shows it."
+REPLACES_HELP = "The key of another memory that this makes untrue, to be removed with it."
+REMOVE_HELP = "True to propose removing the key instead, as no longer true. Give no value."
 TRIGGER_HELP = {
     "always": "True only for a rule that every task needs.",
     "paths": "Globs from the project's root of the files that it is for, such as db/**.",
@@ -66,10 +69,10 @@ class ReadMemory(Arguments, frozen=True):
 
 
 class ProposeMemory(Arguments, frozen=True):
-    """Propose a lasting fact to remember. It counts once the owner approves it."""
+    """Propose one lasting fact that stands alone. It counts once the owner approves it."""
 
     key: Annotated[str, Meta(description="A short name. Reuse a key to update its fact.")]
-    value: str
+    value: str = ""
     namespace: _Namespace = "project"
     type: Annotated[str, Meta(description="user, feedback, project or reference.")] = ""
     always: Annotated[bool | None, Meta(description=TRIGGER_HELP["always"])] = None
@@ -77,6 +80,9 @@ class ProposeMemory(Arguments, frozen=True):
     commands: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["commands"])] = None
     when: Annotated[list[str] | None, Meta(description=TRIGGER_HELP["when"])] = None
     personal: Annotated[bool, Meta(description=PERSONAL_HELP)] = False
+    reason: Annotated[str, Meta(description=REASON_HELP)] = ""
+    replaces: Annotated[str, Meta(description=REPLACES_HELP)] = ""
+    remove: Annotated[bool, Meta(description=REMOVE_HELP)] = False
 
 
 class Shell(Arguments, frozen=True):

@@ -7,9 +7,9 @@ from importlib.util import find_spec
 
 from anymo.agent.journal import Journal
 from anymo.agent.models.messages import Model, Reply, Request, RequestFailed
-from anymo.agent.models.providers import Endpoint
+from anymo.agent.models.providers import Endpoint, Providers
 from anymo.agent.owner import Owner
-from anymo.errors import MissingExtraError
+from anymo.errors import InputError, KeychainError, MissingExtraError
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5  # Seconds. It doubles with each attempt.
@@ -41,7 +41,7 @@ class Failover:
         """The smallest window among the providers, so that a request fits whichever answers."""
         return min(endpoint.profile.context_window for endpoint in self._endpoints)
 
-    def ask(self, request: Request, journal: Journal) -> Reply:
+    def ask(self, request: Request, journal: Journal | None) -> Reply:
         """Get a reply and log each attempt. A failure names every provider that was tried."""
         earlier_failures = ""
         while True:
@@ -63,7 +63,8 @@ class Failover:
         if model:
             model.close()
 
-    def _ask_with_retries(self, request: Request, journal: Journal) -> Reply:
+    def _ask_with_retries(self, request: Request, journal: Journal | None) -> Reply:
+        record = journal.append if journal else lambda event: None
         endpoint = self._endpoints[0]
         if self._model is None:
             self._model = self._connect(endpoint)
@@ -71,13 +72,11 @@ class Failover:
         attempt = 0
         while True:
             asked = {"provider": endpoint.name, "model": endpoint.profile.model}
-            journal.append(("provider.requested", asked))
+            record(("provider.requested", asked))
             try:
                 return self._model.ask(request, self._show_text)
             except RequestFailed as failure:
-                journal.append(
-                    ("provider.failed", {"status": failure.status, "error": str(failure)})
-                )
+                record(("provider.failed", {"status": failure.status, "error": str(failure)}))
                 if self._has_shown_text:
                     failure.is_transient = False  # What was printed cannot be taken back.
                 backoff = FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)
@@ -94,3 +93,17 @@ class Failover:
         if text:
             self._has_shown_text = True
         self._owner.text(text)
+
+
+def failover_for(
+    providers: Providers, name: str | None, owner: Owner, connect: Connect | None = None
+) -> Failover:
+    """Return a provider's model, or the default's, with the fallbacks whose keys can be had."""
+    first, *others = providers.order(name)
+    endpoints = [providers.endpoint(first)]
+    for other in others:
+        try:
+            endpoints.append(providers.endpoint(other))
+        except (InputError, KeychainError) as error:
+            owner.activity(f"No fallback on {other}: {error}")
+    return Failover(endpoints, connect or over_http(), owner)

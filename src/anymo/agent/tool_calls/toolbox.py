@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from anymo.agent.journal import Journal
+from anymo.agent.proposals import propose_for_an_agent
 from anymo.agent.tool_calls.actions import Action
 from anymo.agent.tool_calls.file_tools import FileTools
 from anymo.agent.tool_calls.mcp_servers import Servers
@@ -171,18 +172,7 @@ class Toolbox:
 
     def _propose_memory(self, given: builtin.ProposeMemory) -> dict[str, Any]:
         try:
-            item = self._workspace.memory.propose(
-                given.key,
-                given.value,
-                namespace=given.namespace,
-                type=given.type or None,
-                always=given.always,
-                paths=given.paths,
-                commands=given.commands,
-                when=given.when,
-                personal=given.personal,
-                run_id=self._journal.run.id,
-            )
+            item = propose_for_an_agent(self._workspace, given, self._journal.run.id)
         except ThreatError as error:
             raise ToolError(
                 f"Refused: it matches the threat pattern {error.pattern}. State a plain fact."

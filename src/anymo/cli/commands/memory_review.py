@@ -1,12 +1,14 @@
 """`memory review`, `memory approve` and `memory reject`."""
 
 import difflib
+import shlex
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from anymo.cli.keypress import key_presses
 from anymo.cli.memory_options import any_namespace_option, report_item, warn_if_base_changed
@@ -30,6 +32,7 @@ from anymo.memory.triggers.unmatched import notices_for
 from anymo.workspace import Workspace
 
 _KEYS = {"a": "approved", "e": "edited", "r": "rejected", "m": "moved", "s": "skipped", "q": "quit"}
+_RIVAL_KEYS = {"x": "replaced", "k": "kept both"}
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
 
@@ -40,7 +43,8 @@ _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what thi
 def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     """Step through the proposals. One key approves, edits, rejects or skips each.
 
-    Another moves it between the project and your personal memory.
+    Another moves it between the project and your personal memory, and one approves it in place
+    of the item that it contradicts.
 
     With --json, or with nothing on stdin, it only lists them.
 
@@ -72,49 +76,65 @@ def _note_shared_risks(workspace: Workspace) -> None:
 
 def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
     """Ask about each proposal, and count the outcomes. Once stdin ends, the rest is only listed."""
-    keys = key_presses(("approve", "edit", "reject", "move", "skip", "quit"))
+    keys = key_presses(("approve", "edit", "reject", "move", "skip", "quit", "x", "keep"))
     tally = Counter[str]()
     has_input = True
     just_approved: dict[tuple[str, str], Item] = {}
+    retired = set()
     for number, proposal in enumerate(queue, 1):
         if proposal.item.slot in just_approved:
             proposal = proposal.against(just_approved[proposal.item.slot])
+        if proposal.rival and proposal.rival.slot in retired:
+            proposal = replace(proposal, rival=None)
         place = styled(f"[{number}/{len(queue)}]", dim=True)
         click.echo(f"{place} {_describe(proposal, workspace)}\n")
         if not has_input:
             continue
-        outcome, item = _ask(workspace, proposal.item, keys)
+        outcome, item = _ask(workspace, proposal, keys)
         if outcome == "quit":
             break
         if outcome:
             tally[outcome] += 1
         else:
             has_input = False
+        if outcome == "replaced" and proposal.rival:
+            retired.add(proposal.rival.slot)
         if item and item.status == "approved":
             just_approved[item.slot] = item
             warn_if_base_changed(item)
     return tally
 
 
-def _ask(workspace: Workspace, item: Item, keys: Iterator[str]) -> tuple[str, Item | None]:
+def _ask(workspace: Workspace, proposal: Proposal, keys: Iterator[str]) -> tuple[str, Item | None]:
     """What was decided, or "" if stdin has ended."""
+    item = proposal.item
+    rival = proposal.rival
     while True:
         other = "project" if item.store == "personal" else "personal"
-        choices = f"[a]pprove  [e]dit  [r]eject  [m]ove to {other}  [s]kip  [q]uit: "
+        extra = ""
+        if rival:
+            extra = (
+                "[k]eep both  " if item.replaces else f"[x] replace {shortened(rival.key, 30)}  "
+            )
+        choices = f"[a]pprove  {extra}[e]dit  [r]eject  [m]ove to {other}  [s]kip  [q]uit: "
         click.echo(choices, err=True, nl=False)
         try:
             key = next(keys, "")
         except KeyboardInterrupt:
             key = "q"  # Each decision so far is already stored.
-        outcome = _KEYS.get(key, "")
+        outcome = (_KEYS | _RIVAL_KEYS if rival else _KEYS).get(key, "")
         click.echo("\n" if outcome == "moved" else f"{outcome}\n", err=True)
         try:
             if not key or outcome in ("skipped", "quit"):
                 return outcome, None
             if outcome in ("approved", "rejected"):
                 return outcome, workspace.memory.decide([item.id], approve=outcome == "approved")[0]
+            if rival and key in _RIVAL_KEYS:
+                replaces = rival.key if outcome == "replaced" else ""
+                return outcome, workspace.memory.approve(item.id, replaces=replaces)
             if outcome == "moved":
                 item = workspace.memory.move(item.id)
+                rival = None
                 click.echo(f"It now waits in {other} memory.", err=True)
             value = edited(item.value or "") if outcome == "edited" else None
             if value:
@@ -136,13 +156,22 @@ def _describe(proposal: Proposal, workspace: Workspace) -> str:
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
     ]
+    if item.reason:
+        lines.append(f"Reason: {one_line(item.reason)}")
+    for each in proposal.evidence:
+        if each.quote != item.value:
+            lines.append(f"Event {each.seq}: {shortened(each.quote, 300)}")
     warnings = proposal.warnings()
     if item.store != "personal":
         warnings += map(one_line, notices_for(item.paths, workspace.root))
         if current is None and workspace.internals.memory.store_of(item.slot) == "personal":
             warnings.append("In this project it takes the place of your personal item of that key.")
+    rival = proposal.rival
+    if rival:
+        verb = "It replaces" if item.replaces else "It may contradict"
+        warnings.append(f"{verb} {one_line(rival.key)}: {shortened(str(rival.value), 200)}")
     other = proposal.near_duplicate
-    if other:
+    if other and not (rival and rival.id == other.id):
         said = shortened(str(other.value), 70)
         warnings.append(f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}")
     lines += (styled(f"! {text}", fg="yellow") for text in warnings)
@@ -155,7 +184,7 @@ def _source(item: Item) -> str:
         source += f" {item.source}"
     if item.run_id:
         source += f" in run {item.run_id[:12]}"
-    if item.seq:
+    if item.seq and len(item.evidence) <= 1:
         source += f", from what you said at its event {item.seq}"
     return source
 
@@ -207,8 +236,9 @@ def _deciding(function: Command) -> Command:
 
 
 @click.command(short_help="Approve proposals.")
+@click.option("--replaces", metavar="KEY", help="Remove this item in the same step.")
 @_deciding
-def approve(workspace: Workspace, **options: Any) -> None:
+def approve(workspace: Workspace, replaces: str | None, **options: Any) -> None:
     """Approve proposals by id, or all those of a run or a namespace.
 
     One with risks is approved only by its id, or in review.
@@ -216,9 +246,23 @@ def approve(workspace: Workspace, **options: Any) -> None:
     \b
     Examples:
       anymo memory approve 7c1e
+      anymo memory approve 7c1e --replaces installer
       anymo memory approve --run 3f9a --yes
     """
-    _decide(workspace, approve=True, **options)
+    if replaces is None:
+        _decide(workspace, approve=True, **options)
+        return
+    if len(options["ids"]) != 1 or any(map(options.get, ("everything", "run_id", "namespace"))):
+        raise click.UsageError("--replaces goes with one id.")
+    item = workspace.memory.approve(options["ids"][0], replaces=replaces)
+    report_item(item, options["as_json"])
+    _note_removal(item, replaces)
+
+
+def _note_removal(item: Item, replaced_key: str) -> None:
+    if replaced_key:
+        undo = f"anymo memory undo {shlex.quote(item.key)}"
+        note(one_line(f"{item.key} replaces {replaced_key}. `{undo}` brings that back."))
 
 
 @click.command(short_help="Reject proposals.")
@@ -257,6 +301,8 @@ def _decide(
         keys = shortened(", ".join(item.key for item in waiting), 200)
         confirm(f"{verb} {counted(len(ids), 'proposal')} ({keys})?", yes or not ids)
     items = workspace.memory.decide(ids, approve=approve)
+    for item in items if approve else ():
+        _note_removal(item, item.replaces)
     if len(ids) == 1 and not is_bulk:
         report_item(items[0], as_json)
         return

@@ -49,7 +49,7 @@ def runs(workspace: Workspace, limit: int, as_json: bool) -> None:
         return
     for run in shown:
         status = styled(f"{run.status:<9}", fg=_STATUS_COLOURS[run.status])
-        task = "(erased)" if run.task is None else shortened(run.task, 70)
+        task = "(erased)" if run.task is None else shortened(run.topic or run.task, 70)
         events = counted(run.events, "event")
         click.echo(f"{run.id[:12]}  {local_time(run.started)}  {status} {events:>12}  {task}")
     if not found:
@@ -199,7 +199,7 @@ def forget(
         what = f"event {numbers}"
     else:
         what = f"all {counted(run.events, 'event')}"
-    task = shortened(run.task or "erased", 50)
+    task = shortened(run.topic or run.task or "erased", 50)
     confirm(f"Erase {what} of run {run.id[:12]} ({task})?", yes)
     outcome = workspace.runs.forget(run.id, seqs or None)
     report_forgotten(outcome, as_json)

@@ -7,7 +7,7 @@ from typing import Any
 from anymo.context.recall.error_text import Wording, telling_words
 from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
-from anymo.log.runs.conversations import PERSON
+from anymo.log.runs.speakers import CHANNEL, PERSON, SKILL, SYSTEM
 from anymo.log.runs.tool_calls import ToolCall, tool_calls
 from anymo.memory.triggers.commands import commands_in, is_a_wrapper, program_of
 from anymo.safety.risks import find_risks
@@ -111,4 +111,6 @@ def _field(fields: Any, name: str) -> str:
 
 def _answer_in(event: Event) -> str:
     said = event_types.typed(event.type, event.payload) if event.payload else None
-    return said.text if isinstance(said, event_types.Message) and said.speaker != PERSON else ""
+    if not isinstance(said, event_types.Message):
+        return ""
+    return "" if said.speaker in (PERSON, CHANNEL, SKILL, SYSTEM) else said.text

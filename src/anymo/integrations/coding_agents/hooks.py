@@ -7,14 +7,17 @@ from typing import Any
 
 import msgspec
 
-from anymo.config import load_local_settings
-from anymo.context.hook_context import HookContext, Listener
+from anymo.config import HookSettings, load_local_settings
+from anymo.context.hook_context import Listener
 from anymo.context.recall import wording
 from anymo.context.recall.records import Moment
-from anymo.integrations.coding_agents.tool_events import moment_of
+from anymo.integrations.coding_agents import reminders
+from anymo.integrations.coding_agents.tool_events import SHELL_TOOLS, moment_of
 from anymo.log.runs.backlog import Batch
-from anymo.log.runs.conversations import PERSON, Entry, is_our_own, message, tool_call, tool_result
+from anymo.log.runs.conversations import Entry, is_our_own, message, tool_call, tool_result
+from anymo.log.runs.speakers import AGENT, PERSON, speaker_of_origin
 from anymo.storage.sqlite import LockedError, waiting_at_most
+from anymo.wiring import Internals
 from anymo.workspace import Workspace
 
 # The events that carry a message: who speaks, and the field that holds the text.
@@ -24,6 +27,7 @@ _SPEAKING = {
     "SubagentStop": ("assistant", "last_assistant_message"),
 }
 _TOOL_EVENTS = ("PreToolUse", "PostToolUse", "PostToolUseFailure")
+_NOTICE_EVENTS = ("SessionStart", "Stop")
 EVENTS = ("SessionStart", "SubagentStart", *_SPEAKING, *_TOOL_EVENTS, "SessionEnd")
 
 
@@ -38,50 +42,62 @@ class HookClient(msgspec.Struct, frozen=True, kw_only=True):
 def handle(
     workspace: Workspace, event: dict[str, Any], client: HookClient, *, may_record: bool = True
 ) -> dict[str, Any] | None:
-    """Record one hook event, and return the reply for the client if there is context to add."""
+    """Record one hook event, and return the reply for the client if there is anything to say."""
     name = event.get("hook_event_name")
     session = event.get("session_id")
     if name not in EVENTS or not (session and isinstance(session, str)):
         return None
-    settings = load_local_settings(workspace.internals.state.path).hooks
+    parts = workspace.internals
+    settings = load_local_settings(parts.state.path).hooks
+    if not may_record:
+        settings = msgspec.structs.replace(settings, record=False)
     if not (settings.record or settings.recall):
         return None
     run_id, is_new = _open(workspace, session, client)
     entries = _entries(name, event, is_new)
-    prompt = entries[0].payload["text"] if name == "UserPromptSubmit" and entries else ""
-    if entries and settings.record and may_record:
-        is_a_lesson = bool(prompt and settings.learn)
-        workspace.internals.backlog.record(
+    if entries and settings.record:
+        is_a_lesson = settings.learn and _may_teach(event)
+        parts.backlog.record(
             Batch(
                 conversation=session, client=client.name, entries=entries, is_a_lesson=is_a_lesson
             )
         )
-    if not settings.recall:
-        return None
 
-    hook_context = workspace.internals.briefing
-    limit = client.limit.without(wording.tagged(""))
     listener = Listener(
         conversation=session,
         client=client.name,
         run_id=run_id,
         agent=_subagent_of(event),
-        limit=limit,
+        limit=client.limit.without(wording.tagged("")),
     )
     context = ""
-    if name == "SessionStart":
-        context = _at_start(hook_context, listener, "startup" if is_new else event.get("source"))
-    elif name == "SubagentStart":
-        context = hook_context.at_subagent_start(listener)
-    elif name in _TOOL_EVENTS:
-        context = hook_context.at(listener, moment_of(event, marks_failures=client.marks_failures))
-    elif prompt:
-        context = hook_context.at(listener, Moment(prompt=prompt))
-    if not context:
-        return None
-    # No decision goes with it: `allow` would skip the question that the client asks its user.
-    context = wording.tagged(context.removesuffix("\n"))
-    return {"hookSpecificOutput": {"hookEventName": name, "additionalContext": context}}
+    if settings.recall and name == "SessionStart":
+        source = "startup" if is_new else event.get("source")
+        context = _at_start(parts, listener, source, settings)
+    elif settings.recall and name == "SubagentStart":
+        context = parts.briefing.at_subagent_start(listener)
+    elif settings.recall and name in _TOOL_EVENTS:
+        moment = moment_of(event, marks_failures=client.marks_failures)
+        context = parts.briefing.at(listener, moment)
+    elif settings.recall and name == "UserPromptSubmit" and entries:
+        context = _at_a_prompt(parts, listener, entries, settings)
+    notice = reminders.notice_of_proposals(parts, listener) if name in _NOTICE_EVENTS else ""
+    return _reply(name, context, notice)
+
+
+def _reply(name: str, context: str, notice: str) -> dict[str, Any] | None:
+    """No decision goes with it: `allow` would skip the question that the client asks its user."""
+    reply: dict[str, Any] = {"systemMessage": notice} if notice else {}
+    if context:
+        context = wording.tagged(context.removesuffix("\n"))
+        reply["hookSpecificOutput"] = {"hookEventName": name, "additionalContext": context}
+    return reply or None
+
+
+def _may_teach(event: dict[str, Any]) -> bool:
+    name = event["hook_event_name"]
+    is_a_command = name == "PostToolUse" and event.get("tool_name") in SHELL_TOOLS
+    return is_a_command or name == "UserPromptSubmit"
 
 
 def _open(workspace: Workspace, session: str, client: HookClient) -> tuple[str, bool]:
@@ -95,12 +111,35 @@ def _open(workspace: Workspace, session: str, client: HookClient) -> tuple[str, 
     return run_id, False
 
 
-def _at_start(hook_context: HookContext, listener: Listener, source: Any) -> str:
+def _at_start(parts: Internals, listener: Listener, source: Any, settings: HookSettings) -> str:
     if source == "compact":
-        return hook_context.after_compaction(listener)
+        return parts.briefing.after_compaction(listener)
     if source == "resume":
-        return hook_context.on_resume(listener)
-    return hook_context.at_start(listener)
+        return parts.briefing.on_resume(listener)
+    advice = reminders.WHAT_TO_PROPOSE if settings.learn else ""
+    return parts.briefing.at_start(listener, [advice, _latest_work(parts, listener)])
+
+
+def _latest_work(parts: Internals, listener: Listener) -> str:
+    from anymo.context.latest_work import latest_work  # Hooks pay for each import.
+
+    with suppress(LockedError), waiting_at_most(0.1):
+        if parts.memory.is_trusted():
+            return latest_work(parts.log, other_than=listener.run_id)
+    return ""
+
+
+def _at_a_prompt(
+    parts: Internals, listener: Listener, entries: list[Entry], settings: HookSettings
+) -> str:
+    messages = [entry.payload for entry in entries]
+    typed = "\n".join(each["text"] for each in messages if each["speaker"] == PERSON)
+    request = ""
+    if typed and settings.learn:
+        request = reminders.request_to_propose(typed, rules_have_run=settings.record)
+    listener = msgspec.structs.replace(listener, limit=listener.limit.without(f"\n{request}"))
+    prompt = typed or messages[0]["text"]
+    return "\n".join(filter(None, [parts.briefing.at(listener, Moment(prompt=prompt)), request]))
 
 
 def _subagent_of(event: dict[str, Any]) -> str:
@@ -114,6 +153,8 @@ def _subagent_of(event: dict[str, Any]) -> str:
 def _entries(name: str, event: dict[str, Any], is_new: bool) -> list[Entry]:
     if name in _SPEAKING:
         speaker, field = _SPEAKING[name]
+        if speaker == PERSON:  # Inside a subagent, the prompt is its task.
+            speaker = AGENT if event.get("agent_id") else speaker_of_origin(event.get("origin"))
         return message(speaker, event[field]) if isinstance(event.get(field), str) else []
     if name == "SessionStart":
         return [Entry("run.resumed", {})] if event.get("source") == "resume" and not is_new else []

@@ -15,9 +15,11 @@ import msgspec
 
 from anymo.errors import InputError
 from anymo.integrations.coding_agents.transcripts import Reader, Record
+from anymo.learning.extraction import findings_in
 from anymo.log.events import refuse_newer
 from anymo.log.payloads import encode_payload
-from anymo.log.runs.conversations import PERSON, Entry
+from anymo.log.runs.conversations import Entry
+from anymo.log.runs.speakers import INJECTED, PERSON
 from anymo.safety.redact import redact
 from anymo.search.documents import Progress
 from anymo.storage import sqlite
@@ -207,7 +209,8 @@ class _Writer:
     def _learn(self, run_id: str, entries: list[Entry], first_seq: int) -> None:
         for seq, entry in enumerate(entries, first_seq):
             if entry.payload.get("speaker") == PERSON:
-                self._workspace.memory.learn(entry.payload["text"], run_id, seq)
+                findings = findings_in(entry.payload["text"], seq)
+                self._workspace.internals.memory.proposer.learn(run_id, findings, is_late=True)
 
     def _open_run(self, record: Record) -> tuple[str, int | None]:
         name = record.conversation.encode("utf-8", "replace")
@@ -270,7 +273,10 @@ class _Writer:
 def _mark(run_id: str, type: str, payload: dict[str, Any]) -> int:
     """A 64-bit hash that is the same for an entry and for its event in the log."""
     if type == "message":
-        parts = [redact(str(payload.get(name) or "")) for name in ("id", "speaker")]
+        speaker = payload.get("speaker")
+        if speaker in INJECTED:  # A hook, or an older Anymo, may have taken it for the person.
+            speaker = PERSON
+        parts = [redact(str(part or "")) for part in (payload.get("id"), speaker)]
         identity = "\0".join([*parts, str(payload.get("text"))]).encode("utf-8", "replace")
     else:
         identity = encode_payload(payload.get("call_id") or {**payload, "id": None})

@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from anymo.log.runs.conversations import (
-    PERSON,
     Entry,
     is_our_own,
     message,
@@ -20,6 +19,7 @@ from anymo.log.runs.conversations import (
     tool_call,
     tool_result,
 )
+from anymo.log.runs.speakers import AGENT, PERSON, speaker_of_origin
 
 _CODEX_SPEAKERS = {
     "user": PERSON,
@@ -47,6 +47,7 @@ class Reader:
         uuid = re.search(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$", file_stem)
         self._session = uuid[0] if uuid else file_stem
         self._has_header = False
+        self._is_a_subagent = False
         self._own_calls: set[str] = set()
         self._last_said: dict[str, tuple[str, set[str]]] = {}
         self._time: int | None = None
@@ -107,6 +108,7 @@ class Reader:
         if channel == "session_meta" and not self._has_header:  # A fork repeats its parent's.
             self._session = _text(item, "id") or self._session
             self._has_header = True
+            self._is_a_subagent = "subagent" in _object(item, "source")
         if item.get("type") == "item_completed":
             channel = "item"
             item = _object(item, "item")
@@ -115,6 +117,8 @@ class Reader:
         if kind in ("", "message") or (kind in _CODEX_SPEAKERS and channel != "response_item"):
             speaker = _CODEX_SPEAKERS.get(_text(item, "role") or kind)
             text = text_of(item.get("message", item.get("content"))).strip()
+            if speaker == PERSON and self._is_a_subagent:
+                speaker = AGENT
             if speaker and self._note_if_new(speaker, text, channel):
                 return message(speaker, text, _text(item, "id"))
         elif kind in ("function_call", "custom_tool_call"):
@@ -157,7 +161,7 @@ def _claude_speaker(line: dict[str, Any]) -> str:
     if line.get("type") != "user":
         return "assistant"
     # In a side chain, the "user" is the agent that started it.
-    return "agent" if line.get("isSidechain") else PERSON
+    return AGENT if line.get("isSidechain") else speaker_of_origin(line.get("origin"))
 
 
 def _object(fields: dict[str, Any], name: str) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.forgetting import erase_run as erase_run
 from anymo.log.runs.forgetting import refuse_if_not_erasable
 from anymo.log.runs.replay import STATUS_TYPES, RunState, replay
+from anymo.log.runs.topics import topic_of
 
 _CREATED = "run.created"
 _NO_PAYLOAD: Any = {}
@@ -33,6 +34,7 @@ class RunSummary(msgspec.Struct, frozen=True):
         events: How many events it has, erased ones included.
         started: The time of its first event, in UTC.
         updated: The time of its last event, in UTC.
+        topic: For a conversation, the start of its first request. Otherwise "".
     """
 
     id: str
@@ -41,6 +43,7 @@ class RunSummary(msgspec.Struct, frozen=True):
     events: int
     started: datetime
     updated: datetime
+    topic: str = ""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON values, with the times in ISO 8601."""
@@ -391,6 +394,7 @@ def summary_of(log: Log, status_events: Sequence[Event], state: RunState) -> Run
     first = status_events[0]
     last_record = log.store.last(first.stream)
     last = as_event(last_record) if last_record else status_events[-1]
+    is_a_conversation = isinstance(first.payload, dict) and "conversation" in first.payload
     return RunSummary(
         id=first.stream,
         task=state.task,
@@ -398,6 +402,7 @@ def summary_of(log: Log, status_events: Sequence[Event], state: RunState) -> Run
         events=last.seq + 1,
         started=first.time,
         updated=last.time,
+        topic=topic_of(log, first.stream) if is_a_conversation else "",
     )
 
 

@@ -28,7 +28,7 @@ class Batch(msgspec.Struct, frozen=True, kw_only=True):
     conversation: str
     client: str
     entries: list[Entry]
-    is_a_lesson: bool = False  # Its entry is a prompt, from which memory may be proposed.
+    is_a_lesson: bool = False  # Memory may be proposed from its entries.
 
 
 class Backlog:
@@ -38,7 +38,7 @@ class Backlog:
         self,
         views: Callable[[], Path],
         conversations: Conversations,
-        learn: Callable[[str, str, int], object],
+        learn: Callable[[str, list[Entry], int], object],
     ) -> None:
         self._views = views
         self._learn = learn
@@ -86,8 +86,8 @@ class Backlog:
         run_id, _ = self.conversations.open(batch.conversation, batch.client, first.microseconds)
         seq = self.conversations.append(run_id, batch.entries)
         if batch.is_a_lesson:
-            with suppress(LockedError):  # The prompt is safe in the log.
-                self._learn(first.payload["text"], run_id, seq)
+            with suppress(LockedError):  # `anymo learn` will find it in the log.
+                self._learn(run_id, batch.entries, seq)
 
     def _keep(self, batch: Batch) -> None:
         now = time.time_ns() // 1000

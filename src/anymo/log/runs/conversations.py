@@ -9,11 +9,11 @@ import msgspec
 
 from anymo.errors import ConflictError
 from anymo.log.events import Log
+from anymo.log.runs.speakers import ASSISTANT, PERSON, by_true_speaker
 from anymo.safety.redact import redact, redact_field
 
 # What Anymo gives an agent is wrapped in this tag, and is never captured again as new.
 CONTEXT_TAG = "anymo-context"
-PERSON = "user"
 PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"  # In Codex's patches.
 # The most characters that are kept of each.
 MAX_MESSAGE = 100_000
@@ -27,7 +27,7 @@ _HIDDEN_TAG = (
 _TERMINAL_CODE = r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]"
 _OWN_TOOL = r"(?:^|_)anymo[_.]"
 _OWN_COMMAND = (
-    r"\banymo (?:memory|query|recall|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
+    r"\banymo (?:memory|learn|query|recall|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
 )
 _NAMING_ARGUMENTS = ("command", "cmd", "file_path", "path")
 _UNLABELLED_FIELDS = ("stdout", "stderr", "output", "content")
@@ -72,6 +72,10 @@ class Conversations:
                 return id, True
         return id, False
 
+    def oldest_first(self) -> list[str]:
+        """List the ids of all runs by the time at which they began."""
+        return self.log.store.streams("run.created", by_time=True)[::-1]
+
     def append(self, run_id: str, entries: list[Entry]) -> int:
         """Append the entries, all or none, and return the sequence number of the last."""
         events = [(entry.type, entry.payload) for entry in entries]
@@ -80,16 +84,18 @@ class Conversations:
 
 
 def message(speaker: str, text: str, id: str | None = None) -> list[Entry]:
-    """Make the entry for a message, or none if it is empty or the client made it up."""
+    """Make the entry for a message, or none if it is empty or the client made it up.
+
+    What someone else put in the user's role gets an entry of its own, with its true speaker.
+    """
     said = bounded(text, MAX_MESSAGE).strip()
     if not said:
         return []
-    if speaker != "assistant" and re.match(_NOT_TYPED, said):
+    if speaker != ASSISTANT and re.match(_NOT_TYPED, said):
         return []
-    payload = {"speaker": speaker[:200], "text": said}
-    if id:
-        payload["id"] = id[:200]
-    return [Entry("message", payload)]
+    parts = by_true_speaker(said) if speaker == PERSON else [(speaker[:200], said)]
+    named = {"id": id[:200]} if id else {}
+    return [Entry("message", {"speaker": who, "text": part, **named}) for who, part in parts]
 
 
 def is_our_own(tool: str, arguments: Any) -> bool:

@@ -53,8 +53,11 @@ class Store(Protocol):
     def last(self, stream: str | None = None) -> Record | None:
         """Return the newest record of a stream or of the whole log, or None if it is empty."""
 
-    def streams(self, first_type: str, prefix: str = "") -> list[str]:
-        """List this operator's streams that start with this type of event, newest first."""
+    def streams(self, first_type: str, prefix: str = "", *, by_time: bool = False) -> list[str]:
+        """List this operator's streams that start with this type of event, newest first.
+
+        An imported stream is newly added but may have begun long ago. With `by_time`, that counts.
+        """
 
     def scrub(self) -> None:
         """Destroy the bytes that erased payloads left behind."""

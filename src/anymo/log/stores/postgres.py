@@ -123,11 +123,12 @@ class PostgresStore:
             found = self._select("stream = %(stream)s ORDER BY seq DESC", 1, stream=stream)
         return found[0] if found else None
 
-    def streams(self, first_type: str, prefix: str = "") -> list[str]:
+    def streams(self, first_type: str, prefix: str = "", *, by_time: bool = False) -> list[str]:
         """List this member's streams that start with this type of event, newest first."""
+        order = "time" if by_time else "position"
         sql = f"""SELECT stream FROM {_REQUIRE} LEFT JOIN anymo.events
             ON workspace = %(workspace)s AND seq = 0 AND operator = %(operator)s AND type = %(type)s
-            AND stream BETWEEN %(prefix)s AND %(prefix)s || '~' ORDER BY position DESC"""
+            AND stream BETWEEN %(prefix)s AND %(prefix)s || '~' ORDER BY {order} DESC"""
         rows = self._rows(sql, operator=self.operator(), type=first_type, prefix=prefix)
         return [stream for (stream,) in rows]
 

@@ -172,12 +172,13 @@ class SqliteStore:
             found = self._select(f"{_SELECT} WHERE stream = ? ORDER BY seq DESC LIMIT 1", stream)
         return found[0] if found else None
 
-    def streams(self, first_type: str, prefix: str = "") -> list[str]:
+    def streams(self, first_type: str, prefix: str = "", *, by_time: bool = False) -> list[str]:
         """List this operator's streams that start with this type of event, newest first."""
         with self._if_it_exists() as db:
-            sql = """SELECT stream FROM events INDEXED BY first_events WHERE seq = 0 AND type = ?1
+            order = "time" if by_time else "position"
+            sql = f"""SELECT stream FROM events INDEXED BY first_events WHERE seq = 0 AND type = ?1
                 AND operator = (SELECT operator FROM identity)
-                AND stream BETWEEN ?2 AND ?2 || char(1114111) ORDER BY position DESC"""
+                AND stream BETWEEN ?2 AND ?2 || char(1114111) ORDER BY {order} DESC"""
             return [str(row[0]) for row in db.execute(sql, (first_type, prefix))] if db else []
 
     def scrub(self) -> None:

@@ -69,6 +69,7 @@ def _as_the_teams(revision: Revision, member: str) -> Revision:
         source_hash=None,
         run_id=None,
         seq=None,
+        evidence=(),
         allowed_threat=None,
         shared_as="",
         shared_since="",

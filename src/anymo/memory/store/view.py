@@ -97,7 +97,8 @@ class MemoryView:
 
     def cited_events(self) -> set[tuple[str, int]]:
         """Return the run and number of each event that some revision came from."""
-        return {(item.run_id, item.seq or 0) for item in self._where("") if item.run_id}
+        items = [item for item in self._where("") if item.run_id]
+        return {(str(item.run_id), seq) for item in items for seq in item.cited_seqs or [0]}
 
     def slots_by_id(self) -> dict[str, Slot]:
         """Return the key of every revision."""

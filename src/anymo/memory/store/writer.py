@@ -12,7 +12,7 @@ from anymo.errors import ConflictError, InputError
 from anymo.log.events import Log
 from anymo.log.records import MEMORY, as_ranges
 from anymo.memory import events
-from anymo.memory.items import TEAM, Content, Item, Revision, Slot, content_fields
+from anymo.memory.items import TEAM, Content, Grounds, Item, Revision, Slot, content_fields
 from anymo.memory.markdown.format import file_names
 from anymo.memory.store.projection import Projection
 from anymo.memory.store.view import MemoryView
@@ -59,6 +59,7 @@ class MemoryWriter:
         seq: int | None = None,
         allowed_threat: str | None = None,
         shared_as: str | None = None,
+        grounds: Grounds | None = None,
     ) -> Revision:
         """Give content an id and a file. Its parent is what holds now, unless `parents` says.
 
@@ -69,6 +70,7 @@ class MemoryWriter:
             parents = (held.id,) if held else ()
         revision = Revision(
             **content_fields(content),
+            **msgspec.structs.asdict(grounds or Grounds()),
             id=id or os.urandom(10).hex(),
             parents=parents,
             path=held.path if held and held.type == content.type else self._free_path(content),

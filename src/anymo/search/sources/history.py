@@ -3,13 +3,17 @@
 import contextlib
 from typing import Any
 
+from msgspec.structs import replace
+
 from anymo.errors import AnymoError
 from anymo.log.events import Event, Log
 from anymo.log.records import ERASURE
 from anymo.log.runs import event_types
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.payload_text import payload_text
+from anymo.log.runs.topics import topic_of
 from anymo.log.views import Follower
+from anymo.safety.risks import find_risks
 from anymo.safety.text import decode_text
 from anymo.search.documents import (
     Document,
@@ -19,6 +23,7 @@ from anymo.search.documents import (
     document_key,
     passages_of,
 )
+from anymo.search.hits import Hit
 from anymo.search.sources.file_readers import MAX_FILE_BYTES
 from anymo.search.text.file_roles import Role
 
@@ -55,6 +60,13 @@ class HistorySource:
         """Index the events after the cursor, and erase those that were forgotten."""
         view = _HistoryView(writer, self._log, self._artifacts)
         return self._follower.catch_up(cursor, view, progress)
+
+
+def with_topics(log: Log, hits: list[Hit]) -> list[Hit]:
+    """Name the topic of each hit's conversation, unless it has risks, since models get hits."""
+    topics = {id: topic_of(log, id) for id in {hit.run_id for hit in hits} if id}
+    usable = {id: topic for id, topic in topics.items() if topic and not find_risks(topic)}
+    return [replace(hit, topic=usable[hit.run_id]) if hit.run_id in usable else hit for hit in hits]
 
 
 class _HistoryView:

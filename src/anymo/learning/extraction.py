@@ -4,9 +4,12 @@ Few and right: a noisy queue ends review. What is less clear is left to the agen
 """
 
 import re
-from typing import Protocol
 
-from anymo.memory.own_words import QUOTATION, own_sentences
+from anymo.learning.hints import weight_of
+from anymo.learning.own_words import QUOTATION, own_sentences
+from anymo.log.runs.speakers import typed_part
+from anymo.memory.evidence import Finding, Quotation
+from anymo.memory.items import Content
 
 LONGEST_PROMPT = 3000  # More than this is mostly pasted, and not the person's own words.
 _LONGEST_SENTENCE = 400
@@ -36,7 +39,7 @@ _ORDERS = (
     rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|make it a (?:habit|rule)"
     r"|(?:house |new |standing )?rule[,:]|in general,? (?:don'?t|do not|use|keep|avoid))",
     r"\b(?:from now on|from here on|going forward|for future reference|for the future"
-    r"|as a (?:general )?rule|general rule|standing rule|in future\b|in the future,|next time\b"
+    r"|as a (?:general )?rule|general rule|standing rule|in future\b|^in the future,|next time\b"
     r"|i'?ve told you|(?:in|for) (?:all )?(?:future|later) (?:sessions|work))",
     rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
     rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
@@ -49,7 +52,7 @@ _CONVENTIONS = (
     rf"\bwe (?:don'?t |do not )?(?:{_PRACTICES})\b.{{1,80}}"
     rf"\b(?:not|instead of|rather than|here|everywhere|{_THIS_PLACE})\b",
     rf"\b(?:are|is|go|goes|live|lives|only|isn'?t|aren'?t)\b.{{1,80}}\b{_THIS_PLACE}\W*$",
-    rf"{_LEAD}(?:(?:our|the) )?(?:team |house |company )?(?:convention|policy)\b.{{0,30}}(?: is|:) ",
+    rf"{_LEAD}(?:our |the )?(?:team |house |company )?(?:convention|policy)\b.{{0,30}}(?: is|:) ",
     r"\b(?:is|are) (?:banned|forbidden|off.limits)\b",
     r"\b(?:is|are) (?:auto-?)?generated\b.{0,60}\b(?:so |don'?t |do not )"
     r"(?:don'?t |do not |never )?(?:edit|change|touch|modify|regenerate)\b",
@@ -57,6 +60,8 @@ _CONVENTIONS = (
     r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b)",
 )
 _STANDING = "|".join(_ORDERS + _CONVENTIONS)
+_AS_A_RULE = rf"{_THIS_PLACE}|\b(?:we (?:always |never )?use|here|everywhere)\b"
+_CLEARLY_LASTING = 20
 _NOT_THEIR_RULE = (
     r"\b(?:for now|right now|this time|today|tonight|tomorrow|yet|this once|currently"
     r"|at the moment|for this (?:one|task|pr|change)|says|said|wrote|according to)\b"
@@ -70,15 +75,8 @@ _SAYS_NOTHING = frozenset(
 )
 
 
-class Extractor(Protocol):
-    """Finds what is worth remembering in a person's words."""
-
-    def __call__(self, prompt: str, /) -> list[tuple[str, str]]:
-        """Return a key and a value for each thing to propose."""
-
-
 def rule_based(prompt: str) -> list[tuple[str, str]]:
-    """The `Extractor` that needs no model. Its values are the person's own sentences."""
+    """Return a key and a value for each thing to propose. A value is a sentence of the prompt."""
     if len(prompt) > LONGEST_PROMPT:
         return []
     found: dict[str, str] = {}
@@ -87,6 +85,17 @@ def rule_based(prompt: str) -> list[tuple[str, str]]:
         if _is_standing(sentence) and key_for(sentence):
             found.setdefault(key_for(sentence), sentence)
     return list(found.items())[:_MOST_PER_PROMPT]
+
+
+def findings_in(prompt: str, seq: int) -> list[Finding]:
+    """Return what is to be proposed from the prompt in the event `seq`."""
+    return [
+        Finding(
+            content=Content(key=key, value=sentence, type="feedback"),
+            quotations=(Quotation(seq, sentence),),
+        )
+        for key, sentence in rule_based(typed_part(prompt))
+    ]
 
 
 def key_for(text: str) -> str:
@@ -99,4 +108,10 @@ def _is_standing(sentence: str) -> bool:
     if len(sentence) > _LONGEST_SENTENCE or sentence.endswith("?") or QUOTATION in sentence:
         return False
     unquoted = re.sub(r'"[^"]*"|`[^`]*`', "x", sentence.lower().replace("’", "'"))
-    return bool(re.search(_STANDING, unquoted)) and not re.search(_NOT_THEIR_RULE, unquoted)
+    if not re.search(_STANDING, unquoted) or re.search(_NOT_THEIR_RULE, unquoted):
+        return False
+    # "We never close the socket" has the form of a convention, and only its words tell.
+    is_unclear = re.match(rf"{_LEAD}we (?!should|must)", unquoted) and not re.search(
+        _AS_A_RULE, unquoted
+    )
+    return not is_unclear or weight_of([sentence]) > _CLEARLY_LASTING

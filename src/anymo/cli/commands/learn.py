@@ -1,0 +1,108 @@
+"""`anymo learn`."""
+
+from contextlib import ExitStack, closing
+from functools import partial
+
+import click
+import msgspec
+
+from anymo.cli.options import in_workspace
+from anymo.cli.output import ProgressLine, counted, note, note_waiting, one_line, print_json
+from anymo.config import load_local_settings
+from anymo.learning.reader import Reader, Report
+from anymo.workspace import Workspace
+
+
+class _Silent:
+    """Implements `Owner` for a model whose replies are data, and so are not shown."""
+
+    def text(self, piece: str) -> None:
+        pass
+
+    def end_text(self) -> None:
+        pass
+
+    def activity(self, line: str) -> None:
+        note(one_line(line))
+
+    def notice(self, line: str) -> None:
+        note(one_line(line))
+
+    def decide(self, details: str, question: str) -> None:
+        return None
+
+
+@click.command(short_help="Propose memories from recorded conversations.")
+@click.argument("run_id", metavar="[RUN]", required=False)
+@click.option("--provider", metavar="NAME", help="The model to ask. Default: the first added.")
+@click.option("--rules", is_flag=True, help="Use the rules, and send nothing to a model.")
+@click.option("--again", is_flag=True, help="Also read what was read before.")
+@in_workspace
+def learn(
+    workspace: Workspace,
+    run_id: str | None,
+    provider: str | None,
+    rules: bool,
+    again: bool,
+    as_json: bool,
+) -> None:
+    """Read the conversations that are new since last time, and propose what lasts in them.
+
+    If you have added a provider, what you typed in them is sent to its model. After Ctrl-C, it
+    goes on where it stopped.
+
+    \b
+    Examples:
+      anymo learn
+      anymo learn 3f9a --again
+    """
+    if rules and provider:
+        raise click.UsageError("Give either --rules or --provider, not both.")
+    parts = workspace.internals
+    parts.memory.proposer.require_trust()
+    ids = [workspace.runs.get(run_id).id] if run_id else parts.conversations.oldest_first()
+    has_a_model = bool(provider or load_local_settings(parts.state.path).providers)
+    progress = ProgressLine("Learning")
+    with parts.state.locked("learn"), ExitStack() as stack:
+        stack.callback(progress.clear)
+        if has_a_model and not rules:
+            reader = _reader_with_a_model(workspace, provider, stack)
+        else:
+            reader = Reader(parts.log, parts.memory.proposer)
+        try:
+            reader.read(ids, progress, again=again)
+        except KeyboardInterrupt:
+            made = counted(len(reader.report.proposals), "proposal")
+            raise click.ClickException(
+                f"Interrupted after {made}. `anymo learn` goes on from here."
+            ) from None
+    _print_report(reader.report, as_json)
+    note_waiting(parts.memory.proposer.count_waiting())
+
+
+def _reader_with_a_model(workspace: Workspace, provider: str | None, stack: ExitStack) -> Reader:
+    from anymo.agent.models.failover import failover_for  # Slow to import.
+    from anymo.agent.models.one_question import answer
+    from anymo.agent.models.providers import Providers
+
+    providers = Providers(workspace)
+    models = stack.enter_context(closing(failover_for(providers, provider, _Silent())))
+    note(f"Asking {one_line(providers.order(provider)[0])}. With --rules, no model is asked.")
+    parts = workspace.internals
+    return Reader(parts.log, parts.memory.proposer, partial(answer, models), models.context_window)
+
+
+def _print_report(report: Report, as_json: bool) -> None:
+    if as_json:
+        print_json({"proposed": len(report.proposals), **msgspec.structs.asdict(report)})
+    elif report.conversations:
+        made = counted(len(report.proposals), "proposal")
+        click.echo(f"Read {counted(report.conversations, 'conversation')}, and made {made}.")
+    else:
+        click.echo("There is nothing new to read. `anymo import` adds past conversations.")
+    if report.capped:
+        runs = counted(len(report.capped), "conversation")
+        note(f"There is more in {runs}. Review what waits, and run this again.")
+    if report.unusable:
+        runs = counted(len(report.unusable), "conversation")
+        note(f"The model's reply was not a JSON list for {runs}, left unread. Try --rules.")

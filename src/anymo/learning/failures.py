@@ -1,0 +1,54 @@
+"""Reads from a command's result whether it failed, and in what way."""
+
+import re
+
+from anymo.log.events import Event
+from anymo.log.runs.tool_calls import ToolCall
+
+EVENTS_LOOKED_BACK = 40
+_END_OF_AN_OUTPUT = 600
+_CHEAP_SIGNS = ("err", "fail", "not ", "no ", "unknown", "unrec", "invalid", "missing", "exception")
+_LONGEST_ERROR = 120
+# No edit of the code can cause or cure these.
+WRONG_FORM = (
+    r"(?i)command not found|: not found|is not recognized|missing script|no rule to make target"
+    r"|(?:unknown|unrecogni[sz]ed|invalid|illegal|no such|unexpected) (?:\w+ )?"
+    r"(?:option|flag|argument|command|subcommand|task|target|choice)|is not an? \w+ command"
+    r"|externally-managed"
+)
+RED_TESTS = (
+    r"(?m)\b[1-9]\d* (?:failed|failing|failures?)\b|AssertionError|^(?:--- )?FAIL(?:ED)?[: ]"
+    r"|test result: FAILED"
+)
+_ERROR_LINE = r"(?i)\b\w*(?:error|exception|fatal|err!)\S{0,10}[: ]\s*\w|no module named|cannot "
+PASSING_TROUBLE = (
+    r"(?i)timed out|interrupted|temporar(?:y|ily)|rate limit|user (?:rejected|doesn't want)"
+    r"|already in use|ECONNRESET"
+)
+
+
+def may_have_failed(event: Event) -> bool:
+    """Tell cheaply whether an event can be the result of a command that failed."""
+    if event.type != "tool.returned" or not isinstance(event.payload, dict):
+        return False
+    end = str(event.payload.get("output"))[-_END_OF_AN_OUTPUT:].lower()
+    return "error" in event.payload or any(word in end for word in _CHEAP_SIGNS)
+
+
+def error_of(call: ToolCall[Event]) -> str:
+    """Return a call's error, or "". A pipe hides a failure, and some clients never mark one."""
+    if call.error:
+        return str(call.error)
+    end = str(call.output or "")[-_END_OF_AN_OUTPUT:]
+    has_failed = any(re.search(sign, end) for sign in (WRONG_FORM, RED_TESTS, _ERROR_LINE))
+    return end if has_failed else ""
+
+
+def telling_line(error: str) -> str:
+    """Return the line of an error that says the most, or its start."""
+    lines = [line.strip() for line in error.splitlines() if not line.startswith("Exit code")]
+    lines = list(filter(None, lines))
+    telling = [
+        line for sign in (WRONG_FORM, _ERROR_LINE) for line in lines if re.search(sign, line)
+    ]
+    return [*telling, *lines[-1:], ""][0][:_LONGEST_ERROR]

@@ -1,0 +1,105 @@
+"""A command that failed and then worked in another form."""
+
+import pytest
+from recall_support import Conversation, crowd
+from support import run, stored_bytes
+
+NOT_FOUND = "sh: 1: jest: not found"
+RED = "FAILED tests/test_a.py::test_b - assert 1 == 2\n1 failed, 3 passed"
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked", "trigger"),
+    [
+        ("npm test", NOT_FOUND, "pnpm test", "npm test"),
+        ("pytest -q", "ModuleNotFoundError: No module named 'app'", "uv run pytest -q", "pytest"),
+        ("pytest", "ModuleNotFoundError: No module named 'app'", "make test", "pytest"),
+        ("pytest", RED, "TZ=UTC pytest", "pytest"),
+        ("python gen.py", "python: command not found", "python3 gen.py", "python"),
+        ("npm run test", 'npm error Missing script: "test"', "npm run test:unit", "npm run test"),
+        ("npm test", "ENOENT: no package.json", "cd web && npm test", "npm test"),
+        ("npm install", "npm ERR! ERESOLVE", "npm install --legacy-peer-deps", "npm install"),
+        ("pip install rich", "error: externally-managed-environment", "uv add rich", "pip install"),
+        ("docker-compose up", "command not found", "docker compose up", "docker compose"),
+        ("cargo build", "error: no backend chosen", "cargo build --features pg", "cargo build"),
+        ("make build", "No rule to make target 'build'", "just build", "make build"),
+    ],
+)
+def test_it_becomes_a_proposal_that_comes_back_before_the_command(
+    ws, failed, error, worked, trigger
+):
+    talk = Conversation(ws)
+    talk.failed(failed, error, id="1")
+    talk.ran("cat package.json", id="2")
+    talk.ran(worked, id="3")
+    (proposal,) = ws.memory.pending()
+    assert proposal.item.commands == (trigger,)
+    assert f"`{failed}` fails" in proposal.item.value and f"`{worked}`" in proposal.item.value
+    first, result, last = proposal.evidence
+    assert [(first.seq, first.quote), (last.seq, last.quote)] == [(1, failed), (5, worked)]
+    assert result.quote in error
+    ws.memory.approve(proposal.item.id)
+    assert worked in Conversation(ws, "next").before(failed)
+
+
+@pytest.mark.parametrize(
+    ("failed", "error", "worked"),
+    [
+        ("pytest", RED, "pytest"),
+        ("pytest", RED, "pytest -k other"),
+        ("pytest tests/", RED, "pytest tests/test_c.py"),
+        ("npm test", "Tests: 2 failed, 5 passed", "npm test -- -u"),
+        ("npm test", NOT_FOUND, "npm test 2>&1 | tail -5"),
+        ("npm test", NOT_FOUND, "npm install && npm test"),
+        ("npm test", NOT_FOUND, "git status"),
+        ("npm test", NOT_FOUND, "cargo build"),
+        ("pytets", "command not found", "pytest"),
+        ("python tets.py", "No such file or directory", "python run.py"),
+        ("cat a.txt", "No such file", "cat b.txt"),
+        ("git push", "rejected: non-fast-forward", "git push --force"),
+        ("git commit -m x", "hook failed", "git commit -am x"),
+        ("npm install", "network timed out", "npm install --prefer-offline"),
+        ("make", "Permission denied", "sudo make"),
+    ],
+)
+def test_a_red_test_a_slip_or_a_passing_fault_is_no_lesson(ws, failed, error, worked):
+    talk = Conversation(ws)
+    talk.failed(failed, error, id="1")
+    talk.ran(worked, id="2")
+    assert ws.memory.pending() == []
+
+
+def test_what_an_edit_or_another_command_may_have_cured_is_no_lesson(ws):
+    talk = Conversation(ws)
+    talk.failed("pytest", "ImportError: cannot import name 'x'", id="1")
+    talk.read("app.py", tool="Edit")
+    talk.ran("python -m pytest -x", id="2")
+    talk.failed("npm test", NOT_FOUND, id="3")
+    talk.ran("npm ci", id="4")
+    talk.ran("yarn test", id="5")
+    assert ws.memory.pending() == []
+
+
+def test_a_failure_that_the_client_does_not_mark_counts_and_is_proposed_once(ws, root):
+    crowd(ws, 1)
+    for session in ("s", "t"):
+        talk = Conversation(ws, session)
+        talk.ran("npm test | tail", id="1", output=NOT_FOUND)
+        talk.ran("yarn test", id="2", output="yarn: command not found")
+        talk.ran("pnpm test | tail", id="3", output="5 passed, 0 failed")
+    (proposal,) = ws.memory.pending()
+    assert proposal.item.value == f"`npm test` fails here ({NOT_FOUND}). Run `pnpm test` instead."
+    shown = run("memory", "review", cwd=root, input="r").stdout
+    assert "Event 1: npm test | tail" in shown and "Event 5: pnpm test | tail" in shown
+    run("learn", cwd=root)
+    assert ws.memory.pending() == []
+
+
+def test_forgetting_either_event_takes_the_proposal(ws, root):
+    talk = Conversation(ws)
+    talk.failed("npm test", NOT_FOUND, id="1")
+    talk.ran("ZQX=1 npm test", id="2", output="")
+    (proposal,) = ws.memory.pending()
+    assert ws.internals.memory.cited_events() == {(proposal.item.run_id, n) for n in (1, 2, 3)}
+    ws.runs.forget(proposal.item.run_id, [3])
+    assert ws.memory.pending() == [] and b"ZQX" not in stored_bytes(root)
