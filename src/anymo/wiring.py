@@ -172,7 +172,7 @@ def _build(
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
     conversations = Conversations(home.log)
-    backlog = Backlog(trust.own_folder, conversations, memory.api.learn)
+    backlog = Backlog(home.state, trust, conversations, memory.api.learn)
 
     @cache
     def engines() -> "Engines":
@@ -246,6 +246,7 @@ def _cleaners(parts: Internals) -> list[Callable[[], object]]:
     return [
         parts.artifacts.remove_marked,
         parts.pending.remove_forgotten,
+        parts.backlog.remove_foreign,
         parts.skills.remove_forgotten,
         parts.memory.scrub,
         lambda: parts.engines().scrub_history(),

@@ -3,6 +3,7 @@ from contextlib import closing, contextmanager
 
 import apsw
 import pytest
+from git_support import bytes_under, git, repository
 from support import KEY, bound_by_permissions, run, run_json, stored_bytes
 
 from anymo import Workspace
@@ -113,6 +114,41 @@ def test_a_batch_that_was_appended_just_before_a_kill_is_not_appended_again(proj
     file.write_bytes(content)
     assert messages(project) == ["Done."]
     assert not file.exists()
+
+
+def leave_waiting(project, text):
+    with holding(project / ".anymo/events.db", "BEGIN IMMEDIATE"):
+        send(project, "Stop", last_assistant_message=text)
+
+
+@pytest.mark.parametrize("change", ["tracked", "tracked whole", "renamed", "no longer tracked"])
+def test_what_waits_outlasts_a_change_of_the_views_folder(project, change):
+    repository(project)
+    prepare(project)
+    if change in ("renamed", "no longer tracked"):
+        git(project, "add", "-f", ".anymo/.gitignore")
+    leave_waiting(project, "Done.")
+    if change == "renamed":
+        project = project.rename(project.with_name("renamed"))
+    elif change == "no longer tracked":
+        git(project, "rm", "--cached", ".anymo/.gitignore")
+    else:
+        git(project, "add", "-f", ".anymo" if change == "tracked whole" else ".anymo/.gitignore")
+    assert messages(project) == ["Done."]
+
+
+def test_a_batch_that_came_with_a_clone_is_not_appended_but_is_reached_by_forget(project):
+    repository(project)
+    prepare(project)
+    leave_waiting(project, "Done.")
+    (file,) = project.glob(".anymo/backlog/*.json")
+    file.write_bytes(file.read_bytes().replace(b"Done.", b"zqxforged"))
+    git(project, "add", "-f", ".anymo/.gitignore")
+    send(project, "Stop", last_assistant_message="Later.")
+    assert messages(project) == ["Later."]
+    with Workspace.open(project) as ws:
+        assert ws.runs.forget(ws.runs.list()[0].id).complete
+    assert b"zqxforged" not in bytes_under(project)
 
 
 def test_a_prompts_words_bring_memory_while_its_index_is_locked(project):

@@ -17,10 +17,8 @@ def remove_stale_copies(trust: Trust) -> None:
     for folder in (state / REPLACED, *state.glob(f"{RESTORING}*")):  # The others are a kill's.
         _remove_folder(folder)
     for folder in trust.former_folders():
-        if folder.is_symlink():
-            continue
-        _remove_folder(folder / "backlog")
-        delete_views(folder)
+        if not folder.is_symlink():
+            delete_views(folder)
 
 
 def delete_views(folder: Path) -> None:

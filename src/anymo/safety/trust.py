@@ -17,6 +17,7 @@ from anymo.storage.lock import locked
 
 _TICKET = "ticket"
 _OWNER = "owner"  # In .anymo/ and in the user's data folder. Where they differ, it is another's.
+_KEY = "signing-key"  # In the user's data folder only, unlike the mark.
 _HOME = "home"  # In a private folder that has views: the path of their workspace.
 # Set while git runs a hook of its own, these would make it answer for another index.
 _GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
@@ -55,7 +56,7 @@ class Trust:
         mark = self.home / STATE_FOLDER / _OWNER
         with suppress(OSError):
             if mark.parent.is_dir() and not os.path.lexists(mark) and not self.is_tracked():
-                write_atomically(mark, _own_mark())
+                write_atomically(mark, _own_random(_OWNER))
 
     @cached_property
     def _is_marked_by_another(self) -> bool:
@@ -205,13 +206,18 @@ def _has_lost_its_workspace(folder: Path) -> bool:
         return True
 
 
-def _own_mark() -> bytes:
-    path = data_folder() / _OWNER
+def own_key() -> bytes:
+    """Return this user's key for signing files in a .anymo/, so that no clone can forge them."""
+    return _own_random(_KEY)
+
+
+def _own_random(name: str) -> bytes:
+    path = data_folder() / name
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with locked(path.with_suffix(".lock")):  # Two first uses at once must agree.
             if not path.exists():
-                write_atomically(path, os.urandom(16).hex().encode())
+                write_atomically(path, os.urandom(16).hex().encode(), mode=0o600)
     return path.read_bytes()
 
 

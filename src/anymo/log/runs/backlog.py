@@ -1,11 +1,16 @@
-"""Keeps what a hook could not append because the log was locked, and appends it later."""
+"""Keeps what a hook could not append because the log was locked, and appends it later.
+
+The files stay beside the log, wherever that goes. A clone could bring such files too, so in a
+.anymo/ that needs trust only those count that this user has signed.
+"""
 
 import hashlib
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import msgspec
@@ -13,10 +18,13 @@ import msgspec
 from anymo.errors import StorageError
 from anymo.log.payloads import encode_payload
 from anymo.log.runs.conversations import Conversations, Entry
+from anymo.safety.trust import Trust, own_key
 from anymo.storage.atomic import write_atomically
+from anymo.storage.layout import StateFolder
 from anymo.storage.lock import locked
 from anymo.storage.sqlite import LockedError, has_a_deadline, waiting_at_most
 
+_FOLDER = "backlog"
 _BATCHES_IN_A_HOOK = 50
 _PATIENCE_SECONDS = 0.5
 _EVENTS_CHECKED = 100  # A batch that was appended just before a kill is among a run's last.
@@ -36,19 +44,22 @@ class Backlog:
 
     def __init__(
         self,
-        views: Callable[[], Path],
+        state: StateFolder,
+        trust: Trust,
         conversations: Conversations,
         learn: Callable[[str, str, int], object],
     ) -> None:
-        self._views = views
+        self._state = state
+        self._trust = trust
+        self._folder = state.path / _FOLDER
         self._learn = learn
         self.conversations = conversations
 
     def record(self, batch: Batch) -> None:
         """Append a batch. If the log is locked, or earlier ones still wait, keep it."""
-        if self._views().exists() and not os.access(self._views(), os.W_OK):
+        if not self._state.is_writable:
             return  # A read-only workspace still gives its memory.
-        if not self._files():
+        if not any(self._own_files()):
             with suppress(LockedError), waiting_at_most(_PATIENCE_SECONDS):
                 self._append(batch)
                 return
@@ -56,10 +67,10 @@ class Backlog:
 
     def append_all(self) -> None:
         """Append what waits, or in a hook some of it. Raises LockedError."""
-        if not self._files():
+        if not any(self._own_files()):
             return
         with locked(self._folder / "appending.lock"):
-            for file in self._files()[: _BATCHES_IN_A_HOOK if has_a_deadline() else None]:
+            for file in islice(self._own_files(), _BATCHES_IN_A_HOOK if has_a_deadline() else None):
                 batch = _read(file)
                 if batch and not self._is_in_the_log(batch):
                     self._append(batch)
@@ -70,16 +81,30 @@ class Backlog:
 
     def entries_of(self, conversation: str) -> list[Entry]:
         """Return what waits of one conversation, oldest first."""
-        ending = _ending(conversation)
-        batches = [_read(file) for file in self._files() if file.name.endswith(ending)]
+        batches = map(_read, self._own_files(_ending(conversation)))
         return [entry for batch in batches if batch for entry in batch.entries]
 
-    @property
-    def _folder(self) -> Path:
-        return self._views() / "backlog"
+    def remove_foreign(self) -> None:
+        """Delete the batches that will never be appended, and that an erasure would miss."""
+        for file in self._files():
+            if not self._is_own(file):
+                file.unlink(missing_ok=True)
 
-    def _files(self) -> list[Path]:
-        return sorted(self._folder.glob("[0-9]*.json")) if os.path.isdir(self._folder) else []
+    def _files(self, ending: str = ".json") -> list[Path]:
+        if not os.path.isdir(self._folder) or self._folder.is_symlink():
+            return []
+        return sorted(filter(Path.is_file, self._folder.glob(f"[0-9]*{ending}")))
+
+    def _own_files(self, ending: str = ".json") -> Iterator[Path]:
+        return filter(self._is_own, self._files(ending))
+
+    def _is_own(self, file: Path) -> bool:
+        if not self._trust.is_needed():
+            return True
+        try:
+            return not file.is_symlink() and _signature(file.read_bytes()) in file.name
+        except OSError:
+            return False
 
     def _append(self, batch: Batch) -> None:
         first = batch.entries[0]
@@ -96,9 +121,12 @@ class Backlog:
             for entry in batch.entries
         ]
         kept = msgspec.structs.replace(batch, entries=redacted)
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        name = f"{now}-{os.getpid()}{_ending(batch.conversation)}"
-        write_atomically(self._folder / name, json.dumps(msgspec.to_builtins(kept)).encode())
+        content = json.dumps(msgspec.to_builtins(kept)).encode()
+        signature = "unsigned"
+        with suppress(OSError):  # The user's data folder may be read-only.
+            signature = _signature(content)
+        name = f"{now}-{os.getpid()}-{signature}{_ending(batch.conversation)}"
+        write_atomically(self._state.ensure(_FOLDER) / name, content)
 
     def _is_in_the_log(self, batch: Batch) -> bool:
         store = self.conversations.log.store
@@ -107,6 +135,10 @@ class Backlog:
         first = batch.entries[0]
         recent = store.read(run_id, max(last.seq - _EVENTS_CHECKED, 0)) if last else ()
         return any((each.type, each.time) == (first.type, first.microseconds) for each in recent)
+
+
+def _signature(content: bytes) -> str:
+    return hashlib.blake2b(content, key=own_key(), digest_size=16).hexdigest()
 
 
 def _ending(conversation: str) -> str:
