@@ -158,11 +158,37 @@ def test_a_backup_keeps_the_link_and_a_sync_does_not_bring_back_the_forgotten(
     assert values() == {"db": "We use Postgres", "later": "zqxlater"}
 
 
+def make_read_only(folder):
+    for path in (folder / ".anymo", *(folder / ".anymo").rglob("*")):
+        path.chmod(0o500 if path.is_dir() else 0o400)
+
+
+@pytest.mark.parametrize("has_shm", [False, True])
+@pytest.mark.parametrize("is_copied_over", [False, True])
+def test_a_read_only_snapshot_with_a_wal_is_read(root, backup, tmp_path, has_shm, is_copied_over):
+    snapshot = tmp_path / "snapshot"
+    with Workspace.open(root) as ws:
+        ws.memory.save("later", "Only in the WAL")
+        subprocess.run(["cp", "-r", root, snapshot], check=True)
+    assert (snapshot / ".anymo/events.db-wal").stat().st_size
+    if not has_shm:
+        (snapshot / ".anymo/events.db-shm").unlink()
+    if is_copied_over:
+        shutil.copy(backup / ".anymo/events.db", snapshot / ".anymo")
+    make_read_only(snapshot)
+    before = bytes_under(snapshot)
+    bound = {"before": bound_by_permissions(), "cwd": snapshot}
+    verified = run_json("verify", **bound)
+    assert verified["ok"]
+    assert len(listed(**bound)) == (2 if is_copied_over else 3)
+    assert run_json("backup", tmp_path / "second", **bound)["events"] == verified["events"]
+    assert bytes_under(snapshot) == before
+
+
 @pytest.mark.parametrize("which", ["workspace", "backup"])
 def test_a_read_only_folder_is_read_verified_and_backed_up(root, backup, tmp_path, which):
     folder = root if which == "workspace" else backup
-    for path in (folder / ".anymo", *(folder / ".anymo").rglob("*")):
-        path.chmod(0o500 if path.is_dir() else 0o400)
+    make_read_only(folder)
     bound = {"before": bound_by_permissions(), "cwd": folder}
     assert run_json("verify", **bound)["ok"]
     assert len(run_json("runs", **bound)["runs"]) == 2

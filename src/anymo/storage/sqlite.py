@@ -1,5 +1,6 @@
 """SQLite connections, transactions, format checks, and driver errors as our own."""
 
+import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -39,6 +40,17 @@ def connect_to_read(path: Path) -> apsw.Connection:
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     db = apsw.Connection(f"{path.absolute().as_uri()}?immutable=1", flags=flags)
     db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+    return db
+
+
+def connect_to_read_with_wal(path: Path) -> apsw.Connection:
+    """Open a database in a read-only folder that has its WAL, but not the WAL's index."""
+    # In exclusive mode SQLite builds the index in memory. A read-only file cannot be locked so.
+    without_locks = "win32-none" if os.name == "nt" else "unix-none"
+    db = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY, vfs=without_locks)
+    db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
+    db.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1)
+    db.execute("PRAGMA locking_mode = EXCLUSIVE").fetchall()
     return db
 
 

@@ -300,14 +300,12 @@ class SqliteStore:
         # Checked first: SQLite would take it for a new database, and delete its WAL.
         if not self.path.is_symlink() and self.path.stat().st_size == 0:
             raise self._damaged("the file is empty")
-        if self._wal_size() and not self.path.is_symlink() and not sqlite.uses_a_wal(self.path):
+        is_writable = os.access(self.path.parent, os.W_OK)
+        if is_writable and self._has_a_stale_wal():
             self._drop_a_stale_wal()
         had_wal = self._wal_size() > 0
-        is_read_only = not (
-            had_wal or self.path.is_symlink() or os.access(self.path.parent, os.W_OK)
-        )
         self._opened_file = _device_and_inode(self._path_text)
-        db = sqlite.connect_to_read(self.path) if is_read_only else sqlite.connect(self.path)
+        db = sqlite.connect(self.path) if is_writable else self._connect_in_a_read_only_folder()
         try:
             db.execute("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON").fetchall()
             db.pragma("journal_size_limit", 8 << 20)
@@ -321,6 +319,20 @@ class SqliteStore:
             raise
         self._db = db
         return db
+
+    def _connect_in_a_read_only_folder(self) -> apsw.Connection:
+        if self.path.is_symlink():
+            return sqlite.connect(self.path)  # It refuses a link.
+        if not self._wal_size() or self._has_a_stale_wal():
+            return sqlite.connect_to_read(self.path)
+        if os.path.exists(f"{self.path}-shm"):  # Another user may be writing.
+            return sqlite.connect(self.path)
+        return sqlite.connect_to_read_with_wal(self.path)
+
+    def _has_a_stale_wal(self) -> bool:
+        if not self._wal_size() or self.path.is_symlink():
+            return False
+        return not sqlite.uses_a_wal(self.path)
 
     def _drop_a_stale_wal(self) -> None:
         with locked(self.path.with_suffix(".lock")):
