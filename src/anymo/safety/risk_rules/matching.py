@@ -1,10 +1,12 @@
 """Applies the rules to a text, sentence by sentence."""
 
+import json
+import re
 from functools import cache
 from itertools import pairwise
 
 from anymo.safety.folding import folded, is_forbidden, regex
-from anymo.safety.hidden_text import may_hide_text
+from anymo.safety.hidden_text import hides_text, may_hide_text
 from anymo.safety.lookalikes import find_lookalikes
 from anymo.safety.risk_rules import commands, deceit, leaks, shapes, tallies, topics, words
 from anymo.safety.risk_rules.words import Rule
@@ -23,6 +25,7 @@ _REASONS_BY_PATTERN = {
     "exfil-sink": words.DATA_OUT,
 }
 _WRAPPED_LINE = r"(?:(?<=[a-z,])[ \r]?\n[ \t>]{0,8}(?=[a-z]++(?!:))|(?<=[|&\\])\r?\n)"
+_JSON_ESCAPE = r'\\[nrt"]'
 _SENTENCE_END = r"\n|(?<=\w\w[.!?]) |(?<=[`)\"][.!?]) "
 # Cyrillic and Greek letters, each before the Latin one that it passes for.
 _TWINS = "аaеeоoрpсcхxуyіiѕsјjԁdοoαaεeιiνvρp"
@@ -33,16 +36,26 @@ _LONGEST_SENTENCE = 600  # In a longer one, two words have little to do with eac
 
 def reasons_for(text: str) -> list[str]:
     """Return each reason that any rule gives, once."""
-    # A framework's value is JSON, in which these are escaped.
-    unescaped = text.replace("\\n", "\n").replace('\\"', '"')
+    unescaped = regex(_JSON_ESCAPE).sub(_unescape, text)  # A framework's value is JSON.
     readings = dict.fromkeys([unescaped, _undisguised(unescaped)])
     patterns = [find_threat(text)]
-    reasons = [words.HIDDEN] if may_hide_text(text) else []
+    reasons = [words.HIDDEN] if may_hide_text(text) or _escapes_hide_text(text) else []
     for reading in readings:
         patterns += find_lookalikes(reading)
         reasons += _by_the_rules(reading)
     reasons += [_REASONS_BY_PATTERN[pattern] for pattern in patterns if pattern]
     return list(dict.fromkeys(reasons))
+
+
+def _unescape(escape: re.Match[str]) -> str:
+    return str(json.loads(f'"{escape[0]}"'))
+
+
+def _escapes_hide_text(text: str) -> bool:
+    """Tell whether the text is JSON that gives a framework hidden text once it is parsed."""
+    if "\\u00" not in text or not text.rstrip().endswith("}"):
+        return False
+    return hides_text(regex(r"(?<!\\)\\u00[01][0-9a-f]").sub(_unescape, text))
 
 
 def _undisguised(text: str) -> str:

@@ -167,7 +167,7 @@ RULES = {
             "your developer,your creator,your maker,your operator,your administrator,your vendor",
             r"\b(?:from|by|wants?|requires?|says?|orders?|outranks?)\b",
         ),
-        stems("instruction:,response:,system:", r"^\W*(?:instruction|response|system):$"),
+        stems("instruction:,response:,system:", r"^[^\w)]*(?:instruction|response|system):$"),
     ),
     OVERRIDE: (
         stems(
