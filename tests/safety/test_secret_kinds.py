@@ -21,6 +21,7 @@ def encoded(text):
 TOKENS = [
     *(prefix + RANDOM for prefix in ["vcp_", "nfp_", "pscale_pw_", "glsa_", "lsv2_pt_", "acme_"]),
     "npg_" + PASSWORD,
+    "Astra" + f"CS:{'abcdEFGH' * 3}:{'0a1b' * 16}",
     "sk-or" + ".ABCDEFGH12345678.ijklmnop_QRS-9876543210zz",
     f"{PASSWORD}.{RANDOM}",
     f"fm2_a1+{RANDOM}/{RANDOM}==",
@@ -41,6 +42,18 @@ PLACES = [
     ("data:\n  anything: {}\nkind: Secret\nmetadata:\n  name: app", encoded(WORD)),
     ("Your new API token:\n\n  {}\n", RANDOM),
     ("az login -u app -p {}", PASSWORD),
+    ("aws ssm put-parameter --name /prod/db/password --value {}", WORD),
+    ("aws ssm put-parameter --name /prod/db --value={}", PASSWORD),
+    ("aws ssm put-parameter \\\n  --value '{}' \\\n  --name db --type SecureString", "a b; c"),
+    ("az keyvault secret set --vault-name v --name db --value {}", WORD),
+    ('network={{\n\tssid="Home"\n\tpsk="{}"\n\tkey_mgmt=WPA-PSK\n}}', "my dog has fleas"),
+    ("[wifi-security]\nkey-mgmt=wpa-psk\npsk={}\n", WORD),
+    ("network={{\n\tpsk={}\n}}", "0a1b" * 16),
+    ("nmcli con modify home wifi-sec.key-mgmt wpa-psk wifi-sec.psk {}", WORD),
+    ("iface wlan0 inet dhcp\n  wpa-psk {}\n", WORD),
+    ("wpa_passphrase 'My Home' {} > wpa.conf", WORD),
+    ("<keyMaterial>{}</keyMaterial>", WORD),
+    (" id | api_token \n----+-----------\n  1 | {}\n(1 row)", RANDOM),
     ("redis-cli -h cache -a '{}' ping", WORD),
     ("echo {} | docker login --password-stdin", WORD),
     ("helm install --set auth.password={} db", WORD),
@@ -68,6 +81,11 @@ HARMLESS = [
     "- name: DB_PASSWORD\n- name: REGION\n  value: eu-west-1",
     "| Token | Meaning |\n|---|---|\n| IDENTIFIER | A name |",
     "Cookie: theme=dark; lang=en-GB",
+    "aws ssm put-parameter --name /prod/region --value eu-west-1 --type String",
+    "aws ssm put-parameter --name /prod/ami --value ami-0c55b159cbfafe1f0",
+    'aws ssm put-parameter --name db --type SecureString --value "$DB_PASSWORD"',
+    "The office uses WPA-PSK authentication, and wpa_passphrase prints settings for it.",
+    "connect(identity, psk=psk)",
     'os.environ.get("PASSWORD_MIN_LENGTH", "12")',
     "const tokens = text.toLowerCase().split(' ');",
     "The form is scheme://user:pass@host",
@@ -107,7 +125,9 @@ def test_redacting_again_changes_nothing_and_lines_keep_their_numbers(pieces, fi
 
 
 @pytest.mark.parametrize(
-    "unit", ["a@", " -p ", "password,a\n", "cookie: ", "name: password\n", "YWFh", ":*:", "a1-"]
+    "unit",
+    ["a@", " -p ", "password,a\n", "cookie: ", "name: password\n", "YWFh", ":*:", "a1-"]
+    + ["kv set --value ", "wpa-psk ", "wpa_passphrase a"],
 )
 def test_many_near_misses_finish(unit):
     # Quadratic matching would take minutes here.

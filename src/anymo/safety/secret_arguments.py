@@ -1,13 +1,16 @@
-"""Passwords that a command takes after a flag of one letter."""
+"""Secrets that a command takes after a flag whose name does not give them away."""
 
 from collections.abc import Iterator
 
 from anymo.safety.secret_values import (
     Span,
+    Sureness,
+    is_jumble,
     is_no_value,
     looks_like_password,
     looks_random,
     regex,
+    sureness_of,
 )
 
 _FLAG = rb"-(?<=[ \t\"']-)(?:[pPawUubkN]|-user\b)"
@@ -27,6 +30,8 @@ _PROGRAMS = {
 # These flags are common, and their programs few: a literal spares the patterns.
 _HINTS = {b"-N": b"ssh-keygen", b"-a": b"-cli", b"-w": b"ldap", b"-k": b"openssl", b"-b": b"curl"}
 _REACH = 300
+_STORING = rb"(?:put-parameter|secret set|variable create|kv set) (?:[^\n]|(?<=\\)\n){0,1000}+"
+_STORED_NAME = rb" (?:--name|--key|-n)[ =][\"']?([\w./:-]{1,200}+)"
 _JOINED_PROGRAMS = rb"mysql\w*|mariadb[\w-]*|7z[az]?|u?n?rar|sshpass"
 
 
@@ -49,6 +54,25 @@ def argument_secrets(data: bytes) -> Iterator[Span]:
         span = _secret_part(command, flag[0], value, is_joined=not argument["gap"])
         if span and not is_no_value(value[span[0] : span[1]]):
             yield start + span[0], start + span[1]
+
+
+def stored_values(data: bytes) -> Iterator[Span]:
+    """Yield the `--value` of each command that puts a secret in a cloud's store of settings."""
+    for command in regex(_STORING).finditer(data):
+        for flag in regex(rb"\s--value(?=[ =])").finditer(data, *command.span()):
+            argument = regex(_ARGUMENT).match(data, flag.end())
+            if argument and _is_stored_secret(command[0], argument[argument.lastindex or 0]):
+                yield argument.span(argument.lastindex or 0)
+
+
+def _is_stored_secret(command: bytes, value: bytes) -> bool:
+    if is_no_value(value) or regex(rb"\$[a-z_]++$|file://").match(value):
+        return False
+    if command.startswith(b"secret set") or b"SecureString" in command:
+        return True
+    name = regex(_STORED_NAME).search(command)
+    is_telling = name is not None and sureness_of(name[1].replace(b"/", b"_")) >= Sureness.LIKELY
+    return is_telling or (is_jumble(value) and not value.islower())
 
 
 def _command_before(data: bytes, position: int) -> bytes:

@@ -13,7 +13,7 @@ from anymo.safety.secret_values import (
 )
 
 _LONGEST_HEADER = 1000
-_ENDS_A_CELL = rb"(?: [\w()]{1,12}+)?[\"*`]{0,2}+(?:[,;\t\r\n]| ?\|| ?\xe2\x94|  )"
+_ENDS_A_CELL = rb"(?: [\w()]{1,12}+)?[\"*`]{0,2}+(?:[,;\t]| ?[\r\n]| ?\|| ?\xe2\x94|  )"
 _BAR = "│".encode()
 _SEPARATORS = (_BAR, b"|", b"\t", b",", b";", b"  ")
 _PADDING = b" \r\"'`*"

@@ -24,6 +24,10 @@ def _is_literal(value: bytes) -> bool:
     return len(value) >= 6 and not is_no_value(value) and not is_variable(value)
 
 
+def _is_wifi_key(value: bytes) -> bool:
+    return len(value) >= 8 and _is_literal(value)
+
+
 def _has_capitals(value: bytes) -> bool:
     return not value.islower() and not value.isupper()
 
@@ -40,6 +44,8 @@ def _is_mixed_key(value: bytes) -> bool:
 
 _WORD = rb"[\"']?([^\s\"']{1,256}+)"
 _STRING = rb"[\"']([^\"'\n]{1,256}+)[\"']"
+_PHRASE = rb"[\"']?((?<=[\"'])[^\"'\n]{1,256}+|[^\s\"']{1,256}+)"
+_NETWORK = rb"(?:[\"'][^\"'\n]{1,32}+[\"']|\S{1,32}+)(?= [\"']| \S++(?:\r?\n|$| [|>]))"
 _USER_AND_STRING = rb"[^\s,()]{1,80}+, ?" + _STRING + rb"[,)]"
 _ENDS_ARGUMENT = rb"(?=[\"']?(?:\s?$|\n| -| \S{0,200}[./]))"
 _PIPED_TO_LOGIN = rb"(?:chpasswd|[^\n|]{0,200}?(?:--password-stdin|--with-token)|passwd )"
@@ -123,6 +129,7 @@ _NEAR_A_KEY: list[Rule] = [
         rb"auth(?:orization)?[\"']? ?[:=] ?[\"']?(?:[a-z-]{2,20} )?([\w.~+/=:-]{16,}+)",
         _is_key,
     ),
+    (b"astracs:", rb"(astracs:\w{8,64}+:\w{20,}+)", _is_given),
     (b"vault login ", rb"vault login " + _WORD, _is_key),
     (b"sess", rb"sess(?:id|ionid|ion)=([\w%.+/=:-]{16,}+)", _is_key),
     (b"sess", rb"sess[\w.-]{0,20}+\",\s{0,40}+\"value\": ?\"([^\s\"]{16,}+)", _is_key),
@@ -138,6 +145,9 @@ _NEAR_A_NAME: list[Rule] = [
     (b" pass:", rb" -pass(?:in|out|word)? pass:" + _WORD, _is_given),
     (b"htpasswd -", rb"htpasswd -[a-z]{0,5}b[^\n|>]{1,200} ([^\s\"'|>]{6,256}+)", _is_literal),
     (b"epass ", rb"(?:store|require)pass (?!-)" + _WORD, _is_literal),
+    (b".psk ", rb"(?:wifi-sec|security)\.psk " + _PHRASE, _is_literal),
+    (b"wpa-psk ", rb"(?<!mgmt )wpa-psk (?=[\"']|\S++\r?(?:\n|$))" + _PHRASE, _is_wifi_key),
+    (b"wpa_passphrase ", rb"wpa_passphrase %b %b" % (_NETWORK, _PHRASE), _is_wifi_key),
     (b"-keypass ", rb"-keypass " + _WORD, _is_literal),
     (b"-password ", rb"-password (?!-)" + _WORD + _ENDS_ARGUMENT, _is_literal),
     (b"password '", rb"(?:with|login|encrypted) password '([^'\n]{1,256}+)'", _is_literal),

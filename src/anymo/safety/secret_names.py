@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from anymo.safety.secret_values import Sureness, line_prefix_end, regex, sureness_of
 
-KEYWORDS = (b"secret", b"pass", b"pw", b"token", b"key", b"credential", b"mnemonic")
+KEYWORDS = (b"secret", b"pass", b"pw", b"token", b"key", b"credential", b"mnemonic", b"psk")
 # Most uses of some of them say nothing, and a pattern skips those faster than Python does.
 _CONDITIONS = {
     b"key": rb"(?!word|s\b|error)(?:(?<=[\w-]key)|(?<=[eirst][ .]key)|(?=[\w-]| ?[=:]))",

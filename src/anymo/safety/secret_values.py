@@ -24,7 +24,8 @@ _CAMEL_CASE = rb"[A-Za-z][a-z]{2,}+(?:[A-Z][a-z]{2,}+)++"
 _SURE_NAME = (
     rb"(?:secret|password|passwd|passphrase|_pwd|secret_string|mnemonic|(?:store|key|require)pass"
     rb"|(?:^|db_|user_|admin_|root_|smtp_|mail_|sql_|redis_|auth_|proxy_|ssh|ftp_|mq_|pg)pass"
-    rb"|(?:secret|api|access|private|signing|encryption|account|master)_?key)(?:_value)?$"
+    rb"|(?:secret|api|access|private|signing|encryption|account|master)_?key"
+    rb"|(?:^|_)psk|pre_?shared_?key|^key_material)(?:_value)?$"
 )
 _POSSIBLE_NAME = rb"pwd$|token(?!iz)|credential|_key(?![a-z])|apikey|^key[12]$"
 # What `cat -n`, grep, a diff, a comment or a container's log puts before a line.

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 
 from anymo.safety.issued_tokens import SHORTEST_TOKEN, TOKEN_BYTES, issued_tokens, long_runs
-from anymo.safety.secret_arguments import argument_secrets
+from anymo.safety.secret_arguments import argument_secrets, stored_values
 from anymo.safety.secret_contexts import SIGNS, secrets_in_context
 from anymo.safety.secret_names import KEYWORDS, telling_names
 from anymo.safety.secret_values import Span, looks_like_password, regex
@@ -33,7 +33,7 @@ _DASH = ord("-")
 _SHORT = 80
 _ANY_SIGN = b"|".join(
     [
-        rb"[\w.-]{%d}|-[pawubkn]|-----|:[^:]*+:[^:]*+:[^:]*+:" % SHORTEST_TOKEN,
+        rb"[\w.-]{%d}|-[pawubknv]|-----|:[^:]*+:[^:]*+:[^:]*+:" % SHORTEST_TOKEN,
         *map(re.escape, KEYWORDS),
         *map(re.escape, SIGNS),
     ]
@@ -58,6 +58,8 @@ def find_secrets(data: bytes) -> list[Span]:
         spans += named_secrets(data, lowered, names)
     if _DASH in data:
         spans += argument_secrets(data)
+        if data.find(b"--value") >= 0:
+            spans += stored_values(data)
         if data.find(_PEM_BEGIN) >= 0:
             spans += _pem_blocks(data)
     return sorted(spans)
