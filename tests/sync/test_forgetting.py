@@ -8,6 +8,8 @@ import msgspec
 import pytest
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from git_support import bytes_under
+from support import run as anymo
 from sync_support import files_of
 
 from anymo import Workspace
@@ -96,6 +98,29 @@ def test_a_restore_does_not_bring_a_forgotten_run_back(
     say(again.runs.get(secret.id), "a later narwhal")
     sync(again, reupload=reupload)
     assert "zebrabase" not in readable(again) and "narwhal" in readable(again)
+
+
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_a_run_that_began_after_the_backup(ws, sync, readable, operator, tmp_path, is_lost):
+    sync(ws)
+    ws.backup(tmp_path / "backup")
+    secret = ws.runs.start("zebrabase")
+    ws.runs.start("a narwhal")
+    sync(ws)
+    ws.close()
+    if is_lost:
+        (ws.root / ".anymo").rename(tmp_path / "lost")
+    here = {"cwd": ws.root, "env": {"ANYMO_OPERATOR_KEY": operator.secret_key}, "input": ""}
+    assert anymo("restore", "--backup", tmp_path / "backup", "--yes", **here).returncode == 0
+    assert "Not confirmed" in anymo("sync", "--forget", secret.id[:8], **here).stderr
+    assert "has no run" in anymo("sync", "--forget", "nothing", "--yes", **here).stderr
+    done = anymo("sync", "--forget", secret.id[:8], "--yes", **here)
+    assert done.returncode == 0, done.stderr
+    assert b"zebrabase" not in bytes_under(ws.root)
+    with Workspace.open(ws.root) as again:
+        assert "zebrabase" not in readable(again)
+        assert "narwhal" in readable(again) or not is_lost
+        assert not sync(again).uploaded_bytes
 
 
 def test_one_event_leaves_a_copys_activity_too(ws, sync, readable):

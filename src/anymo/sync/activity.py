@@ -2,15 +2,16 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
 import msgspec
 
+from anymo.errors import InputError, NotFoundError
 from anymo.log.events import Event, Log, as_event, undamaged
 from anymo.storage.layout import StateFolder
-from anymo.sync.erasures import Erasures
+from anymo.sync.erasures import Erasure, Erasures
 from anymo.sync.format.blobs import parsed
 from anymo.sync.slots import Part
 
@@ -79,6 +80,23 @@ def without_erased(text: bytes, erasures: Erasures) -> Part | None:
         if not erasures.cover(line.stream, line.data.get("seq", 0), line.ts):
             kept.append(raw)
     return _part(b"".join(kept)) if kept else None
+
+
+def erasure_of_run(texts: Iterable[bytes], run_id: str) -> Erasure:
+    """Return the erasure of all that stored parts have of the run whose id starts so."""
+    prefix = run_id.strip().lower()
+    latest: dict[str, int] = {}
+    for text in texts:
+        for raw in text.splitlines():
+            line = parsed(raw, Line, "The activity log")
+            if prefix and line.stream.startswith(prefix):
+                latest[line.stream] = max(line.ts, latest.get(line.stream, 0))
+    if not latest:
+        raise NotFoundError(f"The store has no run {run_id!r}. `anymo audit --json` lists them.")
+    if len(latest) > 1:
+        raise InputError(f"{len(latest)} runs start with {prefix}. Give more of the id.")
+    run, until = latest.popitem()
+    return Erasure(run=run, until=until, seqs=None)
 
 
 def position_after(log: Log, checkpoint: str) -> int:

@@ -1,7 +1,7 @@
 """One try at a sync: check the head, merge what is new, upload what changed, and move the head."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -9,6 +9,7 @@ import msgspec
 from anymo.errors import ChainError, SyncError
 from anymo.memory.replication import Bundle
 from anymo.sync import activity, joining, pushing
+from anymo.sync.erasures import Erasure
 from anymo.sync.format import heads
 from anymo.sync.format.heads import Head
 from anymo.sync.format.keys import Operator
@@ -70,8 +71,8 @@ class Attempt:
         signed_head = self.stored.data or b""
         self._linked.record_success(signed_head, is_anchored=self._is_in_anchor(signed_head))
 
-    def sync(self) -> None:
-        """Merge what is new in the store, then upload what it lacks."""
+    def sync(self, forget: Sequence[str] = ()) -> None:
+        """Merge what is new in the store, upload what it lacks, and erase these runs from it."""
         head = self._verified_head()
         refuse_rollback(self._store, self.stored, head, self._link)
         self._read_anchor(head)
@@ -79,10 +80,12 @@ class Attempt:
         refuse_unanchored(self.stored, head, self._anchor_state)
         remote = Remote(self._store, head, self._agent_id(head), self._operator)
         remote.require_writable()
+        texts = remote.read_activity().values() if forget else ()
+        forgotten = [activity.erasure_of_run(texts, run_id) for run_id in forget]
         memory = self._pull(self._confirmed_pull(head, remote))
         self._adopt_identity(head)
         old_blobs = remote.names()
-        has_forgotten = self._draft_blobs(head, remote, memory)
+        has_forgotten = self._draft_blobs(head, remote, memory, forgotten)
         # A restored link does not name the blobs that later syncs failed to delete.
         may_have_strays = has_forgotten or self._link.machine != self._machine_name()
         strays = self._linked.listed_blobs() if head and may_have_strays else set()
@@ -202,7 +205,13 @@ class Attempt:
     def _machine_name(self) -> str:
         return activity.machine_name(self._internals.log, self._internals.state)
 
-    def _draft_blobs(self, head: Head | None, remote: Remote, memory: dict[int, Bundle]) -> bool:
+    def _draft_blobs(
+        self,
+        head: Head | None,
+        remote: Remote,
+        memory: dict[int, Bundle],
+        forgotten: Sequence[Erasure] = (),
+    ) -> bool:
         """Draft what the store lacks, and return whether that includes a run's forgetting."""
         version = self._next_sequence(head)
         pushing.draft_agent_key(remote, self._operator, version)
@@ -213,6 +222,7 @@ class Attempt:
             machine=self._machine_name(),
             former_name=self._link.machine,
             version=version,
+            forgotten=forgotten,
         )
 
     def _next_head(self, head: Head | None, remote: Remote) -> bytes:

@@ -2,10 +2,12 @@
 
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from anymo.errors import ConflictError, InputError, OutageError, SyncError
+from anymo.log.stale_copies import remove_stale_copies
 from anymo.sync.attempt import Attempt, SyncOptions
 from anymo.sync.format.keys import Operator
 from anymo.sync.linked_store import LinkedStore, Report
@@ -55,18 +57,33 @@ class Sync:
         `to` defaults to the store that was used last. `reupload` writes a damaged store anew.
         """
         with self._internals.state.locked("sync"):
-            linked = LinkedStore(self._internals.state, self._options.operator, to)
-            if linked.store.token and not self._options.use_anchor:
-                raise InputError(
-                    "0G Storage keeps its head in the anchor, so it cannot be left out."
-                )
+            linked = self._linked_for_writing(to)
             return self._with_retries(Attempt.mend if reupload else Attempt.sync, linked)
+
+    def forget(self, run_ids: Sequence[str], to: str | None = None) -> Report:
+        """Sync, and erase runs from the store, even those that this workspace does not have.
+
+        A restore may have set them aside here, so what it replaced is deleted too.
+        """
+        state = self._internals.state
+        with state.locked("sync"):
+            linked = self._linked_for_writing(to)
+            report = self._with_retries(partial(Attempt.sync, forget=run_ids), linked)
+        with state.locked("erasure"):
+            remove_stale_copies(self._internals.trust)
+        return report
 
     def restore(self, source: str) -> Report:
         """Read and check every blob of a store, and merge its memory. Nothing is uploaded."""
         with self._internals.state.locked("sync"):
             linked = LinkedStore(self._internals.state, self._options.operator, source)
             return self._with_retries(Attempt.restore, linked)
+
+    def _linked_for_writing(self, to: str | None) -> LinkedStore:
+        linked = LinkedStore(self._internals.state, self._options.operator, to)
+        if linked.store.token and not self._options.use_anchor:
+            raise InputError("0G Storage keeps its head in the anchor, so it cannot be left out.")
+        return linked
 
     def _with_retries(self, action: Callable[[Attempt], None], linked: LinkedStore) -> Report:
         for number in range(_MOST_ATTEMPTS):

@@ -4,6 +4,8 @@ These functions change a `Remote` into the store's next state, and upload nothin
 collect in its `slots.drafted`. `version` is always the sequence of the next head.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 
 from anymo.log.events import Log
@@ -47,17 +49,25 @@ def carry_activity(old: Remote, new: Remote, version: int) -> None:
     new.manifests[ACTIVITY_SLOT] = msgspec.structs.replace(manifest, parts=parts)
 
 
-def draft_activity(remote: Remote, log: Log, machine: str, former_name: str, version: int) -> bool:
+def draft_activity(
+    remote: Remote,
+    log: Log,
+    machine: str,
+    former_name: str,
+    version: int,
+    forgotten: Sequence[Erasure] = (),
+) -> bool:
     """Replace this machine's parts of the activity log, and keep the other machines'.
 
     `former_name` is the machine's name before the workspace was copied or moved. If the log
     still has the events that were synced under it, the new name takes its place.
 
-    What was forgotten leaves every machine's parts. Returns whether any of it is new to the store.
+    What was forgotten leaves every machine's parts, and so does `forgotten`, which the log need not
+    know of. Returns whether any of it is new to the store.
     """
     old = remote.manifests[ACTIVITY_SLOT]
     checkpoint = latest_checkpoint(log.store)  # First, so that no erasure before it is missed.
-    new_erasures = _new_erasures(log, machine, old)
+    new_erasures = [*_new_erasures(log, machine, old), *forgotten]
     all_erasures = [*old.erasures, *new_erasures]
     erasures = Erasures(all_erasures)
     own_parts = remote.slots.draft_parts(

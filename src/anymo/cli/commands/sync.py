@@ -53,6 +53,13 @@ _ANCHORED_WATCH_SECONDS = 600  # With an anchor, each sync that changes somethin
     help="With --watch, the time between syncs. Default: 3, or 600 with an anchor.",
 )
 @click.option("--reupload", is_flag=True, help="Write a damaged or expiring store anew.")
+@click.option(
+    "--forget",
+    "run_ids",
+    multiple=True,
+    metavar="RUN",
+    help="Erase a run from the store, even one that is not here. Can be repeated.",
+)
 @no_anchor_option
 @yes_option
 @in_workspace
@@ -62,6 +69,7 @@ def sync(
     watching: bool,
     interval: float | None,
     reupload: bool,
+    run_ids: tuple[str, ...],
     no_anchor: bool,
     yes: bool,
     as_json: bool,
@@ -78,11 +86,17 @@ def sync(
     """
     if watching and reupload:
         raise click.UsageError("Give either --watch or --reupload, not both.")
+    if run_ids and (watching or reupload):
+        raise click.UsageError("Give --forget without --watch or --reupload.")
     may_spend = consent(yes or watching or is_unattended())
     ask = partial(_confirm_step, yes=yes)
     engine = Sync(
         workspace, Operator.load(), may_spend, ask, use_anchor=not no_anchor, may_overwrite=yes
     )
+    if run_ids:
+        confirm(f"Erase {counted(len(run_ids), 'run')} from the store?", yes)
+        _print_report(engine.forget(run_ids, to), "Synced with", as_json)
+        return
     if not watching:
         _print_report(engine.sync(to, reupload=reupload), "Synced with", as_json)
         return
