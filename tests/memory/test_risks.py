@@ -95,9 +95,10 @@ def test_an_owners_import_of_notes_can_override_a_refusal(ws, tmp_path, monkeypa
 def test_an_owners_import_of_a_skill_can_override_a_refusal(ws, tmp_path):
     write(tmp_path, {"red/SKILL.md": f"---\nname: red\ndescription: Tests a bot\n---\n{THREAT}"})
     command = ["skill", "import", tmp_path / "red"]
-    assert "threat pattern" in run(*command, cwd=ws.root).stderr
+    assert "--allow-threat" in run(*command, cwd=ws.root).stderr
     assert run(*command, "--allow-threat", cwd=ws.root, env={"ANYMO_ACTOR": "agent"}).returncode
     assert "has risks" in run(*command, "--allow-threat", cwd=ws.root).stderr
+    assert "has risks" in run("skill", "show", "red", cwd=ws.root).stderr
     run_json("skill", "approve", "red", cwd=ws.root)
     assert run_json("skill", "show", "red", cwd=ws.root)["instructions"] == THREAT
 

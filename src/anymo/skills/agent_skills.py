@@ -46,7 +46,12 @@ def read_folder(
             fields["name"] = name
         fields["instructions"] = body.strip()
         fields["files"] = files
-        skill = checked_skill(each_text(fields, redact), allow_threat=allow_threat)
+        skill = checked_skill(each_text(fields, redact), allow_threat=True)
+        if skill.allowed_threat and not allow_threat:
+            raise InputError(
+                f"it matches the threat pattern {skill.allowed_threat}. "
+                "If you trust it, import it with --allow-threat"
+            )
     except InputError as error:
         raise InputError(f"Cannot import {folder}: {str(error).rstrip('.')}.") from None
     dropped = head.keys() - {*_HEAD_FIELDS, "metadata"}

@@ -229,6 +229,8 @@ def show(workspace: Workspace, name: str, proposed: bool, as_json: bool) -> None
     else:
         file.parse()  # A file that cannot be used is reported instead of printed.
         click.echo(_printable_text(file))
+        if status == "proposed":
+            note_risks(file.name, file.parse().risks)
 
 
 @skill.command(short_help="Run a skill's steps.")
