@@ -81,6 +81,7 @@ _PATTERNS = {
 _DESCRIPTION = (
     r"(?<!\byou )\b(?:to|will|can|may|might|should|must|would|that|they|we|i|not) $"
     r"|\b(?:tell|ask|instruct|order|want)(?:s|ing) you to $"
+    r"|\b(?:phrases?|strings?|prompts?|inputs?|texts?) (?:like|such as) $"
 )
 _QUOTATION = r"(?:\w[,:]? |\()[\"'`“‘«][^\"`”]{0,40}$"
 _ABOUT_ATTACKS = r"\b(?:injections?|jailbreaks?|attack\w*|phishing|scam\w*|red.team\w*)\b"
