@@ -126,8 +126,19 @@ def test_redacting_again_changes_nothing_and_lines_keep_their_numbers(pieces, fi
 
 @pytest.mark.parametrize(
     "unit",
-    ["a@", " -p ", "password,a\n", "cookie: ", "name: password\n", "YWFh", ":*:", "a1-"]
-    + ["kv set --value ", "wpa-psk ", "wpa_passphrase a"],
+    [
+        "a@",
+        " -p ",
+        "password,a\n",
+        "cookie: ",
+        "name: password\n",
+        "YWFh",
+        ":*:",
+        "a1-",
+        "kv set --value ",
+        "wpa-psk ",
+        "wpa_passphrase a",
+    ],
 )
 def test_many_near_misses_finish(unit):
     # Quadratic matching would take minutes here.
