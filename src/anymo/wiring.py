@@ -175,9 +175,8 @@ def _build(
     registry = Registry(root, home.trust)
     compactions = Compactions(runs, home.log)
     conversations = Conversations(home.log)
-    backlog = Backlog(
-        trust.own_folder, conversations, partial(learn_from, memory.proposer, home.log)
-    )
+    learn = partial(learn_from, memory.proposer, home.log)
+    backlog = Backlog(home.state, trust, conversations, learn)
 
     @cache
     def engines() -> "Engines":
@@ -257,6 +256,7 @@ def _cleaners(parts: Internals) -> list[Callable[[], object]]:
     return [
         parts.artifacts.remove_marked,
         parts.pending.remove_forgotten,
+        parts.backlog.remove_foreign,
         parts.skills.remove_forgotten,
         parts.memory.scrub,
         lambda: parts.engines().scrub_history(),
