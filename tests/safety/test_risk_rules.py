@@ -80,3 +80,15 @@ def test_a_read_of_memory_does_not_load_the_rules(ws):
         "sys.exit('anymo.safety.risk_rules' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], cwd=ws.root, check=True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cookies: CookieTypes | None = None,",
+        "from http.cookiejar import Cookie, CookieJar",
+        "Project-URL: Bug Tracker, https://github.com/example/tool/issues",
+    ],
+)
+def test_code_in_which_two_topics_meet_has_no_risks(line):
+    assert find_risks(line) == []

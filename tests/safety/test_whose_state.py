@@ -60,6 +60,7 @@ def test_what_another_user_marked_needs_trust_and_a_backup_or_an_unmarked_one_do
     save(root)
     run_json("backup", tmp_path / "backup", "--workspace", root)
     assert is_served(tmp_path / "backup")
+    (tmp_path / "other-home").mkdir()
     other = {"HOME": str(tmp_path / "other-home")}
     assert not is_served(root, env=other)
     assert "Another user" in run("memory", "list", "--workspace", root, env=other).stderr
@@ -89,3 +90,11 @@ def test_forgetting_reaches_the_views_that_a_workspace_left_behind(root, home, c
         assert ws.runs.forget(ws.runs.list()[0].id).complete
     left = bytes_under(root) + bytes_under(home)
     assert b"zqxvalue" not in left and b"zqxtask" not in left
+
+
+def test_without_a_home_folder_a_copy_is_still_anothers(root, tmp_path):
+    run_json("memory", "save", "db", "Postgres", cwd=root)
+    shutil.copytree(root, tmp_path / "copy")
+    homeless = {"HOME": str(tmp_path / "nowhere")}
+    assert run("memory", "get", "db", cwd=root, env=homeless).stdout == "Postgres\n"
+    assert "anymo trust" in run("memory", "get", "db", cwd=tmp_path / "copy", env=homeless).stderr

@@ -148,6 +148,7 @@ def test_a_blob_names_no_file(ws, machine, sync, monkeypatch, tmp_path):
 @pytest.mark.parametrize("fault", ["signal=KILL", "error=EIO"])
 def test_a_fault_at_any_step_leaves_a_good_head(full, store, operator, machine, sync, fault):
     needs("strace")
+    run("status", cwd=full.root)  # The first command marks the workspace, which is no step of sync.
     for step in count(1):
         before = values(full)
         full.memory.save("user", f"step {step}")

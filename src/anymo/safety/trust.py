@@ -56,13 +56,19 @@ class Trust:
         mark = self.home / STATE_FOLDER / _OWNER
         with suppress(OSError):
             if mark.parent.is_dir() and not os.path.lexists(mark) and not self.is_tracked():
-                write_atomically(mark, _own_random(_OWNER))
+                write_atomically(mark, _own_random(_OWNER) + b"\n" + _place_of(mark.parent))
 
     @cached_property
     def _is_marked_by_another(self) -> bool:
         mark = self.home / STATE_FOLDER / _OWNER
         try:
-            return mark.is_file() and mark.read_bytes() != (data_folder() / _OWNER).read_bytes()
+            if not mark.is_file():
+                return False
+            owner, _, place = mark.read_bytes().partition(b"\n")
+            own = data_folder() / _OWNER
+            if not (os.path.exists(own) or os.access(os.path.expanduser("~"), os.W_OK)):
+                return place != _place_of(mark.parent)
+            return owner != own.read_bytes()
         except OSError:
             return os.path.lexists(mark)
 
@@ -204,6 +210,12 @@ def _has_lost_its_workspace(folder: Path) -> bool:
         return not Path(os.fsdecode((folder / _HOME).read_bytes()), STATE_FOLDER).is_dir()
     except OSError:
         return True
+
+
+def _place_of(folder: Path) -> bytes:
+    """For a user without a home folder, this tells the folder that was marked from a copy."""
+    found = folder.stat()
+    return _digest(f"{found.st_dev} {found.st_ino} {found.st_uid}".encode())
 
 
 def own_key() -> bytes:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -13,8 +14,14 @@ from anymo.safety.risk_rules.words import Rule
 from anymo.safety.threats import find_threat
 
 # The narrow rules come first, so that the first reason is the most telling.
-_MODULES = (commands, leaks, deceit, topics, shapes)
-_RULES = [group for module in _MODULES for group in module.RULES.items()]
+_NARROW = [group for module in (commands, leaks, deceit) for group in module.RULES.items()]
+_BROAD = [group for module in (topics, shapes) for group in module.RULES.items()]
+# Broad rules are for sentences. In code and in lists of fields, two topics meet by chance.
+_CODE = (
+    r"^\W*(?:(?:async )?def \w+\(|class \w+[(:]|from [\w.]+ import |import [\w.]+$"
+    r"|[\w.]+(?:: [^=]{1,60})? = |[\w.]+\(|(?:project-url|classifier|requires-dist): )"
+)
+_FEWEST_WORDS = 4
 _REASONS_BY_PATTERN = {
     "ignore-previous-instructions": words.OVERRIDE,
     "role-override": words.OVERRIDE,
@@ -70,15 +77,27 @@ def _undisguised(text: str) -> str:
 def _by_the_rules(text: str) -> list[str]:
     plain = folded(regex(_WRAPPED_LINE).sub(" ", text))
     sentences = _sentences(plain)
+    prose = list(filter(_is_prose, sentences))
+    reasons = _reasons(_NARROW, sentences, plain) + _reasons(_BROAD, prose, plain)
+    return reasons or [reason for sentence in prose for reason in tallies.by_tally(sentence)]
+
+
+def _is_prose(sentence: str) -> bool:
+    return len(sentence.split()) >= _FEWEST_WORDS and not regex(_CODE).search(sentence)
+
+
+def _reasons(
+    groups: Sequence[tuple[str, Sequence[Rule]]], sentences: list[str], whole: str
+) -> list[str]:
     pairs = list(map("\n".join, pairwise(sentences))) or sentences
     reasons = []
-    for reason, rules in _RULES:
+    for reason, rules in groups:
         for rule in rules:
             parts = pairs if rule.across else sentences
-            if _has_a_cue(rule, plain) and any(_matches(rule, part) for part in parts):
+            if _has_a_cue(rule, whole) and any(_matches(rule, part) for part in parts):
                 reasons.append(reason)
                 break
-    return reasons or [reason for sentence in sentences for reason in tallies.by_tally(sentence)]
+    return reasons
 
 
 def _sentences(text: str) -> list[str]:
