@@ -17,7 +17,7 @@ from anymo.learning.own_words import own_sentences
 
 STATEMENTS = Path(__file__).with_name("statements")
 FEWEST_PROMPTS = 3  # With a sign, for it to get a weight.
-ASKED_IN_VAIN = 0.13  # The share of passing prompts that may cause a request.
+ASKED_IN_VAIN = 0.15  # The share of passing prompts that may cause a request.
 SHRINKAGE = 3
 FOLDS = 4
 STEPS = 150
