@@ -21,6 +21,7 @@ BENCHMARKS = (
     "learning",
     "locks",
     "recall",
+    "rule_files",
     "stores",
     "tools",
     "loop",

@@ -230,6 +230,8 @@ def _build(
         compactions=compactions,
         chooser=chooser,
         briefing=HookContext(
+            root=root,
+            checkout_state=checkout_state,
             memory=memory.approved,
             chooser=chooser,
             log=home.log,

@@ -47,6 +47,7 @@ def memory(anymo):
     anymo("memory undo", "only")
     anymo("memory history", "db")
     write(anymo.root, {"notes/tide.md": "The tide turns at noon.", "notes/empty.md": ""})
+    write(anymo.root, {"notes/AGENTS.md": "Never sail at night."})
     anymo("memory import", "notes", "--approve")
     triggers = ["--always", "--path", "notes/**", "--command", "git push", "--when", "sailing"]
     anymo("memory save", "sails", "Reef early.", *triggers)

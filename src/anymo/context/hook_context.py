@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from pathlib import Path
 
 import msgspec
 
@@ -17,6 +18,7 @@ from anymo.log.events import Event, Log
 from anymo.log.runs.backlog import Backlog, Batch
 from anymo.log.runs.conversations import Entry
 from anymo.memory.approved import ApprovedMemory
+from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import LockedError, waiting_at_most
 
 _SECONDS_FOR_HISTORY = 0.2  # Memory comes first, and an import may hold the index for minutes.
@@ -34,6 +36,8 @@ class Listener(msgspec.Struct, frozen=True, kw_only=True):
     run_id: str
     agent: str = ""  # A subagent's id.
     limit: Limit
+    loads_rules_as: str = ""  # The client whose rule files it loads by itself, if that is known.
+    folder: str = ""  # Where it works.
 
 
 class HookContext:
@@ -42,6 +46,8 @@ class HookContext:
     def __init__(
         self,
         *,
+        root: Path,
+        checkout_state: StateFolder,
         memory: ApprovedMemory,
         chooser: Chooser,
         log: Log,
@@ -50,6 +56,8 @@ class HookContext:
         lock: Callable[[], AbstractContextManager[None]],
         update_indexes: Callable[[], None],
     ) -> None:
+        self._root = root
+        self._checkout_state = checkout_state
         self._memory = memory
         self._chooser = chooser
         self._log = log
@@ -75,19 +83,19 @@ class HookContext:
     def on_resume(self, listener: Listener) -> str:
         """Return what was said so far, and new memory. The client replays what it had."""
         packet = self._packet(listener)
-        chosen = start.for_a_conversation(self._trusted, listener.limit.without(packet))
+        chosen = start.for_a_conversation(self._lacked_by(listener), listener.limit.without(packet))
         self._catch_up()
         return packet + self._deliver_what_is_new(listener, chosen)
 
     def at_subagent_start(self, listener: Listener) -> str:
         """Return the pinned items and the standing rules."""
-        chosen = start.for_a_subagent(self._trusted, listener.limit)
+        chosen = start.for_a_subagent(self._lacked_by(listener), listener.limit)
         return self._deliver_what_is_new(listener, chosen)
 
     def at(self, listener: Listener, moment: Moment) -> str:
         """Return what a prompt or a tool call brings."""
         given = self._given(listener)
-        matches = self._chooser.in_memory(moment, given) + self._in_history(listener, moment)
+        matches = self._in_memory(listener, moment, given) + self._in_history(listener, moment)
         if not any(map(given.lacks, matches)):
             return ""
         with ExitStack() as held:
@@ -101,6 +109,35 @@ class HookContext:
     @property
     def _trusted(self) -> ApprovedMemory:
         return self._memory.where_trusted()
+
+    def _lacked_by(self, listener: Listener) -> ApprovedMemory:
+        return self._trusted.without(self._loaded_by(listener))
+
+    def _loaded_by(self, listener: Listener) -> set[str]:
+        """The ids of the imported rules that the client reads from their files."""
+        cues = self._trusted.cues_of_imported_rules() if listener.loads_rules_as else []
+        if not cues:
+            return set()
+        from anymo.memory.rule_files.loaded import ids_loaded_by
+
+        return ids_loaded_by(
+            listener.loads_rules_as,
+            cues,
+            root=self._root,
+            folder=listener.folder,
+            state=self._checkout_state,
+        )
+
+    def _in_memory(self, listener: Listener, moment: Moment, given: Given) -> list[Match]:
+        matches = self._chooser.in_memory(moment, given)
+        loaded = self._loaded_by(listener) if any(map(given.lacks, matches)) else set()
+        if any(match.id in loaded and not match.is_sure for match in matches):
+            # Guesses are few, and none is to be spent on what the agent has.
+            had = msgspec.structs.replace(
+                given, had=given.had | loaded, at_start=given.at_start | loaded
+            )
+            matches = self._chooser.in_memory(moment, had)
+        return [match for match in matches if match.id not in loaded]
 
     def _given(self, listener: Listener) -> Given:
         waiting = [
@@ -123,7 +160,7 @@ class HookContext:
             self._update_indexes()
 
     def _begin(self, listener: Listener, packet: str) -> str:
-        chosen = start.for_a_conversation(self._trusted, listener.limit.without(packet))
+        chosen = start.for_a_conversation(self._lacked_by(listener), listener.limit.without(packet))
         self._catch_up()
         if chosen.text() or self._given(listener) != Given():
             self._record(listener, chosen.delivery(agent=listener.agent, anew=True))
@@ -143,7 +180,7 @@ class HookContext:
 
     def _room_beside_memory(self, listener: Listener) -> Limit:
         """The room that is left by all memory, or else by the pinned items."""
-        memory = self._trusted
+        memory = self._lacked_by(listener)
         limit = listener.limit
         kept = start.everything(memory, limit) or start.only_pinned(memory, limit)
         return limit.without(kept.text())

@@ -19,7 +19,7 @@ from anymo.memory.approved import ApprovedMemory, Scope
 from anymo.memory.changes import Submission
 from anymo.memory.editors import Editors
 from anymo.memory.evidence import Extractor
-from anymo.memory.importing import Imported
+from anymo.memory.importing import Imported as Imported
 from anymo.memory.items import (
     DEFAULT_NAMESPACE,
     NAMESPACES,
@@ -405,10 +405,10 @@ class Memory:
         namespace: str | None = None,
         allow_threat: bool = False,
     ) -> Imported:
-        """Read a folder of markdown notes as proposals. The folder is not changed.
+        """Read rule files, such as CLAUDE.md, and markdown notes as proposals. None is changed.
 
         Args:
-            folder: Where the notes are. Its subfolders are read too.
+            folder: A file, or a folder with its subfolders. Of a project, only rule files are read.
             approve: Approve them instead. Only the owner may.
             namespace: Put them all there. By default a note goes where its frontmatter says.
             allow_threat: Read those that match a threat pattern too. Only the owner may.

@@ -82,24 +82,34 @@ class ApprovedMemory:
     Reading raises RefusedError while a store is not trusted. See `where_trusted`.
     """
 
-    def __init__(self, stores: Sequence[Store], scope: Scope = EVERYTHING) -> None:
+    def __init__(
+        self,
+        stores: Sequence[Store],
+        scope: Scope = EVERYTHING,
+        left_out: frozenset[str] = frozenset(),
+    ) -> None:
         self._stores = stores
         self._scope = scope
+        self._left_out = left_out
 
     def without_personal(self) -> "ApprovedMemory":
         """Return what may be copied into the project's folder. The first store is its own."""
         own, *others = self._stores
         others = [store for store in others if store.name != "personal"]
-        return ApprovedMemory([own, *others], self._scope)
+        return ApprovedMemory([own, *others], self._scope, self._left_out)
 
     def within(self, scope: Scope) -> "ApprovedMemory":
         """Return the same stores, seen through another scope."""
-        return ApprovedMemory(self._stores, scope)
+        return ApprovedMemory(self._stores, scope, self._left_out)
+
+    def without(self, ids: Collection[str]) -> "ApprovedMemory":
+        """Return the same stores without some current items, which are not counted either."""
+        return ApprovedMemory(self._stores, self._scope, self._left_out.union(ids))
 
     def where_trusted(self) -> "ApprovedMemory":
         """Return the trusted stores alone, for a reader that must go on without the others."""
         trusted = [store for store in self._stores if store.is_trusted()]
-        return ApprovedMemory(trusted, self._scope)
+        return ApprovedMemory(trusted, self._scope, self._left_out)
 
     def take_in_file_edits(self) -> None:
         """Look for outside edits of the files. They become proposals, unless they are trusted."""
@@ -161,11 +171,12 @@ class ApprovedMemory:
 
     def count(self) -> int:
         """Count what the stores hold, including items that are withheld or out of scope."""
-        return self.count_at_most() - len(self._outranked_ids())
+        return self.count_at_most() - len(self._outranked_ids() - self._left_out)
 
     def count_at_most(self) -> int:
         """Count more quickly, with a key once for each store that holds it."""
-        return sum(store.read(MemoryView.count_items) for store in self._existing())
+        count = sum(store.read(MemoryView.count_items) for store in self._existing())
+        return count - len(self._left_out)
 
     def slots_by_id(self) -> dict[str, Slot]:
         """Return the key of every revision, whatever became of it."""
@@ -188,13 +199,18 @@ class ApprovedMemory:
         """Return the cues of a kind that have one of these anchors."""
         return self._gathered(lambda view: view.cues.anchored_at(kind, anchors))
 
+    def cues_of_imported_rules(self) -> builtins.list[Cue]:
+        """Return a cue for every item that is as a rule file had it, however many they are."""
+        return self.cues_anchored_in(Kind.RULE_FILE, " ")  # Any text holds their empty anchor.
+
     def served_among(self, ids: Collection[str]) -> set[str]:
         """Return those of the revisions that hold, and that no other store's item outranks."""
         return {item.id for item in self._in_scope(partial(_current_items, ids=builtins.list(ids)))}
 
     def newest_ids(self, count: int) -> builtins.list[str]:
         """Return the ids of up to `count` items of each store, newest first."""
-        return self._gathered(lambda view: view.newest_ids(count))
+        ids = self._gathered(lambda view: view.newest_ids(count + len(self._left_out)))
+        return [id for id in ids if id not in self._left_out]
 
     def current(self, ids: Iterable[str]) -> Iterator[Item]:
         """Yield those of the revisions that hold and may be served, in order, as needed."""
@@ -266,6 +282,7 @@ class ApprovedMemory:
         self, query: Callable[[MemoryView], Iterable[Item]], as_of: int = END_OF_TIME
     ) -> builtins.list[Item]:
         items = self._not_outranked(self._gathered(query), as_of)
+        items = [item for item in items if item.id not in self._left_out]
         return [item for item in items if self._scope.includes(item)]
 
     def _not_outranked(self, items: builtins.list[Item], as_of: int) -> builtins.list[Item]:

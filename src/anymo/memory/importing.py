@@ -1,10 +1,11 @@
-"""Reads a folder of notes into memory. The folder itself is never changed."""
+"""Reads notes and rule files into memory. They themselves are never changed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -22,7 +23,13 @@ from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import mask_secrets
 from anymo.safety.risks import risks_in_words
 from anymo.safety.threats import find_threat
+from anymo.storage.sites import Site
 
+if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
+    from anymo.memory.rule_files.proposing import Outcome
+    from anymo.memory.rule_files.reading import Reading
+
+_NOTE_ENDINGS = (".md", ".markdown")
 _BATCH = 500  # Notes in one write, so that the lock is not held for long.
 
 
@@ -30,28 +37,54 @@ class Imported(msgspec.Struct):
     """What an import did.
 
     Attributes:
-        added: How many notes were proposed or approved.
+        added: How many notes, rules and removals were proposed or approved.
         unchanged: How many were known already.
         skipped: The files that were passed over, each with the reason.
         notices: Sentences about triggers that will not work as they were written, and about
             the risks of notes that were approved.
+        rule_files: The files that were split into rules.
+        changed: How many of `added` are new versions of rules.
+        removed: How many of `added` remove a rule that its file no longer has.
     """
 
     added: int = 0
     unchanged: int = 0
     skipped: dict[str, str] = {}
     notices: list[str] = []
+    rule_files: list[str] = []
+    changed: int = 0
+    removed: int = 0
 
 
 def import_folder(
-    store: MemoryDatabase, folder: Path, *, namespace: str | None, approve: bool, allow_threat: bool
+    store: MemoryDatabase, path: Path, *, namespace: str | None, approve: bool, allow_threat: bool
 ) -> Imported:
-    """Add the folder's notes to a store, as proposals or approved."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder.")
-    report = Imported()
-    usable = _usable_notes(folder, namespace, report, allow_threat=allow_threat)
-    globs: list[str] = []
+    """Add the rules and notes of a file or a folder to a store, as proposals or approved."""
+    from anymo.memory.rule_files import proposing, selecting
+
+    if not os.path.exists(path):
+        raise InputError(f"There is no file or folder {path}.")
+    path = _with_real_folders(path)
+    home = store.place.state.path.parent
+    root = Site(home, home).following(path).root
+    rules = selecting.rules_at(path, root)
+    outcome = proposing.Outcome()
+    if rules.reading.rules or (rules.reading.sources and store.exists):
+        request = proposing.Request(
+            reading=rules.reading,
+            project=selecting.other_rules_of_the_project(rules, path, root),
+            root=root,
+            namespace=namespace,
+            approve=approve,
+            allow_threat=allow_threat,
+        )
+        outcome = store.write(partial(proposing.bring_in_step, request=request))
+    report = _report_of(rules.reading, outcome)
+    globs = [glob for rule in rules.reading.rules for glob in rule.content.paths]
+
+    folder = path if path.is_dir() else path.parent
+    files = [] if rules.is_all else _notes_at(path, rules.reading)
+    usable = _usable_notes(folder, files, namespace, report, allow_threat=allow_threat)
     while batch := list(islice(usable, _BATCH)):
         done = store.write(partial(_add, batch=batch, approve=approve, allow_threat=allow_threat))
         report.added += done.added
@@ -59,17 +92,52 @@ def import_folder(
         report.skipped.update(done.skipped)
         report.notices += done.notices
         globs += [glob for _, note in batch for glob in note.paths]
-    report.notices += notices_for(globs, store.place.state.path.parent)
+    report.notices += notices_for(globs, root)
     return report
 
 
+def _report_of(reading: "Reading", outcome: "Outcome") -> Imported:
+    return Imported(
+        added=outcome.new + outcome.changed + outcome.removed,
+        unchanged=outcome.unchanged,
+        skipped=reading.skipped | outcome.skipped,
+        notices=[mask_secrets(notice) for notice in reading.notices + outcome.notices],
+        rule_files=list(dict.fromkeys(rule.source for rule in reading.rules)),
+        changed=outcome.changed,
+        removed=outcome.removed,
+    )
+
+
+def _with_real_folders(path: Path) -> Path:
+    """A rule file is told by its own name, even if it is a link."""
+    if path.is_dir():
+        return Path(os.path.realpath(path))
+    return Path(os.path.realpath(path.parent), path.name)
+
+
+def _notes_at(path: Path, rules: "Reading") -> Iterator[tuple[str, str | None]]:
+    """What `_files` gives, without the files that were read as rules, and their folders."""
+    if not path.is_dir():
+        yield path.name, _reason_against(path.name, is_a_link=path.is_symlink())
+        return
+    read = {str(each) for file in rules.paths for each in (file, *file.parents)}
+    for name, reason in _files(path):
+        if os.path.join(path, *name.split("/")) not in read:
+            yield name, reason
+
+
 def _usable_notes(
-    folder: Path, namespace: str | None, report: Imported, *, allow_threat: bool
+    folder: Path,
+    files: Iterable[tuple[str, str | None]],
+    namespace: str | None,
+    report: Imported,
+    *,
+    allow_threat: bool,
 ) -> Iterator[tuple[str, Content]]:
     """Yield each note with its path, checked and scanned. The others go in the report."""
     contained = ContainedFolder(folder, max_bytes=4 * MAX_VALUE_BYTES)
     taken: dict[Slot, str] = {}
-    for path, reason in _files(folder):
+    for path, reason in files:
         try:
             if reason:
                 raise InputError(reason)
@@ -147,10 +215,9 @@ def _files(folder: Path, within: str = "") -> Iterator[tuple[str, str | None]]:
         return
     for entry in entries:
         path = within + entry.name
-        if entry.name.startswith(".") or entry.is_symlink():
-            yield path, "it is a link" if entry.is_symlink() else "it is hidden"
-        elif path.encode("utf-8", "ignore").decode() != path:
-            yield path, "its name is not UTF-8"
+        reason = _reason_against(entry.name, is_a_link=entry.is_symlink(), is_a_file=False)
+        if reason:
+            yield path, reason
         elif entry.is_dir() and path == "public" and (folder / INDEX_FILE).exists():
             yield path, "it is a staging folder, not memory"
         elif entry.is_dir():
@@ -158,5 +225,14 @@ def _files(folder: Path, within: str = "") -> Iterator[tuple[str, str | None]]:
         elif entry.name == INDEX_FILE:
             yield path, "it is an index of other notes"
         else:
-            is_note = entry.name.lower().endswith((".md", ".markdown"))
-            yield path, None if is_note else "it is not markdown"
+            yield path, _reason_against(entry.name)
+
+
+def _reason_against(name: str, *, is_a_link: bool = False, is_a_file: bool = True) -> str | None:
+    if is_a_link:
+        return "it is a link"
+    if name.startswith("."):
+        return "it is hidden"
+    if name.encode("utf-8", "ignore").decode() != name:
+        return "its name is not UTF-8"
+    return "it is not markdown" if is_a_file and not name.lower().endswith(_NOTE_ENDINGS) else None

@@ -1,11 +1,14 @@
 """The commands that serve a coding agent: `connect`, `hook`, `import` and `compact`."""
 
 import sys
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
 
+from anymo.cli import day_one
 from anymo.cli.options import budget_option, confirm, in_workspace, json_option, yes_option
 from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json, styled
 from anymo.context.compaction import DEFAULT_BUDGET
@@ -15,6 +18,7 @@ from anymo.integrations.coding_agents import hook_process
 from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
 from anymo.integrations.coding_agents.transcript_import import Report, import_file
 from anymo.storage.checkouts import checkout_of
+from anymo.storage.sites import find_site
 from anymo.workspace import Workspace
 
 _ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
@@ -42,7 +46,9 @@ def connect(
 ) -> None:
     """Register the MCP server with a coding agent, and for Claude Code and Codex the hooks too.
 
-    It shows the change first, and keeps every other setting and comment.
+    It shows the change first, and keeps every other setting and comment. Then it offers to import
+    the project's rule files and the client's past conversations. With --yes, or without a
+    terminal, it only prints those commands.
 
     \b
     Examples:
@@ -79,6 +85,9 @@ def connect(
     else:
         click.echo(f"{styled('Already connected', fg='green')}: {answer}.")
         click.echo("Nothing was changed.")
+    if not (user or remove or as_json):
+        importer = partial(_import_all, learn=False, as_json=False)
+        day_one.offer(find_site(folder, None), client, may_ask=not yes, import_transcripts=importer)
 
 
 @click.command(short_help="Handle a coding agent's event. `connect` sets this up.")
@@ -113,6 +122,12 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
     Example:
       anymo import ~/.claude/projects/my-project/*.jsonl
     """
+    if not _import_all(workspace, files, learn=learn, as_json=as_json):
+        sys.exit(1)
+
+
+def _import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_json: bool) -> bool:
+    """Print what each file gave, and tell whether all could be read."""
     reports: dict[str, Report] = {}
     failed = False
     for path in files:
@@ -133,8 +148,7 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
         added = sum(report.added for report in reports.values())
         by_file = {name: msgspec.structs.asdict(report) for name, report in reports.items()}
         print_json({"added": added, "files": by_file})
-    if failed:
-        sys.exit(1)
+    return not failed
 
 
 def _format_import(path: Path, report: Report) -> str:

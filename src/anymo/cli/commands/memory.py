@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from anymo.cli import value_types
-from anymo.cli.commands import memory_review, memory_sharing
+from anymo.cli.commands import memory_import, memory_review, memory_sharing
 from anymo.cli.memory_options import (
     any_namespace_option,
     name_of,
@@ -19,7 +19,6 @@ from anymo.cli.memory_options import (
 )
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import (
-    counted,
     inert,
     local_time,
     note,
@@ -57,7 +56,7 @@ def memory() -> None:
     """
 
 
-for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS):
+for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS, memory_import.import_notes):
     memory.add_command(_command)
 
 
@@ -317,40 +316,3 @@ def forget(workspace: Workspace, key: str, namespace: str, yes: bool, as_json: b
         note("Your personal memory has this key too. To erase that, add --personal.")
     for run_id in dict.fromkeys(item.run_id[:12] for item in revisions if item.run_id):
         note(f"It came from a run that may still hold the words: anymo forget {run_id}")
-
-
-@memory.command("import", short_help="Read a folder of markdown notes.")
-@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
-@click.option("--approve", is_flag=True, help="Approve the notes instead of proposing them.")
-@click.option(
-    "--namespace",
-    type=click.Choice(NAMESPACES, case_sensitive=False),
-    metavar="NS",
-    help="Put them all in this namespace. Default: a note's own, else project.",
-)
-@click.option("--allow-threat", is_flag=True, help="Read notes despite the threat scan. Is logged.")
-@in_workspace
-def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: Any) -> None:
-    """Read a folder of markdown notes as proposals. The folder is not changed.
-
-    It may be another agent's memory folder, an Obsidian vault or plain notes.
-
-    \b
-    Example:
-      anymo memory import ~/notes --approve
-    """
-    report = workspace.memory.import_folder(folder, **options)
-    if as_json:
-        print_json(msgspec.structs.asdict(report))
-        return
-    for notice in report.notices:
-        note(one_line(notice))
-    for path, reason in report.skipped.items():
-        note(f"Passed over {one_line(path)}: {one_line(reason)}")
-    if any("threat pattern" in reason for reason in report.skipped.values()):
-        note("If you trust what the threat scan refused, import again with --allow-threat.")
-    click.echo(
-        f"{'Approved' if options['approve'] else 'Proposed'} {counted(report.added, 'note')}; "
-        f"{report.unchanged:,} already known, {len(report.skipped):,} passed over."
-    )
-    memory_review.report_queue(workspace)

@@ -69,6 +69,8 @@ def handle(
         run_id=run_id,
         agent=_subagent_of(event),
         limit=client.limit.without(wording.tagged("")),
+        loads_rules_as=_caller_of(event, client),
+        folder=str(event.get("cwd") or ""),
     )
     context = ""
     if settings.recall and name == "SessionStart":
@@ -109,6 +111,13 @@ def _open(workspace: Workspace, session: str, client: HookClient) -> tuple[str, 
         if workspace.internals.state.is_writable:
             return conversations.open(session, client.name)
     return run_id, False
+
+
+def _caller_of(event: dict[str, Any], client: HookClient) -> str:
+    """Cursor, VS Code and Copilot run Claude Code's hooks too, but load other rule files."""
+    if "cursor_version" in event:
+        return "cursor"
+    return "" if "timestamp" in event else client.name.lower().replace(" ", "-")
 
 
 def _at_start(parts: Internals, listener: Listener, source: Any, settings: HookSettings) -> str:

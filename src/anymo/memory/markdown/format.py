@@ -93,7 +93,7 @@ def _render(revision: Content, id_lines: list[str]) -> bytes:
     ]
     own_fields = revision.frontmatter
     if revision.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.
-        blocks = _blocks(own_fields)
+        blocks = fields_in(own_fields)
         own_fields = "\n".join(
             block for block in blocks if trigger_in(block) not in revision.triggers
         )
@@ -114,23 +114,48 @@ def parse(data: bytes) -> Note:
     if text is None:
         raise InputError("it is not text")
     text = with_unix_newlines(text).lstrip("\n")
+    head, body = head_and_body(text)
+    if head is None:
+        return Note(text.rstrip(), {})
+    head, trigger_blocks = _without_triggers(head)
+    return Note(body.lstrip("\n").rstrip(), _fields(head), _other_lines(head), trigger_blocks)
+
+
+def head_and_body(text: str) -> tuple[str | None, str]:
+    """Return a text's frontmatter, if it has any, and the rest. Raises InputError if it is open."""
     opening = re.match(r"---[ \t]*\n(?=\n*(?:---|#|[^\n:]{1,200}:))", text)
     if not opening:
-        return Note(text.rstrip(), {})
+        return None, text
     closing = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M).search(text, opening.end())
     if not closing or closing.start() > _MAX_FRONTMATTER:
         raise InputError("its frontmatter has no closing --- within 64 KB")
-    head = text[opening.end() : closing.start()]
-    head, trigger_blocks = _without_triggers(head)
-    body = text[closing.end() :].lstrip("\n").rstrip()
-    return Note(body, _fields(head), _other_lines(head), trigger_blocks)
+    return text[opening.end() : closing.start()], text[closing.end() :]
+
+
+def fields_in(head: str) -> list[str]:
+    """Return each top-level field or comment, with the lines that belong to it."""
+    return re.split(r"\n(?=[^\s\]}-])", head.strip("\n"))
+
+
+def is_yaml(field: str) -> bool:
+    """Tell whether one of `fields_in` can be read."""
+    try:
+        _load(field)
+    except InputError:
+        return False
+    return True
+
+
+def lenient_value(field: str) -> Any:
+    """Return a field's value. One that is not YAML is read as plain lines."""
+    return read_trigger("", field, _load)
 
 
 def _without_triggers(head: str) -> tuple[str, dict[str, str]]:
     """Take the triggers out of frontmatter, whether they are at the top or under `metadata`."""
     kept = []
     triggers = {}
-    for block in _blocks(head):
+    for block in fields_in(head):
         name = trigger_in(block)
         if name:
             triggers[name] = block
@@ -147,17 +172,12 @@ def _without_triggers(head: str) -> tuple[str, dict[str, str]]:
 
 def _fields(head: str) -> dict[str, str]:
     top: dict[str, Any] = {}
-    for block in _blocks(head):
+    for block in fields_in(head):
         top |= {str(name).lower(): value for name, value in _load(block).items()}
     nested = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
     fields = {name: top.get(name) for name in ("name", "title", "description", "type")}
     fields |= {n.lower(): v for n, v in nested.items() if _OUR_METADATA.match(f"{n}:")}
     return {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
-
-
-def _blocks(head: str) -> list[str]:
-    """Each top-level field or comment, with the lines that belong to it."""
-    return re.split(r"\n(?=[^\s\]}-])", head.strip("\n"))
 
 
 def _load(block: str) -> dict[Any, Any]:
@@ -192,7 +212,7 @@ def _other_lines(head: str) -> str:
     metadata = []
     others = []
     has_title = re.search(r"(?im)^title\s*:", head)
-    for block in _blocks(head):
+    for block in fields_in(head):
         first_line = block.partition("\n")[0]
         if not _OUR_FIELDS.match(block):
             others.append(block)

@@ -1,21 +1,25 @@
 """Cues: all that can bring an item, in a form that is found without reading the item."""
 
 import enum
+import hashlib
 import re
 from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
 from anymo.errors import InputError
-from anymo.memory.items import Content
+from anymo.memory.items import Content, Revision
 from anymo.memory.triggers import commands, globs
 from anymo.memory.triggers.checks import MAX_CHARACTERS, MOST_OF_A_KIND
 
 IDENTITY_TYPES = ("agent-identity", "agent-persona")
+RULE_FILE_FIELD = "rule_file"  # In frontmatter, so that it goes wherever the item does.
+CHANGED_HERE = ("person", "agent", "file", "undo", "working tree")  # Origins.
 _SEARCHED_FOR_NAMES = 4000
 _MOST_NAMES = 20
 _LONGEST_RULE = 600
 _ORDER = r"(?i)\s*(?:never|always|don['’]t|do not|avoid|prefer)\b"
+_BULLETS = r"(?m)^[-*+|] .*(?:\n[-*+|] .*)+"
 _NAME = r"(?<![\w./:@~-])[\w.][\w./@+-]{2,200}"
 _FILE_OR_FOLDER = r"/|\.[A-Za-z]\w*$|^[A-Z][a-z]+file$"
 
@@ -33,6 +37,7 @@ class Kind(enum.Enum):
     NAME = "name"  # Of a file or folder, in the item's text.
     WHEN = "when"
     WHEN_BESIDE_PATHS = "when, beside paths"
+    RULE_FILE = "rule file"  # A client that loads the file brings the rule itself.
 
 
 class Cue(NamedTuple):
@@ -45,7 +50,7 @@ class Cue(NamedTuple):
     anchor: str = ""  # Whatever matches holds this.
 
 
-def cues_of(id: str, item: Content) -> Iterator[Cue]:
+def cues_of(id: str, item: Revision) -> Iterator[Cue]:
     """Yield an item's cues. What came from another machine is held to the limits here."""
     place = place_in_a_start(item)
     if place:
@@ -63,6 +68,22 @@ def cues_of(id: str, item: Content) -> Iterator[Cue]:
             )
     for name in _names_in(item):
         yield Cue(Kind.NAME, id, name, anchor=globs.folded(name))
+    source = rule_file_of(item)
+    if source and item.origin not in CHANGED_HERE:
+        yield Cue(Kind.RULE_FILE, id, source, mark_of(item))
+
+
+def rule_file_of(item: Content) -> str:
+    """Return the name of the rule file that an item was imported from, or ""."""
+    field = re.search(rf'(?m)^{RULE_FILE_FIELD}: "([^"\\\x00\n]{{1,1000}})"$', item.frontmatter)
+    return field[1] if field else ""
+
+
+def mark_of(item: Content) -> str:
+    """Return a hash of a rule's text and globs. Wrapping and the order of bullets do not count."""
+    text = re.sub(_BULLETS, lambda run: " ".join(sorted(run[0].split("\n"))), item.value or "")
+    words = [*text.split(), "\0", *sorted(item.paths)]
+    return hashlib.blake2b(" ".join(words).encode("utf-8", "replace"), digest_size=8).hexdigest()
 
 
 def is_pinned(item: Content) -> bool:

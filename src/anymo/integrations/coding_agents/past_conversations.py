@@ -1,0 +1,83 @@
+"""Finds the transcripts that a client has kept of its conversations in one project."""
+
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from anymo.memory.rule_files.homes import home_of
+from anymo.storage.checkouts import checkout_of
+
+_LONGEST_FOLDER_NAME = 200  # Claude Code cuts a longer one, and adds a hash.
+_LINES_SEARCHED = 50
+_LONGEST_LINE = 1 << 20
+
+
+def transcripts_of(client: str, root: Path) -> list[Path]:
+    """List those held in the project, its folders or its worktrees, oldest first.
+
+    Only the start of each is read, for the folder that it names.
+    """
+    checkout = checkout_of(root)
+    worktrees = checkout.worktrees() if checkout else []
+    roots = [root, *(top / root.relative_to(checkout.top) for top in worktrees if checkout)]
+    finders = {"claude-code": _of_claude_code, "codex": _of_codex}
+    found = finders[client](roots) if client in finders else []
+    return sorted(set(found), key=lambda path: (path.stat().st_mtime, path))
+
+
+def _of_claude_code(roots: list[Path]) -> Iterator[Path]:
+    """A folder's name is its project's path with hyphens, so it may be that of several."""
+    for root in roots:
+        name = re.sub(r"[^A-Za-z0-9]", "-", str(root))
+        for path in home_of("claude-code").glob(f"projects/{name[:_LONGEST_FOLDER_NAME]}*/*.jsonl"):
+            folder = _folder_named_in(path)
+            if _is_in(folder, root) if folder else path.parent.name == name and _has_text(path):
+                yield path
+
+
+def _of_codex(roots: list[Path]) -> Iterator[Path]:
+    for kept_in in ("sessions", "archived_sessions"):
+        for path in home_of("codex").glob(f"{kept_in}/**/rollout-*.jsonl*"):
+            folder = _folder_named_in(path) if path.suffix in (".jsonl", ".zst") else None
+            if folder and any(_is_in(folder, root) for root in roots):
+                yield path
+
+
+def _is_in(folder: Path, root: Path) -> bool:
+    """A repository inside the project is another project."""
+    return folder.is_relative_to(root) and checkout_of(folder) == checkout_of(root)
+
+
+def _has_text(path: Path) -> bool:
+    return os.path.isfile(path) and path.stat().st_size > 0
+
+
+def _folder_named_in(path: Path) -> Path | None:
+    for line in _first_lines(path):
+        with suppress(ValueError, RecursionError, AttributeError, KeyError, TypeError):
+            record = json.loads(line)
+            folder = record.get("cwd") or record["payload"]["cwd"]
+            if os.path.isabs(folder):
+                return Path(os.path.realpath(folder))
+    return None
+
+
+def _first_lines(path: Path) -> Iterator[str]:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    if not _has_text(path):
+        return
+    with suppress(OSError, EOFError, zstd.ZstdError), path.open("rb") as file:
+        data: IO[bytes] = zstd.ZstdFile(file) if path.suffix == ".zst" else file  # type: ignore[assignment]
+        with io.TextIOWrapper(data, "utf-8-sig", "replace") as text:
+            for _ in range(_LINES_SEARCHED):
+                yield text.readline(_LONGEST_LINE)

@@ -1,0 +1,1 @@
+"""Coding clients' rule files, such as CLAUDE.md, read as one memory for each rule."""

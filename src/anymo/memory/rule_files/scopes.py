@@ -1,0 +1,126 @@
+"""Where a rule file applies: its frontmatter and its folder, as triggers."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from anymo.errors import InputError
+from anymo.memory.markdown import format as markdown
+from anymo.memory.triggers import checks
+from anymo.memory.triggers.globs import split_at_commas
+from anymo.safety.text import abridged
+
+_GLOB_FIELDS = ("paths", "globs", "applyto")
+_ALWAYS_FIELDS = ("alwaysapply", "always")
+_LABEL_FIELDS = ("name", "title", "description")
+_KNOWN_FIELDS = (*_GLOB_FIELDS, *_ALWAYS_FIELDS, *_LABEL_FIELDS, "commands", "when")
+_EVERY_FILE = {"*", "**", "**/*", "**/*.*"}
+_FIELD = re.compile(r"[\"']?([\w-]+)[\"']?[ \t]*:")
+
+
+class Scope(msgspec.Struct, frozen=True, kw_only=True):
+    """When a file's rules are needed.
+
+    Attributes:
+        always: They are pinned.
+        paths: Globs from the project's root.
+        commands: Leading words.
+        when: Phrases for occasions.
+        label: The file's name and description, if those say nothing about when.
+        is_on_request: The client uses the file only if the agent or the person chooses it.
+    """
+
+    always: bool = False
+    paths: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    when: tuple[str, ...] = ()
+    label: str = ""
+    is_on_request: bool = False
+
+
+def fields_and_body(text: str) -> tuple[dict[str, str], str, list[str]]:
+    """Return the frontmatter's fields as written, the rest, and notices. Lines keep their numbers.
+
+    What lies between the dashes and is no field stays a part of the text.
+    """
+    blank_lines = "\n" * (len(text) - len(text.lstrip("\n")))
+    try:
+        head, body = markdown.head_and_body(text.lstrip("\n"))
+    except InputError:
+        return {}, text, ["its frontmatter is never closed, and is read as text"]
+    if head is None:
+        return {}, text, []
+    fields = {}
+    others = []
+    for block in filter(str.strip, markdown.fields_in(head)):
+        name = _FIELD.match(block)
+        if name and name[1].lower() in _KNOWN_FIELDS:
+            fields[name[1].lower()] = block
+        else:
+            others.append(block)
+    if not all(map(markdown.is_yaml, others)) or (others and not _FIELD.match(head.lstrip())):
+        kept = "\n".join(others)
+        gap = "\n" * (head.count("\n") - kept.count("\n"))
+        notice = "some of its frontmatter is not YAML, and is read as text"
+        return fields, f"{blank_lines}\n{kept}{gap}{body}", [notice]
+    unused = [name[1] for name in map(_FIELD.match, others) if name]
+    notices = [f"these fields are left out: {abridged(', '.join(unused), 200)}"] if unused else []
+    return fields, blank_lines + "\n" * (head.count("\n") + 1) + body, notices
+
+
+def scope_of(
+    fields: dict[str, str], folder: str, *, applies_unasked: bool
+) -> tuple[Scope, list[str]]:
+    """Return the scope of a file whose rules are for a folder ("" is the root), and notices."""
+    notices: list[str] = []
+    is_always = any(_text(fields, name).lower() in ("true", "yes") for name in _ALWAYS_FIELDS)
+    written = [glob for name in _GLOB_FIELDS for glob in _globs(fields, name)]
+    is_for_every_file = is_always or not _EVERY_FILE.isdisjoint(written)
+    globs = [] if is_for_every_file else _usable(written, folder, notices)
+    is_on_request = not (applies_unasked or is_for_every_file or written)
+    labels = {name: _text(fields, name) for name in _LABEL_FIELDS}
+    occasions = _texts(fields, "when")
+    if is_on_request and len(labels["description"]) <= checks.MAX_CHARACTERS:
+        occasions.append(labels.pop("description"))
+    scope = Scope(
+        always=is_always and not folder,
+        paths=checks.checked_paths(globs or ([f"{_as_a_glob(folder)}/**"] if folder else [])),
+        commands=checks.checked_commands(_texts(fields, "commands")),
+        when=checks.checked_occasions(occasions),
+        label=": ".join(filter(None, labels.values())),
+        is_on_request=is_on_request,
+    )
+    return scope, notices
+
+
+def _usable(globs: list[str], folder: str, notices: list[str]) -> list[str]:
+    usable = []
+    for glob in globs:
+        try:
+            (glob,) = checks.checked_paths(glob.lstrip("/") or glob)
+        except InputError as error:
+            notices.append(f"one of its globs is left out: {error}")
+            continue
+        is_from_the_root = not folder or glob.startswith(f"{folder}/")
+        usable.append(glob if is_from_the_root else f"{_as_a_glob(folder)}/{glob}")
+    return usable
+
+
+def _as_a_glob(folder: str) -> str:
+    return re.sub(r"[,{}*\\]|^[!~]", "?", folder)
+
+
+def _globs(fields: dict[str, str], name: str) -> list[str]:
+    split = (glob for text in _texts(fields, name) for glob in split_at_commas(text))
+    return list(filter(None, (glob.strip("\"' ") for glob in split)))
+
+
+def _text(fields: dict[str, str], name: str) -> str:
+    return " ".join(", ".join(_texts(fields, name)).split())
+
+
+def _texts(fields: dict[str, str], name: str) -> list[str]:
+    value: Any = markdown.lenient_value(fields[name]) if name in fields else ""
+    values = value if isinstance(value, list) else [value]
+    return [each for each in values if isinstance(each, str) and each]

@@ -1,0 +1,56 @@
+"""Decides which rule files an import of a file or a folder means, and reads them."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from anymo.memory.rule_files import finding, reading
+from anymo.memory.rule_files.formats import Format, RuleFile, rule_file_at
+from anymo.memory.rule_files.reading import Reading
+
+
+class Selection(msgspec.Struct, frozen=True):
+    """The rules at a path. If `is_all` is false, the other markdown there is notes."""
+
+    reading: Reading
+    is_all: bool
+
+
+def rules_at(path: Path, root: Path) -> Selection:
+    """Read a rule file, or those under a folder. `root` is that of the workspace's files."""
+    if path.is_dir():
+        is_a_project = finding.is_a_project(path, root)
+        files = finding.rule_files_under(path, in_a_project=is_a_project)
+        is_all = holds_rules_alone(path, root, files)
+        outer = path
+    else:
+        files = list(filter(None, [rule_file_at(path, is_likely=True)]))
+        is_all = bool(files)
+        outer = Path(os.path.realpath(path)).parent
+    boundary = root if path.is_relative_to(root) else outer
+    found = reading.read(files, root=root, boundary=boundary)
+    if path.is_dir() and not is_all:
+        found.skipped = _named_from(path, found.skipped, root)
+    return Selection(found, is_all)
+
+
+def holds_rules_alone(folder: Path, root: Path, files: list[RuleFile]) -> bool:
+    """Tell whether an import of a folder with these rule files leaves its other markdown out."""
+    has_rules = any(file.format is not Format.MEMORY for file in files)
+    return has_rules and finding.is_a_project(folder, root)
+
+
+def _named_from(folder: Path, skipped: dict[str, str], root: Path) -> dict[str, str]:
+    """Beside notes, a file is named from their folder as they are."""
+    prefix = f"{reading.source_name(folder, root)}/"
+    return {name.removeprefix(prefix): reason for name, reason in skipped.items()}
+
+
+def other_rules_of_the_project(chosen: Selection, path: Path, root: Path) -> Reading:
+    """Read the project's other rule files, to which a rule at the path may have moved."""
+    if (path == root and chosen.is_all) or not path.is_relative_to(root):
+        return Reading()
+    files = finding.rule_files_under(root, in_a_project=True)
+    others = [file for file in files if file.path not in chosen.reading.paths]
+    return reading.read(others, root=root, boundary=root)
