@@ -8,6 +8,7 @@ from anymo.errors import AnymoError
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.runs.api import Runs
+from anymo.memory.anchors.watch import AnchorWatch
 from anymo.memory.api import Memory
 from anymo.memory.approved import ApprovedMemory, Store
 from anymo.memory.editor import Editor
@@ -23,6 +24,7 @@ from anymo.safety.trust import Subject
 from anymo.storage.sqlite import waiting_at_most
 
 if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
+    from anymo.memory.anchors.checker import Checker
     from anymo.memory.key_value import KeyValueMemory
     from anymo.memory.ownership import Ownership
     from anymo.memory.paging import Browser
@@ -48,6 +50,10 @@ class MemoryComponent:
         actor: Actor,
     ) -> None:
         self._own_store = MemoryDatabase(place)
+        self._root = root
+        self._watch = AnchorWatch(root, self._own_store)
+        self._own_store.after_approvals = self._watch.record
+        self._own_store.missing = self._watch.missing
         self._eraser = eraser
         self._actor = actor
         self._sharer = Sharer(root, self._own_store)
@@ -57,9 +63,18 @@ class MemoryComponent:
         if personal:
             stores.append(personal._editor.store)
         if self._sharer.store:
+            self._sharer.store.missing = self._watch.missing
             stores.append(self._sharer.store)
         self.approved = ApprovedMemory(stores)
-        self.api = Memory(self._editors, self.approved, runs=runs, actor=actor)
+        self.api = Memory(
+            self._editors, self.approved, runs=runs, actor=actor, checker=self.checker
+        )
+
+    def checker(self) -> "Checker":
+        """Return the check of memory against the project's files."""
+        from anymo.memory.anchors.checker import Checker
+
+        return Checker(self._root, self._editors, self.approved, self._actor)
 
     def browser(self) -> "Browser":
         """Return pages of memory for its owner."""
@@ -120,6 +135,7 @@ class MemoryComponent:
     def scrub(self) -> None:
         """Remove memory's copies of what has been erased from the log."""
         store = self._own_store
+        self._watch.scrub()
         if store.exists and store.place.is_trusted():
             store.write(lambda session: _scrub(session, store.place.log))
         if store.place.copy and store.is_trusted():

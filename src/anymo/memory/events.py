@@ -13,6 +13,7 @@ from anymo.config import MEMORY_TYPES
 from anymo.errors import NewerFormatError
 from anymo.log.events import Event
 from anymo.log.records import ERASURE
+from anymo.memory.anchors.records import Anchoring, Span
 from anymo.memory.items import NAMESPACES, Revision
 
 Id = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{20}\Z")]
@@ -86,6 +87,19 @@ class Tombstones(msgspec.Struct, frozen=True):
     revisions: list[str]
 
 
+class Anchored(msgspec.Struct, frozen=True):
+    """These parts of some revisions' text named what the project had at their approval."""
+
+    anchorings: list[Anchoring]
+
+
+class Kept(msgspec.Struct, frozen=True):
+    """The owner keeps a revision although these anchors have gone."""
+
+    id: str
+    spans: tuple[Span, ...]
+
+
 class Erased(msgspec.Struct, frozen=True):
     """What memory adds to the log's record of an erasure."""
 
@@ -97,7 +111,7 @@ class Erased(msgspec.Struct, frozen=True):
 
 NewRevision = Proposed | Saved | Received
 Ruling = Approved | Rejected | Withdrawn | Undone
-MemoryEvent = NewRevision | Ruling | Merged | Tombstones
+MemoryEvent = NewRevision | Ruling | Merged | Tombstones | Anchored | Kept
 
 _TYPE_NAMES: dict[type, str] = {
     Proposed: "memory.proposed",
@@ -109,6 +123,8 @@ _TYPE_NAMES: dict[type, str] = {
     Undone: "memory.undone",
     Merged: "memory.merged",
     Tombstones: "memory.tombstones",
+    Anchored: "memory.anchored",
+    Kept: "memory.kept",
     Erased: ERASURE,
 }
 _RECORD_TYPES = {name: record_type for record_type, name in _TYPE_NAMES.items()}
@@ -124,6 +140,8 @@ def encode(record: MemoryEvent) -> tuple[str, dict[str, Any]]:
             payload["is_flagged"] = record.is_flagged
     elif isinstance(record, Merged):
         payload = msgspec.to_builtins(record.decision)
+    elif isinstance(record, Anchored | Kept):
+        payload = msgspec.to_builtins(record)
     else:
         payload = msgspec.structs.asdict(record)
     return _TYPE_NAMES[type(record)], payload

@@ -15,7 +15,8 @@ from anymo.log.events import Event
 from anymo.log.records import MEMORY
 from anymo.log.views import Follower
 from anymo.memory import events
-from anymo.memory.items import Slot
+from anymo.memory.anchors.records import Missing
+from anymo.memory.items import Item, Slot
 from anymo.memory.markdown.index_file import INDEX_FILE
 from anymo.memory.place import StorePlace
 from anymo.memory.store import schema
@@ -36,12 +37,19 @@ _MOST_REBUILDS = 2
 
 
 class MemoryDatabase:
-    """One store of memory. Every read and write refuses while its place is not trusted."""
+    """One store of memory. Every read and write refuses while its place is not trusted.
+
+    Attributes:
+        after_approvals: Called with what a write saved or approved, once the lock is free.
+        missing: Gives the names that items cite and the project has lost, by the items' ids.
+    """
 
     def __init__(self, place: StorePlace) -> None:
         self.place = place
         self.name = place.name
         self.upstream_version: UpstreamVersion = lambda slot: (None, "")
+        self.after_approvals: Callable[[list[Item]], None] = lambda items: None
+        self.missing: Missing = lambda items: {}
         self.follower = Follower(place.log, MEMORY)
         self._folder = place.state.path / FOLDER
         self._has_met_a_lock = False
@@ -152,19 +160,23 @@ class MemoryDatabase:
     def _commit(self, change: Callable[[WriteSession], Result], seen: Seen | None = None) -> Result:
         retries = _Retries()
         outcome: list[Result] = []
+        sessions: list[WriteSession] = []
         while True:
             try:
                 with self._session() as session:
+                    sessions.append(session)
                     # Writing the files out can fail too, when the change is already in the log.
                     if not outcome:
                         _require_unchanged(session, seen or {})
                         outcome.append(change(session))
-                return outcome[0]
+                break
             except DamagedCacheError as error:
                 retries.allow_rebuild(error)
             except OvertakenError as error:  # The lock binds only this machine, not a teammate.
                 retries.wait(error)
                 self._keep_up()
+        self.after_approvals([item for session in sessions for item in session.newly_approved])
+        return outcome[0]
 
     def _keep_up(self) -> None:
         """Store what teammates did, so that a next attempt that loses too has little to redo."""

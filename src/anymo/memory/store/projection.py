@@ -33,6 +33,9 @@ class Projection:
         self._log = log
         # Pairs of an old and a new line of MEMORY.md. None when it must be written anew.
         self.line_changes: list[tuple[str, str]] | None = []
+        # Once the view is level with the log, further approvals are being made here and now.
+        self.is_level = False
+        self.newly_approved: list[Item] = []
 
     def catch_up(self) -> None:
         """Apply the events that the view has not seen."""
@@ -42,6 +45,7 @@ class Projection:
             last = self._log.store.at(int.from_bytes(cursor[:8]))
             next_seq = last.seq + 1 if last else 0
             self._db.execute("UPDATE state SET cursor = ?, next_seq = ?", (cursor, next_seq))
+        self.is_level = True
 
     def clear(self) -> None:
         """Empty the view, because the log is about to be applied from its start."""
@@ -65,6 +69,10 @@ class Projection:
                 self._merge(decision, event)
             case events.Tombstones(revisions):
                 self._bury_everywhere(revisions)
+            case events.Anchored(anchorings):
+                self._view.anchors.add(anchorings)
+            case events.Kept(id, spans):
+                self._view.anchors.keep(id, spans)
             case events.Erased():
                 self._forget(record)
 
@@ -117,6 +125,8 @@ class Projection:
             self._db.execute("UPDATE revisions SET status = 'superseded' WHERE id = ?", (old.id,))
         self._hold(old, item, event)
         self._decide("approved", item, holds=item.id, event=event)
+        if self.is_level and not event.foreign:
+            self.newly_approved.append(item)
 
     def _undo(self, item: Item, event: Event) -> None:
         earlier_id = self._view.replaced_by(item.id)
@@ -240,7 +250,7 @@ class Projection:
             self._db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.path,))
         elif item.origin == "file" and item.status == "proposed":
             self._db.execute("INSERT OR REPLACE INTO behind VALUES (?, 1)", (item.source,))
-        for table in ("current", "cues", "revisions", "flagged"):
+        for table in ("current", "cues", "anchors", "kept", "revisions", "flagged"):
             self._db.execute(f"DELETE FROM {table} WHERE id = ?", (item.id,))
 
     def _delete_past(self, slot: Slot) -> None:

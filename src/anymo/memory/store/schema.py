@@ -5,7 +5,7 @@ import apsw
 from anymo.storage.cache import is_built
 
 _APPLICATION_ID = int.from_bytes(b"AnyM")
-_VERSION = 3
+_VERSION = 4
 
 _TABLES = f"""
 PRAGMA application_id = {_APPLICATION_ID};
@@ -30,6 +30,9 @@ CREATE TABLE cues (
     PRIMARY KEY (kind, anchor, size, id, text, pattern)
 ) WITHOUT ROWID;
 CREATE INDEX cues_by_item ON cues (id);
+-- Where each revision cites the project, and which of those places the owner has settled.
+CREATE TABLE anchors (id TEXT PRIMARY KEY, record BLOB) WITHOUT ROWID;
+CREATE TABLE kept (id TEXT, record BLOB, PRIMARY KEY (id, record)) WITHOUT ROWID;
 CREATE TABLE timeline (
     namespace TEXT, key TEXT, seq INTEGER, time INTEGER, id TEXT, PRIMARY KEY (namespace, key, seq)
 ) WITHOUT ROWID;
@@ -46,7 +49,9 @@ CREATE TABLE tombstones (mark TEXT PRIMARY KEY, is_shared INTEGER) WITHOUT ROWID
 CREATE TABLE files (path TEXT PRIMARY KEY, stamp BLOB, hash TEXT, problem TEXT) WITHOUT ROWID;
 CREATE TABLE behind (path TEXT PRIMARY KEY, forgotten INTEGER) WITHOUT ROWID;
 """
-_EMPTIED = "revisions current cues timeline steps awaited flagged tombstones files behind".split()
+_EMPTIED = (
+    "revisions current cues anchors kept timeline steps awaited flagged tombstones files behind"
+).split()
 
 
 def has_tables(db: apsw.Connection) -> bool:

@@ -44,6 +44,11 @@ class WriteSession:
             is_view_new=is_view_new,
         )
 
+    @property
+    def newly_approved(self) -> list[Item]:
+        """The revisions that were saved or approved in this session, by any way in."""
+        return self._projection.newly_approved
+
     def served(self, slot: Slot) -> Item | None:
         """Return a key's value: this store's, or that of upstream's file if it goes first."""
         held = self.view.holding(slot)

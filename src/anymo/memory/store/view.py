@@ -11,6 +11,7 @@ import msgspec
 
 from anymo.memory.items import Counts, Item, Slot, StoreName
 from anymo.memory.store import schema
+from anymo.memory.store.anchor_index import AnchorIndex
 from anymo.memory.store.cue_index import CueIndex
 from anymo.memory.store.decision_graph import DecisionGraph
 from anymo.storage.cache import decoding, select, select_value
@@ -31,6 +32,7 @@ class MemoryView:
         self._store = store
         self.decisions = DecisionGraph(db)
         self.cues = CueIndex(db)
+        self.anchors = AnchorIndex(db)
 
     # How far the view has followed the log.
 
