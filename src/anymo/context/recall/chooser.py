@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from anymo.context.recall import wording
+from anymo.context.recall import marks, wording
 from anymo.context.recall.gathering import Gathering
 from anymo.context.recall.given import Given
 from anymo.context.recall.project_paths import ProjectPaths
@@ -82,7 +82,8 @@ class Chooser:
         room = whole_room = limit.without(f"{wording.MEMORY_HEADING}\n{wording.HISTORY_HEADING}")
         chosen: list[Recalled] = []
         lacking = filter(given.lacks, matches)
-        for recalled in islice(self._read(lacking), _MOST_AT_ONCE):
+        read = list(islice(self._read(lacking), _MOST_AT_ONCE))
+        for recalled in marks.marked(read, self._memory):
             if not whole_room.holds(wording.line_of(recalled)):
                 recalled = cut_short(recalled, whole_room)
             line = wording.line_of(recalled)

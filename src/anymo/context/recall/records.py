@@ -41,6 +41,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
         why: The reason, such as "db/0002.sql matches db/**".
         item: The memory. None for a quotation, which nobody has reviewed.
         is_an_excerpt: Whether only the part of a long memory that matched is given.
+        missing: The paths, symbols and scripts that the memory cites and the project has lost.
     """
 
     id: str
@@ -50,6 +51,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     why: str
     item: Item | None = None
     is_an_excerpt: bool = False
+    missing: tuple[str, ...] = ()
 
     @classmethod
     def whole(cls, item: Item, at: At, why: str) -> "Recalled":
@@ -67,4 +69,5 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
             "text": self.text,
             "at": self.at,
             "why": self.why,
+            "missing": list(self.missing),
         }

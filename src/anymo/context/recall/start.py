@@ -1,10 +1,10 @@
 """What a conversation starts with: all memory while it fits, and past that the rules."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from anymo.context.recall import wording
+from anymo.context.recall import marks, wording
 from anymo.context.recall.given import Delivery, Given, ids_of
 from anymo.context.recall.records import Recalled
 from anymo.context.recall.wording import Limit
@@ -70,7 +70,9 @@ def everything(memory: ApprovedMemory, limit: Limit) -> Start | None:
         if room.most < 0:
             return None
         given.append(recalled)
-    return Start(given=sorted(given, key=lambda recalled: recalled.why != PINNED))
+    given = marks.marked(given, memory)
+    start = Start(given=sorted(given, key=lambda recalled: recalled.why != PINNED))
+    return start if not given or limit.holds(start.text()) else None
 
 
 def for_a_conversation(memory: ApprovedMemory, limit: Limit) -> Start:
@@ -78,39 +80,48 @@ def for_a_conversation(memory: ApprovedMemory, limit: Limit) -> Start:
     start = everything(memory, limit)
     if start is not None:
         return start
-    filling = _Filling(memory, limit)
-    filling.add_pinned()
-    filling.add_rules()
-    filling.add_short_lines()
-    return filling.finished()
+    return _filled(memory, limit, _Filling.add_pinned, _Filling.add_rules, _Filling.add_short_lines)
 
 
 def for_a_subagent(memory: ApprovedMemory, limit: Limit) -> Start:
     """Return the pinned items and the rules. The rest comes with the subagent's own calls."""
-    filling = _Filling(memory, limit)
-    filling.add_pinned()
-    filling.add_rules()
-    return filling.finished()
+    return _filled(memory, limit, _Filling.add_pinned, _Filling.add_rules)
 
 
 def only_pinned(memory: ApprovedMemory, limit: Limit) -> Start:
     """Return the part of a start that nothing else may push out."""
-    filling = _Filling(memory, limit)
-    filling.add_pinned()
-    return filling.finished()
+    return _filled(memory, limit, _Filling.add_pinned)
 
 
 def beside_a_prefix(memory: ApprovedMemory, limit: Limit) -> Start:
     """Return the rules alone, for an agent whose system prompt has the pinned items."""
-    filling = _Filling(memory, limit)
-    filling.add_rules()
-    return filling.finished()
+    return _filled(memory, limit, _Filling.add_rules)
+
+
+def _filled(memory: ApprovedMemory, limit: Limit, *steps: "Callable[[_Filling], None]") -> Start:
+    """Only what is given is checked, so a start is filled again until its marks have had room."""
+    missing: dict[str, tuple[str, ...]] = {}
+    checked: set[str] = set()
+    while True:
+        filling = _Filling(memory, limit, missing)
+        for step in steps:
+            step(filling)
+        start = filling.finished()
+        unchecked = [each for each in start.given + start.listed if each.id not in checked]
+        checked.update(each.id for each in unchecked)
+        newly_missing = memory.missing(each.item for each in unchecked if each.item)
+        if not newly_missing:
+            return start
+        missing |= newly_missing
 
 
 class _Filling:
     """Fills a start. Short items come first within each kind, so that the most fit."""
 
-    def __init__(self, memory: ApprovedMemory, limit: Limit) -> None:
+    def __init__(
+        self, memory: ApprovedMemory, limit: Limit, missing: dict[str, tuple[str, ...]]
+    ) -> None:
+        self._missing = missing
         self._memory = memory
         self._count = memory.count()
         self._room = limit.without(wording.MEMORY_HEADING + wording.search_line(self._count))
@@ -162,6 +173,7 @@ class _Filling:
         return self._memory.current(id for id in ids if id not in self._taken)
 
     def _add(self, recalled: Recalled) -> bool:
+        recalled = msgspec.structs.replace(recalled, missing=self._missing.get(recalled.id, ()))
         room = self._room.without(wording.line_of(recalled))
         if room.most < 0:
             return False
