@@ -8,7 +8,14 @@ from anymo.storage.layout import STATE_FOLDER
 
 REPLACED = "replaced"  # In .anymo/: what restores have taken the place of.
 RESTORING = f"{TEMPORARY_PREFIX}restore-"
-_VIEWS = ("memory.db*", "memories.*", "history.*", "query/memories.*", "query/history.*")
+_VIEWS = (
+    "memory.db*",
+    "anchors.db*",
+    "memories.*",
+    "history.*",
+    "query/memories.*",
+    "query/history.*",
+)
 
 
 def remove_stale_copies(trust: Trust) -> None:

@@ -2,10 +2,10 @@
 
 import builtins
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
@@ -36,6 +36,10 @@ from anymo.memory.store.view import END_OF_TIME
 from anymo.safety.actor import Actor
 from anymo.safety.threats import find_threat, refuse_threats
 
+if TYPE_CHECKING:  # Hooks pay for each import.
+    from anymo.memory.anchors.checker import Checker
+    from anymo.memory.anchors.report import Checked
+
 
 class Memory:
     """A workspace's memory, as `Workspace.memory`. An item is named by its namespace and key.
@@ -52,6 +56,7 @@ class Memory:
         *,
         runs: Runs,
         actor: Actor,
+        checker: "Callable[[], Checker]",
         extractor: Extractor = rule_based,
     ) -> None:
         self._editors = editors
@@ -60,6 +65,7 @@ class Memory:
         self._approved = approved
         self._runs = runs
         self._actor = actor
+        self._checker = checker
         self._extractor = extractor
 
     def save(
@@ -387,6 +393,17 @@ class Memory:
         return importing.import_folder(
             self._store, path, namespace=namespace, approve=approve, allow_threat=allow_threat
         )
+
+    def check(self) -> "Checked":
+        """Find the items that cite a path, symbol or script which the project has lost."""
+        return self._checker().check()
+
+    def keep(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> builtins.list[str]:
+        """Keep a stale item as it is, and return the names that no longer mark it.
+
+        Only the owner may. Raises NotFoundError if nothing is approved for the key.
+        """
+        return self._checker().keep(self._required(key, namespace))
 
     def is_held_back(self, item: Item) -> bool:
         """Tell whether an undecided outside edit keeps the item's file from being written."""

@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from anymo.errors import ThreatError
+from anymo.memory.anchors.records import Missing
 from anymo.memory.items import Item, Slot, StoreName
 from anymo.memory.store.view import END_OF_TIME, MemoryView
 from anymo.memory.triggers.cues import Cue, Kind
@@ -58,6 +59,7 @@ class Store(Protocol):
     """Where items come from."""
 
     name: StoreName
+    missing: Missing
 
     @property
     def exists(self) -> bool:
@@ -205,6 +207,11 @@ class ApprovedMemory:
             for item in sorted(found, key=lambda item: batch.index(item.id)):
                 if not threat_in(item):
                     yield item
+
+    def missing(self, items: Iterable[Item]) -> dict[str, tuple[str, ...]]:
+        """Return the names that items cite and the project has lost, by the items' ids."""
+        ours = [store for store in self._stores if store.name != "personal"]
+        return ours[0].missing(items) if ours else {}
 
     # Changes.
 

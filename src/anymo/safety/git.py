@@ -20,10 +20,17 @@ REPOSITORY_VARIABLES = (
 )
 
 
-def git(folder: Path, *arguments: str, input: bytes = b"", may_fetch: bool = True) -> bytes:
+def git(
+    folder: Path,
+    *arguments: str,
+    input: bytes = b"",
+    may_fetch: bool = True,
+    seconds: float | None = None,
+) -> bytes:
     """Run git in a folder and return its output, or raise GitError with its message.
 
-    In a partial clone git fetches the objects that it lacks, unless `may_fetch` is false.
+    In a partial clone git fetches the objects that it lacks, unless `may_fetch` is false. After
+    `seconds` it is ended, and TimeoutError is raised.
     """
     env = {
         name: value
@@ -40,7 +47,10 @@ def git(folder: Path, *arguments: str, input: bytes = b"", may_fetch: bool = Tru
             env=env,
             input=input,
             capture_output=True,
+            timeout=seconds,
         )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
     except OSError as error:
         raise GitError(f"Cannot run git in {folder}: {error.strerror}. Is it installed?") from error
     if done.returncode:

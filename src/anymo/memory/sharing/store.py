@@ -12,6 +12,7 @@ import apsw
 import msgspec
 
 from anymo.errors import AnymoError, GitError
+from anymo.memory.anchors.records import Missing
 from anymo.memory.approved import Copy
 from anymo.memory.items import Content, Item, Slot, StoreName, risks_of
 from anymo.memory.review import triggers_in_words
@@ -66,6 +67,7 @@ class SharedStore:
         self._failed_for = b""
         self._accepted: Subject | None = None
         self.after_a_fetch: Callable[[Branch], set[str]] = lambda branch: set()
+        self.missing: Missing = lambda items: {}
         self.problem = ""
 
     @property
@@ -213,7 +215,7 @@ class SharedStore:
         blobs = self._upstream.blobs(tip)
         reading = files.read(self._upstream.listing(blobs))
         found = (
-            File(_id_of(name, blobs[name].id), name, content)
+            File(id_of(name, blobs[name].id), name, content)
             for name, content in reading.contents.items()
         )
         by_key = {file.content.slot: file for file in found}
@@ -233,8 +235,8 @@ def _subject(clone_id: bytes, remote: Remote, does: tuple[str, ...] = ()) -> Sub
     return Subject(f"The shared memory in {files.FOLDER}/", clone_id + remote.url.encode(), does)
 
 
-def _id_of(name: str, blob_id: str) -> str:
-    """The same in every clone, and new for each version of a file."""
+def id_of(name: str, blob_id: str) -> str:
+    """Return a shared item's id: the same in every clone, and new for each version of its file."""
     return hashlib.sha256(os.fsencode(f"{name}\0{blob_id}")).hexdigest()[:20]
 
 
