@@ -1,7 +1,7 @@
 """Gives the built-in agent the recall that hooks give others. Its run records ids alone."""
 
 from anymo.agent.journal import Call, Journal
-from anymo.context.recall import start, wording
+from anymo.context.recall import marks, start, wording
 from anymo.context.recall.chooser import cut_short
 from anymo.context.recall.given import Delivery, Given, delivery_of
 from anymo.context.recall.records import Moment, Recalled
@@ -78,8 +78,8 @@ class Recollection:
     def _text_of(self, ids: list[str]) -> str:
         room = self._limit
         recalled = []
-        for item in self._memory.standing(ids):
-            each = Recalled.whole(item, "start", "")
+        whole = [Recalled.whole(item, "start", "") for item in self._memory.standing(ids)]
+        for each in marks.marked(whole, self._memory):
             if not room.holds(wording.line_of(each)):
                 each = cut_short(each, self._limit)
             room = room.without(wording.line_of(each))

@@ -15,6 +15,7 @@ from pydantic import Field
 
 from anymo import __version__
 from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
+from anymo.context.recall import marks
 from anymo.errors import AnymoError
 from anymo.log.runs.api import Run
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
@@ -95,6 +96,7 @@ class _Tools:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._approved = workspace.internals.memory.approved
         self._run: Run | None = None
         self._run_lock = threading.Lock()
 
@@ -112,7 +114,9 @@ class _Tools:
             hits = self._workspace.query(
                 query, sources=sources, mode=mode, max_results=max_results, since=since, until=until
             )
-        return _json_result({"results": [hit.to_dict() for hit in fit_for_a_model(hits)]})
+            stale = marks.among_hits((hit.id for hit in hits if hit.store), self._approved)
+        results = [hit.to_dict() | marks.field(stale.get(hit.id)) for hit in fit_for_a_model(hits)]
+        return _json_result({"results": results})
 
     def context_pack(
         self,
@@ -124,8 +128,9 @@ class _Tools:
         """Gather the passages most useful for a task, with their sources, within a token budget."""
         with _reporting_errors():
             pack = self._workspace.context_pack(query, budget=budget, sources=sources, mode=mode)
+            warnings = marks.under_a_pack(pack, self._approved)
         # Text alone: a structured copy would double what the client spends of the budget.
-        text = pack.text if pack.text or pack.omitted else "No hits."
+        text = pack.text + warnings if pack.text or pack.omitted else "No hits."
         return CallToolResult(content=[TextContent(type="text", text=_escape_surrogates(text))])
 
     def memory(
@@ -141,7 +146,7 @@ class _Tools:
             for place in places:
                 item = self._workspace.memory.get(key, namespace=place)
                 if item:
-                    return _json_result(_shown(item))
+                    return _json_result(self._marked([item])[0])
         return _json_result({"key": key, "value": None})
 
     def propose(
@@ -197,8 +202,12 @@ class _Tools:
     def _newest_memories(self, namespace: str | None) -> dict[str, Any]:
         items = self._workspace.memory.list(namespace=namespace)
         newest = sorted(items, key=lambda item: item.created, reverse=True)[:MAX_LINES]
-        listed = [_shown(item) | {"value": str(item.value)[:120]} for item in newest]
+        listed = [shown | {"value": str(shown["value"])[:120]} for shown in self._marked(newest)]
         return {"items": listed, "omitted": len(items) - len(listed)}
+
+    def _marked(self, items: list[Item]) -> list[dict[str, Any]]:
+        missing = self._approved.missing(items)
+        return [_shown(item) | marks.field(missing.get(item.id)) for item in items]
 
 
 def _shown(item: Item) -> dict[str, Any]:

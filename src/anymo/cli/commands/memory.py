@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from anymo.cli import value_types
-from anymo.cli.commands import memory_review, memory_sharing
+from anymo.cli.commands import memory_check, memory_review, memory_sharing
 from anymo.cli.memory_options import (
     any_namespace_option,
     name_of,
@@ -57,7 +57,7 @@ def memory() -> None:
     """
 
 
-for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS):
+for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS, memory_check.check):
     memory.add_command(_command)
 
 

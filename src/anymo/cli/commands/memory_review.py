@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from anymo.cli import stale_review
 from anymo.cli.keypress import key_presses
 from anymo.cli.memory_options import any_namespace_option, report_item, warn_if_base_changed
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
@@ -40,7 +41,8 @@ _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what thi
 def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     """Step through the proposals. One key approves, edits, rejects or skips each.
 
-    Another moves it between the project and your personal memory.
+    Another moves it between the project and your personal memory. Then come the items
+    that are stale, to keep, edit or remove.
 
     With --json, or with nothing on stdin, it only lists them.
 
@@ -53,10 +55,13 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     _note_shared_risks(workspace)
     if as_json:
         problems = workspace.memory.status()["problems"]
-        print_json({"proposals": [p.to_dict() for p in queue], "problems": problems})
+        stale = [each.to_dict() for each in stale_review.waiting(workspace, **filters)]
+        proposals = [proposal.to_dict() for proposal in queue]
+        print_json({"proposals": proposals, "problems": problems, "stale": stale})
         return
     tally = _step_through(workspace, queue)
-    if not queue:
+    had_stale = not tally.pop("quit", 0) and stale_review.offer(workspace, tally, **filters)
+    if not (queue or had_stale):
         click.echo("Nothing waits for review.")
     elif tally:
         click.echo(", ".join(f"{count} {outcome}" for outcome, count in tally.items()) + ".")
@@ -85,6 +90,7 @@ def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
             continue
         outcome, item = _ask(workspace, proposal.item, keys)
         if outcome == "quit":
+            tally[outcome] += 1
             break
         if outcome:
             tally[outcome] += 1

@@ -10,6 +10,7 @@ from anymo.cli.output import counted, note, one_line, print_json, shortened, sty
 from anymo.context.recall.preview import why_not
 from anymo.context.recall.records import Recalled
 from anymo.context.recall.start import ALL_FITS, HAS_ROOM
+from anymo.context.recall.wording import stale_mark
 from anymo.errors import NotFoundError
 from anymo.workspace import Workspace
 
@@ -92,6 +93,10 @@ def _print_by_moment(recalled: list[Recalled]) -> None:
                 click.echo(styled(f"    because {one_line(each.why)}", dim=True))
         for why in (ALL_FITS, HAS_ROOM):
             _print_keys([each.key for each in at_this_moment if each.why == why], why)
+        for each in at_this_moment:
+            if each.missing:
+                mark = f"  ! {shortened(each.key, 80)} is {one_line(stale_mark(each.missing))}"
+                click.echo(styled(mark, fg="yellow"))
 
 
 def _print_keys(keys: list[str], why: str) -> None:
