@@ -14,7 +14,7 @@ from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.view import MemoryView
 from anymo.storage.sqlite import has_a_deadline
 
-_SECONDS = 1.0
+_SECONDS = 2.0
 _SECONDS_FOR_EACH_ITEM = 0.01
 _SECONDS_IN_A_HOOK = 0.3
 _ITEMS_IN_AN_EVENT = 500

@@ -20,6 +20,7 @@ _SECONDS_FOR_EACH = 3.0
 _SECONDS_IN_ALL = 30.0
 _MOST_STEPS = 5  # Of a file that was moved again and again.
 _MOST_NEW_FILES = 200
+_MOST_FILES_OF_A_FOLDER = 5
 _MOST_LINES = 50
 _LONGEST_LINE = 500
 _ALIKE = 0.6
@@ -55,24 +56,31 @@ class Renames:
         if anchor.kind == records.GLOB and re.search(r"[*?{]", old):
             old = re.split(r"[*?{]", old)[0].rpartition("/")[0]
         old = old.rstrip("/")
-        file = (last_file or self._deleted_under(old, anchor)) if old else ""
-        new_file = self._moved(file) if file else None
-        start = f"/{file}".find(f"/{old}")
-        if new_file is None or start < 0 or not new_file.endswith(file[start + len(old) :]):
-            return None
-        new = new_file.removesuffix(file[start + len(old) :])
-        if anchor.kind == records.MODULE:
-            return new.removeprefix(file[:start]).replace("/", ".")
-        return new + path_of(anchor)[len(old) :] if new != old else None
+        for file in self._former_files(old, anchor, last_file) if old else ():
+            start = f"/{file}".find(f"/{old}")
+            inside = file[start + len(old) :]
+            new_file = self._moved(file) if start >= 0 else None
+            if not (new_file and new_file.endswith(inside)):
+                continue
+            new = new_file.removesuffix(inside)
+            if anchor.kind == records.MODULE:
+                return new.removeprefix(file[:start]).replace("/", ".")
+            if new != old:
+                return new + path_of(anchor)[len(old) :]
+        return None
 
-    def _deleted_under(self, path: str, anchor: Anchor) -> str:
+    def _former_files(self, path: str, anchor: Anchor, last_file: str) -> Iterator[str]:
+        """Yield a few of the files that were at a path, or under it."""
+        if last_file:
+            yield last_file
         start = "" if anchor.folder is not None else "**/"
         escaped = re.sub(r"[][*?\\]", r"\\\g<0>", path)
         specs = [f":(glob){start}{escaped}{ending}" for ending in ("", "/**", ".*")]
         options = (*_PLAIN, "--diff-filter=D", "--no-renames", "--name-only", "-z")
-        names = self._git("diff", *options, "HEAD", "--", *specs)
-        names = names or self._git(*_LOG, "--format=", "-1", *options, "--", *specs)
-        return os.fsdecode(names).lstrip("\n").partition("\0")[0]
+        listed = self._git("diff", *options, "HEAD", "--", *specs)
+        listed = listed or self._git(*_LOG, "--format=", "-1", *options, "--", *specs)
+        names = os.fsdecode(listed).lstrip("\n").split("\0")[:-1]
+        yield from [name for name in names if name != last_file][:_MOST_FILES_OF_A_FOLDER]
 
     def _moved(self, file: str) -> str | None:
         name = file
