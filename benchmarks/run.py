@@ -20,6 +20,7 @@ BENCHMARKS = (
     "hooks",
     "locks",
     "recall",
+    "stale",
     "stores",
     "tools",
     "loop",
