@@ -39,6 +39,24 @@ def test_a_client_gets_what_the_command_line_gets_and_sees_edits(root, mode):
     assert text == "b.md:1 (files: matches walrus)\n```\nwalrus, edited\n```\n"
 
 
+def test_a_stale_memory_is_given_with_a_warning(ws, root):
+    write(root, {"herd.py": "def count_herd(): ..."})
+    ws.memory.save("walrus", "Ask count_herd() about the walrus.")
+    write(root, {"herd.py": "def tally(): ..."})
+    calls = [
+        ("anymo_memory", {}),
+        ("anymo_memory", {"key": "walrus"}),
+        ("anymo_query", {"query": "walrus"}),
+        ("anymo_context_pack", {"query": "walrus"}),
+    ]
+
+    async def conversation(client):
+        return [(await client.call_tool(*call)).content[0].text for call in calls]
+
+    for text in talk(conversation, cwd=root):
+        assert "Ask count_herd()" in text and "possibly stale: count_herd is gone" in text
+
+
 @pytest.mark.parametrize(("options", "prefix"), [((), "anymo_"), (("--dotted-names",), "anymo.")])
 def test_tools_are_read_only_small_and_need_only_a_query(root, options, prefix):
     tools = talk(lambda client: client.list_tools(), *options, cwd=root).tools

@@ -131,6 +131,10 @@ def _samples(ws):
     ws.memory.propose("animal", "The seal is our mascot.", run_id=run.id)
     ws.memory.propose("mascot", "The big walrus is our mascot.")
     ws.memory.save("mistake", "Soon forgotten.")
+    write(ws.root, {"herd.py": "def count_herd(): ..."})
+    ws.memory.save("counting", "Ask count_herd() first.")
+    write(ws.root, {"herd.py": "def tally(): ..."})
+    checked = ws.memory.check()
     hits = ws.query("walrus")
     packs = [ws.context_pack("walrus"), ws.compact(run.id)]
     transaction = ws.transaction()
@@ -151,6 +155,8 @@ def _samples(ws):
         "Memory": [ws.memory],
         "Proposal": ws.memory.pending(),
         "Recalled": ws.recall("anything"),
+        "Checked": [checked],
+        "Stale": checked.stale,
         "Imported": [ws.memory.import_folder(ws.root.parent / "notes")],
         "Forgotten": [ws.memory.forget("mistake")],
         "Runs": [ws.runs],
