@@ -115,6 +115,8 @@ def replayed(root: Path, first: str, last: str, *, verbose: bool) -> Counter[str
     for key, rule in by_key.items():
         anchors = anchors_of(rule, rules[rule], before)
         gone = [name for name, test in anchors.items() if not test(after)]
+        counts["by its text"] += bool(gone)
+        counts["both, by its text"] += bool(gone) and key in results["recorded"]
         if rules[rule] and rules[rule] not in after.paths:
             gone.append(rules[rule])
         counts["stale"] += bool(gone)
@@ -155,6 +157,11 @@ def rows(label: str, counts: Counter[str]) -> Iterator[Row]:
         yield Row(f"Stale found, {label}, {way}, %", found, 90, None, f"{both} of {stale}; {where}")
         right = 100 * both / max(marked, 1)
         yield Row(f"Marked are stale, {label}, {way}, %", right, 90, None, f"{both} of {marked}")
+    # When a nested rule file's folder goes, all its rules are stale at once, and easily found.
+    both = counts["both, by its text"]
+    stale = counts["by its text"]
+    found = 100 * both / max(stale, 1)
+    yield Row(f"Stale by their text found, {label}, %", found, None, None, f"{both} of {stale}")
 
 
 def measure(data: Path) -> Iterator[Row]:

@@ -13,6 +13,7 @@ _MAPS = {
     "pending_approvals",
     "problems",
     "reasons",
+    "renames",
     "score_parts",
     "skipped",
 }
