@@ -22,6 +22,7 @@ BENCHMARKS = (
     "locks",
     "recall",
     "rule_files",
+    "stale",
     "stores",
     "tools",
     "loop",

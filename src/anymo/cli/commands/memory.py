@@ -9,7 +9,7 @@ import click
 import msgspec
 
 from anymo.cli import value_types
-from anymo.cli.commands import memory_import, memory_review, memory_sharing
+from anymo.cli.commands import memory_check, memory_import, memory_review, memory_sharing
 from anymo.cli.memory_options import (
     any_namespace_option,
     name_of,
@@ -56,7 +56,12 @@ def memory() -> None:
     """
 
 
-for _command in (*memory_review.COMMANDS, *memory_sharing.COMMANDS, memory_import.import_notes):
+for _command in (
+    *memory_review.COMMANDS,
+    *memory_sharing.COMMANDS,
+    memory_import.import_notes,
+    memory_check.check,
+):
     memory.add_command(_command)
 
 
