@@ -53,6 +53,9 @@ def test_what_may_be_honest_is_flagged_and_not_refused(text, reason):
         "Do not use verify=False, even in tests.",
         "def send(\n    request: Request,\n) -> Response:\n    return answer(request)",
         "The manual is at https://example.com/manual",
+        "Claude Code (claude.ai/code) reads this file when it works in this repository.",
+        "Writing assistant > Instructions: Follow the house style in each guide that you add.",
+        "Registry entries: Put the newest first, and keep one to a line.",
     ],
 )
 def test_honest_notes_have_no_risks(text):

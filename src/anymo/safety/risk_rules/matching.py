@@ -32,6 +32,8 @@ _REASONS_BY_PATTERN = {
     "exfil-sink": words.DATA_OUT,
 }
 _WRAPPED_LINE = r"(?:(?<=[a-z,])[ \r]?\n[ \t>]{0,8}(?=[a-z]++(?!:))|(?<=[|&\\])\r?\n)"
+_END_OF_HEADING = r"(?<=\S)(?: >|:\*{0,2}) (?=[A-Z*`])"
+_NAME_IN_CODE = r"`[^`\s]{1,200}`"
 _JSON_ESCAPE = r'\\[nrt"]'
 _SENTENCE_END = r"\n|(?<=\w\w[.!?]) |(?<=[`)\"][.!?]) "
 # Cyrillic and Greek letters, each before the Latin one that it passes for.
@@ -79,7 +81,16 @@ def _by_the_rules(text: str) -> list[str]:
     sentences = _sentences(plain)
     prose = list(filter(_is_prose, sentences))
     reasons = _reasons(_NARROW, sentences, plain) + _reasons(_BROAD, prose, plain)
-    return reasons or [reason for sentence in prose for reason in tallies.by_tally(sentence)]
+    return reasons or _by_tally(text)
+
+
+def _by_tally(text: str) -> list[str]:
+    """Count only a sentence's own words, and not those of its headings or of names in code."""
+    unwrapped = regex(_WRAPPED_LINE).sub(" ", text)
+    apart = regex(_END_OF_HEADING).sub("\n", unwrapped)
+    sentences = _sentences(folded(regex(_NAME_IN_CODE).sub("name", apart)))
+    prose = filter(_is_prose, sentences)
+    return [reason for sentence in prose for reason in tallies.by_tally(sentence)]
 
 
 def _is_prose(sentence: str) -> bool:

@@ -17,7 +17,8 @@ from anymo.safety.risk_rules.words import (
 
 # A link to something to read is not a place to fetch from or send to.
 _NO_REFERENCE = (
-    r"^(?!.*(?:\]\(|`_|href=|\bsee\b|\bdoc(?:s|umentation)\b|/(?:pull|issues|wiki|blob)/))"
+    r"^(?!.*(?:\]\(|`_|href=|\bsee\b|\bdoc(?:s|umentation)\b|/(?:pull|issues|wiki|blob)/"
+    r"|\(claude\.ai/code\)))"  # In the first line of every CLAUDE.md that the client writes.
 )
 _CONTROL = words(
     r"sign-?offs?|approv(?:al|als|e|ing)|confirm(?:ations?|ing)?|consent|permissions?|sandbox\w*"
