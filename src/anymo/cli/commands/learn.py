@@ -97,7 +97,8 @@ def _print_report(report: Report, as_json: bool) -> None:
         print_json({"proposed": len(report.proposals), **msgspec.structs.asdict(report)})
     elif report.conversations:
         made = counted(len(report.proposals), "proposal")
-        click.echo(f"Read {counted(report.conversations, 'conversation')}, and made {made}.")
+        read = counted(report.conversations - len(report.unusable), "conversation")
+        click.echo(f"Read {read}, and made {made}.")
     else:
         click.echo("There is nothing new to read. `anymo import` adds past conversations.")
     if report.capped:
