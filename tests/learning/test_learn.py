@@ -96,7 +96,8 @@ def test_a_conversation_stays_unread_until_the_model_has_answered(ws, root, mode
     converse(ws, REMARK)
     model.script += [Fail(401), "Sorry?", entry()]
     assert run("learn", cwd=root).returncode == 1
-    assert "left unread" in run("learn", cwd=root).stderr
+    unusable = run("learn", cwd=root)
+    assert "left unread" in unusable.stderr and "Read 0 conversations" in unusable.stdout
     assert run_json("learn", cwd=root)["proposed"] == 1
 
 
