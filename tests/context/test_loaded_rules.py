@@ -97,3 +97,11 @@ def test_files_are_read_again_only_after_a_change(ws, root):
     assert [imports_the_parser(), imports_the_parser()] == [True, False]
     (root / ".anymo/rules-of-claude-code.cache").write_bytes(b"\xff damaged")
     assert [imports_the_parser(), imports_the_parser()] == [True, False]
+
+
+def test_a_rule_that_moves_to_a_new_file_of_the_client_is_still_loaded(ws, root):
+    (root / ".claude/rules/a.md").rename(root / "elsewhere.md")
+    time.sleep(0.05)
+    assert "gecko" in told(ws, "claude-code")
+    (root / "elsewhere.md").rename(root / ".claude/rules/b.md")
+    assert "gecko" not in told(ws, "claude-code")

@@ -11,6 +11,7 @@ from anymo.memory.triggers.cues import mark_of
 
 _CLAUDE_FILES = ("CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md")
 _CLAUDE_IMPORT_DEPTH = 4
+_RULE_FOLDERS = {"claude-code": ".claude/rules", "cursor": ".cursor/rules"}
 _CODEX_FILES = ("AGENTS.override.md", "AGENTS.md")  # It takes the first that a folder has.
 _CODEX_BYTES = 32 << 10
 
@@ -27,7 +28,9 @@ def marks_loaded_by(
         sources: The files that memory has rules from.
     """
     paths = [root / os.path.expanduser(source) for source in sorted(sources)]
-    files = list(filter(None, map(rule_file_at, paths)))
+    # A rule may have moved to a file that memory has never heard of.
+    listed, rule_folders = _listing(root, client)
+    files = list(filter(None, map(rule_file_at, [*paths, *listed])))
     own = home_of(client)
     if client == "codex":
         folders = [own, *(each for each in _down_to(folder) if each.is_relative_to(root))]
@@ -38,7 +41,7 @@ def marks_loaded_by(
         of_a_client = _of_claude_code if client == "claude-code" else _of_cursor
         loaded = watched = list(dict.fromkeys(of_a_client(folders, files)))
     marks = set()
-    tried = set(watched)
+    tried = {*watched, *rule_folders}
     for boundary in (root, own):
         inside = (rule_file_at(path) for path in loaded if path.is_relative_to(boundary))
         found = reading.read(
@@ -50,6 +53,19 @@ def marks_loaded_by(
         marks |= {mark_of(rule.content) for rule in found.rules if not rule.is_on_request}
         tried |= found.paths
     return marks, tried
+
+
+def _listing(root: Path, client: str) -> tuple[list[Path], list[Path]]:
+    """The files in a client's folder of rules, and the folders in which a new one would show."""
+    if client not in _RULE_FOLDERS:
+        return [], []
+    top = root / _RULE_FOLDERS[client]
+    files: list[Path] = []
+    folders = [top]
+    for folder, inner, names in os.walk(top):
+        files += (Path(folder, name) for name in sorted(names))
+        folders += (Path(folder, name) for name in inner)
+    return files, folders
 
 
 def _of_claude_code(folders: list[Path], files: list[RuleFile]) -> Iterator[Path]:
