@@ -1,8 +1,10 @@
+import shutil
 import subprocess
 import tempfile
 import unicodedata
 
 import pytest
+from git_support import repository
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import KEY, run, run_json, write
@@ -293,3 +295,88 @@ def test_after_any_edits_memory_says_what_the_file_says(edits):
             if approve:
                 assert values(ws) == sorted(rule.text for rule in split(text).rules)
                 assert waiting(ws) == {}
+
+
+@pytest.mark.parametrize("left", ["nothing", "a link", "an import"])
+def test_edits_of_a_renamed_file_are_still_changes_and_removals(ws, root, left):
+    imported(ws, UV + MAIN + CAFE + "- Always run the linter first\n", approve=True)
+    (root / "CLAUDE.md").rename(root / "AGENTS.md")
+    if left == "a link":
+        (root / "CLAUDE.md").symlink_to("AGENTS.md")
+    elif left == "an import":
+        write(root, {"CLAUDE.md": "@AGENTS.md"})
+    assert ws.memory.import_folder(root).added == 0
+    report = imported(ws, UV + MAIN + "- Always run the formatter last\n", "AGENTS.md")
+    assert report.notices == []
+    assert waiting(ws) == {
+        "always-run-linter-first": "Always run the formatter last",
+        "always-spell-café-they": None,
+    }
+
+
+def test_the_rules_of_a_folder_that_moves_get_its_new_path(ws, root):
+    imported(ws, UV + MAIN, "web/AGENTS.md", approve=True)
+    (root / "web").rename(root / "front")
+    report = ws.memory.import_folder(root, approve=True)
+    assert (report.added, report.changed, report.notices) == (2, 2, [])
+    assert [item.paths for item in ws.memory.list()] == [("front/**",)] * 2
+
+
+def test_a_deleted_folder_has_not_moved_to_one_that_had_its_rules_already(ws, root):
+    write(root, {"api/AGENTS.md": UV + MAIN, "web/AGENTS.md": UV + MAIN})
+    ws.memory.import_folder(root, approve=True)
+    shutil.rmtree(root / "api")
+    assert ws.memory.import_folder(root).added == 0
+
+
+def test_a_local_rule_never_becomes_the_text_of_a_projects_item(ws, root):
+    imported(ws, "- Always test against the sandbox of the team\n", approve=True)
+    private = "Always test against the sandbox of the team Ann"
+    write(root, {"CLAUDE.md": "", "CLAUDE.local.md": private})
+    ws.memory.import_folder(root, approve=True)
+    assert [(item.namespace, item.value) for item in ws.memory.list()] == [("user", private)]
+
+
+def test_a_rule_that_a_local_file_repeats_is_the_projects(ws, root):
+    write(root, {"CLAUDE.md": UV, "CLAUDE.local.md": UV})
+    ws.memory.import_folder(root, approve=True)
+    assert [item.namespace for item in ws.memory.list()] == ["project"]
+
+
+def test_a_new_indent_in_a_code_block_is_a_change(ws):
+    text = "Configure it so:\n\n```yaml\na:\n  b: 1\nc: 2\n```"
+    imported(ws, text, approve=True)
+    assert imported(ws, text).added == 0
+    edited = text.replace("c: 2", "  c: 2")
+    assert imported(ws, edited, approve=True).changed == 1 and values(ws) == [edited]
+
+
+@pytest.mark.parametrize(
+    ("text", "rules"),
+    [
+        ("# Anti-patterns\n## Git\nForce pushes", ["Anti-patterns > Git: Force pushes"]),
+        ("# What not to do\n## Git\nForce push", ["What not to do > Git: Force push"]),
+        ("# Never push to main", ["Never push to main"]),
+        ("\ufeff# A\n- Use uv\n\ufeff# B\n- Use git", ["A: Use uv", "B: Use git"]),
+    ],
+)
+def test_a_heading_that_carries_the_meaning_is_kept(ws, text, rules):
+    imported(ws, text, approve=True)
+    assert values(ws) == rules
+
+
+def test_of_a_clients_folder_only_the_rules_are_read(ws, root):
+    write(root, {".claude/rules/a.md": UV, ".claude/commands/ship.md": "Deploy it now"})
+    ws.memory.import_folder(root / ".claude", approve=True)
+    assert values(ws) == ["Use uv to install the packages"]
+
+
+def test_a_change_of_a_shared_rule_waits_even_before_its_file_is_merged(tmp_path):
+    root = repository(tmp_path / "repository", {"CLAUDE.md": UV})
+    with Workspace.open(root) as ws:
+        ws.memory.import_folder(root, approve=True)
+        shared = root / ws.memory.share("use-uv-install-packages")
+        imported(ws, UV.replace("uv", "pixi"), approve=True)
+        assert waiting(ws) == {"use-uv-install-packages": "Use pixi to install the packages"}
+        decide(ws, approve=True)
+        assert "Use pixi" in shared.read_text() and waiting(ws) == {}

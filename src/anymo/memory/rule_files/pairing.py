@@ -56,6 +56,9 @@ def _candidates(
 
 
 def _likeness_needed(rule: FileRule, lineage: Lineage) -> float:
+    is_local_already = lineage.slot[0] == rule.content.namespace
+    if rule.is_local and not is_local_already and rule.source != lineage.last_text.source:
+        return float("inf")  # Its private words would become those of an item that may be shared.
     if rule.source == lineage.source:
         return _ALIKE_IN_ONE_FILE
     is_for_the_same_files = rule.content.paths == lineage.last_text.paths

@@ -13,7 +13,9 @@ from anymo.memory.corrections import completed
 from anymo.memory.duplicates import fingerprint
 from anymo.memory.items import Content, Item, Slot, risks_of
 from anymo.memory.rule_files.lineage import ORIGIN, Lineage, lineages_in
+from anymo.memory.rule_files.moves import followed
 from anymo.memory.rule_files.pairing import ends_with, paired
+from anymo.memory.rule_files.prose import code_blocks_in
 from anymo.memory.rule_files.reading import FileRule, Reading
 from anymo.memory.store.session import WriteSession
 from anymo.memory.triggers.cues import mark_of
@@ -71,6 +73,9 @@ class _Import:
         request = self._request
         lineages = lineages_in(self._session.view)
         lineages = [each for each in lineages if request.namespace in (None, each.slot[0])]
+        lineages = followed(
+            lineages, reading=request.reading, others=request.project, root=request.root
+        )
         by_mark = {mark: each for each in lineages for mark in each.marks}
         by_mark |= {mark_of(each.last_text): each for each in lineages}
         unknown = []
@@ -220,7 +225,7 @@ class _Import:
         if lineage is None:
             return self._request.approve
         served = self._session.served(lineage.slot)
-        is_shared = served is not None and served.store == "shared"
+        is_shared = served is not None and (served.store == "shared" or bool(served.shared_as))
         return self._request.approve and not (lineage.was_changed_here or is_shared)
 
     def _is_free(self, slot: Slot) -> bool:
@@ -241,7 +246,7 @@ class _Import:
 def _distinct(rules: Iterable[FileRule]) -> list[FileRule]:
     """Projects keep copies of a rule for several clients, and repeat it in their folders."""
     first: dict[str, FileRule] = {}
-    for rule in sorted(rules, key=lambda rule: rule.is_on_request):
+    for rule in sorted(rules, key=lambda rule: (rule.is_on_request, rule.is_local)):
         first.setdefault(mark_of(rule.content), rule)
     distinct = []
     for rule in first.values():
@@ -256,7 +261,11 @@ def _says(item: Item | None, rule: FileRule) -> bool:
     if item is None or item.value is None or mark_of(item) != mark_of(rule.content):
         return False
     is_of_that_file = item.origin == ORIGIN and item.source == rule.source
-    return item.triggers == rule.content.triggers or not is_of_that_file
+    if not is_of_that_file:
+        return True
+    # A mark ignores white space, which in YAML or Python is a part of the meaning.
+    has_the_same_code = code_blocks_in(item.value) == code_blocks_in(rule.content.value or "")
+    return has_the_same_code and item.triggers == rule.content.triggers
 
 
 def _is_decided(rule: FileRule, lineage: Lineage) -> bool:

@@ -1,6 +1,7 @@
-"""What a rule file has outside its code: comments, and `@` imports."""
+"""Tells a rule file's code from what it has outside that: comments, and `@` imports."""
 
 import re
+import textwrap
 
 _FENCE = (
     r"^[ \t]*+(?:[-*+] +|\d{1,9}[.)] +)?(?P<fence>`{3,}+(?=[^`\n]*$)|~{3,}+)"
@@ -23,6 +24,12 @@ def without_comments(text: str) -> str:
         return "\n" * match[0].count("\n") if is_left_out else match[0]
 
     return _CODE_OR_COMMENT.sub(blanked, text)
+
+
+def code_blocks_in(text: str) -> list[str]:
+    """List the lines of each fenced block, without the indent that they have in common."""
+    blocks = (match[0] for match in re.finditer(rf"(?ms){_FENCE}", text))
+    return sorted(textwrap.dedent("\n".join(block.split("\n")[1:-1])) for block in blocks)
 
 
 def imports_in(text: str) -> list[str]:

@@ -38,6 +38,7 @@ class FileRule(msgspec.Struct, frozen=True, kw_only=True):
     context: str
     body: str
     is_on_request: bool
+    is_local: bool
 
     @property
     def place(self) -> str:
@@ -129,6 +130,7 @@ class _Reader:
         if text is None:
             raise InputError("it is not text")
         text = unicodedata.normalize("NFC", with_unix_newlines(text))
+        text = text.replace("\n\ufeff", "\n")  # Files that are joined keep their byte order marks.
         if text.count("\n") > MOST_LINES:
             raise InputError(f"it has more than the limit of {MOST_LINES:,} lines")
         return re.sub(_SPACE_AFTER_A_MARKER, r"\1 ", text)
@@ -214,6 +216,7 @@ def _rules_in(text: str, file: RuleFile, source: str, scope: Scope) -> list[File
                 context=redact(rule.context),
                 body=redact(rule.body),
                 is_on_request=scope.is_on_request,
+                is_local=file.format is Format.CLAUDE_LOCAL,
             )
         )
     return rules
@@ -222,7 +225,8 @@ def _rules_in(text: str, file: RuleFile, source: str, scope: Scope) -> list[File
 def _without_the_title(rule: Rule, title: str) -> Rule:
     """The project's or the file's name would only lengthen each rule. Items' titles keep it."""
     names_a_file = title.lower().endswith(MARKDOWN_ENDINGS)
-    is_needless = names_a_file or (len(rule.headings) > 1 and not wording.is_standing(title))
+    is_a_part_of_the_rule = wording.is_standing(title) or wording.names_what_is_wrong(title)
+    is_needless = names_a_file or (len(rule.headings) > 1 and not is_a_part_of_the_rule)
     if is_needless and rule.headings[:1] == (title,):
         return replace(rule, headings=rule.headings[1:])
     return rule

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from anymo.memory.rule_files import finding, reading
-from anymo.memory.rule_files.formats import Format, RuleFile, rule_file_at
+from anymo.memory.rule_files.formats import CLIENT_FOLDERS, Format, RuleFile, rule_file_at
 from anymo.memory.rule_files.reading import Reading
 
 
@@ -38,7 +38,9 @@ def rules_at(path: Path, root: Path) -> Selection:
 def holds_rules_alone(folder: Path, root: Path, files: list[RuleFile]) -> bool:
     """Tell whether an import of a folder with these rule files leaves its other markdown out."""
     has_rules = any(file.format is not Format.MEMORY for file in files)
-    return has_rules and finding.is_a_project(folder, root)
+    # A client's other markdown is commands, skills and templates.
+    is_a_clients = folder.name.lower() in CLIENT_FOLDERS
+    return has_rules and (is_a_clients or finding.is_a_project(folder, root))
 
 
 def _named_from(folder: Path, skipped: dict[str, str], root: Path) -> dict[str, str]:

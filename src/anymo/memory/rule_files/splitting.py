@@ -79,7 +79,8 @@ def split(text: str, *, without_index_lines: bool = False) -> Document:
     title = firsts[0].text if len(firsts) == 1 and firsts[0] is blocks[0] else ""
     rules = []
     for headings, section in _sections(blocks):
-        if section[0].kind == "heading" and (without_index_lines or section[0].text == title):
+        is_only_a_name = section[0].text == title and not is_standing(title)
+        if section[0].kind == "heading" and (without_index_lines or is_only_a_name):
             continue
         if without_index_lines:
             section = _without_index_lines(section)

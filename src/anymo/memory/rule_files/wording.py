@@ -14,6 +14,10 @@ split squash start stay stop store structure surface tell test throw translate t
 validate verify wait wrap write
 """
 _STANDING = r"never|always|must|don['’]t|do not|avoid|prefer"
+_WRONG = (
+    r"not|don['’]?ts|forbid\w*|banned|prohibited|disallowed|deprecated|anti-?patterns?|mistakes"
+    r"|pitfalls"
+)
 _SIGNS = r"[\W_]{0,12}"
 _CLAUSE_START = r"(?:^|[.:;,!—–] |\*\* | - )"
 _ORDER = re.compile(
@@ -47,6 +51,11 @@ def gives_an_order(text: str) -> bool:
 def is_standing(text: str) -> bool:
     """Tell whether a text has a word such as "never", which a step of a procedure seldom has."""
     return re.search(rf"(?i)\b(?:{_STANDING})\b", text) is not None
+
+
+def names_what_is_wrong(heading: str) -> bool:
+    """Tell whether what is below a heading would say the opposite without it."""
+    return re.search(rf"(?i)\b(?:{_WRONG})\b", heading) is not None
 
 
 def refers_back(text: str) -> bool:
