@@ -352,3 +352,54 @@ def test_an_agent_cannot_keep(ws, root, monkeypatch):
     monkeypatch.setenv("ANYMO_ACTOR", "agent")
     with pytest.raises(RefusedError):
         ws.memory.keep("price")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_code_reads_the_same_however_it_was_saved(ws, root, encoding):
+    ws.memory.save("price", RULE)
+    ws.memory.save("seed", "Start with `npm run seed`")
+    for name in ("shop/billing.py", "package.json"):
+        (root / name).write_text(FILES[name], encoding, newline="\r\n")
+    assert stale(ws) == {}
+    (root / "shop/billing.py").write_text(RENAMED, encoding, newline="\r\n")
+    assert stale(ws) == {"price": ["apply_discount"]}
+
+
+@pytest.mark.parametrize(
+    ("rule", "file", "code", "name"),
+    [
+        ("Call `Total()`", "Cart.cs", "    public int Total(int tax)\n    {\n", "Total"),
+        ("Call `total()`", "Cart.java", "    private int total(\n      int tax) {\n", "total"),
+        ("Requests go through HTTPClient", "web.py", "class HTTPClient:\n", "HTTPClient"),
+    ],
+)
+def test_more_ways_to_define_and_cite_a_name(ws, root, rule, file, code, name):
+    commit(root, {file: code})
+    ws.memory.save("rule", rule)
+    write(root, {file: code.replace(name, "Other")})
+    assert renames(ws) == {name: "Other"}
+
+
+def test_a_python_call_on_several_lines_defines_nothing(ws, root):
+    ws.memory.save("price", RULE)
+    write(root, {"shop/cart.py": "def pay():\n    apply_discount(\n        1,\n    )\n"})
+    rename(root)
+    assert stale(ws) == {"price": ["apply_discount"]}
+
+
+def test_an_imported_rule_is_stale_until_its_file_stops_citing_the_name(ws, root):
+    def edit(text):
+        write(root, {"CLAUDE.md": text})
+        ws.memory.import_folder(root)
+        ws.memory.decide([each.item.id for each in ws.memory.pending()], approve=True)
+
+    text = f"## Money\n- {RULE}\n- Always call `add_tax` last\n"
+    edit(text)
+    rename(root)
+    assert "money/prices-go-through-apply  from CLAUDE.md" in (
+        Person(root).run("memory", "check").stdout
+    )
+    edit(text.replace("Money", "Billing"))
+    assert stale(ws) == {"money/prices-go-through-apply": ["apply_discount"]}
+    edit(text.replace("apply_discount", "reduce_price"))
+    assert stale(ws) == {}

@@ -10,6 +10,7 @@ from anymo.cli.output import inert, note, one_line, styled
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.anchors.report import Stale
 from anymo.memory.items import DEFAULT_NAMESPACE, Item
+from anymo.memory.triggers.cues import rule_file_of
 from anymo.workspace import Workspace
 
 _KEYS = {"k": "kept", "e": "edited", "r": "removed", "s": "skipped", "q": "quit"}
@@ -49,6 +50,8 @@ def describe(stale: Stale) -> str:
     remarks = [] if item.namespace == DEFAULT_NAMESPACE else [f"in {item.namespace}"]
     if item.store == "shared":
         remarks.append(one_line(item.path))
+    if rule_file_of(item):  # The client that loads it is misled until that file is mended too.
+        remarks.append(f"from {one_line(rule_file_of(item))}")
     lines = ["  ".join([styled(one_line(item.key), bold=True), *remarks])]
     for name in stale.missing:
         guess = f", and is probably {stale.renames[name]} now" if name in stale.renames else ""

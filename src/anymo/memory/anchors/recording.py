@@ -52,12 +52,17 @@ def record(items: Sequence[Item], root: Path, project: MemoryDatabase) -> None:
 def _inherited(
     items: Sequence[Item], project: MemoryDatabase, lookout: Lookout
 ) -> dict[str, set[Anchor]]:
-    """Pinning or sharing an item is no review of its text, so it keeps the anchors that it had."""
+    """The anchors that each item had before, unless someone has written its text anew."""
 
-    def with_the_same_value(view: MemoryView) -> dict[str, Item]:
+    def predecessors(view: MemoryView) -> dict[str, Item]:
         pairs = ((item, view.revision(view.replaced_by(item.id))) for item in items if item.parents)
-        return {item.id: old for item, old in pairs if old and old.value == item.value}
+        return {item.id: old for item, old in pairs if old and _carries_on(item, old)}
 
-    earlier = project.read(with_the_same_value) if any(item.parents for item in items) else {}
+    earlier = project.read(predecessors) if any(item.parents for item in items) else {}
     anchors = lookout.anchors_of(list(earlier.values())) if earlier else {}
     return {id: set(anchors[old.id].values()) for id, old in earlier.items()}
+
+
+def _carries_on(item: Item, old: Item) -> bool:
+    """Pinning or sharing is no review of a text, nor is a new heading in its rule file."""
+    return old.value == item.value or (item.origin == "import" and old.value is not None)

@@ -25,8 +25,10 @@ FILE_KINDS = (PATH, MODULE, GLOB)
 SYMBOL_KINDS = (DEFINITION, WORD)
 SCRIPT_KINDS = (PACKAGE_SCRIPT, MAKE_TARGET, TASK)
 
-_SIGN_OF_A_NAME = r"[`/_(]|\.\w|[a-z][A-Z]|file\b|\b(?:[mr]ake|npm|pnpm|yarn|bun|just|poe|run)\b"
-_SIGN_OF_A_SCRIPT = r"\b(?:composer|script|target|task|recipe)\b"
+_SIGN_OF_A_NAME = r"[`/_(]|\.\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|file\b"
+_SIGN_OF_A_SCRIPT = (
+    r"\b(?:[mr]ake|npm|pnpm|yarn|bun|just|poe|run|composer|script|target|task|recipe)\b"
+)
 
 
 class Anchor(NamedTuple):

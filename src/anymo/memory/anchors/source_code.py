@@ -1,5 +1,6 @@
 """Tells which files are code, and what a line of code does with a name, in any common language."""
 
+import codecs
 import enum
 import re
 from collections.abc import Collection, Iterator
@@ -41,6 +42,7 @@ _TYPES = re.compile(
     rb"|with|go|defer)\b)[\w<>\[\]*&:,? ]*"
 )
 _PARAMETERS_AND_BODY = re.compile(rb"(?:<[^(]*>)?\((?:[^()]|\(\))*\)[^;=.{]*\{")
+_VISIBILITY = re.compile(rb"\s*(?:public|private|protected|internal|static) ")
 _PARAMETERS = re.compile(rb" ?[(<]")
 _BINDING = re.compile(rb"(?:\b(?:as|const|let|var|val|static|alias) +|\b(?:self|this|exports)\.)$")
 _MEMBER = re.compile(rb"\??(?::(?!:)| *:?=(?![=>])| +(?:struct|interface|func)\b)")
@@ -58,6 +60,13 @@ class Use(enum.IntEnum):
 def is_code(path: str) -> bool:
     """Tell whether a name in this file shows that the project has it."""
     return path.endswith("CMakeLists.txt") or not _NOT_CODE.search(path)
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Return a file's bytes without the byte order mark, or the UTF-16, of a Windows editor."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace").encode()
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 def words_among(words: Collection[bytes], data: bytes) -> set[bytes]:
@@ -79,6 +88,8 @@ def use_of(word: bytes, path: str, data: bytes, enough: Use) -> tuple[Use, int]:
         before = data[max(position - _LONGEST_SIDE, 0) : position].rpartition(b"\n")[2]
         after = data[end : end + _LONGEST_SIDE].partition(b"\n")[0].rstrip()
         use = min(use_between(before, after), enough)
+        if path.endswith(".py") and after.startswith(b"(") and not before.strip():
+            use = min(use, Use.USES)  # In Python, a line that looks like a method's is a call.
         if use > best[0]:
             best = (use, position)
         if use == enough:
@@ -107,6 +118,8 @@ def use_between(before: bytes, after: bytes) -> Use:
         return Use.DEFINES
     if _TYPES.fullmatch(before):
         if _PARAMETERS_AND_BODY.match(after):
+            return Use.DEFINES
+        if _VISIBILITY.match(before) and after.startswith(b"("):  # Its brace is on a later line.
             return Use.DEFINES
         is_a_signature = before.strip() or after.endswith((b"(", b"{", b","))
         if _MEMBER.match(after) or (is_a_signature and _PARAMETERS.match(after)):

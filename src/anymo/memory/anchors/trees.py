@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol
 
 from anymo.errors import GitError
-from anymo.memory.anchors.source_code import MAX_FILE_BYTES, is_code, words_among
+from anymo.memory.anchors.source_code import MAX_FILE_BYTES, as_utf8, is_code, words_among
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.layout import STATE_FOLDER
 
@@ -88,7 +88,7 @@ class WorkingTree:
         """Yield files with their bytes. A link or a huge file has none."""
         for path in paths:
             self.deadline.seconds_left()
-            yield path, _bytes_of(f"{self._root}/{path}")
+            yield path, as_utf8(_bytes_of(f"{self._root}/{path}"))
 
     def code_with(self, words: Collection[bytes]) -> Iterator[tuple[str, bytes, set[bytes]]]:
         """Yield each file of code, with its bytes and those of the words that it may hold."""
@@ -197,7 +197,7 @@ class _CommitTree:
             self.deadline.seconds_left()
             start = output.index(b"\n", position) + 1
             position = start + self._blobs[path][1] + 1
-            yield path, output[start : position - 1]
+            yield path, as_utf8(output[start : position - 1])
 
 
 def _is_the_projects(path: str) -> bool:
