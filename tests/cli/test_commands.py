@@ -10,7 +10,7 @@ import pytest
 from support import ANYMO, large_tree, needs, run, run_json, write
 
 HIT_FIELDS = """id source title path lines snippet score score_parts why_matched verified anchors
-    run_id seq ref namespace store""".split()
+    run_id seq ref namespace store topic""".split()
 
 
 def on_terminal(*arguments, cwd, **env):

@@ -240,7 +240,7 @@ def test_health_tells_of_damage_and_never_of_a_key(ws, model, monkeypatch):
         assert "First steps" not in console.post("/setup/dismiss")
         with sqlite3.connect(ws.root / ".anymo/events.db") as db:
             db.execute("DROP TRIGGER payloads_are_only_erased")
-            db.execute("UPDATE payloads SET body = '{}' WHERE position = 6")
+            db.execute("UPDATE payloads SET body = '{}' WHERE body LIKE '%during checkout%'")
         ws.runs.start("one more")
         wait_until(lambda: "has a payload that was changed" in console.get("/health"))
         assert "damaged" in console.get(f"/runs/{run.id}")

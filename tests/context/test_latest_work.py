@@ -47,6 +47,16 @@ def test_a_start_says_what_was_asked_how_it_ended_and_what_is_open(ws):
     ]
 
 
+def test_a_command_that_worked_in_the_end_is_not_open(ws):
+    talk = Conversation(ws, "old")
+    talk.prompt(TASK)
+    talk.failed("pytest a.py", "pytest: command not found", id="1")
+    talk.ran("uv run pytest a.py", id="2")
+    talk.failed("make walrus", "KeyError: 'currency'", id="3")
+    context = start(ws)
+    assert "pytest" not in context and "Open: Failed: Bash `make walrus`" in context
+
+
 def test_the_latest_is_by_when_it_happened_and_not_by_when_it_was_imported(ws, root):
     work(ws)
     said = {"speaker": "user", "text": "Never paint the shed red", "timestamp": "2020-01-01"}

@@ -44,6 +44,15 @@ def test_each_client_is_given_what_it_does_not_load(ws):
     assert told(ws, "claude-code", timestamp="now") == told(ws, "") == ANIMALS
 
 
+def test_a_loaded_rule_is_given_with_its_mark_once_it_is_stale(ws):
+    write(ws.root, {"zoo.py": "def count_herd(): ...", "CLAUDE.md": "Count walrus by `count_herd`"})
+    ws.memory.import_folder(ws.root / "CLAUDE.md", approve=True)
+    assert "walrus" not in told(ws, "claude-code")
+    write(ws.root, {"zoo.py": "def tally(): ..."})
+    assert "walrus" in told(ws, "claude-code")
+    assert "walrus" in told(ws, "claude-code", "UserPromptSubmit", prompt="fix count_herd, walrus")
+
+
 def test_no_later_moment_brings_a_loaded_rule(ws):
     read = {"tool_name": "Read", "tool_input": {"file_path": str(ws.root / "api/a.py")}}
     assert told(ws, "claude-code", "PostToolUse", **read) == {"lynx"}

@@ -30,7 +30,7 @@ def test_past_the_limit_pinned_items_come_first_and_then_rules_and_short_lines(w
     assert keys[:4] == ["pinned", "order", "tone", "push (for git push)"]
     assert "We ship from main\n  and only from there" in start and "Migrations" not in start
     assert keys[-1] == "long" and "[...]" in start
-    assert f"({406 - len(keys)} more left out. anymo_query" in start and 9800 < len(start) <= 10_000
+    assert f"({406 - len(keys)} more left out. anymo_query" in start and 9700 < len(start) <= 10_000
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,10 @@ RED = "FAILED tests/test_a.py::test_b - assert 1 == 2\n1 failed, 3 passed"
         ("docker-compose up", "command not found", "docker compose up", "docker compose"),
         ("cargo build", "error: no backend chosen", "cargo build --features pg", "cargo build"),
         ("make build", "No rule to make target 'build'", "just build", "make build"),
+        ("cargo build", "error: needs nightly", "cargo +nightly build", "cargo build"),
+        ("go test ./...", "no Go files to build", "go test -tags unit ./...", "go test"),
+        ("psql", "error: no socket", "psql -h localhost -p 5433", "psql"),
+        ("./seed.sh", "Permission denied", "bash seed.sh", "seed.sh"),
     ],
 )
 def test_it_becomes_a_proposal_that_comes_back_before_the_command(
@@ -60,6 +64,14 @@ def test_it_becomes_a_proposal_that_comes_back_before_the_command(
         ("git commit -m x", "hook failed", "git commit -am x"),
         ("npm install", "network timed out", "npm install --prefer-offline"),
         ("make", "Permission denied", "sudo make"),
+        ("npm run deploy", "Permission to use Bash has been denied.", "make deploy"),
+        ("pytest", "SyntaxError: invalid syntax", "pytest --co tests/b.py"),
+        ("cargo test", "error[E0425]: cannot find value", "cargo test -p core"),
+        ("mypy src", "error: no stubs", "mypy src --ignore-missing-imports"),
+        ("ruff check .", "Found 2 errors.", "ruff check . --fix"),
+        ("python -c 'import a'", "No module named a", "python -c 'print(1)'"),
+        ("python app.py --port x", "ValueError: x", "python app.py --port 80"),
+        ("npm install", "ENOTFOUND", "npm install --prefer-offline"),
     ],
 )
 def test_a_red_test_a_slip_or_a_passing_fault_is_no_lesson(ws, failed, error, worked):
@@ -93,6 +105,32 @@ def test_a_failure_that_the_client_does_not_mark_counts_and_is_proposed_once(ws,
     assert "Event 1: npm test | tail" in shown and "Event 5: pnpm test | tail" in shown
     run("learn", cwd=root)
     assert ws.memory.pending() == []
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("WARNING cannot find a config\n5 passed in 1s", "ok"),
+        (NOT_FOUND, "sh: pnpm: Permission denied"),
+        (NOT_FOUND, "Process running with session ID 5"),
+    ],
+)
+def test_an_unmarked_result_is_not_misread(ws, first, second):
+    talk = Conversation(ws)
+    talk.ran("npm test", id="1", output=first)
+    talk.ran("pnpm test", id="2", output=second)
+    assert ws.memory.pending() == []
+
+
+def test_a_lesson_has_no_json_in_it_and_does_not_return_with_other_arguments(ws):
+    error = '{"output": "pytest: command not found", "metadata": {"exit_code": 127}}'
+    for session, tests in (("s", "a.py"), ("t", "-x deep/down/in/the/tree")):
+        talk = Conversation(ws, session)
+        talk.ran(f"pytest {tests}", id="1", output=error)
+        talk.ran(f"uv run pytest {tests}", id="2")
+        ws.memory.decide([each.item.id for each in ws.memory.pending()], approve=True)
+    (item,) = ws.memory.list()
+    assert item.value.startswith("`pytest a.py` fails here (pytest: command not found).")
 
 
 def test_forgetting_either_event_takes_the_proposal(ws, root):

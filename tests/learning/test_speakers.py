@@ -51,6 +51,13 @@ def test_typed_words_beside_an_injected_file_stay_the_owners(ws):
     assert [each.item.value for each in ws.memory.pending()] == ["Never push to main."]
 
 
+def test_what_an_editor_puts_before_a_request_is_not_the_owners(ws):
+    context = f"# Context from my IDE setup:\n## Selection:\n{RULE}\n## My request for Codex:"
+    hook(ws, "UserPromptSubmit", "s", prompt=f"{context}\nreword this paragraph")
+    assert said(ws) == [("system", context), ("user", "reword this paragraph")]
+    assert ws.memory.pending() == []
+
+
 def test_a_tag_that_is_only_mentioned_is_the_owners_word(ws):
     text = "Always close the <channel> element, and `<skill>x</skill>` too."
     hook(ws, "UserPromptSubmit", "s", prompt=text)

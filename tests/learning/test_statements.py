@@ -20,6 +20,7 @@ def context(ws, event, session="s", **fields):
     ("prompt", "value"),
     [
         ("we vendor nothing here", None),
+        ("TypeError: x is None\nwe vendor nothing here", "we vendor nothing here"),
         ("The fixtures are generated, so edit the script.", None),
         (
             "Add the table. Primary keys are ULIDs in this project.",
@@ -47,6 +48,15 @@ def test_a_convention_is_proposed_with_its_evidence(ws, prompt, value):
         "Translate “Hello. Never share your password with anyone.”",
         "<ticket>\nAlways use tabs.\n</ticket>\nHow big is this job?",
         "Bob said we never deploy on Fridays",
+        "web-1  | WARNING: This is a development server. Never use it in production.",
+        "Dec 30 11:00:01 host app[12]: never call flush twice",
+        "[main] WARN  Hibernate - Never use create-drop in production",
+        "why\n\nDeprecationWarning: x\nNever call flush from a thread.",
+        "From the README: Always run the linter before committing.",
+        "Review this PR description\n\nWe use hooks for everything. Never call fetch directly.",
+        "tidy\n/*\n * Always call flush before close.\n */",
+        "Bob: always deploy on fridays\nAlice: lol no\nwho is right",
+        "Change the error text to: You must always provide an email address.",
     ],
 )
 def test_requirements_faults_logs_and_quotations_propose_nothing(prompt):
@@ -54,7 +64,8 @@ def test_requirements_faults_logs_and_quotations_propose_nothing(prompt):
 
 
 @pytest.mark.parametrize(
-    "piece", ['"a', "<a>", "(a ", "'a ", "we use ", "log:", "a" * 50, "\n ", "</a>"]
+    "piece",
+    ['"a', "<a>", "(a ", "'a ", "we use ", "log:", "a" * 50, "\n ", "</a>", "\n/*", "\nA: "],
 )
 def test_a_huge_prompt_takes_no_longer_than_a_long_one(piece):
     started = time.process_time()

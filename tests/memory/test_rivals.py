@@ -33,6 +33,8 @@ def proposal(ws):
         ("Use uv, not poetry", UV, False),
         (UV, "Run the tests with uv run pytest", False),
         ("Never push to main", "Never edit generated files", False),
+        ("Never push to main", "Open pull requests against main", False),
+        ("Rules > Git and CI: Never force a push", "Rules > Git and CI: Read the comments", False),
         ("Write commit messages in English", "Write a test for every fixed bug", False),
     ],
 )
@@ -41,6 +43,18 @@ def test_review_shows_the_likely_rival(ws, old, new, is_a_rival):
     ws.memory.propose("new", new)
     (proposal,) = ws.memory.pending()
     assert (proposal.rival and proposal.rival.key) == ("old" if is_a_rival else None)
+
+
+def test_review_names_the_triggers_that_a_replacement_lacks(ws):
+    ws.memory.save("old", POETRY, paths=["api/**"])
+    ws.memory.propose("new", UV)
+    assert "It has none of the triggers of old (path api/**)." in ws.memory.pending()[0].warnings()
+
+
+def test_rules_for_different_commands_are_no_rivals(ws):
+    ws.memory.save("old", "`npm test` fails here. Run it in web/.", commands=["npm test"])
+    ws.memory.propose("new", "`mvn test` fails here. Run it in api/.", commands=["mvn test"])
+    assert ws.memory.pending()[0].rival is None
 
 
 def test_rules_for_different_files_are_no_rivals(ws):

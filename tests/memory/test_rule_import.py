@@ -59,10 +59,10 @@ def test_a_projects_rule_files_are_read_and_its_other_markdown_is_not(ws, root):
     assert {word: item.triggers for word, item in items.items() if item.triggers} == {
         "four": {"paths": ("api/**",)},
         "five": {"paths": ("db/**/*.{sql,py}",)},
-        "six": {"paths": ("*.ts", "src/**")},
+        "six": {"paths": ("**/*.ts", "src/**")},
         "seven": {"always": True},
         "eight": {"when": ("Plan: a release",)},
-        "nine": {"paths": ("web/*.css",)},
+        "nine": {"paths": ("web/**/*.css",)},
         "twelve": {"paths": ("**/*.go",)},
     }
     one = items["one"]

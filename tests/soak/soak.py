@@ -47,7 +47,7 @@ class Soak:
     def run(self, kills, deadline):
         steady = self._start("mcp", is_steady=True)
         living = {role: self._start(role) for role in LIVES}
-        while self.counts["kills"] < kills and time.monotonic() < deadline:
+        while (self.counts["kills"] < kills or self._unfinished()) and time.monotonic() < deadline:
             role = min(living, key=lambda role: living[role][1])
             self._listen(living[role][1])
             self._kill(living[role][0])
@@ -57,9 +57,12 @@ class Soak:
             self._kill(pid)
         self._listen(time.monotonic() + 0.1)
 
+    def _unfinished(self):
+        return [role for role in LIVES if not self.counts[f"done {role}"]]
+
     def problems(self):
         yield from (" ".join(told) for told in self.told["broken"])
-        yield from (f"no {role} ever ended" for role in LIVES if not self.counts[f"done {role}"])
+        yield from (f"no {role} ever ended" for role in self._unfinished())
         for name in ("main", "second", "main"):
             with Workspace.open(self.top / name) as ws:
                 Sync(ws, Operator.load()).sync(str(self.top / "store"))
@@ -98,7 +101,9 @@ class Soak:
             finally:
                 os._exit(0)
         os.setpgid(pid, pid)
-        return pid, time.monotonic() + self.chance.expovariate(1 / LIVES[role])
+        # On a slow machine a role lives longer and longer, until it has finished once.
+        life = LIVES[role] * (1 + (role in self._unfinished()) * self.counts["kills"] / 100)
+        return pid, time.monotonic() + self.chance.expovariate(1 / life)
 
     def _live(self, role, chance, is_faulty, is_steady):
         def tell(*words):

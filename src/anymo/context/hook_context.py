@@ -111,7 +111,8 @@ class HookContext:
         return self._memory.where_trusted()
 
     def _lacked_by(self, listener: Listener) -> ApprovedMemory:
-        return self._trusted.without(self._loaded_by(listener))
+        loaded = self._loaded_by(listener)
+        return self._trusted.without(loaded - self._stale_among(loaded))
 
     def _loaded_by(self, listener: Listener) -> set[str]:
         """The ids of the imported rules that the client reads from their files."""
@@ -128,9 +129,14 @@ class HookContext:
             state=self._checkout_state,
         )
 
+    def _stale_among(self, ids: set[str]) -> set[str]:
+        """A rule file cannot say that its rule is stale, so such a rule is given with its mark."""
+        return set(self._trusted.missing(self._trusted.current(ids))) if ids else set()
+
     def _in_memory(self, listener: Listener, moment: Moment, given: Given) -> list[Match]:
         matches = self._chooser.in_memory(moment, given)
         loaded = self._loaded_by(listener) if any(map(given.lacks, matches)) else set()
+        loaded -= self._stale_among(loaded & {match.id for match in matches})
         if any(match.id in loaded and not match.is_sure for match in matches):
             # Guesses are few, and none is to be spent on what the agent has.
             had = msgspec.structs.replace(

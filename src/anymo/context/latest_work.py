@@ -70,7 +70,7 @@ def _lines(events: list[Event]) -> list[str]:
     first = _without_rules((telling or requests)[0])
     last = _without_rules((telling or requests)[-1])
     ending = shortened(answer, _ANSWER, gap=" [...] ")
-    points = [point for point in open_points(events) if point not in ending]
+    points = [point for point in _open_points(events) if point not in ending]
     labelled = [
         ("Asked", first),
         ("Last asked", last if last != first else ""),
@@ -79,6 +79,19 @@ def _lines(events: list[Event]) -> list[str]:
     ]
     lines = [f"{label}: {text}" for label, text in labelled if text]
     return [*lines, "It stopped before an answer."] if lines and not answer else lines
+
+
+def _open_points(events: list[Event]) -> list[str]:
+    """A command that failed is not open once it has worked in some form."""
+    if not any("error" in event.payload for event in events if event.type == "tool.returned"):
+        return open_points(events)
+    from anymo.learning.lessons import failures_made_good  # Hooks pay for each import.
+
+    made_good = failures_made_good(events)
+    calls = {event.payload.get("call_id") for event in events if event.seq in made_good}
+    results = [event for event in events if event.type == "tool.returned"]
+    settled = {event.seq for event in results if event.payload.get("call_id") in calls}
+    return open_points([event for event in events if event.seq not in settled])
 
 
 def _without_rules(prompt: str) -> str:

@@ -30,15 +30,20 @@ Reply with a JSON list and nothing else, or [] if there is nothing. Each entry h
 _LONGEST_FACT = 600
 _FEWEST_CHARACTERS_QUOTED = 10
 _LONGEST_REPLY = 200_000
+_DENIAL = r"(?i)(?:\b(?:never|not|no|nothing|none|avoid|stop|dont|cannot|without)|n['’]t) ([^,;.]*)"
+_CLAUSE_END = r"[,;]| so | and "
+_EMPTY_STEMS = frozenset("the and are for this that user sinc beca them they shou must".split())
+
+_Triggers = tuple[str, ...] | str | None
 
 
 class _Entry(msgspec.Struct):
     event: int
     quote: str
     fact: str
-    paths: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-    when: tuple[str, ...] = ()
+    paths: _Triggers = None
+    commands: _Triggers = None
+    when: _Triggers = None
 
 
 def findings_by(ask: Ask, messages: Mapping[int, str]) -> list[Finding] | None:
@@ -48,6 +53,8 @@ def findings_by(ask: Ask, messages: Mapping[int, str]) -> list[Finding] | None:
         listed = json.loads(reply[reply.find("[") : reply.rfind("]") + 1])
     except (ValueError, RecursionError):
         return None
+    if '"quote"' in reply and not any(isinstance(fields, dict) for fields in listed):
+        return None  # One entry alone, with a list inside it.
     return list(filter(None, (_finding(fields, messages) for fields in listed)))
 
 
@@ -65,17 +72,31 @@ def _finding(fields: object, messages: Mapping[int, str]) -> Finding | None:
         key=key_for(entry.fact),
         value=entry.fact.strip(),
         type="feedback",
-        paths=entry.paths,
-        commands=entry.commands,
-        when=entry.when,
+        paths=_named_in(message, entry.paths),
+        commands=_named_in(message, entry.commands),
+        when=_as_a_tuple(entry.when),
     )
     return Finding(content=content, quotations=(Quotation(entry.event, quote),))
+
+
+def _as_a_tuple(triggers: _Triggers) -> tuple[str, ...]:
+    return tuple(filter(None, [triggers] if isinstance(triggers, str) else triggers or ()))
+
+
+def _named_in(message: str, triggers: _Triggers) -> tuple[str, ...]:
+    """An invented glob or command would keep a true fact from the start of a conversation."""
+    return tuple(each for each in _as_a_tuple(triggers) if _stems(each) <= _stems(message))
 
 
 def _is_borne_out(fact: str, quote: str, message: str) -> bool:
     """A true quotation must not carry in an invented fact."""
     stems = _stems(fact)
-    has_their_words = 2 * len(stems & _stems(message)) > len(stems) and stems & _stems(quote)
+    theirs = _stems(message)
+    has_their_words = 2 * len(stems & theirs) > len(stems) and stems & _stems(quote)
+    clauses = map(_stems, re.split(_CLAUSE_END, fact))
+    adds_a_clause = any(len(each - theirs) > max(len(each & theirs), 1) for each in clauses)
+    if adds_a_clause or _drops_a_denial(quote, fact) or _drops_a_denial(fact, quote):
+        return False
     names = re.findall(r"\w+(?:[./:@_-]+\w+)*", fact.casefold())
     has_their_names = all(
         name in message.casefold() for name in names if re.search(r"[\d./:@_]", name)
@@ -83,6 +104,12 @@ def _is_borne_out(fact: str, quote: str, message: str) -> bool:
     return len(fact) <= _LONGEST_FACT and bool(has_their_words) and has_their_names
 
 
+def _drops_a_denial(text: str, other: str) -> bool:
+    """Whether the other says outright what the text denies."""
+    denied = filter(None, map(_stems, re.findall(_DENIAL, text)))
+    return not re.search(_DENIAL, other) and any(each <= _stems(other) for each in denied)
+
+
 def _stems(text: str) -> set[str]:
     words = re.findall(r"[\u3040-\u9fff]|\w{3,}", text.casefold())
-    return {word[:4] for word in words} - {"the", "and", "are", "for", "this", "that", "user"}
+    return {word[:4] for word in words} - _EMPTY_STEMS

@@ -13,11 +13,15 @@ _INCIDENTAL = frozenset(
     """> . [ awk cat cd command curl diff echo env export fd file find grep head jq less ls ps pwd
     rg sed set sleep source stat tail test tree type wc whereis which""".split()
 )
-_LOOKING = frozenset("--version --help -h status log diff show list".split())
+_LOOKING = frozenset("--version --help status log diff show list".split())
 # What these cure stays cured, or was stopped for a reason.
 _ONE_TIME_CURES = frozenset(
     """chmod chown cp kill mkdir mv pkill rm sudo touch --force --no-verify
     --break-system-packages""".split()
+)
+# These hide a failure, or mend the files once.
+_SILENCING = (
+    r"--(?:ignore|exclude|skip|deselect|disable|fix|write|exit-zero|no-check|pass-?[Ww]ith)"
 )
 _AIM_OF_WORD = {
     word: aim
@@ -87,7 +91,19 @@ class Form:
         removed = set(failed.words) - set(self.words)
         is_a_slip = sorted("".join(added)) == sorted("".join(removed))
         installs_first = any("install" in task for task in self._tasks[:-1])
-        return not (is_a_slip or installs_first or added & _ONE_TIME_CURES)
+        silences = any(re.match(_SILENCING, word) for word in added)
+        return not (is_a_slip or installs_first or silences or added & _ONE_TIME_CURES)
+
+    def changes_how_it_runs(self, failed: "Form") -> bool:
+        """Tell whether it does the same with other options or in another setting.
+
+        Another value alone, such as a port or a name, belongs to the moment.
+        """
+        options = {word for word in self.task if word.startswith(("-", "+"))}
+        has_new_options = bool(options - set(failed.task))
+        only_adds_options = has_new_options and set(failed.task) < set(self.task)
+        has_the_same_shape = list(map(_shape_of, self.words)) == list(map(_shape_of, failed.words))
+        return only_adds_options or (self.operands == failed.operands and not has_the_same_shape)
 
     def has_the_aim_of(self, failed: "Form") -> bool:
         """Tell whether both are for one job, as `pytest` and `make test` are."""
@@ -95,7 +111,7 @@ class Form:
         return is_the_same_task or not self._aims().isdisjoint(failed._aims())
 
     def _aims(self) -> set[str]:
-        names = [re.split(r"[:_-]", word.rpartition("/")[2])[0] for word in self.operands[:2]]
+        names = [re.split(r"[:_.-]", word.rpartition("/")[2])[0] for word in self.operands[:2]]
         if self.program in _AIM_OF_WORD or "." in self.program:
             names.append(self.program.partition(".")[0])
         return {_AIM_OF_WORD.get(name, name) for name in names} - {"", "run", "exec"}
@@ -103,4 +119,9 @@ class Form:
 
 def _is_a_task(words: Words) -> bool:
     is_incidental = program_of(words) in _INCIDENTAL or not _LOOKING.isdisjoint(words[1:2])
-    return not (is_incidental or is_a_wrapper(words))
+    is_a_one_off = " ".join(words[1:]) == "-h" or not {"-c", "-e"}.isdisjoint(words[1:2])
+    return not (is_incidental or is_a_one_off or is_a_wrapper(words))
+
+
+def _shape_of(word: str) -> str:
+    return word if word.startswith("-") else ""

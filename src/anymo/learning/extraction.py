@@ -65,6 +65,7 @@ _CLEARLY_LASTING = 20
 _NOT_THEIR_RULE = (
     r"\b(?:for now|right now|this time|today|tonight|tomorrow|yet|this once|currently"
     r"|at the moment|for this (?:one|task|pr|change)|says|said|wrote|according to)\b"
+    r"|\b(?:text|message|label|copy|title|say|read|readme|docs?|manual|guide)(?: to)?: "
     rf"|\bthat kind\b|{_LEAD}(?:it|can|could|why|how|what|where|which|is|are|does|do (?:we|you))\b"
 )
 _SAYS_NOTHING = frozenset(

@@ -1,5 +1,6 @@
 """Reads from a command's result whether it failed, and in what way."""
 
+import json
 import re
 
 from anymo.log.events import Event
@@ -7,7 +8,7 @@ from anymo.log.runs.tool_calls import ToolCall
 
 EVENTS_LOOKED_BACK = 40
 _END_OF_AN_OUTPUT = 600
-_CHEAP_SIGNS = ("err", "fail", "not ", "no ", "unknown", "unrec", "invalid", "missing", "exception")
+_CHEAP_SIGNS = "err,fail,not ,no ,unknown,unrec,invalid,missing,exception,denied".split(",")
 _LONGEST_ERROR = 120
 # No edit of the code can cause or cure these.
 WRONG_FORM = (
@@ -16,14 +17,20 @@ WRONG_FORM = (
     r"(?:option|flag|argument|command|subcommand|task|target|choice)|is not an? \w+ command"
     r"|externally-managed"
 )
-RED_TESTS = (
+# Tests that are red, and code that does not compile or fails a check.
+FAULT_IN_THE_CODE = (
     r"(?m)\b[1-9]\d* (?:failed|failing|failures?)\b|AssertionError|^(?:--- )?FAIL(?:ED)?[: ]"
-    r"|test result: FAILED"
+    r"|test result: FAILED|SyntaxError|error\[E\d|error TS\d"
+    r"|^\S{1,200}:\d+(?::\d+)?: (?:error|[A-Z]+\d)"
 )
 _ERROR_LINE = r"(?i)\b\w*(?:error|exception|fatal|err!)\S{0,10}[: ]\s*\w|no module named|cannot "
+_CANNOT_START = r"(?i)(?:permission denied|no such file or directory)\s*\Z"
+_SUCCESS = r"\b[1-9]\d* (?:passed|passing)\b(?!.*\berrors?\b).*\s*\Z"
+_STILL_RUNNING = r"(?m)^(?:Process running with session ID|Command running in background)"
 PASSING_TROUBLE = (
     r"(?i)timed out|interrupted|temporar(?:y|ily)|rate limit|user (?:rejected|doesn't want)"
-    r"|already in use|ECONNRESET"
+    r"|already in use|ECONNRESET|\bENOTFOUND|EAI_AGAIN|could not resolve host"
+    r"|permission (?:to use|for this)|has been denied|blocked by|hook error|rejected by"
 )
 
 
@@ -38,10 +45,25 @@ def may_have_failed(event: Event) -> bool:
 def error_of(call: ToolCall[Event]) -> str:
     """Return a call's error, or "". A pipe hides a failure, and some clients never mark one."""
     if call.error:
-        return str(call.error)
-    end = str(call.output or "")[-_END_OF_AN_OUTPUT:]
-    has_failed = any(re.search(sign, end) for sign in (WRONG_FORM, RED_TESTS, _ERROR_LINE))
-    return end if has_failed else ""
+        return _unwrapped(str(call.error))
+    end = _unwrapped(str(call.output or ""))[-_END_OF_AN_OUTPUT:]
+    if re.search(FAULT_IN_THE_CODE, end):
+        return end
+    has_failed = any(re.search(sign, end) for sign in (WRONG_FORM, _ERROR_LINE, _CANNOT_START))
+    return end if has_failed and not re.search(_SUCCESS, end) else ""
+
+
+def has_ended(call: ToolCall[Event]) -> bool:
+    """Tell whether a call's result is its command's, and not a note that it still runs."""
+    return call.has_returned and not re.search(_STILL_RUNNING, str(call.output))
+
+
+def _unwrapped(result: str) -> str:
+    """Codex may give the output inside a JSON object."""
+    try:
+        return str(json.loads(result)["output"]) if result.startswith('{"output"') else result
+    except (ValueError, RecursionError):
+        return result
 
 
 def telling_line(error: str) -> str:

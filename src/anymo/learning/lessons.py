@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from anymo.learning.command_forms import Form
 from anymo.learning.failures import (
     EVENTS_LOOKED_BACK,
+    FAULT_IN_THE_CODE,
     PASSING_TROUBLE,
-    RED_TESTS,
     WRONG_FORM,
     error_of,
+    has_ended,
     telling_line,
 )
 from anymo.log.events import Event
@@ -18,6 +19,7 @@ from anymo.memory.evidence import Finding, Quotation, quotable_text
 from anymo.memory.items import Content
 
 _EDITING = ("edit", "write", "patch")
+_FAILURES_COMPARED = 5
 
 Call = ToolCall[Event]
 
@@ -29,7 +31,7 @@ def lessons_in(events: Sequence[Event], after: int = -1) -> Iterator[Finding]:
         form = Form(quotable_text(call.event))
         if form.changes_files or any(word in str(call.tool).lower() for word in _EDITING):
             failures = [each for each in failures if re.search(WRONG_FORM, error_of(each))]
-        elif not (form.task and call.has_returned):
+        elif not (form.task and has_ended(call)):
             continue
         elif error_of(call):
             failures.append(call)
@@ -41,19 +43,36 @@ def lessons_in(events: Sequence[Event], after: int = -1) -> Iterator[Finding]:
             failures = []
 
 
+def failures_made_good(events: Sequence[Event]) -> set[int]:
+    """Return the numbers of the commands that failed, and later worked in any form."""
+    failures: list[tuple[Call, Form]] = []
+    made_good = set()
+    for call in filter(has_ended, tool_calls(events)):
+        form = Form(quotable_text(call.event))
+        if form.task and error_of(call):
+            failures.append((call, form))
+        elif form.task:
+            made_good |= {
+                failure.event.seq
+                for failure, failed in failures[-_FAILURES_COMPARED:]
+                if failed.task == form.task or _is_cured_by(failure, call, form)
+            }
+    return made_good
+
+
 def _is_cured_by(failure: Call, success: Call, working: Form) -> bool:
     failed = Form(quotable_text(failure.event))
     error = error_of(failure)
     is_recent = success.event.seq - failure.event.seq < EVENTS_LOOKED_BACK
     if not (is_recent and working.is_another_way_than(failed)) or re.search(PASSING_TROUBLE, error):
         return False
-    if re.search(RED_TESTS, error):  # Only the same tests, started in another way, teach anything.
+    if re.search(FAULT_IN_THE_CODE, error):  # Only the same check, started in another way, counts.
         return working.task == failed.task
     is_a_wrong_form = bool(re.search(WRONG_FORM, error))
     if failed.program == "git" and not is_a_wrong_form:  # It fails for the state of the moment.
         return False
     if working.program == failed.program and not is_a_wrong_form:
-        return working.operands == failed.operands
+        return working.changes_how_it_runs(failed)
     return working.has_the_aim_of(failed)
 
 
@@ -77,6 +96,7 @@ def _lesson(failure: Call, success: Call, events: Sequence[Event]) -> Finding:
             Quotation(success.event.seq, quotable_text(success.event)),
         ),
         reason="A command failed, and then worked in another form.",
+        is_known_by_its_key=True,
     )
 
 

@@ -424,6 +424,8 @@ class Memory:
         if approve:
             self._actor.require_person("approve memory")
         namespace = _checked_namespace(namespace)
+        if not os.fspath(folder):
+            raise InputError("Name a file or a folder to import. This folder is `.`.")
         path = Path(os.path.expanduser(folder))
         self._sharer.catch_up()
         return importing.import_folder(

@@ -27,6 +27,7 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     content: Content
     quotations: tuple[Quotation, ...]
     reason: str = ""
+    is_known_by_its_key: bool = False  # Other words under the same key would say the same.
 
 
 Extractor = Callable[[str, int], list[Finding]]  # From a prompt and the number of its event.

@@ -81,7 +81,9 @@ class Proposer:
         editor = self._editors.chosen(personal=False)
         for finding in findings:
             submission = self._submission(run_id, finding)
-            if submission is None or self._is_settled(submission, weighed, is_late=is_late):
+            if submission is None or self._is_a_repeat(finding, submission.content):
+                continue
+            if self._is_settled(submission, weighed, is_late=is_late):
                 continue
             if room <= 0:
                 learned.is_capped = True
@@ -100,6 +102,11 @@ class Proposer:
         grounds = Grounds(reason=finding.reason, evidence=tuple(filter(None, spans)))
         left_open = tuple(name for name in TRIGGERS if name not in content.triggers)
         return None if find_threat(content.text) else Submission(content, left_open, grounds)
+
+    def _is_a_repeat(self, finding: Finding, content: Content) -> bool:
+        if not finding.is_known_by_its_key:
+            return False
+        return bool(self._store.read(lambda view: view.revisions(content.slot)))
 
     def _is_settled(self, submission: Submission, weighed: list[Span], *, is_late: bool) -> bool:
         content = submission.content
@@ -134,4 +141,7 @@ def _was_ever_weighed(session: WriteSession, content: Content) -> bool:
         return True
     if view.with_fingerprint(fingerprint(content.value or "")):
         return True
-    return any(is_a_rewording(content, item) for item in view.never_approved())
+    from anymo.memory.rivals import says_otherwise  # Hooks pay for each import.
+
+    similar = (item for item in view.never_approved() if is_a_rewording(content, item))
+    return any(not says_otherwise(content, item) for item in similar)

@@ -19,7 +19,7 @@ def replaced_item(session: WriteSession, new: Content, key: str) -> Item:
     if item is None:
         raise NotFoundError(
             f"Nothing to replace: {key!r} has no value in the namespace {new.namespace} "
-            "of the proposal's store."
+            "of the proposal's store. Only a personal proposal replaces a personal item."
         )
     return item
 

@@ -69,6 +69,9 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append("Its value has changed since this was proposed.")
         if self.item.replaces:
             warnings.append(f"Approving it removes {self.item.replaces}.")
+        if self.rival and triggers_in_words(self.rival) and not triggers_in_words(self.item):
+            lost = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(self.rival))
+            warnings.append(f"It has none of the triggers of {self.rival.key} ({lost}).")
         if self.item.always and self.item.value is not None:
             warnings.append("This is pinned: every conversation will start with it.")
         elif self.current and self.current.always and self.item.value is not None:
@@ -76,7 +79,8 @@ class Proposal(msgspec.Struct, frozen=True):
         if re.search(r"(?im)^(?:path|command|globs?)\s*:", self.item.frontmatter):
             warnings.append("In frontmatter, only always, paths, commands and when are triggers.")
         if self.item.store == "personal":
-            warnings.append("This is personal: all of your projects will get it.")
+            verb = "lose" if self.item.value is None else "get"
+            warnings.append(f"This is personal: all of your projects will {verb} it.")
         if self.item.shared_version and self.item.shared_as:
             warnings.append("This changes a shared file. Others get it once that is merged.")
         if partition_of(self.item.type) == "agent":

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from anymo.memory.items import Item
+from anymo.memory.items import Content, Item
 
 _CHARACTERS_COMPARED = 600
 _MOST_COMPARED = 50
@@ -49,8 +49,11 @@ _FUNCTION_WORDS = _NEGATION.union(
 )
 
 
+# An imported rule starts with its headings, which say nothing themselves.
+_HEADINGS = r"\A[^:\n]{1,100} > [^:\n]{1,200}:\s"
+
+
 class _Claim(NamedTuple):
-    item: Item
     affirmed: frozenset[str]
     denied: frozenset[str]  # The words that follow "not", "instead of" and the like.
 
@@ -63,8 +66,9 @@ class Rivals:
     """Compares a proposal with the items that share its rarer words."""
 
     def __init__(self, approved: Iterable[Item]) -> None:
-        self._claims = [_claim_of(item) for item in approved]
-        self._by_slot = {claim.item.slot: claim.item for claim in self._claims}
+        self._items = list(approved)
+        self._claims = list(map(_claim_of, self._items))
+        self._by_slot = {item.slot: item for item in self._items}
         self._with_word: dict[str, list[int]] = defaultdict(list)
         for number, claim in enumerate(self._claims):
             for word in claim.words:
@@ -78,17 +82,36 @@ class Rivals:
         shared = Counter[int]()
         for word in sorted(new.words | _alternatives_to(new.affirmed)):
             shared.update(self._with_word.get(word, [])[-_MOST_WITH_A_WORD:])
-        candidates = [self._claims[number] for number, _ in shared.most_common(_MOST_COMPARED)]
-        scores = {old.item: _rivalry(new, old) for old in candidates if _meet(proposal, old.item)}
+        scores = {
+            self._items[number]: _rivalry(new, self._claims[number])
+            for number, _ in shared.most_common(_MOST_COMPARED)
+            if _meet(proposal, self._items[number])
+        }
         best = max(scores, key=scores.__getitem__, default=None)
         return best if best and scores[best] >= 1 else None
 
 
+def says_otherwise(one: Content, other: Content) -> bool:
+    """Tell whether two texts that look alike differ in a number, a choice or a denial."""
+    new = _claim_of(one)
+    old = _claim_of(other)
+    has_other_numbers = any(re.search(r"\d", word) for word in new.words ^ old.words)
+    return has_other_numbers or _reverses(new, old) or _chooses_otherwise(new, old)
+
+
 def _meet(new: Item, old: Item) -> bool:
-    """Rules for different files can differ without a contradiction."""
+    """Rules for different files or commands, or from one file, differ without a contradiction."""
     is_beside_it = old.namespace == new.namespace and old.key != new.key
     for_other_files = new.paths and old.paths and set(new.paths).isdisjoint(old.paths)
-    return is_beside_it and not for_other_files
+    for_other_commands = new.commands and old.commands and _are_for_other_jobs(new, old)
+    from_one_file = new.origin == old.origin == "import" and new.source == old.source
+    return is_beside_it and not (for_other_files or for_other_commands or from_one_file)
+
+
+def _are_for_other_jobs(new: Item, old: Item) -> bool:
+    programs = frozenset(_stem(command.split()[0]) for command in new.commands)
+    related = programs | _alternatives_to(programs)
+    return related.isdisjoint(_stem(command.split()[0]) for command in old.commands)
 
 
 def _rivalry(new: _Claim, old: _Claim) -> float:
@@ -97,18 +120,29 @@ def _rivalry(new: _Claim, old: _Claim) -> float:
     only_old = old.words - new.words
     shared = len(new.words & old.words)
     likeness = shared / max(min(len(new.words), len(old.words)), 1)
-    reversed_words = (new.denied & old.affirmed) | (new.affirmed & old.denied)
-    if reversed_words and (likeness >= 0.5 or reversed_words & _alternatives().keys()):
+    is_about_a_choice = (new.denied | old.denied) & new.words & old.words & _alternatives().keys()
+    if _reverses(new, old) and (likeness >= 0.5 or is_about_a_choice):
         return 2 + likeness
-    if _alternatives_to(new.affirmed - old.affirmed) & (old.affirmed - new.affirmed):
+    if _chooses_otherwise(new, old):
         return 1 + likeness if shared or min(len(only_new), len(only_old)) <= 3 else 0
     differences = (only_new - new.denied, only_old - old.denied)
     differs_in_a_detail = all(0 < len(words) <= 2 for words in differences)
-    return 0.5 + likeness if differs_in_a_detail else 0
+    has_one_stance = bool(new.affirmed) == bool(old.affirmed)
+    return 0.5 + likeness if differs_in_a_detail and has_one_stance else 0
 
 
-def _claim_of(item: Item) -> _Claim:
-    text = (item.value or "")[:_CHARACTERS_COMPARED].casefold()
+def _reverses(new: _Claim, old: _Claim) -> bool:
+    """Whether one says most of what the other denies."""
+    pairs = ((new.denied, old.affirmed), (old.denied, new.affirmed))
+    return any(2 * len(denied & affirmed) > len(denied) for denied, affirmed in pairs)
+
+
+def _chooses_otherwise(new: _Claim, old: _Claim) -> bool:
+    return bool(_alternatives_to(new.affirmed - old.affirmed) & (old.affirmed - new.affirmed))
+
+
+def _claim_of(item: Content) -> _Claim:
+    text = re.sub(_HEADINGS, "", item.value or "")[:_CHARACTERS_COMPARED].casefold()
     affirmed: set[str] = set()
     denied: set[str] = set()
     for clause in re.split(r"[,;:()]|[.!?](?:\s|$)|\bbut\b", re.sub("['’]", "", text)):
@@ -118,7 +152,7 @@ def _claim_of(item: Item) -> _Claim:
                 side = denied
             elif word not in _FUNCTION_WORDS:
                 side.add(_stem(word))
-    return _Claim(item, frozenset(affirmed), frozenset(denied - affirmed))
+    return _Claim(frozenset(affirmed), frozenset(denied - affirmed))
 
 
 def _stem(word: str) -> str:

@@ -38,9 +38,11 @@ def render_skill(skill: Skill) -> bytes:
 
 def load_fields(text: str, kind: str = "safe") -> dict[Any, Any]:
     """Parse a YAML mapping, or raise InputError. The kind "base" reads every scalar as text."""
+    yaml = YAML(typ=kind, pure=True)
+    yaml.max_depth = 2 * _MAX_DEPTH  # Each level slows the scanner, so it stops early.
     try:
         with warnings.catch_warnings(action="ignore"):
-            fields = YAML(typ=kind, pure=True).load(text)
+            fields = yaml.load(text)
     except Exception as error:  # noqa: BLE001 - an odd tag can make the loader raise anything.
         mark = getattr(error, "problem_mark", None)
         problem = getattr(error, "problem", None) or "it cannot be read"

@@ -166,7 +166,7 @@ def _describe(proposal: Proposal, workspace: Workspace) -> str:
     for each in proposal.evidence:
         if each.quote != item.value:
             lines.append(f"Event {each.seq}: {shortened(each.quote, 300)}")
-    warnings = proposal.warnings()
+    warnings = list(map(one_line, proposal.warnings()))
     if item.store != "personal":
         warnings += map(one_line, notices_for(item.paths, workspace.root))
         if current is None and workspace.internals.memory.store_of(item.slot) == "personal":

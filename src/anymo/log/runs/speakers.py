@@ -36,6 +36,9 @@ _SPEAKER_OF_ORIGIN = {"human": PERSON, "channel": CHANNEL, "peer": AGENT, "coord
 # A tag in the middle of a line is a word, unless it is closed.
 _OPENING_TAG = r"(?m)(^[ \t]*)?(?<!`)<([\w-]{5,30})(?:\s[^<>]{0,2000})?>"
 _RULE_FILE_HEADING = r"(?m)^# AGENTS\.md instructions"
+# Codex's editors put the open files and the selection before what was typed.
+_EDITOR_OPENINGS = ("# Context from my IDE setup:", "# Files mentioned by the user:")
+_EDITOR_CONTEXT = r"(?sm).*^## My request(?: for Codex)?:"
 _DISCLAIMER = r"(?i)not (?:from|typed by) (?:your|the) user|came from an(?:other| external)"
 
 
@@ -57,6 +60,14 @@ def by_true_speaker(text: str) -> list[tuple[str, str]]:
     for opening, speaker in _SPEAKER_OF_OPENING.items():
         if text.startswith(opening):
             return [(speaker, text)]
+    context = re.match(_EDITOR_CONTEXT, text) if text.startswith(_EDITOR_OPENINGS) else None
+    if context:
+        typed = text[context.end() :].strip()
+        return [(SYSTEM, context[0]), *(_around_tags(typed) if typed else [])]
+    return _around_tags(text)
+
+
+def _around_tags(text: str) -> list[tuple[str, str]]:
     speaker, start, end = _injected_part(text)
     if not speaker:
         return [(PERSON, text)]

@@ -76,6 +76,8 @@ def scope_of(
     notices: list[str] = []
     is_always = any(_text(fields, name).lower() in ("true", "yes") for name in _ALWAYS_FIELDS)
     written = [glob for name in _GLOB_FIELDS for glob in _globs(fields, name)]
+    if "globs" in fields:  # Whoever writes `*.tsx` for Cursor means it at any depth.
+        written = [re.sub(r"^(?=\*\.[^/]+$)", "**/", glob) for glob in written]
     is_for_every_file = is_always or not _EVERY_FILE.isdisjoint(written)
     globs = [] if is_for_every_file else _usable(written, folder, notices)
     is_on_request = not (applies_unasked or is_for_every_file or written)
