@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import click
 import pytest
 from pins import arguments, fields, rules
@@ -166,3 +169,9 @@ def test_only_a_default_can_be_changed_and_only_with_a_reason(record):
     found = function(lambda a=1: 0)
     (problem,) = rules.breaks(found | {record}, found)
     assert record in problem
+
+
+def test_the_package_loads_its_names_at_first_use():
+    code = "import anymo, sys; print('msgspec' in sys.modules, anymo.Hit.__name__, *dir(anymo))"
+    words = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert words[:2] == ["False", "Hit"] and "Workspace" in words

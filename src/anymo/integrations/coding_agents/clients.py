@@ -50,8 +50,8 @@ class Setup(msgspec.Struct, frozen=True):
 
 def has_hooks_of_its_own(client: str, root: Path) -> bool:
     """Tell whether the project's own settings for this client already call `anymo hook`."""
-    paths = [file.path for file in setup_for(client, root).files if file.hooks]
-    return any(_calls_our_hook(path) for path in paths)
+    files = _claude_code_files if client == "claude-code" else _codex_files
+    return any(_calls_our_hook(file.path) for file in files(root, {}, "") if file.hooks)
 
 
 def setup_for(client: str, root: Path | None) -> Setup:
