@@ -12,7 +12,7 @@ from targets import Row
 
 
 async def schema_bytes(folder: str) -> int:
-    arguments = ["-m", "anymo", "mcp-serve", "--workspace", folder]
+    arguments = ["-m", "anymo", "mcp-serve", "--allow-propose", "--workspace", folder]
     async with Client(StdioServerParameters(command=sys.executable, args=arguments)) as client:
         tools = (await client.list_tools()).tools
     return len(json.dumps([tool.model_dump(by_alias=True, exclude_none=True) for tool in tools]))
