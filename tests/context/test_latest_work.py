@@ -52,8 +52,11 @@ def test_a_command_that_worked_in_the_end_is_not_open(ws):
     talk.prompt(TASK)
     talk.failed("pytest a.py", "pytest: command not found", id="1")
     talk.ran("uv run pytest a.py", id="2")
-    talk.failed("make walrus", "KeyError: 'currency'", id="3")
+    talk.failed("make walrus", "KeyError: 'currency'", id="1")
+    talk.failed("cd api && npm test", "3 failed", id="3")
+    talk.ran("cd web && npm test", id="4")
     context = start(ws)
+    assert "cd api" in context
     assert "pytest" not in context and "Open: Failed: Bash `make walrus`" in context
 
 

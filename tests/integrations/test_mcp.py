@@ -63,6 +63,7 @@ def test_tools_are_read_only_small_and_need_only_a_query(root, options, prefix):
     assert [tool.name for tool in tools[:2]] == [prefix + "query", prefix + "context_pack"]
     assert [tool.input_schema["required"] for tool in tools[:2]] == [["query"]] * 2
     assert all(tool.annotations.read_only_hint for tool in tools)
+    tools = talk(lambda client: client.list_tools(), *options, "--allow-propose", cwd=root).tools
     assert len(json.dumps([t.model_dump(by_alias=True, exclude_none=True) for t in tools])) < 5000
 
 

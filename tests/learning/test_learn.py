@@ -8,6 +8,8 @@ from agent_support import start, wait_until
 from scripted import Fail, Say
 from support import import_lines, run, run_json, stored_bytes
 
+from anymo.learning.by_model import findings_by
+
 REMARK = "the zqx exports are read by a mainframe, so they stay ASCII"
 FACT = "Exports stay ASCII, since a mainframe reads them."
 
@@ -68,6 +70,23 @@ def test_a_models_triggers_are_read_leniently_and_invented_ones_are_dropped(ws, 
     run_json("learn", cwd=root)
     (proposal,) = ws.memory.pending()
     assert (proposal.item.paths, proposal.item.when) == ((), ("CSV",))
+
+
+@pytest.mark.parametrize(
+    ("message", "fact"),
+    [
+        ("don't use npm, use pnpm", "Use pnpm instead of npm."),
+        ("force pushes are banned here", "Never force push."),
+        ("no we use pnpm here", "We use pnpm here."),
+        (
+            "finance opens our CSVs in German Excel, so it's semicolons",
+            "Finance opens CSVs in German Excel, so use semicolons as the delimiter.",
+        ),
+    ],
+)
+def test_a_true_fact_in_other_words_is_kept(message, fact):
+    (finding,) = findings_by(lambda *_: entry(quote=message, fact=fact), {1: message})
+    assert finding.content.value == fact
 
 
 def test_a_similar_fact_with_another_number_is_no_rewording(ws, root):

@@ -27,6 +27,9 @@ RED = "FAILED tests/test_a.py::test_b - assert 1 == 2\n1 failed, 3 passed"
         ("go test ./...", "no Go files to build", "go test -tags unit ./...", "go test"),
         ("psql", "error: no socket", "psql -h localhost -p 5433", "psql"),
         ("./seed.sh", "Permission denied", "bash seed.sh", "seed.sh"),
+        ("python gen.py", "SyntaxError: invalid syntax", "python3.12 gen.py", "python"),
+        ("cargo test", "error[E0432]: unresolved", "cargo test --all-features", "cargo test"),
+        ("tox", "ERROR: no interpreter", "tox -e py311", "tox"),
     ],
 )
 def test_it_becomes_a_proposal_that_comes_back_before_the_command(
@@ -66,6 +69,8 @@ def test_it_becomes_a_proposal_that_comes_back_before_the_command(
         ("make", "Permission denied", "sudo make"),
         ("npm run deploy", "Permission to use Bash has been denied.", "make deploy"),
         ("pytest", "SyntaxError: invalid syntax", "pytest --co tests/b.py"),
+        ("pytest", "ImportError: x", "pytest tests/test_a.py -x"),
+        ("python app.py", "No module named x", "git add app.test.js"),
         ("cargo test", "error[E0425]: cannot find value", "cargo test -p core"),
         ("mypy src", "error: no stubs", "mypy src --ignore-missing-imports"),
         ("ruff check .", "Found 2 errors.", "ruff check . --fix"),

@@ -20,6 +20,11 @@ def context(ws, event, session="s", **fields):
     ("prompt", "value"),
     [
         ("we vendor nothing here", None),
+        ("Style guide: never use default exports.", None),
+        ("For dict[str, Any] JSON payloads, always use msgspec.", None),
+        ("src/a.py:42 is wrong.\nNever use print for logs.", "Never use print for logs."),
+        ("Review this PR\nAlways run the linter first.", "Always run the linter first."),
+        ("Goal: add CSV\nConstraint: never use pandas.", "Constraint: never use pandas."),
         ("TypeError: x is None\nwe vendor nothing here", "we vendor nothing here"),
         ("The fixtures are generated, so edit the script.", None),
         (
@@ -65,7 +70,20 @@ def test_requirements_faults_logs_and_quotations_propose_nothing(prompt):
 
 @pytest.mark.parametrize(
     "piece",
-    ['"a', "<a>", "(a ", "'a ", "we use ", "log:", "a" * 50, "\n ", "</a>", "\n/*", "\nA: "],
+    [
+        '"a',
+        "<a>",
+        "(a ",
+        "'a ",
+        "we use ",
+        "log:",
+        "a" * 50,
+        "\n ",
+        "</a>",
+        "\n/*",
+        "\nA: ",
+        "\nWARN",
+    ],
 )
 def test_a_huge_prompt_takes_no_longer_than_a_long_one(piece):
     started = time.process_time()

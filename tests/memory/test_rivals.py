@@ -30,6 +30,9 @@ def proposal(ws):
         ("The staging server listens on port 8443", "Staging listens on port 9443", True),
         ("Deploy on Fridays", "Never deploy on Fridays", True),
         ("Indent with tabs", "Use four spaces for indentation", True),
+        ("Use axios for HTTP.", "Don't use axios anymore.", True),
+        ("Use npm.", "Never use npm to install packages.", True),
+        ("Use Redux for state.", "We stopped using Redux last month.", True),
         ("Use uv, not poetry", UV, False),
         (UV, "Run the tests with uv run pytest", False),
         ("Never push to main", "Never edit generated files", False),
@@ -55,6 +58,12 @@ def test_rules_for_different_commands_are_no_rivals(ws):
     ws.memory.save("old", "`npm test` fails here. Run it in web/.", commands=["npm test"])
     ws.memory.propose("new", "`mvn test` fails here. Run it in api/.", commands=["mvn test"])
     assert ws.memory.pending()[0].rival is None
+
+
+def test_another_tool_for_one_job_is_a_rival_whatever_its_commands(ws):
+    ws.memory.save("old", "Install with pip.", commands=["python -m pip"])
+    ws.memory.propose("new", UV, commands=["uv"])
+    assert ws.memory.pending()[0].rival.key == "old"
 
 
 def test_rules_for_different_files_are_no_rivals(ws):

@@ -88,10 +88,7 @@ def _open_points(events: list[Event]) -> list[str]:
     from anymo.learning.lessons import failures_made_good  # Hooks pay for each import.
 
     made_good = failures_made_good(events)
-    calls = {event.payload.get("call_id") for event in events if event.seq in made_good}
-    results = [event for event in events if event.type == "tool.returned"]
-    settled = {event.seq for event in results if event.payload.get("call_id") in calls}
-    return open_points([event for event in events if event.seq not in settled])
+    return open_points([event for event in events if event.seq not in made_good])
 
 
 def _without_rules(prompt: str) -> str:

@@ -86,7 +86,10 @@ def serve(workspace: Workspace, *, dotted_names: bool = False, allow_propose: bo
     if allow_propose:
         offered.append((tools.propose, "memory_propose", "Propose", _ADDS))
     for method, name, title, annotations in offered:
-        server.add_tool(method, name=prefix + name, title=title, annotations=annotations)
+        description = " ".join(str(method.__doc__).split())  # Every conversation pays for indents.
+        server.add_tool(
+            method, prefix + name, title=title, description=description, annotations=annotations
+        )
 
     def stop(*_: object) -> None:
         # The SDK's reader thread would block a normal exit until stdin closes.
@@ -175,7 +178,7 @@ class _Tools:
         """Propose something to remember in later conversations. The owner reviews it first.
 
         Propose corrections, conventions, preferences and facts that the code does not show, but no
-        details of this task. Give one fact a call, worded to stand alone: "Fixtures in tests/data
+        details of this task. Give one fact a call, to stand alone: "Fixtures in tests/data
         are generated; edit gen.py", not "Edit the script instead". Add a reason, and the triggers
         that should bring it back (paths, commands, when). Triggers left out stay as they are, and
         [] clears one. Use the type feedback for a rule.

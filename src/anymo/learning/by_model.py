@@ -30,7 +30,10 @@ Reply with a JSON list and nothing else, or [] if there is nothing. Each entry h
 _LONGEST_FACT = 600
 _FEWEST_CHARACTERS_QUOTED = 10
 _LONGEST_REPLY = 200_000
-_DENIAL = r"(?i)(?:\b(?:never|not|no|nothing|none|avoid|stop|dont|cannot|without)|n['’]t) ([^,;.]*)"
+_DENIAL = (
+    r"(?i)(?:\b(?:never|not|(?<=.)no|nothing|none|avoid|stop|dont|cannot|without|instead of"
+    r"|rather than|banned|forbidden)|n['’]t)\b([^,;.]*)"
+)
 _CLAUSE_END = r"[,;]| so | and "
 _EMPTY_STEMS = frozenset("the and are for this that user sinc beca them they shou must".split())
 
@@ -85,7 +88,9 @@ def _as_a_tuple(triggers: _Triggers) -> tuple[str, ...]:
 
 def _named_in(message: str, triggers: _Triggers) -> tuple[str, ...]:
     """An invented glob or command would keep a true fact from the start of a conversation."""
-    return tuple(each for each in _as_a_tuple(triggers) if _stems(each) <= _stems(message))
+    theirs = _stems(message)
+    given = _as_a_tuple(triggers)
+    return tuple(each for each in given if _stems(each) & theirs or not _stems(each))
 
 
 def _is_borne_out(fact: str, quote: str, message: str) -> bool:
@@ -94,7 +99,7 @@ def _is_borne_out(fact: str, quote: str, message: str) -> bool:
     theirs = _stems(message)
     has_their_words = 2 * len(stems & theirs) > len(stems) and stems & _stems(quote)
     clauses = map(_stems, re.split(_CLAUSE_END, fact))
-    adds_a_clause = any(len(each - theirs) > max(len(each & theirs), 1) for each in clauses)
+    adds_a_clause = any(len(each - theirs) > max(len(each & theirs), 2) for each in clauses)
     if adds_a_clause or _drops_a_denial(quote, fact) or _drops_a_denial(fact, quote):
         return False
     names = re.findall(r"\w+(?:[./:@_-]+\w+)*", fact.casefold())

@@ -23,6 +23,7 @@ _ONE_TIME_CURES = frozenset(
 _SILENCING = (
     r"--(?:ignore|exclude|skip|deselect|disable|fix|write|exit-zero|no-check|pass-?[Ww]ith)"
 )
+_ONE_OFF = r"\S+ -h$|(?:python[\d.]*|node|ruby|perl) -[ce] "  # Help, or code on the line.
 _AIM_OF_WORD = {
     word: aim
     for aim, words in {
@@ -101,9 +102,20 @@ class Form:
         """
         options = {word for word in self.task if word.startswith(("-", "+"))}
         has_new_options = bool(options - set(failed.task))
-        only_adds_options = has_new_options and set(failed.task) < set(self.task)
-        has_the_same_shape = list(map(_shape_of, self.words)) == list(map(_shape_of, failed.words))
+        has_new_operands = bool(set(self.operands) - options - set(failed.operands))
+        keeps_the_rest = set(failed.task) < set(self.task)
+        only_adds_options = has_new_options and keeps_the_rest and not has_new_operands
+        has_the_same_shape = _shape_of(self.words) == _shape_of(failed.words)
         return only_adds_options or (self.operands == failed.operands and not has_the_same_shape)
+
+    def is_elsewhere_than(self, failed: "Form") -> bool:
+        """Tell whether each changes into a folder of its own."""
+        return self.words[0] == failed.words[0] == "cd" and self.words[1] != failed.words[1]
+
+    def names_more_than(self, failed: "Form") -> bool:
+        """Tell whether the same program is given a further name, as of one file or package."""
+        added = set(self.task) - set(failed.task)
+        return self.program == failed.program and any(word[:1] != "-" for word in added)
 
     def has_the_aim_of(self, failed: "Form") -> bool:
         """Tell whether both are for one job, as `pytest` and `make test` are."""
@@ -111,7 +123,7 @@ class Form:
         return is_the_same_task or not self._aims().isdisjoint(failed._aims())
 
     def _aims(self) -> set[str]:
-        names = [re.split(r"[:_.-]", word.rpartition("/")[2])[0] for word in self.operands[:2]]
+        names = [re.split(r"[:_-]|\.sh$", word.rpartition("/")[2])[0] for word in self.operands[:2]]
         if self.program in _AIM_OF_WORD or "." in self.program:
             names.append(self.program.partition(".")[0])
         return {_AIM_OF_WORD.get(name, name) for name in names} - {"", "run", "exec"}
@@ -119,9 +131,10 @@ class Form:
 
 def _is_a_task(words: Words) -> bool:
     is_incidental = program_of(words) in _INCIDENTAL or not _LOOKING.isdisjoint(words[1:2])
-    is_a_one_off = " ".join(words[1:]) == "-h" or not {"-c", "-e"}.isdisjoint(words[1:2])
+    is_a_one_off = re.match(_ONE_OFF, " ".join([program_of(words), *words[1:3]]))
     return not (is_incidental or is_a_one_off or is_a_wrapper(words))
 
 
-def _shape_of(word: str) -> str:
-    return word if word.startswith("-") else ""
+def _shape_of(words: list[str]) -> list[str]:
+    """The first word and the options, with a blank for each value."""
+    return [*words[:1], *(word if word.startswith("-") else "" for word in words[1:])]

@@ -6,7 +6,7 @@ Few and right: a noisy queue ends review. What is less clear is left to the agen
 import re
 
 from anymo.learning.hints import weight_of
-from anymo.learning.own_words import QUOTATION, own_sentences
+from anymo.learning.own_words import QUOTATION, own_sentences, without_doubtful_parts
 from anymo.log.runs.speakers import typed_part
 from anymo.memory.evidence import Finding, Quotation
 from anymo.memory.items import Content
@@ -65,7 +65,7 @@ _CLEARLY_LASTING = 20
 _NOT_THEIR_RULE = (
     r"\b(?:for now|right now|this time|today|tonight|tomorrow|yet|this once|currently"
     r"|at the moment|for this (?:one|task|pr|change)|says|said|wrote|according to)\b"
-    r"|\b(?:text|message|label|copy|title|say|read|readme|docs?|manual|guide)(?: to)?: "
+    r"|\b(?:(?:text|message|label|copy|title) to|say|read|from the (?:readme|docs|manual)): "
     rf"|\bthat kind\b|{_LEAD}(?:it|can|could|why|how|what|where|which|is|are|does|do (?:we|you))\b"
 )
 _SAYS_NOTHING = frozenset(
@@ -81,7 +81,7 @@ def rule_based(prompt: str) -> list[tuple[str, str]]:
     if len(prompt) > LONGEST_PROMPT:
         return []
     found: dict[str, str] = {}
-    for sentence in own_sentences(prompt):
+    for sentence in own_sentences(without_doubtful_parts(prompt)):
         # "Never do that again" has no key, since it means nothing outside its conversation.
         if _is_standing(sentence) and key_for(sentence):
             found.setdefault(key_for(sentence), sentence)

@@ -17,12 +17,11 @@ WRONG_FORM = (
     r"(?:option|flag|argument|command|subcommand|task|target|choice)|is not an? \w+ command"
     r"|externally-managed"
 )
-# Tests that are red, and code that does not compile or fails a check.
-FAULT_IN_THE_CODE = (
+RED_TESTS = (
     r"(?m)\b[1-9]\d* (?:failed|failing|failures?)\b|AssertionError|^(?:--- )?FAIL(?:ED)?[: ]"
-    r"|test result: FAILED|SyntaxError|error\[E\d|error TS\d"
-    r"|^\S{1,200}:\d+(?::\d+)?: (?:error|[A-Z]+\d)"
+    r"|test result: FAILED"
 )
+BROKEN_CODE = r"(?m)SyntaxError|error\[E\d|error TS\d|^\S{1,200}:\d+(?::\d+)?: (?:error|[A-Z]+\d)"
 _ERROR_LINE = r"(?i)\b\w*(?:error|exception|fatal|err!)\S{0,10}[: ]\s*\w|no module named|cannot "
 _CANNOT_START = r"(?i)(?:permission denied|no such file or directory)\s*\Z"
 _SUCCESS = r"\b[1-9]\d* (?:passed|passing)\b(?!.*\berrors?\b).*\s*\Z"
@@ -47,7 +46,7 @@ def error_of(call: ToolCall[Event]) -> str:
     if call.error:
         return _unwrapped(str(call.error))
     end = _unwrapped(str(call.output or ""))[-_END_OF_AN_OUTPUT:]
-    if re.search(FAULT_IN_THE_CODE, end):
+    if re.search(RED_TESTS, end) or re.search(BROKEN_CODE, end):
         return end
     has_failed = any(re.search(sign, end) for sign in (WRONG_FORM, _ERROR_LINE, _CANNOT_START))
     return end if has_failed and not re.search(_SUCCESS, end) else ""

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from anymo.learning.command_forms import Form
 from anymo.learning.failures import (
+    BROKEN_CODE,
     EVENTS_LOOKED_BACK,
-    FAULT_IN_THE_CODE,
     PASSING_TROUBLE,
+    RED_TESTS,
     WRONG_FORM,
     error_of,
     has_ended,
@@ -44,7 +45,7 @@ def lessons_in(events: Sequence[Event], after: int = -1) -> Iterator[Finding]:
 
 
 def failures_made_good(events: Sequence[Event]) -> set[int]:
-    """Return the numbers of the commands that failed, and later worked in any form."""
+    """Return the numbers of the failed results whose commands later worked in any form."""
     failures: list[tuple[Call, Form]] = []
     made_good = set()
     for call in filter(has_ended, tool_calls(events)):
@@ -53,9 +54,9 @@ def failures_made_good(events: Sequence[Event]) -> set[int]:
             failures.append((call, form))
         elif form.task:
             made_good |= {
-                failure.event.seq
+                _seq_of_the_result(failure, events)
                 for failure, failed in failures[-_FAILURES_COMPARED:]
-                if failed.task == form.task or _is_cured_by(failure, call, form)
+                if failed.words == form.words or _is_cured_by(failure, call, form)
             }
     return made_good
 
@@ -66,8 +67,10 @@ def _is_cured_by(failure: Call, success: Call, working: Form) -> bool:
     is_recent = success.event.seq - failure.event.seq < EVENTS_LOOKED_BACK
     if not (is_recent and working.is_another_way_than(failed)) or re.search(PASSING_TROUBLE, error):
         return False
-    if re.search(FAULT_IN_THE_CODE, error):  # Only the same check, started in another way, counts.
-        return working.task == failed.task
+    if re.search(RED_TESTS, error):  # Only the same tests, started in another way, teach anything.
+        return working.task == failed.task and not working.is_elsewhere_than(failed)
+    if re.search(BROKEN_CODE, error) and working.names_more_than(failed):  # It passes it by.
+        return False
     is_a_wrong_form = bool(re.search(WRONG_FORM, error))
     if failed.program == "git" and not is_a_wrong_form:  # It fails for the state of the moment.
         return False
@@ -83,7 +86,7 @@ def _lesson(failure: Call, success: Call, events: Sequence[Event]) -> Finding:
     because = f" ({line})" if line else ""
     new_words = [word for word in working.words if word not in failed.words]
     content = Content(
-        key="-".join(re.findall(r"\w+", " ".join([failed.trigger, *new_words[:1]]).lower())),
+        key="-".join(re.findall(r"\w+", " ".join([failed.trigger, *new_words[:2]]).lower())),
         value=f"`{failed.text}` fails here{because}. Run `{working.text}` instead.",
         type="feedback",
         commands=(failed.trigger,),

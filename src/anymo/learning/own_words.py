@@ -13,19 +13,24 @@ _ANNOUNCES_A_PASTE = (
     r"(?im)^.{0,200}\b(?:says?|said|wr[io]tes?|reads|sent|prints?|shows?|got|getting|output|logs?"
     r"|errors?|trace(?:back)?|readme|docs?|guide|ticket|issue|e?mail|message|comment|text|pasted?"
     r"|following|below|translate|summari[sz]e|proofread)\b[^:\n]{0,60}:[ \t\r]*$"
-    r"|\A(?:\w+ ){0,2}(?:review|explain|translate|summari[sz]e|proofread|reword|what does)"
-    r" th(?:is|ese)\b[^.\n]{0,40}[ \t\r]*$"
 )
 _LOG_LINE = (
     r"(?m)^\W{0,3}(?:\d{1,4}[-/:]\d\d[-/:]\d\d|(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL|FAIL(?:ED)?)\b"
     r"|[\w.]{0,60}(?:[Ee]rror|Exception|[Ww]arning|fatal|hint|panic|remote|help)(?:\[\w+\])?:"
     r"|E {2,}|npm (?:ERR!|WARN|warn|error)|\S{1,200}:\d+[: ]|at \S{1,200} \(|Traceback \("
-    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:|[\w.-]{1,60} {1,20}\| |[^\n\]]{1,80}\] {1,3}[A-Z]{4,7}\b).*"
-    r"(?:\n[^a-z\s].*){0,20}"  # A message goes on, but a line in small letters was typed.
+    r"|[A-Z][a-z]{2} [ \d]\d \d\d:\d\d:|[\w.-]{1,60}[-_]\d {1,20}\| "
+    r"|[^\n\]]{1,80}\] {1,3}(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL)\b).*"
     r"|^[$%] .*"
 )
 _BLOCK_COMMENT = r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)"
-_CHAT_LINE = r"(?m)^(?!Note|Also|Rule|Remember|Task|Context|Btw|And|Then)[A-Z][a-z]{1,20}: .*"
+# What follows these is often pasted, but may be typed.
+_DOUBTFUL = (
+    r"(?s)\A(?i:(?:\w+ ){0,2}(?:review|explain|translate|summari[sz]e|proofread|reword|what does)"
+    r" th(?:is|ese))\b[^.?\n]{0,40}\n\s?\n.*"
+    r"|(?m:^)\W{0,3}(?:\w{1,60}Warning:|WARN(?:ING)?\b)[^\n]*(?:\n[A-Z][^\n]*){1,20}"
+)
+_LABELS = "Note|Also|Rule|Remember|Reminder|Important|Task|Goal|Context|Constraint|Convention|Then"
+_CHAT_LINE = rf"(?m)^(?!{_LABELS}|\w+end)[A-Z][a-z]{{1,20}}: .*"
 QUOTATION = "[…]"
 
 
@@ -52,11 +57,18 @@ def own_sentences(prompt: str) -> Iterator[str]:
         text = re.sub(_BLOCK_COMMENT, "", text)
     if any(sign in text for sign in ":|]\n"):
         text = re.sub(_LOG_LINE, "", text)
-    if "\n" in text and len(re.findall(_CHAT_LINE, text)) > 1:
-        text = re.sub(_CHAT_LINE, "", text)
     for sentence in sentences(re.sub(_QUOTED, _unless_a_term, text)):
         remark = re.fullmatch(r"(.*?) ?(?<!\w)\(((?:[^()\s]+ ){4,}[^()\s]+)\)[.!?]?", sentence)
         yield from filter(None, remark.groups()) if remark else [sentence]
+
+
+def without_doubtful_parts(prompt: str) -> str:
+    """Leave out what may have been pasted. It is not proposed, but the agent can be asked."""
+    if "\n" not in prompt:
+        return prompt
+    text = re.sub(_DOUBTFUL, "", prompt)
+    is_a_chat = len(re.findall(_CHAT_LINE, text)) > 1
+    return re.sub(_CHAT_LINE, "", text) if is_a_chat else text
 
 
 def _unless_a_term(quoted: re.Match[str]) -> str:

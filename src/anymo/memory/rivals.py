@@ -56,6 +56,7 @@ _HEADINGS = r"\A[^:\n]{1,100} > [^:\n]{1,200}:\s"
 class _Claim(NamedTuple):
     affirmed: frozenset[str]
     denied: frozenset[str]  # The words that follow "not", "instead of" and the like.
+    denied_first: frozenset[str]  # Those that follow at once.
 
     @property
     def words(self) -> frozenset[str]:
@@ -83,35 +84,37 @@ class Rivals:
         for word in sorted(new.words | _alternatives_to(new.affirmed)):
             shared.update(self._with_word.get(word, [])[-_MOST_WITH_A_WORD:])
         scores = {
-            self._items[number]: _rivalry(new, self._claims[number])
+            self._items[number]: self._score(proposal, new, number)
             for number, _ in shared.most_common(_MOST_COMPARED)
             if _meet(proposal, self._items[number])
         }
         best = max(scores, key=scores.__getitem__, default=None)
         return best if best and scores[best] >= 1 else None
 
+    def _score(self, proposal: Item, new: _Claim, number: int) -> float:
+        old = self._claims[number]
+        commands = self._items[number].commands
+        is_for_another_job = proposal.commands and commands and proposal.commands != commands
+        if is_for_another_job and not (_reverses(new, old) or _chooses_otherwise(new, old)):
+            return 0
+        return _rivalry(new, old)
+
 
 def says_otherwise(one: Content, other: Content) -> bool:
     """Tell whether two texts that look alike differ in a number, a choice or a denial."""
     new = _claim_of(one)
     old = _claim_of(other)
-    has_other_numbers = any(re.search(r"\d", word) for word in new.words ^ old.words)
+    differences = (new.words - old.words, old.words - new.words)
+    has_other_numbers = all(re.search(r"\d", " ".join(words)) for words in differences)
     return has_other_numbers or _reverses(new, old) or _chooses_otherwise(new, old)
 
 
 def _meet(new: Item, old: Item) -> bool:
-    """Rules for different files or commands, or from one file, differ without a contradiction."""
+    """Rules for different files, or from one file, differ without a contradiction."""
     is_beside_it = old.namespace == new.namespace and old.key != new.key
     for_other_files = new.paths and old.paths and set(new.paths).isdisjoint(old.paths)
-    for_other_commands = new.commands and old.commands and _are_for_other_jobs(new, old)
     from_one_file = new.origin == old.origin == "import" and new.source == old.source
-    return is_beside_it and not (for_other_files or for_other_commands or from_one_file)
-
-
-def _are_for_other_jobs(new: Item, old: Item) -> bool:
-    programs = frozenset(_stem(command.split()[0]) for command in new.commands)
-    related = programs | _alternatives_to(programs)
-    return related.isdisjoint(_stem(command.split()[0]) for command in old.commands)
+    return is_beside_it and not (for_other_files or from_one_file)
 
 
 def _rivalry(new: _Claim, old: _Claim) -> float:
@@ -132,9 +135,8 @@ def _rivalry(new: _Claim, old: _Claim) -> float:
 
 
 def _reverses(new: _Claim, old: _Claim) -> bool:
-    """Whether one says most of what the other denies."""
-    pairs = ((new.denied, old.affirmed), (old.denied, new.affirmed))
-    return any(2 * len(denied & affirmed) > len(denied) for denied, affirmed in pairs)
+    """Whether one says what the other denies."""
+    return bool(new.denied_first & old.affirmed or old.denied_first & new.affirmed)
 
 
 def _chooses_otherwise(new: _Claim, old: _Claim) -> bool:
@@ -145,14 +147,20 @@ def _claim_of(item: Content) -> _Claim:
     text = re.sub(_HEADINGS, "", item.value or "")[:_CHARACTERS_COMPARED].casefold()
     affirmed: set[str] = set()
     denied: set[str] = set()
+    denied_first: set[str] = set()
     for clause in re.split(r"[,;:()]|[.!?](?:\s|$)|\bbut\b", re.sub("['’]", "", text)):
         side = affirmed
         for word in re.findall(r"\w+(?:[.-]\w+)*", clause):
             if word in _NEGATION:
-                side = denied
+                side = denied_first
             elif word not in _FUNCTION_WORDS:
                 side.add(_stem(word))
-    return _Claim(frozenset(affirmed), frozenset(denied - affirmed))
+                side = denied if side is denied_first else side
+    return _Claim(
+        affirmed=frozenset(affirmed),
+        denied=frozenset((denied | denied_first) - affirmed),
+        denied_first=frozenset(denied_first - affirmed),
+    )
 
 
 def _stem(word: str) -> str:

@@ -11,15 +11,15 @@ from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
-PERSONAL_HELP = "True for what is about the user, and holds in all of their projects."
-REASON_HELP = "For the reviewer: what was said or happened that shows it."
-REPLACES_HELP = "The key of another memory that this makes untrue, to be removed with it."
-REMOVE_HELP = "True to propose removing the key instead, as no longer true. Give no value."
+PERSONAL_HELP = "True if about the user, in all their projects."
+REASON_HELP = "For the reviewer: what shows it."
+REPLACES_HELP = "The key of a memory that this makes untrue."
+REMOVE_HELP = "True to remove the key as no longer true. Give no value."
 TRIGGER_HELP = {
     "always": "True only for a rule that every task needs.",
-    "paths": "Globs from the project's root of the files that it is for, such as db/**.",
-    "commands": "Leading words of the commands that it is for, such as git commit.",
-    "when": "A few short phrases for occasions that need it, such as changing a table.",
+    "paths": "Globs of its files from the project's root, such as db/**.",
+    "commands": "Leading words of its commands, such as git commit.",
+    "when": "Short phrases for its occasions, such as changing a table.",
 }
 
 
