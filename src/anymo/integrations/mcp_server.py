@@ -136,7 +136,7 @@ class _Tools:
         sources: _Sources = (),
         mode: _Mode = "balanced",
     ) -> CallToolResult:
-        """Gather the passages most useful for a task, with their sources, within a token budget."""
+        """Gather the best passages for a task, with their sources, within a token budget."""
         with _reporting_errors():
             pack = self._workspace.context_pack(query, budget=budget, sources=sources, mode=mode)
             warnings = marks.under_a_pack(pack, self._approved)
@@ -149,7 +149,7 @@ class _Tools:
         key: Annotated[str, Field(description="Leave out to list the keys.")] = "",
         namespace: _Namespace | None = None,
     ) -> CallToolResult:
-        """Read a memory that the owner has approved, or list them. The query tool searches them."""
+        """Read an approved memory, or list them. The query tool searches them."""
         with _reporting_errors():
             if not key:
                 return _json_result(self._newest_memories(namespace))
@@ -175,7 +175,7 @@ class _Tools:
         replaces: Annotated[str, Field(description=REPLACES_HELP)] = "",
         remove: Annotated[bool, Field(description=REMOVE_HELP)] = False,
     ) -> CallToolResult:
-        """Propose something to remember in later conversations. The owner reviews it first.
+        """Propose a memory for later conversations. The owner reviews it first.
 
         Propose corrections, conventions, preferences and facts that the code does not show, but no
         details of this task. Give one fact a call, to stand alone: "Fixtures in tests/data

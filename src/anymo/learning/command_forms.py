@@ -114,7 +114,7 @@ class Form:
 
     def names_more_than(self, failed: "Form") -> bool:
         """Tell whether the same program is given a further name, as of one file or package."""
-        added = set(self.task) - set(failed.task)
+        added = set(self.task[1:]) - set(failed.task)
         return self.program == failed.program and any(word[:1] != "-" for word in added)
 
     def has_the_aim_of(self, failed: "Form") -> bool:

@@ -22,7 +22,7 @@ _LOG_LINE = (
     r"|[^\n\]]{1,80}\] {1,3}(?:ERROR|WARN(?:ING)?|INFO|DEBUG|FATAL)\b).*"
     r"|^[$%] .*"
 )
-_BLOCK_COMMENT = r"(?ms)^[ \t]*/\*.*?(?:\*/|\Z)"
+_BLOCK_COMMENT = r"(?ms)^[ \t]*/\*+\s.*?(?:\*/|\Z)"
 # What follows these is often pasted, but may be typed.
 _DOUBTFUL = (
     r"(?s)\A(?i:(?:\w+ ){0,2}(?:review|explain|translate|summari[sz]e|proofread|reword|what does)"
