@@ -33,7 +33,9 @@ contract: parts
 	NODE_PATH=$(PARTS)/node_modules node $(CONTRACT)/compile.js > $(PARTS)/AgentAnchor.json
 	mv $(PARTS)/AgentAnchor.json $(CONTRACT)
 
+# Tests start thousands of processes, and under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: $(READY)
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto
 
 soak: $(READY)
