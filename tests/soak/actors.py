@@ -11,6 +11,7 @@ from contextlib import closing, redirect_stderr, redirect_stdout, suppress
 from datetime import timedelta
 
 from anymo import Workspace
+from anymo.agent.proposals import MOST_WAITING
 from anymo.errors import ConflictError, NotFoundError
 from anymo.integrations import mcp_server
 from anymo.integrations.coding_agents import hook_process
@@ -127,9 +128,8 @@ class Actor:
 
     def mcp(self):
         self.client = self.client or McpClient(self.root)
-        gone, key = self._forgotten(), f"key{self.chance.randrange(100)}"
-        item = json.loads(self.client.call("memory_propose", key=key, value=word(UNAPPROVED)))
-        self.tell("proposal", key, item["id"])
+        gone = self._forgotten()
+        self._propose(f"key{self.chance.randrange(100)}")
         text = " ".join([UNAPPROVED, DOOMED, *gone[-3:]])
         hits = json.loads(self.client.call("query", query=text))["results"]
         self._check(repr([hit["snippet"] for hit in hits]) + self.client.call("memory"), gone)
@@ -168,6 +168,17 @@ class Actor:
         with Workspace.open(self.top / "third") as ws:
             if not (ws.verify().ok and ws.memory.get("first")):
                 raise Broken("The restored workspace is not whole.")
+
+    def _propose(self, key):
+        try:
+            item = json.loads(self.client.call("memory_propose", key=key, value=word(UNAPPROVED)))
+        except OSError as error:
+            # The steady server outruns the reviewer, and so meets the limit of a conversation.
+            if f"{MOST_WAITING} proposals from this conversation wait" not in str(error):
+                raise
+            self.tell("refused", key)
+        else:
+            self.tell("proposal", key, item["id"])
 
     def _forgotten(self):
         return (self.top / "forgotten").read_text().split()
