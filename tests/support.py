@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from anymo.integrations.coding_agents.clients import HOOK_CLIENTS
+from anymo.integrations.coding_agents.clients import caller_of
 from anymo.integrations.coding_agents.hooks import handle
 
 ANYMO = [sys.executable, "-m", "anymo"]
@@ -87,9 +87,16 @@ def everything_served(ws, key):
     }
 
 
+def reply_to(ws, sent, client="claude-code"):
+    """What the hook of a client answers, without a process."""
+    caller = caller_of(sent, client)
+    event = caller.event()
+    reply = handle(ws, event, caller) if event else caller.reply()
+    return json.loads(reply.text or "{}")
+
+
 def whole_reply(ws, name, session, **fields):
-    event = {"hook_event_name": name, "session_id": session, **fields}
-    return handle(ws, event, HOOK_CLIENTS["claude-code"]) or {}
+    return reply_to(ws, {"hook_event_name": name, "session_id": session, **fields})
 
 
 def hook(ws, name, session, **fields):

@@ -19,8 +19,9 @@ def main() -> None:
         # A hook runs on every tool call, so it does without the command line's imports.
         from anymo.integrations.coding_agents.hook_process import run
 
-        run(sys.argv[2:])
+        status = run(sys.argv[2:])
         gc.freeze()  # Spares the collection at exit.
+        sys.exit(status)
     else:
         from anymo.cli import main as command_line
 

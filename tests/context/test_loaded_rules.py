@@ -6,10 +6,7 @@ import time
 
 import pytest
 from recall_support import crowd
-from support import write
-
-from anymo.integrations.coding_agents.clients import HOOK_CLIENTS
-from anymo.integrations.coding_agents.hooks import HookClient, handle
+from support import reply_to, write
 
 FILES = {
     "CLAUDE.md": "@docs/more.md\n\n- Never feed the walrus\n- Never wake the otter",
@@ -31,7 +28,7 @@ def ws(ws):
 
 def told(ws, client, name="SessionStart", **fields):
     event = {"hook_event_name": name, "session_id": os.urandom(8).hex(), "cwd": str(ws.root)}
-    reply = handle(ws, event | fields, HOOK_CLIENTS.get(client, HookClient()))
+    reply = reply_to(ws, event | fields, client)
     return {animal for animal in ANIMALS if animal in str(reply)}
 
 

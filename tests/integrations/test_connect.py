@@ -1,16 +1,22 @@
 import json
 import os
+import shutil
 import subprocess
 import tomllib
+from pathlib import Path
 
 import pytest
+from client_support import connect
+from git_support import git
 from hypothesis import given
 from hypothesis import strategies as st
 from support import run, run_json, write
 
-from anymo.integrations.coding_agents import connect
-from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
+from anymo.integrations.coding_agents.clients import NAMES
+from anymo.integrations.coding_agents.connect import setup_for
+from anymo.integrations.coding_agents.launching import Launch
 from anymo.storage import jsonc_edits as jsonc
+from anymo.storage.layout import data_folder
 
 JSONC = (
     '\ufeff// mine\r\n{\r\n\t"other": [1, 2,], /* why */\r\n'
@@ -19,32 +25,146 @@ JSONC = (
 TOML = '# mine\r\nmodel = "x"\r\n\r\n[mcp_servers.other]  # why\r\ncommand = "y"\r\n'
 
 
+ORIGINALS = {
+    "none": (None, None),
+    "commented": (JSONC, TOML),
+    "empty": ("", ""),
+    "hollow": ("{}", '# a\r\nmodel = "x"\n[mcp_servers]\r\n# no line break'),
+    "alike": (
+        '{"version":1,"env":{"ANYMO_ACTOR":"agent","K":"zqx"},"hooks":{"Stop":[]},"mcpServers":{ }}',
+        "[shell_environment_policy]\nset={ANYMO_ACTOR='agent',K='zqx'}",
+    ),
+}
+
+
 def files(folder):
-    found = (path for path in folder.rglob("*") if path.is_file() and ".anymo" not in path.parts)
-    return {path: path.read_bytes() for path in found}
+    """Each file's bytes, and each folder."""
+    found = (path for path in folder.rglob("*") if not {".anymo", ".local"} & {*path.parts})
+    return {path: path.read_bytes() if path.is_file() else b"" for path in found}
 
 
-@pytest.mark.parametrize("has_settings", [False, True])
+@pytest.mark.parametrize("original", ORIGINALS)
 @pytest.mark.parametrize("for_user", [False, True])
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", NAMES)
 def test_connecting_is_repeatable_and_removing_restores_every_byte(
-    root, home, client, for_user, has_settings
+    root, home, client, for_user, original
 ):
     folder, project = (home, None) if for_user else (root, root)
     setup = setup_for(client, project)
-    for file in setup.files if has_settings else ():
-        write(folder, {file.path: TOML if file.path.suffix == ".toml" else JSONC})
+    for file in setup.files:
+        text = ORIGINALS[original][file.path.suffix == ".toml"]
+        if text is not None and not file.text:
+            write(folder, {file.path: text})
     before = files(folder)
-    connect.apply(connect.plan(setup, project, remove=False))
+    connect(project, client)
     text = setup.files[0].path.read_text("utf-8-sig")
     settings = tomllib.loads(text) if client == "codex" else jsonc.load(text)
-    (server,) = (group["anymo"] for group in settings.values() if "anymo" in group)
-    assert [server["command"], *server["args"]] == setup.server
-    assert server["env"] == {"ANYMO_ACTOR": "agent"}
-    assert ("mine" in text and "why" in text) == has_settings
-    assert connect.plan(setup, project, remove=False) == []
-    connect.apply(connect.plan(setup, project, remove=True))
-    assert files(folder) == before
+    (server,) = (each["anymo"] for each in settings.values() if "anymo" in str(each)[:10])
+    assert "mcp-serve" in server.get("args", server["command"])
+    assert server.get("env", server.get("environment")) == {"ANYMO_ACTOR": "agent"}
+    assert ("mine" in text and "why" in text) == (original == "commented")
+    assert not any(b"zqx" in kept for kept in files_kept())
+    assert setup.is_connected() and connect(project, client).changes == []
+    connect(project, client, remove=True)
+    assert (files(folder), files_kept(), setup.is_connected()) == (before, [], False)
+
+
+def files_kept():
+    return [path.read_bytes() for path in data_folder().glob("originals/*")]
+
+
+def test_all_that_are_in_use_are_connected_at_once_and_kept_from_git(root, home, tmp_path):
+    git(root, "init")
+    write(root, {".mcp.json": "{}\n", "GEMINI.md": "", ".git/info/exclude": "*.log"})
+    git(root, "add", ".")
+    write(home, {".codex/auth.json": "{}"})
+    write(tmp_path, {"bin/claude": ""})
+    (tmp_path / "bin/claude").chmod(0o755)
+    (tmp_path / "bin/git").symlink_to(shutil.which("git"))
+    (root / ".cursor").mkdir()
+    env = {"PATH": str(tmp_path / "bin")}
+    run_json("init", cwd=root)
+    before = files(root)
+    status = git(root, "status", "--porcelain")
+
+    done = run("connect", "--yes", "--json", cwd=root, env=env)
+    assert json.loads(done.stdout)["clients"] == ["claude-code", "codex", "cursor", "gemini"]
+    assert "Git tracks .mcp.json" in done.stderr
+    assert git(root, "status", "--porcelain") == status.replace("A  .mcp", "AM .mcp")
+    connect(root, "vscode", "copilot", "opencode")
+    assert "??" not in git(root, "status", "--porcelain")
+    run_json("connect", "--remove", "--yes", cwd=root, env=env)
+    assert files(root) | {root / ".git/index": b""} == before | {root / ".git/index": b""}
+
+
+def test_with_no_client_to_be_found_one_must_be_named(root):
+    done = run("connect", "--yes", cwd=root, env={"PATH": ""})
+    assert (done.returncode, "copilot, opencode" in done.stderr, files(root)) == (1, True, {})
+
+
+def test_one_file_that_does_not_parse_leaves_out_only_its_client(root):
+    write(root, {".cursor/hooks.json": "{,", ".gemini/settings.json": "{}"})
+    done = run("connect", "--yes", "--json", cwd=root, env={"PATH": ""})
+    assert (done.returncode, json.loads(done.stdout)["clients"]) == (1, ["gemini"])
+    assert ("line 1" in done.stderr, os.listdir(root / ".cursor")) == (True, ["hooks.json"])
+
+
+def test_a_server_that_two_clients_read_stays_until_both_are_removed(root):
+    connect(root, "claude-code", "copilot")
+    connect(root, "claude-code", remove=True)
+    assert (root / ".mcp.json").exists() and not setup_for("claude-code", root).is_connected()
+    connect(root, "copilot", remove=True)
+    assert files(root) == {}
+
+
+def test_copilots_own_list_of_servers_is_not_hidden(root):
+    write(root, {".github/mcp.json": '{"mcpServers": {"other": {}}}'})
+    connect(root, "copilot")
+    servers = json.loads((root / ".github/mcp.json").read_bytes())["mcpServers"]
+    assert (sorted(servers), (root / ".mcp.json").exists()) == (["anymo", "other"], False)
+
+
+def test_moved_homes_are_followed(tmp_path, monkeypatch):
+    monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
+    monkeypatch.setenv("COPILOT_HOME", str(tmp_path))
+    written = [change.path for change in connect(None, "gemini", "copilot").changes]
+    names = [".gemini/settings.json", "mcp-config.json", "hooks/anymo-copilot.json"]
+    assert written == [tmp_path / name for name in names]
+
+
+def test_codex_is_told_which_variables_the_server_needs(root):
+    connect(root, "codex")
+    server = tomllib.loads((root / ".codex/config.toml").read_text())["mcp_servers"]["anymo"]
+    assert {"PGPASSWORD", "XDG_DATA_HOME", "ANYMO_LOG_URL"} <= {*server["env_vars"]}
+
+
+def test_a_path_that_a_client_would_fill_in_reaches_the_server_whole():
+    root = Path("/tmp/${HOME} $HOME")
+    command = Launch(program=["/bin/echo"], client="gemini", root=root).server()
+    assert "${" not in str(command) and "$HOME" not in str(command)
+    assert subprocess.check_output(command, text=True).endswith(f" {root}\n")
+
+
+@pytest.mark.parametrize(
+    ("program", "root", "start"),
+    [
+        (r"C:\Py\anymo.exe", r"C:\проект", "C:/Py/anymo.exe hook --client codex --workspace C:/п"),
+        (r"C:\Py\anymo.exe", r"C:\a %B% $c", "C:/Py/anymo.exe hook --client codex --workspace-hex"),
+        (r"C:\it's $a\anymo.exe", r"C:\p", r"& 'C:\it''s $a\anymo.exe' hook --client codex "),
+    ],
+)
+def test_a_hook_for_windows_needs_no_quotes_unless_its_program_does(program, root, start):
+    launch = Launch(program=[program], client="codex", root=Path(root), is_windows=True)
+    line = launch.hook_line()
+    assert line.startswith(start) and line.endswith(" ; exit 0")
+    assert launch.needs_powershell() == start.startswith("&")
+
+
+def test_a_hook_takes_its_workspace_in_hex(ws):
+    ws.memory.save("db", "We use Postgres")
+    sent = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
+    options = ("--workspace-hex", os.fsencode(ws.root).hex(), ";", "exit", "0")
+    assert "Postgres" in run("hook", *options, cwd="/", input=sent).stdout
 
 
 @pytest.mark.parametrize(
@@ -71,13 +191,13 @@ def test_what_is_written_works_with_a_bare_path(tmp_path, home, client, settings
 
 
 def test_a_moved_project_is_connected_anew_and_keeps_the_users_additions(root):
-    connect.apply(connect.plan(setup_for("claude-code", root), root, remove=False))
+    connect(root, "claude-code")
     servers = root / ".mcp.json"
     servers.write_text(
         jsonc.insert(servers.read_text(), ("mcpServers", "anymo", "alwaysLoad"), True)
     )
     moved = root.rename(root.with_name("moved"))
-    connect.apply(connect.plan(setup_for("claude-code", moved), moved, remove=False))
+    connect(moved, "claude-code")
     texts = b"".join(files(moved).values())
     assert (os.fsencode(root) in texts, b"alwaysLoad" in texts) == (False, True)
 
@@ -137,15 +257,15 @@ def test_json_edits_agree_with_the_standard_library(settings, indent):
     ],
 )
 def test_toml_of_any_form_keeps_its_meaning_and_comments(root, text):
-    path, setup = root / ".codex/config.toml", setup_for("codex", root)
+    path = root / ".codex/config.toml"
     write(root, {path: text})
-    connect.apply(connect.plan(setup, root, remove=False))
+    connect(root, "codex")
     settings = tomllib.loads(path.read_text())
     assert settings["shell_environment_policy"]["set"]["ANYMO_ACTOR"] == "agent"
-    assert settings["mcp_servers"]["anymo"]["command"] == setup.server[0]
+    assert settings["mcp_servers"]["anymo"]["command"].endswith("anymo")
     assert settings.keys() >= tomllib.loads(text).keys()
     write(root, {path: path.read_text() + "# added later\n"})
-    connect.apply(connect.plan(setup, root, remove=True))
+    connect(root, "codex", remove=True)
     assert path.read_text().replace(" ", "") == (text + "# added later\n").replace(" ", "")
 
 
@@ -156,7 +276,7 @@ def test_a_users_hook_stands_down_for_the_projects_own(ws, root):
     )
     for _ in range(2):
         run("hook", "--client", "codex", cwd=root, input=event)
-        connect.apply(connect.plan(setup_for("codex", root), root, remove=False))
+        connect(root, "codex")
     assert ws.runs.list()[0].events == 2
 
 

@@ -11,7 +11,8 @@ import pytest
 from support import KEY, hook, write
 
 from anymo import AnymoError, Workspace
-from anymo.integrations.coding_agents.hooks import EVENTS, HookClient, handle
+from anymo.integrations.coding_agents.clients import NAMES, adapter_for
+from anymo.integrations.coding_agents.hooks import handle
 from anymo.integrations.coding_agents.transcript_import import import_file
 from anymo.memory import replication as exchange
 from anymo.memory.markdown import format as markdown
@@ -97,16 +98,18 @@ def test_redaction(chance):
 def test_transcripts_and_hook_events(ws, chance):
     path, fields = ws.root.parent / "t.jsonl", {"prompt": "Always test.", "source": "resume"}
     fields |= {"tool_name": "Bash", "tool_input": CALL["input"], "tool_response": RESULT}
+    fields |= {"tool_output": json.dumps(RESULT), "toolResult": RESULT, "workspace_roots": ["/"]}
     for n in range(ROUNDS // 20):
         lines = [json.dumps(mutated(chance, line)) for line in LINES * 3]
         text = "\n".join([*lines, spliced(chance, lines[1])]).replace('"s"', f'"s{n}"')
         path.write_bytes(text.encode(errors="surrogatepass"))
         import_file(ws, path, lambda *_: None, learn=True)
-        for name in EVENTS:
-            event = {field: mutated(chance, value, 0.3) for field, value in fields.items()}
-            handle(
-                ws, event | {"hook_event_name": name, "session_id": noise(chance, 3)}, HookClient()
-            )
+        client = adapter_for(NAMES[n % len(NAMES)])
+        for name in client.kinds:
+            sent = {field: mutated(chance, value, 0.3) for field, value in fields.items()}
+            caller = client(sent | {"hook_event_name": name, "session_id": noise(chance, 3)})
+            if event := caller.event():
+                handle(ws, event, caller)
     assert ws.verify().ok and ws.query("always test, in May 2026?")
     assert all(ws.compact(run.id).tokens >= 0 and run.to_dict() for run in ws.runs.list(200))
 

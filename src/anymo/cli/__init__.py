@@ -23,7 +23,7 @@ _MODULE_OF_COMMAND = {
     "recall": "recall",
     "console": "console",
     "prefix": "prefix",
-    "connect": "coding_agents",
+    "connect": "connect",
     "hook": "coding_agents",
     "import": "coding_agents",
     "learn": "learn",

@@ -24,7 +24,7 @@ _LEARN = "To propose what is worth keeping from them, run `anymo learn`."
 
 def offer(
     site: Site,
-    client: str,
+    clients: Sequence[str],
     *,
     may_ask: bool,
     import_transcripts: Callable[[Workspace, Sequence[Path]], object],
@@ -46,9 +46,10 @@ def offer(
             for target in targets:
                 _show(["anymo memory import", _as_typed(target), *option])
 
-    transcripts = transcripts_of(client, site.home)
+    transcripts = [path for client in clients for path in transcripts_of(client, site.home)]
     if transcripts:
-        note(f"\nThe client has kept {counted(len(transcripts), 'conversation')} from here.")
+        keeper = "The client has" if len(clients) == 1 else "The clients have"
+        note(f"\n{keeper} kept {counted(len(transcripts), 'conversation')} from here.")
         if asks and _agrees("Import them, so that they can be searched?"):
             with opened(site) as workspace:
                 import_transcripts(workspace, transcripts)

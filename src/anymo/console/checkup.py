@@ -8,8 +8,8 @@ from typing import Any
 
 from anymo.agent.models.providers import Providers
 from anymo.errors import AnymoError
-from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
-from anymo.integrations.coding_agents.connect import is_connected
+from anymo.integrations.coding_agents.clients import NAMES
+from anymo.integrations.coding_agents.connect import setup_for
 from anymo.log.verify import latest_checkpoint
 from anymo.workspace import Workspace
 
@@ -72,8 +72,8 @@ class Checkups:
     def _clients(self) -> list[tuple[str, str]]:
         places = {"this project": self._workspace.root, "all projects": None}
         connected = []
-        for client in CLIENTS:
+        for client in NAMES:
             for place, root in places.items():
-                if is_connected(setup_for(client, root), root):
+                if setup_for(client, root).is_connected():
                     connected.append((client, place))
         return connected

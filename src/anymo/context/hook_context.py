@@ -9,7 +9,7 @@ import msgspec
 from anymo.context.compaction_records import Compactions
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
-from anymo.context.recall.given import GIVEN, Delivery, Given, delivery_of, given_in
+from anymo.context.recall.given import COMPACTION, GIVEN, Delivery, Given, delivery_of, given_in
 from anymo.context.recall.records import Match, Moment
 from anymo.context.recall.start import Start
 from anymo.context.recall.wording import Limit
@@ -76,6 +76,10 @@ class HookContext:
         smaller = msgspec.structs.replace(listener, limit=listener.limit.without(kept))
         return (self._begin(smaller, packet="") + kept).removeprefix("\n")
 
+    def before_compaction(self, listener: Listener) -> None:
+        """Note that the agent is about to lose what it has. The next reply gives it again."""
+        self._record(listener, Delivery(ids=[], at=COMPACTION, agent=listener.agent, anew=True))
+
     def after_compaction(self, listener: Listener) -> str:
         """Return what was said so far, and the memory again."""
         return self._begin(listener, self._packet(listener))
@@ -95,6 +99,13 @@ class HookContext:
     def at(self, listener: Listener, moment: Moment) -> str:
         """Return what a prompt or a tool call brings."""
         given = self._given(listener)
+        if not given.awaits_a_start:
+            return self._brought_by(listener, moment, given)
+        again = self.after_compaction(listener)
+        listener = msgspec.structs.replace(listener, limit=listener.limit.without(again))
+        return again + self._brought_by(listener, moment, self._given(listener))
+
+    def _brought_by(self, listener: Listener, moment: Moment, given: Given) -> str:
         matches = self._in_memory(listener, moment, given) + self._in_history(listener, moment)
         if not any(map(given.lacks, matches)):
             return ""

@@ -4,6 +4,7 @@ Edits of whole lines come first, since they leave every other byte alone. tomlki
 tables, but can move a dotted key into another table, so every result is parsed and compared.
 """
 
+import difflib
 import re
 import tomllib
 from collections.abc import Iterator
@@ -21,13 +22,33 @@ def with_value(text: str, place: Place, value: Any) -> str:
         if not isinstance(table, dict):
             raise ValueError(f"{name} is not a table")
     table[place[-1]] = value
-    for attempt in _attempts(text.replace("\r\n", "\n"), place, value):
+    plain = "".join(f"{line}\n" for line, _ in _lines_and_ends(text))
+    for attempt in _attempts(plain, place, value):
         try:
             if _pruned(tomllib.loads(attempt)) == _pruned(expected):
-                return attempt.replace("\n", "\r\n" if "\r\n" in text else "\n")
+                return _with_line_ends_of(text, attempt)
         except tomllib.TOMLDecodeError:
             continue
     raise ValueError(f"{'.'.join(place)} is written in a form that cannot be changed safely")
+
+
+def _lines_and_ends(text: str) -> list[tuple[str, str]]:
+    pairs = re.findall(r"([^\n]*?)(\r?\n|\Z)", text)
+    return [(line, end) for line, end in pairs if line or end]
+
+
+def _with_line_ends_of(original: str, edited: str) -> str:
+    """Each line that stayed ends as it did, and the text ends in a line break only if it did."""
+    old = _lines_and_ends(original)
+    lines = [line for line, _ in _lines_and_ends(edited)]
+    usual = "\r\n" if 2 * original.count("\r\n") > original.count("\n") else "\n"
+    ends = [usual] * len(lines)
+    matcher = difflib.SequenceMatcher(None, [line for line, _ in old], lines, autojunk=False)
+    for was_at, is_at, size in matcher.get_matching_blocks():
+        ends[is_at : is_at + size] = [end or usual for _, end in old[was_at : was_at + size]]
+    if ends and original and not original.endswith("\n"):
+        ends[-1] = ""
+    return "".join(line + end for line, end in zip(lines, ends, strict=True))
 
 
 def _attempts(text: str, place: Place, value: Any) -> Iterator[str]:

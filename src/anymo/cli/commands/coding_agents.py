@@ -1,102 +1,32 @@
-"""The commands that serve a coding agent: `connect`, `hook`, `import` and `compact`."""
+"""The commands that serve a coding agent: `hook`, `import` and `compact`."""
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
 
-from anymo.cli import day_one
-from anymo.cli.options import budget_option, confirm, in_workspace, json_option, yes_option
-from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json, styled
+from anymo.cli.options import budget_option, in_workspace
+from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json
 from anymo.context.compaction import DEFAULT_BUDGET
 from anymo.errors import InputError
-from anymo.integrations.coding_agents import connect as connecting
 from anymo.integrations.coding_agents import hook_process
-from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
 from anymo.integrations.coding_agents.transcript_import import Report, import_file
-from anymo.storage.checkouts import checkout_of
-from anymo.storage.sites import find_site
 from anymo.workspace import Workspace
-
-_ALIASES = {"claude": "claude-code", "gemini-cli": "gemini", "vs-code": "vscode", "code": "vscode"}
-
-
-class _ClientChoice(click.Choice[str]):
-    """Takes a client's name in any case, with spaces for hyphens, or by a common alias."""
-
-    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
-        name = str(choice).lower().replace(" ", "-").replace("_", "-")
-        return _ALIASES.get(name, name)
-
-
-@click.command(short_help="Give a coding agent this memory.")
-@click.argument("client", type=_ClientChoice(CLIENTS))
-@click.option("--user", is_flag=True, help="For all of your projects, not just this one.")
-@click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")
-@yes_option
-@click.option(
-    "--workspace", "folder", type=click.Path(file_okay=False), metavar="DIR", help="The project."
-)
-@json_option
-def connect(
-    client: str, user: bool, remove: bool, yes: bool, folder: str | None, as_json: bool
-) -> None:
-    """Register the MCP server with a coding agent, and for Claude Code and Codex the hooks too.
-
-    It shows the change first, and keeps every other setting and comment. Then it offers to import
-    the project's rule files and the client's past conversations. With --yes, or without a
-    terminal, it only prints those commands.
-
-    \b
-    Examples:
-      anymo connect claude-code
-      anymo connect codex --remove
-    """
-    root = None
-    if not user:
-        with Workspace.open(folder) as workspace:
-            # Clients read a worktree's hooks from the main checkout.
-            home = workspace.internals.state.path.parent
-            if not remove and workspace.internals.memory.awaits_trust():
-                note("The memory that your team shares is not used until you run `anymo trust`.")
-            root = home if checkout_of(home) else workspace.root
-    setup = setup_for(client, root)
-    changes = connecting.plan(setup, root, remove=remove)
-    for change in changes:
-        note(f"{one_line(str(change.path))}\n{change.diff()}\n")
-    if changes:
-        confirm(f"Change {counted(len(changes), 'file')}?", yes)
-        connecting.apply(changes)
-    tools = [] if remove else connecting.check(setup, root or Path.cwd())
-
-    answer = f"the server answers with {counted(len(tools), 'tool')}"
-    if as_json:
-        changed = [str(change.path) for change in changes]
-        print_json({"client": client, "changed": changed, "tools": tools})
-    elif remove:
-        click.echo("Removed. Your memory is kept." if changes else "It was not connected.")
-    elif changes:
-        click.echo(f"{styled('Connected', fg='green')}: {answer}.")
-        click.echo(setup.afterwards)
-        note("These files hold this machine's paths, so do not commit them.")
-    else:
-        click.echo(f"{styled('Already connected', fg='green')}: {answer}.")
-        click.echo("Nothing was changed.")
-    if not (user or remove or as_json):
-        importer = partial(_import_all, learn=False, as_json=False)
-        day_one.offer(find_site(folder, None), client, may_ask=not yes, import_transcripts=importer)
 
 
 @click.command(short_help="Handle a coding agent's event. `connect` sets this up.")
 @click.option("--client", metavar="NAME", help="The client that calls it.")
 @click.option("--workspace", metavar="DIR", help="Default: the project's, if it has .anymo/.")
+@click.option("--workspace-hex", metavar="HEX", help="The same, as the hex of its UTF-8.")
+@click.option("--plugin", is_flag=True, help="The call comes from Anymo's plugin.")
 @click.option("--agent", metavar="ID", help="Use this agent's own workspace instead.")
-@click.option("--json", is_flag=True, help="The reply is always JSON.")
+@click.option("--json", is_flag=True, help="Changes nothing: the client decides the form.")
 def hook(**_: object) -> None:
-    """Read a client's event on stdin, record it, and print any context to add. Always exits 0.
+    """Read a client's event on stdin, record it, and print any context to add.
+
+    It never blocks a tool call, whatever goes wrong.
 
     \b
     Example:
@@ -104,7 +34,7 @@ def hook(**_: object) -> None:
     """
     # The options above are only for --help. `__main__` sends a real call past click, whose exit
     # status 2 for bad usage would block the client.
-    hook_process.run(sys.argv[2:])
+    sys.exit(hook_process.run(sys.argv[2:]))
 
 
 @click.command("import", short_help="Import conversations from transcripts.")
@@ -122,11 +52,11 @@ def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json:
     Example:
       anymo import ~/.claude/projects/my-project/*.jsonl
     """
-    if not _import_all(workspace, files, learn=learn, as_json=as_json):
+    if not import_all(workspace, files, learn=learn, as_json=as_json):
         sys.exit(1)
 
 
-def _import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_json: bool) -> bool:
+def import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_json: bool) -> bool:
     """Print what each file gave, and tell whether all could be read."""
     reports: dict[str, Report] = {}
     failed = False

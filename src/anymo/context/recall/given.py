@@ -13,6 +13,7 @@ from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Slot
 
 GIVEN = "memory.given"
+COMPACTION = "compaction"  # The moment of a delivery that only says that all before it is lost.
 
 
 class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -39,9 +40,11 @@ class Given(msgspec.Struct):
     again: set[str] = set()  # Those of `had` that a sure match brings once more.
     listed: set[str] = set()
     started: datetime | None = None
+    awaits_a_start: bool = False  # It was compacted, and has been told nothing since.
 
     def add(self, delivery: Delivery) -> None:
         """Take note of one more delivery."""
+        self.awaits_a_start = delivery.at == COMPACTION
         self.had.update(delivery.ids)
         if delivery.at == "start":
             self.at_start.update(delivery.ids)

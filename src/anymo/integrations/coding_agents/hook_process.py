@@ -1,6 +1,7 @@
-"""`anymo hook` as a process. The user waits for it, so it is quick and it never fails."""
+"""`anymo hook` as a process. The user waits for it, so it is quick and it never blocks a call."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -8,30 +9,50 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
+from typing import Any, TextIO
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
-from anymo.integrations.coding_agents.clients import HOOK_CLIENTS, has_hooks_of_its_own
-from anymo.integrations.coding_agents.hooks import HookClient, handle
+from anymo.integrations.coding_agents.claims import is_first_to_get
+from anymo.integrations.coding_agents.clients import adapter_for, caller_of
+from anymo.integrations.coding_agents.clients.base import Client
+from anymo.integrations.coding_agents.events import HookEvent, Reply
 from anymo.storage.failures import note_failure
+from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
 from anymo.storage.sqlite import waiting_in_all
-from anymo.workspace import Workspace
 
 MAX_INPUT = 16 << 20
 _DEADLINE_SECONDS = 1.5
 
 
-def run(arguments: Sequence[str]) -> None:
-    """Answer the one event on stdin. A failure is printed to stderr, and never raised.
+def run(arguments: Sequence[str]) -> int:
+    """Answer the one event on stdin, and return the exit status. A failure goes to stderr.
 
     The options are parsed by hand: a usage error would exit with 2, which blocks the client.
     """
-    options = _parse_options(arguments)
+    reply = None
+    client = Client({})
     try:
+        options = _parse_options(arguments)
+        sent, problem = _read_input()
+        client = caller_of(sent, options.get("--client", ""))
         with waiting_in_all(_DEADLINE_SECONDS):
-            _serve(options)
+            reply = _serve(client, options, problem)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
         print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr)
+    reply = reply or client.reply()
+    for stream, text in ((sys.stdout, reply.text), (sys.stderr, reply.error_text)):
+        if text and stream:
+            with contextlib.suppress(OSError):  # The client has stopped listening.
+                _write(stream, text)
+    return reply.status
+
+
+def _write(stream: TextIO, text: str) -> None:
+    """Clients read UTF-8, whatever the locale is."""
+    if isinstance(stream, io.TextIOWrapper):
+        stream.reconfigure(encoding="utf-8", errors="replace")
+    print(text, file=stream, flush=True)
 
 
 def _parse_options(arguments: Sequence[str]) -> dict[str, str]:
@@ -39,72 +60,81 @@ def _parse_options(arguments: Sequence[str]) -> dict[str, str]:
     words = []
     for argument in arguments:
         words += argument.split("=", 1) if argument.startswith("--") else [argument]
-    return dict(pairwise(words))
+    options = dict(pairwise([*words, ""]))
+    if "--workspace-hex" in options:
+        options["--workspace"] = os.fsdecode(bytes.fromhex(options["--workspace-hex"]))
+    return options
 
 
-def _serve(options: dict[str, str]) -> None:
-    event, problem = _read_event()
+def _serve(client: Client, options: dict[str, str], problem: str | None) -> Reply | None:
     path = options.get("--workspace")
     agent = options.get("--agent")
-    client = options.get("--client", "")
+    set_up_for = adapter_for(options.get("--client", ""))
     is_named = bool(path or agent)
     try:
-        site = _site_for(event, path, agent, client)
+        site = _site_for(client, path, agent, set_up_for)
     except WorkspaceError:
         if is_named:
             raise
-        return
-    is_the_users_hook = not is_named and client in HOOK_CLIENTS
-    if is_the_users_hook and any(has_hooks_of_its_own(client, f) for f in {site.root, site.home}):
-        return  # The project's hook gets the same event.
+        return None
+    if not is_named and any(map(set_up_for.has_hooks_in, {site.root, site.home})):
+        return None  # This is the user's hook, and the project's gets the same event.
     stores = site.stores(create=False, personal=agent is None)
-    state = stores[0]
-    if not state.can_store:  # No project's workspace, but personal memory is for everywhere.
+    may_record = stores[0].can_store
+    if not may_record:  # No project's workspace, but personal memory is for everywhere.
         stores = [store for store in stores[1:] if store.path.is_dir()]
     if not stores:
-        return
+        return None
     try:
-        workspace = Workspace(site.root, stores=stores)
-    except AnymoError as error:
-        note_failure(stores[0], str(error))
+        if problem:
+            raise InputError(problem)
+        event = client.event()
+        hook = " ".join(options)
+        if event and is_first_to_get(event, client=client.name, hook=hook, state=stores[0]):
+            return _answer(site, stores, event, client, may_record=may_record)
+    except Exception as error:
+        # Only our own messages are sure not to quote the conversation.
+        is_ours = isinstance(error, AnymoError | OSError)
+        note_failure(stores[0], str(error) if is_ours else type(error).__name__)
         raise
-    with workspace:
-        try:
-            if problem:
-                raise InputError(problem)
-            caller = HOOK_CLIENTS.get(client, HookClient())
-            reply = handle(workspace, event, caller, may_record=state.can_store)
-            if reply:
-                print(json.dumps(reply), flush=True)
-        except Exception as error:
-            # Only our own messages are sure not to quote the conversation.
-            is_ours = isinstance(error, AnymoError | OSError)
-            note_failure(workspace.internals.state, str(error) if is_ours else type(error).__name__)
-            raise
+    return None
 
 
-def _site_for(event: dict[str, object], path: str | None, agent: str | None, client: str) -> Site:
+def _answer(
+    site: Site, stores: list[StateFolder], event: HookEvent, client: Client, *, may_record: bool
+) -> Reply:
+    # These are most of a hook's time, which one that has nothing to do is spared.
+    from anymo.integrations.coding_agents.hooks import handle
+    from anymo.workspace import Workspace
+
+    with Workspace(site.root, stores=stores) as workspace:
+        return handle(workspace, event, client, may_record=may_record)
+
+
+def _site_for(
+    client: Client, path: str | None, agent: str | None, set_up_for: type[Client]
+) -> Site:
     """The project's workspace, seen from the worktree that the agent is in."""
-    cwd = event.get("cwd")
-    folder = Path(cwd).absolute() if isinstance(cwd, str) and cwd.isprintable() else None
+    cwd = client.folder()
+    folder = Path(cwd).absolute() if cwd and cwd.isprintable() else None
     if not (path or agent or os.environ.get("ANYMO_WORKSPACE")):
-        _enter_project_folder(event)
-    elif path and client in HOOK_CLIENTS and not os.path.isdir(path):
-        _enter_project_folder(event)
+        _enter_project_folder(client)
+    elif path and set_up_for.name and not os.path.isdir(path):
+        _enter_project_folder(client)
         moved = site_around(Path.cwd())
-        if has_hooks_of_its_own(client, moved.home):  # They came along, and name its old place.
+        if set_up_for.has_hooks_in(moved.home):  # They came along, and name its old place.
             path = str(moved.root)
     site = find_site(path, agent)
     return site.following(folder) if folder else site
 
 
-def _enter_project_folder(event: dict[str, object]) -> None:
-    with contextlib.suppress(OSError, TypeError, ValueError):
-        os.chdir(os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd") or ".")  # type: ignore[arg-type]
+def _enter_project_folder(client: Client) -> None:
+    with contextlib.suppress(OSError, ValueError):
+        os.chdir(client.project_folder() or ".")
 
 
-def _read_event() -> tuple[dict[str, object], str | None]:
-    """The event on stdin, or an empty one and the reason why it cannot be used."""
+def _read_input() -> tuple[dict[str, Any], str | None]:
+    """The object on stdin, or an empty one and the reason why it cannot be used."""
     data = b"" if sys.stdin.isatty() else sys.stdin.buffer.read(MAX_INPUT + 1)
     if len(data) > MAX_INPUT:
         # Read on for a moment, so that the client's write does not fail.
@@ -113,9 +143,9 @@ def _read_event() -> tuple[dict[str, object], str | None]:
             pass
         return {}, "An event was over the limit of 16 MiB and was not recorded."
     try:
-        event = json.loads(data) if data.strip() else {}
+        sent = json.loads(data) if data.strip() else {}
     except (ValueError, RecursionError):
-        event = None
-    if not isinstance(event, dict):
+        sent = None
+    if not isinstance(sent, dict):
         return {}, "An event was not a JSON object."
-    return event, None
+    return sent, None

@@ -1,0 +1,144 @@
+"""The `connect` command, which adds Anymo to the settings of coding clients."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from anymo.cli import day_one
+from anymo.cli.commands.coding_agents import import_all
+from anymo.cli.options import confirm, json_option, yes_option
+from anymo.cli.output import counted, inert, note, one_line, print_json, styled
+from anymo.errors import InputError, SettingsError
+from anymo.integrations.coding_agents import checking
+from anymo.integrations.coding_agents.changes import Change, apply
+from anymo.integrations.coding_agents.clients import ALIASES, NAMES, adapter_for
+from anymo.integrations.coding_agents.connect import Plan, Setup, setup_for
+from anymo.storage.checkouts import checkout_of
+from anymo.storage.sites import find_site
+from anymo.workspace import Workspace
+
+
+class _ClientChoice(click.Choice[str]):
+    """Takes a client's name in any case, with spaces for hyphens, or by a common alias."""
+
+    def normalize_choice(self, choice: object, ctx: click.Context | None) -> str:
+        name = str(choice).lower().replace(" ", "-").replace("_", "-")
+        return ALIASES.get(name, name)
+
+
+@click.command(short_help="Give your coding agents this memory.")
+@click.argument("client", type=_ClientChoice(NAMES), required=False)
+@click.option("--user", is_flag=True, help="For all of your projects, not just this one.")
+@click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")
+@yes_option
+@click.option(
+    "--workspace", "folder", type=click.Path(file_okay=False), metavar="DIR", help="The project."
+)
+@json_option
+def connect(
+    client: str | None, user: bool, remove: bool, yes: bool, folder: str | None, as_json: bool
+) -> None:
+    """Add Anymo's hooks and MCP server to a coding client, or to all that you use.
+
+    It shows the change first, and keeps every other setting and comment. Then it offers to import
+    the project's rule files and the clients' past conversations. With --yes, or without a
+    terminal, it only prints those commands.
+
+    \b
+    Examples:
+      anymo connect
+      anymo connect claude-code
+      anymo connect codex --remove
+    """
+    names = [client] if client else list(NAMES)
+    roots = dict.fromkeys(names) if user else _roots_for(names, folder, remove=remove)
+    setups = [setup_for(name, root) for name, root in roots.items()]
+    if not client:
+        setups = _found_among(setups, remove=remove)
+    plan = Plan(remove=remove)
+    setups, problems = _planned(plan, setups)
+    if client and problems:
+        raise SettingsError(f"{problems[0]} Nothing was changed.")
+    _show(plan.changes, is_brief=len(setups) > 1)
+    for warning in [*problems, *plan.warnings]:
+        note(f"Warning: {one_line(warning)}")
+    if plan.changes:
+        confirm(f"Change {counted(len(plan.changes), 'file')}?", yes)
+        apply(plan.changes, lasting=[Path.home(), *filter(None, roots.values())])
+    tools = checking.check(setups) if setups and not remove else []
+
+    names = [setup.client.name for setup in setups]
+    if as_json:
+        changed = [str(change.path) for change in plan.changes]
+        result = {"client": client, "clients": names, "changed": changed, "tools": tools}
+        print_json({**result, "warnings": [*problems, *plan.warnings]})
+    elif remove:
+        click.echo("Removed. Your memory is kept." if plan.changes else "It was not connected.")
+    elif setups:
+        _show_outcome(setups, tools, has_changed=bool(plan.changes))
+        if not user:
+            importer = partial(import_all, learn=False, as_json=False)
+            site = find_site(folder, None)
+            day_one.offer(site, names, may_ask=not yes, import_transcripts=importer)
+    if problems:
+        sys.exit(1)
+
+
+def _roots_for(names: list[str], folder: str | None, *, remove: bool) -> dict[str, Path | None]:
+    """In a git worktree, some clients read their hooks from the main checkout."""
+    with Workspace.open(folder) as workspace:
+        if not remove and workspace.internals.memory.awaits_trust():
+            note("The memory that your team shares is not used until you run `anymo trust`.")
+        home = workspace.internals.state.path.parent
+        here = workspace.root
+    main = home if checkout_of(home) else here
+    return {name: main if adapter_for(name).reads_the_main_checkout else here for name in names}
+
+
+def _found_among(setups: list[Setup], *, remove: bool) -> list[Setup]:
+    if remove:
+        return setups
+    found = [setup for setup in setups if setup.is_in_use() or setup.is_connected()]
+    if not found:
+        raise InputError(
+            f"Found no coding client. Name yours: `anymo connect CLIENT`, with one of "
+            f"{', '.join(NAMES)}."
+        )
+    note(f"Found {', '.join(setup.client.title for setup in found)}.\n")
+    return found
+
+
+def _planned(plan: Plan, setups: list[Setup]) -> tuple[list[Setup], list[str]]:
+    """The clients whose settings can be changed, and what is wrong with those of the others."""
+    usable = []
+    problems = []
+    for setup in setups:
+        try:
+            plan.add(setup)
+            usable.append(setup)
+        except SettingsError as error:
+            problems.append(f"{error} {setup.client.title} is left as it is.")
+    return usable, problems
+
+
+def _show(changes: list[Change], *, is_brief: bool) -> None:
+    for change in changes:
+        path = one_line(str(change.path))
+        if is_brief:
+            note(f"  {change.verb():<6} {path}")
+        else:
+            note(f"{path}\n{inert(change.diff())}\n")
+    if changes and is_brief:
+        note("\n`anymo connect CLIENT` shows the lines that change for one client.")
+
+
+def _show_outcome(setups: list[Setup], tools: list[str], *, has_changed: bool) -> None:
+    outcome = styled("Connected" if has_changed else "Already connected", fg="green")
+    click.echo(f"{outcome}: the server answers with {counted(len(tools), 'tool')}.")
+    if not has_changed:
+        click.echo("Nothing was changed.")
+        return
+    for setup in setups:
+        click.echo(setup.client.afterwards)

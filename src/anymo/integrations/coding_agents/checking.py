@@ -1,0 +1,74 @@
+"""Starts what `connect` wrote, as its client would, to see that it answers."""
+
+import os
+import subprocess
+
+from anymo.errors import AnymoError
+from anymo.integrations.coding_agents.connect import Setup
+from anymo.integrations.coding_agents.launching import NEEDED_VARIABLES, NOT_STARTED, Launch
+
+_SECONDS = 30
+
+
+def check(setups: list[Setup]) -> list[str]:
+    """Start each client's hook and the server. Return its tools' names, or raise AnymoError."""
+    for setup in setups:
+        _check_hook(setup.launch)
+    return _tools_of_server(setups[0].launch)
+
+
+def _check_hook(launch: Launch) -> None:
+    line = launch.hook_line(is_a_start=True)
+    command = ["powershell", "-NoProfile", "-Command", line] if launch.needs_powershell() else line
+    try:
+        done = subprocess.run(
+            command,
+            shell=isinstance(command, str),
+            input=b"{}",
+            env=_environment(),
+            cwd=launch.root,
+            timeout=_SECONDS,
+            capture_output=True,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise _no_answer(launch, str(error)) from error
+    if done.returncode or NOT_STARTED.encode() in done.stdout:
+        raise _no_answer(launch, done.stderr.decode("utf-8", "replace").strip()[-300:])
+
+
+def _tools_of_server(launch: Launch) -> list[str]:
+    import asyncio
+
+    from mcp import Client, StdioServerParameters
+
+    command, *arguments = launch.server()
+    server = StdioServerParameters(
+        command=command, args=arguments, env=_environment(), cwd=launch.root
+    )
+
+    async def tools() -> list[str]:
+        async with asyncio.timeout(_SECONDS), Client(server) as client:
+            return [tool.name for tool in (await client.list_tools()).tools]
+
+    try:
+        return asyncio.run(tools())
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        raise _no_answer(launch, str(cause) or type(cause).__name__) from error
+
+
+def _environment() -> dict[str, str]:
+    """No more than the strictest client passes on, and a bare PATH."""
+    from mcp.client.stdio import get_default_environment
+
+    needed = {name: os.environ[name] for name in NEEDED_VARIABLES if name in os.environ}
+    path = os.defpath if os.name == "posix" else os.environ.get("PATH", "")
+    return {**get_default_environment(), **needed, "PATH": path}
+
+
+def _no_answer(launch: Launch, reason: str) -> AnymoError:
+    return AnymoError(
+        f"The settings were written, but {launch.program[0]} does not answer: {reason}"
+    )

@@ -1,0 +1,39 @@
+"""OpenCode. It has no hooks, so the plugin in opencode.js sends Claude Code's events for it."""
+
+import json
+import os
+from pathlib import Path
+
+from anymo.integrations.coding_agents.clients.base import Client
+from anymo.integrations.coding_agents.launching import AS_AN_AGENT, Launch
+from anymo.integrations.coding_agents.settings import SettingsFile
+
+
+class OpenCode(Client):
+    """The tools have their own names."""
+
+    name = "opencode"
+    title = "OpenCode"
+    shell_tools = ("bash",)
+    file_fields = ("filePath",)
+    programs = ("opencode",)
+    traces = (".opencode", "opencode.json", "opencode.jsonc")
+    afterwards = "Restart OpenCode."
+
+    @classmethod
+    def home(cls) -> Path:
+        """Return ~/.config/opencode, which it uses on every system."""
+        return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
+
+    @classmethod
+    def files(cls, launch: Launch) -> list[SettingsFile]:
+        """The server goes in opencode.json, which it merges with any opencode.jsonc."""
+        folder = launch.root / ".opencode" if launch.root else cls.home()
+        server = {"type": "local", "command": launch.server(), "environment": AS_AN_AGENT}
+        template = Path(__file__).with_name("opencode.js").read_text("utf-8")
+        plugin = template.replace("HOOK = []", f"HOOK = {json.dumps(launch.hook())}", 1)
+        settings = (launch.root or folder) / "opencode.json"
+        return [
+            SettingsFile(path=settings, values={("mcp", "anymo"): server}),
+            SettingsFile(path=folder / "plugins/anymo.js", text=plugin),
+        ]

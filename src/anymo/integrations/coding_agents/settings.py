@@ -1,0 +1,30 @@
+"""Describes what Anymo adds to a client's files."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+Place = tuple[str, ...]
+
+
+class SettingsFile(msgspec.Struct, frozen=True, kw_only=True):
+    """One of a client's files, and what Anymo puts in it.
+
+    Attributes:
+        path: The file.
+        values: Anymo's own values, by their place in the file.
+        hooks: For each event, one entry to go beside any that others have.
+        extras: Values that go with those, but that someone else may have set too.
+        header: Values that the format requires. They are removed only with the whole file.
+        text: The whole text, for a file that is a program of Anymo's.
+        shared_with: Another client that reads the same values from this file.
+    """
+
+    path: Path
+    values: dict[Place, Any] = {}
+    hooks: dict[str, dict[str, Any]] = {}
+    extras: dict[Place, Any] = {}
+    header: dict[str, Any] = {}
+    text: str = ""
+    shared_with: str = ""
