@@ -1,10 +1,13 @@
 """Usage: run.py DATA [NAME...]. Prints each figure beside its target."""
 
 import importlib
+import os
 import sys
 from pathlib import Path
 
 from targets import show
+
+from anymo.safety import shell_markers
 
 BENCHMARKS = (
     "ranking",
@@ -36,6 +39,8 @@ BENCHMARKS = (
 )
 
 if __name__ == "__main__":
+    for variable in (*shell_markers.VARIABLES, "ANYMO_ACTOR"):  # An agent may start them.
+        os.environ.pop(variable, None)
     for name in sys.argv[2:] or BENCHMARKS:
         if name not in BENCHMARKS:
             sys.exit(f"Unknown benchmark {name!r}. Use any of: {', '.join(BENCHMARKS)}.")

@@ -8,7 +8,7 @@ from postgres_support import Postgres
 from scripted import Provider
 
 from anymo import Workspace
-from anymo.safety import known_keys
+from anymo.safety import known_keys, shell_markers
 
 settings.register_profile(
     "seeded",
@@ -21,6 +21,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A background job ignores Ctrl-C, and so would every process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# An agent or its client may start the suite. Here, so that fixtures of every scope are covered.
+for variable in (
+    *shell_markers.VARIABLES,
+    "ANYMO_ACTOR",
+    "OPENCODE_TERMINAL",
+    "CLAUDE_PROJECT_DIR",
+    "CURSOR_PROJECT_DIR",
+    "CLAUDE_PLUGIN_ROOT",
+    "PLUGIN_ROOT",
+    "MAX_MCP_OUTPUT_TOKENS",
+):
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture(autouse=True)

@@ -152,6 +152,7 @@ def main(kills, minutes=20):
     started = time.monotonic()
     with tempfile.TemporaryDirectory() as top:
         os.environ |= {"HOME": top, "ANYMO_OPERATOR_KEY": Operator.new().secret_key}
+        os.environ["ANYMO_ACTOR"] = "owner"  # An agent may start it.
         soak = Soak(Path(top))
         soak.run(int(kills), started + 60 * float(minutes))
         problems = [*soak.problems()]

@@ -12,6 +12,8 @@ import click
 from anymo import __version__
 from anymo.cli.output import error_line
 from anymo.errors import AnymoError
+from anymo.safety.actor import heeding
+from anymo.safety.shell_markers import sign_of_an_agent
 
 # The module under commands/ that defines each command. It is imported only when the command runs,
 # which keeps start-up short. `--help` lists the commands in this order.
@@ -78,7 +80,8 @@ class _MainGroup(click.Group):
                 stream.reconfigure(errors="backslashreplace")
         gc.freeze()  # Imported modules are not garbage, and scanning them at exit takes a while.
         try:
-            return super().invoke(ctx)
+            with heeding(sign_of_an_agent()):
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             raise click.ClickException("Interrupted. Nothing was left half written.") from None
         except BrokenPipeError:
