@@ -98,6 +98,12 @@ class HookSettings(Section, frozen=True):
     learn: bool = True
 
 
+class McpSettings(Section, frozen=True):
+    """The [mcp] table: how `mcp-serve` answers."""
+
+    max_reply_tokens: Annotated[int, msgspec.Meta(ge=1000)] | None = None
+
+
 class SemanticSettings(Section, frozen=True):
     """The [semantic] table: the models that search by meaning uses."""
 
@@ -122,6 +128,7 @@ class LocalSettings(Section, frozen=True):
 
     providers: dict[str, Provider] = {}
     hooks: HookSettings = HookSettings()
+    mcp: McpSettings = McpSettings()
     memory: MemorySettings = MemorySettings()
     semantic: SemanticSettings = SemanticSettings()
 

@@ -4,10 +4,11 @@ import os
 
 import pytest
 from mcp import Client, StdioServerParameters
+from mcp.types import ListRootsResult, Root
 from support import ANYMO, run_json, write
 
 
-def talk(conversation, *options, cwd=None, mode="auto"):
+def talk(conversation, *options, cwd=None, **client_options):
     server = StdioServerParameters(
         command=ANYMO[0],
         args=[*ANYMO[1:], "mcp-serve", *map(str, options)],
@@ -16,7 +17,7 @@ def talk(conversation, *options, cwd=None, mode="auto"):
     )
 
     async def session():
-        async with Client(server, mode=mode) as client:
+        async with Client(server, **client_options) as client:
             return await conversation(client)
 
     return asyncio.run(session())
@@ -37,6 +38,21 @@ def test_a_client_gets_what_the_command_line_gets_and_sees_edits(root, mode):
 
     text = talk(conversation, "--workspace", root, mode=mode)
     assert text == "b.md:1 (files: matches walrus)\n```\nwalrus, edited\n```\n"
+
+
+def test_a_server_that_starts_at_home_asks_the_client_for_its_project(root, home):
+    write(root, {"a.md": "walrus"})
+
+    async def roots(context):
+        return ListRootsResult(roots=[Root(uri=root.as_uri())])
+
+    result = talk(
+        lambda client: client.call_tool("anymo_query", {"query": "walrus"}),
+        "--workspace=${workspaceFolder}",
+        cwd=home,
+        list_roots_callback=roots,
+    )
+    assert [hit["path"] for hit in result.structured_content["results"]] == ["a.md"]
 
 
 def test_a_stale_memory_is_given_with_a_warning(ws, root):

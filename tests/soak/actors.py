@@ -15,10 +15,12 @@ from anymo.agent.proposals import MOST_WAITING
 from anymo.errors import ConflictError, NotFoundError
 from anymo.integrations import mcp_server
 from anymo.integrations.coding_agents import hook_process
+from anymo.integrations.mcp_projects import Projects
 from anymo.log.restoring import Restore
 from anymo.log.runs import pruning
 from anymo.storage import sqlite
 from anymo.storage.layout import StateFolder
+from anymo.storage.sites import find_site
 from anymo.sync.engine import Sync
 from anymo.sync.format.keys import Operator
 
@@ -44,7 +46,8 @@ class McpClient:
                 os.dup2(requests, 0)
                 os.dup2(replies, 1)
                 os.close(to_server)
-                mcp_server.serve(Workspace.open(root), allow_propose=True)
+                projects = Projects(find_site(root, None), lambda _: Workspace.open(root))
+                mcp_server.serve(projects, allow_propose=True)
             except Exception:  # noqa: BLE001
                 traceback.print_exc()
             finally:

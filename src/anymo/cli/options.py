@@ -77,8 +77,8 @@ def without_workspace(function: Command) -> Command:
     return json_option(function)
 
 
-def workspace_options(function: Command) -> Command:
-    """Add the options that name a workspace, and `--json`. The command gets a `site` to open."""
+def naming_options(function: Command) -> Command:
+    """Add the options that name a workspace, and `--json`. The command gets them as typed."""
 
     @click.option(
         "--workspace",
@@ -96,6 +96,17 @@ def workspace_options(function: Command) -> Command:
     def run(workspace: str | None, agent: str | None, personal: bool, **arguments: Any) -> None:
         if workspace and agent:
             raise click.UsageError("Give either --workspace or --agent, not both.")
+        function(workspace, agent, personal, **arguments)
+
+    return run
+
+
+def workspace_options(function: Command) -> Command:
+    """Add the options that name a workspace, and `--json`. The command gets a `site` to open."""
+
+    @naming_options
+    @functools.wraps(function)
+    def run(workspace: str | None, agent: str | None, personal: bool, **arguments: Any) -> None:
         function(personal_site() if personal else find_site(workspace, agent), **arguments)
 
     return run

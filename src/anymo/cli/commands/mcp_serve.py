@@ -1,21 +1,33 @@
 """The `mcp-serve` command, which an agent's client starts to reach the workspace."""
 
 import sys
-from pathlib import Path
+from contextlib import closing
+from functools import partial
 
 import click
 
-from anymo.cli.options import opened, workspace_options
+from anymo.cli.options import naming_options, opened
 from anymo.cli.output import note
-from anymo.storage.sites import Site
+from anymo.integrations.mcp_projects import Projects, named_site
+from anymo.storage.sites import personal_site
 
 
 @click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
 @click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
 @click.option("--allow-propose", is_flag=True, help="Add a tool that proposes memory for review.")
-@workspace_options
-def mcp_serve(site: Site, dotted_names: bool, allow_propose: bool, as_json: bool) -> None:
+@naming_options
+def mcp_serve(
+    workspace: str | None,
+    agent: str | None,
+    personal: bool,
+    dotted_names: bool,
+    allow_propose: bool,
+    as_json: bool,
+) -> None:
     """Serve the workspace to an agent, over MCP on stdin and stdout.
+
+    If none is named, it serves the project that the client has open, else the one around the
+    current folder, else personal memory alone.
 
     Unless the workspace is named or already has .anymo/, nothing is written into it and a
     temporary index is used.
@@ -28,5 +40,7 @@ def mcp_serve(site: Site, dotted_names: bool, allow_propose: bool, as_json: bool
 
     if sys.stdin.isatty():
         note("Waiting for an MCP client on stdin. `anymo connect` sets one up; Ctrl-C ends this.")
-    with opened(site.following(Path.cwd()), create=False) as workspace:
-        serve(workspace, dotted_names=dotted_names, allow_propose=allow_propose)
+    named = personal_site() if personal else named_site(workspace, agent)
+    with closing(Projects(named, partial(opened, create=False))) as projects:
+        projects.current()  # One that cannot be opened fails the start, which a client shows.
+        serve(projects, dotted_names=dotted_names, allow_propose=allow_propose)
