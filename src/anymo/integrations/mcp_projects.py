@@ -28,11 +28,15 @@ class Projects:
     """
 
     def __init__(
-        self, named: Site | None, opened: Callable[[Site], AbstractContextManager[Workspace]]
+        self,
+        named: Site | None,
+        opened: Callable[[Site], AbstractContextManager[Workspace]],
+        *,
+        open_folder: str | None = None,
     ) -> None:
         self.roots: Sequence[Path] = ()
         self._here = Path.cwd()
-        self._fixed = named.following(self._here) if named else self._from_the_environment()
+        self._fixed = named.following(self._here) if named else self._from_the_client(open_folder)
         self._opened = opened
         self._workspaces: dict[Site, Workspace] = {}
         self._closing = ExitStack()
@@ -56,8 +60,8 @@ class Projects:
         """Close every workspace that was opened."""
         self._closing.close()
 
-    def _from_the_environment(self) -> Site | None:
-        names = (os.environ.get(variable) for variable in _PROJECT_VARIABLES)
+    def _from_the_client(self, open_folder: str | None) -> Site | None:
+        names = [open_folder, *map(os.environ.get, _PROJECT_VARIABLES)]
         return self._among([Path(os.path.expanduser(name)) for name in names if name])
 
     def _among(self, folders: Sequence[Path]) -> Site | None:

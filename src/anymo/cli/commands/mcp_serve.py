@@ -15,6 +15,9 @@ from anymo.storage.sites import personal_site
 @click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
 @click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
 @click.option("--allow-propose", is_flag=True, help="Add a tool that proposes memory for review.")
+@click.option(
+    "--open-folder", metavar="DIR", help="The folder that the client has open. It gets no .anymo/."
+)
 @naming_options
 def mcp_serve(
     workspace: str | None,
@@ -22,6 +25,7 @@ def mcp_serve(
     personal: bool,
     dotted_names: bool,
     allow_propose: bool,
+    open_folder: str | None,
     as_json: bool,
 ) -> None:
     """Serve the workspace to an agent, over MCP on stdin and stdout.
@@ -41,6 +45,7 @@ def mcp_serve(
     if sys.stdin.isatty():
         note("Waiting for an MCP client on stdin. `anymo connect` sets one up; Ctrl-C ends this.")
     named = personal_site() if personal else named_site(workspace, agent)
-    with closing(Projects(named, partial(opened, create=False))) as projects:
+    projects = Projects(named, partial(opened, create=False), open_folder=open_folder)
+    with closing(projects):
         projects.current()  # One that cannot be opened fails the start, which a client shows.
         serve(projects, dotted_names=dotted_names, allow_propose=allow_propose)

@@ -94,7 +94,7 @@ class Cursor(Client):
         folder = launch.root / ".cursor" if launch.root else cls.home()
         server = server_entry(launch)
         if not launch.root:  # Or else it may be started in the home folder.
-            server["args"] += ["--workspace", "${workspaceFolder}"]
+            server["args"] += ["--open-folder", "${workspaceFolder}"]
         hooks = {event: cls.handler(launch, event) for event in cls.kinds}
         return [
             SettingsFile(path=folder / "mcp.json", values={("mcpServers", "anymo"): server}),
