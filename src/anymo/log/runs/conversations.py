@@ -15,6 +15,12 @@ from anymo.safety.redact import redact, redact_field
 # What Anymo gives an agent is wrapped in this tag, and is never captured again as new.
 CONTEXT_TAG = "anymo-context"
 PATCHED_FILE = r"\*\*\* (?:Add|Update|Delete) File: ([^\n]{1,300})"  # In Codex's patches.
+# The arguments in which the clients' tools name a file.
+FILE_ARGUMENTS = ("file_path", "filePath", "absolute_path", "target_file", "notebook_path", "path")
+# A hook's made-up call id starts with this, where its client gives none.
+MADE_UP_CALL = "hook-"
+# Gemini CLI adds the files that a prompt names with @ to the prompt, after this line.
+ATTACHED_FILES = "\n--- Content from referenced files ---"
 # The most characters that are kept of each.
 MAX_MESSAGE = 100_000
 MAX_OUTPUT = 4000
@@ -22,16 +28,42 @@ MAX_ARGUMENT = 2000
 _MOST_ITEMS = 30
 _DEEPEST = 5
 _HIDDEN_TAG = (
-    rf"(?i)<(/?)(private|{CONTEXT_TAG}|system-reminder|ide_\w{{1,30}})(?:\s[^<>]{{0,200}})?>"
+    rf"(?i)<(/?)(private|{CONTEXT_TAG}|hook_context|system-reminder|ide_\w{{1,30}})"
+    r"(?:\s[^<>]{0,200})?>"
 )
+# Gemini CLI escapes a hook's context, and may later cut a result so that only its end is left.
+_ESCAPED_START = f"&lt;{CONTEXT_TAG}&gt;"
+_ESCAPED_END = f"&lt;/{CONTEXT_TAG}&gt;"
 _TERMINAL_CODE = r"\x1b\[[0-9;?]{0,30}[A-Za-z]|[\0-\x08\x0b-\x1f\x7f]"
-_OWN_TOOL = r"(?:^|_)anymo[_.]"
+_OWN_TOOL = r"(?:^|_)anymo[_.]|[-:/.]anymo_[a-z]"  # Each client has its own prefix.
 _OWN_COMMAND = (
-    r"\banymo (?:memory|learn|query|recall|context-pack|prefix|compact|show)\b|(?<![!\w])\.anymo\b"
+    r"""\b(?:anymo|(?i:anymo\.exe))["']?\s+["']?"""
+    r"(?:memory|remember|review|learn|query|search|recall|context-pack|prefix|compact|show)"
+    r"(?![\w./])|(?<![!\w])\.anymo\b"
 )
-_NAMING_ARGUMENTS = ("command", "cmd", "file_path", "path")
+_OWN_FILE = r"\.anymo[/\\]+memory"
+_NAMING_ARGUMENTS = ("command", "cmd", "dir_path", "include", *FILE_ARGUMENTS)
 _UNLABELLED_FIELDS = ("stdout", "stderr", "output", "content")
 _WORDLESS_FIELDS = ("type", "base64", "encrypted_content")
+# An edit's result may hold the whole file, before and after.
+_WHOLE_FILES = (
+    "originalFile",
+    "originalFileContents",
+    "original_file",
+    "updated_file",
+    "originalContent",
+    "oldContent",
+    "newContent",
+    "filediff",
+)
+_LEFT_OUT_FIELDS = frozenset(_WORDLESS_FIELDS + _WHOLE_FILES)
+_EXIT_LINE = r'(?m)^(?:Exit code:?|Process exited with code) [1-9]|"exit_code": ?[1-9]'
+# Other clients give the status after the output. Gemini CLI adds a few lines more.
+_LAST_EXIT_LINE = (
+    r"(?m)^(?:Exit Code:|Command exited with code|<exited with exit code) -?[1-9]\d*>?"
+    r"(?:\n(?:Signal: |Background PIDs: |Process Group PGID: |</untrusted_context>).*)*\s*\Z"
+)
+_LAST_LINES = 400  # Characters.
 # Clients send these as the person's messages, although the person did not type them.
 _NOT_TYPED = (
     r"\s*(?:<(?:command-|local-command-|bash-|task-notification|environment_context|turn_aborted"
@@ -88,7 +120,11 @@ def message(speaker: str, text: str, id: str | None = None) -> list[Entry]:
 
     What someone else put in the user's role gets an entry of its own, with its true speaker.
     """
+    if speaker == PERSON:
+        text = text.partition(ATTACHED_FILES)[0]
     said = bounded(text, MAX_MESSAGE).strip()
+    if speaker != ASSISTANT and said.startswith("<command-"):
+        said = _slash_command(said)
     if not said:
         return []
     if speaker != ASSISTANT and re.match(_NOT_TYPED, said):
@@ -98,6 +134,15 @@ def message(speaker: str, text: str, id: str | None = None) -> list[Entry]:
     return [Entry("message", {"speaker": who, "text": part, **named}) for who, part in parts]
 
 
+def _slash_command(tagged: str) -> str:
+    """Claude Code's record of a command, as it was typed. A bare command says nothing."""
+    name = tagged.partition("<command-name>")[2].partition("</command-name>")[0]
+    arguments = tagged.partition("<command-args>")[2].rpartition("</command-args>")[0].strip()
+    if not (name.strip() and arguments):
+        return arguments
+    return f"/{name.strip().lstrip('/')} {arguments}"
+
+
 def is_our_own(tool: str, arguments: Any) -> bool:
     """Tell whether a call uses Anymo itself. Recording it would copy memory, even unapproved."""
     if re.search(_OWN_TOOL, tool):
@@ -105,7 +150,7 @@ def is_our_own(tool: str, arguments: Any) -> bool:
     if isinstance(arguments, dict):
         arguments = [arguments.get(name) for name in _NAMING_ARGUMENTS]
     text = text_of(arguments)[:20_000].replace("\n", " ")
-    return "anymo" in text and re.search(_OWN_COMMAND, text) is not None
+    return "anymo" in text.lower() and re.search(_OWN_COMMAND, text) is not None
 
 
 def tool_call(call_id: str, tool: str, arguments: Any) -> Entry:
@@ -117,9 +162,11 @@ def tool_call(call_id: str, tool: str, arguments: Any) -> Entry:
 def tool_result(call_id: str, output: Any, *, failed: bool, is_own: bool) -> Entry:
     """Make the entry for a tool's result. With `is_own`, the output is left out."""
     text = "" if is_own else text_of(output)
-    if ".anymo/" in text:  # As a search through the project's files would print.
-        text = "\n".join(line for line in text.split("\n") if ".anymo/memory" not in line)
+    if ".anymo" in text:  # As a search through the project's files would print.
+        text = "\n".join(line for line in text.split("\n") if not re.search(_OWN_FILE, line))
     text = bounded(text, MAX_OUTPUT).strip()
+    if text.startswith("<untrusted_context>"):  # Gemini CLI wraps a command's output in it.
+        text = text.removeprefix("<untrusted_context>").removesuffix("</untrusted_context>").strip()
     if failed or reports_failure(output):
         return Entry("tool.returned", {"call_id": call_id[:200], "error": text or "failed"})
     return Entry("tool.returned", {"call_id": call_id[:200], "output": text})
@@ -134,6 +181,8 @@ def text_of(content: Any, depth: int = 0) -> str:
             return ""
         if isinstance(content.get("text"), str):
             return str(content["text"])
+        if content.get("llmContent") and depth < _DEEPEST:  # Beside it is a copy for the screen.
+            return text_of(content["llmContent"], depth + 1)
         content = _labelled_values(content)
     if isinstance(content, list) and depth < _DEEPEST:
         texts = [text_of(item, depth + 1) for item in content]
@@ -144,7 +193,7 @@ def text_of(content: Any, depth: int = 0) -> str:
 def _labelled_values(fields: dict[str, Any]) -> list[Any]:
     values = []
     for name, value in fields.items():
-        if name in _WORDLESS_FIELDS:
+        if name in _LEFT_OUT_FIELDS:
             continue
         if isinstance(value, str) and value and name not in _UNLABELLED_FIELDS:
             values.append(f"{name}: {value}")
@@ -155,7 +204,7 @@ def _labelled_values(fields: dict[str, Any]) -> list[Any]:
 
 def bounded(text: str, limit: int) -> str:
     """Remove private parts and secrets from a text, and its middle if it is over `limit`."""
-    text = _without_hidden(re.sub(_TERMINAL_CODE, "", text))
+    text = without_hidden(re.sub(_TERMINAL_CODE, "", text))
     text = redact(text)  # Before the cut, which could leave half a secret unrecognisable.
     if len(text) <= limit:
         return text
@@ -164,7 +213,20 @@ def bounded(text: str, limit: int) -> str:
     return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
 
 
-def _without_hidden(text: str) -> str:
+def without_hidden(text: str) -> str:
+    """Remove from a text what is private, and what a hook or the client added to it."""
+    text = _without_hidden_tags(text)
+    if _ESCAPED_END not in text:
+        return text
+    before, _, after = text.rpartition(_ESCAPED_END)
+    if after.lstrip().startswith("</hook_context>"):
+        return after.lstrip().removeprefix("</hook_context>")
+    if _ESCAPED_START in before:
+        return before.partition(_ESCAPED_START)[0] + after
+    return text
+
+
+def _without_hidden_tags(text: str) -> str:
     """Tags may nest. A <private> that is never closed hides the rest; another is just a word."""
     if "<" not in text:
         return text
@@ -212,8 +274,17 @@ def _bounded_value(value: Any, depth: int, name: str) -> Any:
 
 def reports_failure(output: Any) -> bool:
     """Tell whether a result that its client calls a success has the marks of a failure."""
+    if isinstance(output, dict) and "llmContent" in output:
+        return bool(output.get("error")) or reports_failure(text_of(output["llmContent"]))
     if isinstance(output, dict):
         code = output.get("exit_code", output.get("exitCode"))
         return bool(output.get("is_error") or output.get("isError") or code not in (0, None))
-    exit_line = r'(?m)^(?:Exit code:?|Process exited with code) [1-9]|"exit_code": ?[1-9]'
-    return isinstance(output, str) and bool(re.search(exit_line, output[:300] + output[-100:]))
+    if not isinstance(output, str):
+        return False
+    if re.search(_EXIT_LINE, output[:300] + output[-100:]):
+        return True
+    if output.endswith("</hook_context>"):
+        output = output.rpartition("<hook_context>")[0]
+    end = output[-_LAST_LINES:]
+    # The words first, since a hook pays for each pattern that is compiled.
+    return ("Code: " in end or " code " in end) and bool(re.search(_LAST_EXIT_LINE, end))
