@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from anymo.context.packs import Pack, Packet, build_pack
+from anymo.context.todos import open_todos
 from anymo.learning.own_words import sentences
 from anymo.log.events import Event
 from anymo.log.runs import event_types
-from anymo.log.runs.conversations import PATCHED_FILE
+from anymo.log.runs.conversations import FILE_ARGUMENTS, PATCHED_FILE
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected, replay
 from anymo.log.runs.speakers import CHANNEL, SKILL, SYSTEM, is_a_person, typed_part
@@ -57,6 +58,11 @@ class _Item(NamedTuple):
     section: str
     text: str
     seq: int  # The event that it comes from.
+    as_of: int | None = None  # The items of one list are equally new, so that they keep its order.
+
+    @property
+    def place(self) -> int:
+        return self.seq if self.as_of is None else self.as_of
 
 
 class _Speech(NamedTuple):
@@ -103,12 +109,10 @@ def open_points(events: Sequence[Event]) -> list[str]:
 
 def _offered(found: list[_Item], section: str) -> list[tuple[str, int]]:
     """A section's distinct texts, each with its event: all in order, or the newest if limited."""
-    seq_by_text = {item.text: item.seq for item in found if item.section == section and item.text}
+    by_text = {item.text: item for item in found if item.section == section and item.text}
     most = SECTIONS[section]
-    if most is None:
-        return sorted(seq_by_text.items(), key=lambda pair: pair[1])
-    newest_first = sorted(seq_by_text.items(), key=lambda pair: pair[1], reverse=True)
-    return newest_first[:most]
+    ordered = sorted(by_text.values(), key=lambda item: item.place, reverse=most is not None)
+    return [(item.text, item.seq) for item in ordered[:most]]
 
 
 def _from_state(events: Sequence[Event], standing: list[Event]) -> Iterator[_Item]:
@@ -233,27 +237,22 @@ def _lifts(permission: str, constraint: str) -> bool:
 def _from_tools(events: list[Event]) -> Iterator[_Item]:
     calls: dict[str, str] = {}
     failures: dict[str, _Item] = {}
-    todos: list[_Item] = []
     for event in events:
         match event_types.typed(event.type, event.payload):
             case event_types.ToolCalled(id, tool, arguments):
                 calls[id] = _call(tool, arguments)
                 for path in _files(arguments):
                     yield _Item("File", f"{path} ({tool})", event.seq)
-                if isinstance(arguments, dict) and isinstance(arguments.get("todos"), list):
-                    todos = _unfinished(arguments["todos"], event.seq)
             case event_types.ToolReturned(id, _, error):
                 call = calls.get(id, "a tool")
                 failures.pop(call, None)  # Only the latest outcome of the same call stands.
                 if error:
                     failures[call] = _Item("Failure", f"{call}: {_excerpt(error)}", event.seq)
     yield from failures.values()
-    yield from todos
-
-
-def _unfinished(todos: list[Any], seq: int) -> list[_Item]:
-    left = [todo for todo in todos if "completed" not in _field(todo, "status")]
-    return [_Item("Next", _field(todo, "content"), seq) for todo in left]
+    todos = open_todos(events)
+    latest = max((todo.seq for todo in todos), default=0)
+    for todo in todos:
+        yield _Item("Next", _excerpt(todo.text), todo.seq, as_of=latest)
 
 
 def _field(fields: Any, name: str) -> str:
@@ -270,7 +269,7 @@ def _call(tool: str, arguments: Any) -> str:
 
 
 def _files(arguments: Any) -> list[str]:
-    named = [_field(arguments, name)[:300] for name in ("file_path", "path", "notebook_path")]
+    named = [_field(arguments, name)[:300] for name in FILE_ARGUMENTS]
     patched = re.findall(PATCHED_FILE, payload_text(arguments))
     return [path for path in named if path] + patched
 

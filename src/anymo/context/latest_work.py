@@ -46,7 +46,9 @@ def _last_activity(log: Log, id: str) -> int:
 def _both_ends(log: Log, id: str) -> list[Event]:
     last = log.store.last(id)
     tail = max(last.seq - _LAST_EVENTS, 0) if last else 0
-    head = islice(log.read(id), min(_FIRST_EVENTS, tail))
+    start = islice(log.read(id), min(_FIRST_EVENTS, tail))
+    # What failed or was planned at the start may have been settled in the part that is not read.
+    head = [event for event in start if not event.type.startswith("tool.")]
     events = [event for event in (*head, *log.read(id, tail)) if event.payload]
     return sorted(
         (event for event in events if not event.type.startswith("memory.")),

@@ -25,11 +25,20 @@ BROKEN_CODE = r"(?m)SyntaxError|error\[E\d|error TS\d|^\S{1,200}:\d+(?::\d+)?: (
 _ERROR_LINE = r"(?i)\b\w*(?:error|exception|fatal|err!)\S{0,10}[: ]\s*\w|no module named|cannot "
 _CANNOT_START = r"(?i)(?:permission denied|no such file or directory)\s*\Z"
 _SUCCESS = r"\b[1-9]\d* (?:passed|passing)\b(?!.*\berrors?\b).*\s*\Z"
-_STILL_RUNNING = r"(?m)^(?:Process running with session ID|Command running in background)"
+_STILL_RUNNING = (
+    r"(?m)^(?:Process running with session ID|Command (?:is )?running in|Command moved to back)"
+)
+# What clients write around a command's output.
+_FRAME = (
+    r"(?m)\AOutput: (?:\(empty\))?|^(?:Error|Signal): \(none\)$"
+    r"|^(?:Exit Code:|Command exited with code|<exited with exit code) -?\d+>?$"
+    r"|^(?:Background PIDs|Process Group PGID): .*"
+)
 PASSING_TROUBLE = (
     r"(?i)timed out|interrupted|temporar(?:y|ily)|rate limit|user (?:rejected|doesn't want)"
     r"|already in use|ECONNRESET|\bENOTFOUND|EAI_AGAIN|could not resolve host"
     r"|permission (?:to use|for this)|has been denied|blocked by|hook error|rejected by"
+    r"|(?:operation|was(?: automatically)?) cancell?ed|denied by"
 )
 
 
@@ -44,7 +53,7 @@ def may_have_failed(event: Event) -> bool:
 def error_of(call: ToolCall[Event]) -> str:
     """Return a call's error, or "". A pipe hides a failure, and some clients never mark one."""
     if call.error:
-        return _unwrapped(str(call.error))
+        return _unwrapped(str(call.error)) or str(call.error)
     end = _unwrapped(str(call.output or ""))[-_END_OF_AN_OUTPUT:]
     if re.search(RED_TESTS, end) or re.search(BROKEN_CODE, end):
         return end
@@ -58,9 +67,11 @@ def has_ended(call: ToolCall[Event]) -> bool:
 
 
 def _unwrapped(result: str) -> str:
-    """Codex may give the output inside a JSON object."""
+    """Codex may give the output inside a JSON object, and others between lines of their own."""
+    if not result.startswith('{"output"'):
+        return re.sub(_FRAME, "", result).strip()
     try:
-        return str(json.loads(result)["output"]) if result.startswith('{"output"') else result
+        return str(json.loads(result)["output"])
     except (ValueError, RecursionError):
         return result
 

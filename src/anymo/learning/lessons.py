@@ -15,11 +15,10 @@ from anymo.learning.failures import (
     telling_line,
 )
 from anymo.log.events import Event
-from anymo.log.runs.tool_calls import ToolCall, tool_calls
+from anymo.log.runs.tool_calls import ToolCall, edits_files, tool_calls
 from anymo.memory.evidence import Finding, Quotation, quotable_text
 from anymo.memory.items import Content
 
-_EDITING = ("edit", "write", "patch")
 _FAILURES_COMPARED = 5
 
 Call = ToolCall[Event]
@@ -30,7 +29,7 @@ def lessons_in(events: Sequence[Event], after: int = -1) -> Iterator[Finding]:
     failures: list[Call] = []
     for call in tool_calls(events):
         form = Form(quotable_text(call.event))
-        if form.changes_files or any(word in str(call.tool).lower() for word in _EDITING):
+        if form.changes_files or edits_files(call.tool):
             failures = [each for each in failures if re.search(WRONG_FORM, error_of(each))]
         elif not (form.task and has_ended(call)):
             continue

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 _CODE_BLOCK = r"(?s)```.*?(?:```|\Z)"
 # "No. We use pnpm." is one correction, and "e.g." ends nothing.
 _SENTENCE_END = r"(?<=[.!?])(?<!\b[Nn]o\.)(?<!e\.g\.)(?<!i\.e\.)\s+"
+_SLASH_COMMAND = r"\A/[\w:-]+ +(?=[A-Z][a-z])"  # Not the path in "/tmp is wiped".
 _TAGGED = r"(?s)<([A-Za-z][\w-]{0,30})(?:\s[^<>]{0,200})?>.*</\1>"
 _QUOTED = r'''(?s)""".*?"""|"[^"]{0,3000}"|“[^“”]{0,3000}”|(?<!\w)'[^'\n]{0,400}'(?!\w)'''
 _MOST_WORDS_OF_A_TERM = 4
@@ -36,6 +37,8 @@ QUOTATION = "[…]"
 
 def sentences(text: str) -> Iterator[str]:
     """Yield the sentences of a text, without its code blocks and its quoted lines."""
+    if text.startswith("/"):
+        text = re.sub(_SLASH_COMMAND, "", text)
     for line in re.sub(_CODE_BLOCK, "\n", text).split("\n"):
         if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
             parts = re.split(_SENTENCE_END, line)

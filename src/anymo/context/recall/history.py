@@ -7,8 +7,9 @@ from typing import Any
 from anymo.context.recall.error_text import Wording, telling_words
 from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
+from anymo.log.runs.conversations import FILE_ARGUMENTS
 from anymo.log.runs.speakers import CHANNEL, PERSON, SKILL, SYSTEM
-from anymo.log.runs.tool_calls import ToolCall, tool_calls
+from anymo.log.runs.tool_calls import ToolCall, edits_files, tool_calls
 from anymo.memory.triggers.commands import commands_in, is_a_wrapper, program_of
 from anymo.safety.risks import find_risks
 from anymo.safety.text import abridged
@@ -20,7 +21,6 @@ _MOST_STEPS = 4
 _NEARLY_ALL = 0.8
 # These prepare or look, so they neither fail a task nor fix one.
 _INCIDENTAL = frozenset("> cat cd echo find grep head ls pwd rg sed set sleep tail wc".split())
-_EDITING = ("edit", "write", "patch")
 
 
 def document_of(hit: Hit) -> str:
@@ -94,8 +94,9 @@ def _told(failure: ToolCall[Event], steps: list[str], retry: ToolCall[Event]) ->
 def _step_of(call: ToolCall[Event]) -> str:
     if call.error or not call.has_returned:
         return ""
-    if any(word in str(call.tool).lower() for word in _EDITING):
-        path = _field(call.arguments, "file_path") or _field(call.arguments, "path")
+    if edits_files(call.tool):
+        paths = [_field(call.arguments, name) for name in FILE_ARGUMENTS]
+        path = next(filter(None, paths), "")
         return f"an edit of {abridged(path, 200)}" if path else "an edit"
     return f"`{abridged(_command_of(call), 200)}`" if _task_of(call) else ""
 

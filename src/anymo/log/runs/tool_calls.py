@@ -5,6 +5,8 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
+_EDITING = ("edit", "write", "patch", "replace", "create_file")
+
 
 class EventLike(Protocol):
     """An event of the log, or a copy of one, such as a line of sync's activity log."""
@@ -34,6 +36,12 @@ class ToolCall(msgspec.Struct, Generic[AnyEvent]):
     has_returned: bool = False
     output: Any = None
     error: Any = None
+
+
+def edits_files(tool: Any) -> bool:
+    """Tell from its name whether a tool changes files, whichever client it belongs to."""
+    name = str(tool).lower()
+    return name == "create" or ("todo" not in name and any(word in name for word in _EDITING))
 
 
 def tool_calls(events: Iterable[AnyEvent]) -> list[ToolCall[AnyEvent]]:
