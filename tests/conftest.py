@@ -27,7 +27,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def home(tmp_path_factory, monkeypatch):
     """No test sees the real user's home folder or Anymo settings."""
     folder = tmp_path_factory.mktemp("home")
-    others = ("NO_COLOR", "CLAUDE_CONFIG_DIR", "CODEX_HOME")
+    others = ("NO_COLOR", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME")
     for name in list(os.environ):
         if name.startswith(("ANYMO_", "XDG_", "GIT_", "PG")) or name in others:
             monkeypatch.delenv(name)

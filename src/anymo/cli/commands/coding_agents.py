@@ -17,6 +17,7 @@ from anymo.integrations.coding_agents import connect as connecting
 from anymo.integrations.coding_agents import hook_process
 from anymo.integrations.coding_agents.clients import CLIENTS, setup_for
 from anymo.integrations.coding_agents.transcript_import import Report, import_file
+from anymo.integrations.coding_agents.transcripts.files import parents_first
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.sites import find_site
 from anymo.workspace import Workspace
@@ -114,7 +115,7 @@ def hook(**_: object) -> None:
 @click.option("--learn", is_flag=True, help="Also propose the standing instructions in them.")
 @in_workspace
 def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json: bool) -> None:
-    """Import Claude Code transcripts, Codex rollouts (.zst too) or neutral JSON Lines.
+    """Import the transcripts of Claude Code, Codex (.zst too) or Gemini CLI, or neutral JSON Lines.
 
     Each conversation becomes a run. Only what is new is added.
 
@@ -130,7 +131,7 @@ def _import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_
     """Print what each file gave, and tell whether all could be read."""
     reports: dict[str, Report] = {}
     failed = False
-    for path in files:
+    for path in parents_first(files):
         progress = ProgressLine("Importing", counts_bytes=True)
         try:
             report = import_file(workspace, path, progress, learn=learn)
@@ -160,6 +161,19 @@ def _format_import(path: Path, report: Report) -> str:
         commonest = report.passed_over.most_common(4)
         kinds = ", ".join(f"{count:,} {kind}" for kind, count in commonest)
         line += f" Passed over {counted(report.passed_over.total(), 'line')} ({kinds})."
+    if report.inherited:
+        line += (
+            f" It is a fork: {report.inherited:,} of the new went to the conversation that it was"
+            " copied from, dated only by their turn or its start."
+        )
+    if report.unread_times:
+        line += (
+            f" Could not read the time of {counted(report.unread_times, 'line')}"
+            f" ({report.first_unread_time}), and used that of the line before, if any."
+            " Write times like 2026-03-01T09:00:00Z."
+        )
+    if report.undated:
+        line += f" {report.undated:,} of the new had no time, and got that of the import."
     return one_line(line)
 
 

@@ -1,5 +1,6 @@
 """Finds the transcripts that a client has kept of its conversations in one project."""
 
+import hashlib
 import io
 import json
 import os
@@ -26,7 +27,7 @@ def transcripts_of(client: str, root: Path) -> list[Path]:
     checkout = checkout_of(root)
     worktrees = checkout.worktrees() if checkout else []
     roots = [root, *(top / root.relative_to(checkout.top) for top in worktrees if checkout)]
-    finders = {"claude-code": _of_claude_code, "codex": _of_codex}
+    finders = {"claude-code": _of_claude_code, "codex": _of_codex, "gemini": _of_gemini}
     found = finders[client](roots) if client in finders else []
     return sorted(set(found), key=lambda path: (path.stat().st_mtime, path))
 
@@ -47,6 +48,26 @@ def _of_codex(roots: list[Path]) -> Iterator[Path]:
             folder = _folder_named_in(path) if path.suffix in (".jsonl", ".zst") else None
             if folder and any(_is_in(folder, root) for root in roots):
                 yield path
+
+
+def _of_gemini(roots: list[Path]) -> Iterator[Path]:
+    """A project's folder names it in a file. An older one is called after the hash of its path."""
+    hashes = {hashlib.sha256(os.fsencode(root)).hexdigest() for root in roots}
+    for chats in home_of("gemini").glob("tmp/*/chats"):
+        folder = _folder_marked_in(chats.parent)
+        is_ours = folder is not None and any(_is_in(folder, root) for root in roots)
+        if is_ours or chats.parent.name in hashes:
+            for path in chats.glob("session-*"):
+                was_converted = path.suffix == ".json" and _has_text(path.with_suffix(".jsonl"))
+                if path.suffix in (".json", ".jsonl") and _has_text(path) and not was_converted:
+                    yield path
+
+
+def _folder_marked_in(project: Path) -> Path | None:
+    folder = "".join(_first_lines(project / ".project_root")).strip()
+    with suppress(ValueError):  # No path holds a null byte.
+        return Path(os.path.realpath(folder)) if os.path.isabs(folder) else None
+    return None
 
 
 def _is_in(folder: Path, root: Path) -> bool:
