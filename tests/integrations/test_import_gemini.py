@@ -72,9 +72,11 @@ def test_a_chat_is_read_whole_and_once(ws, root, name, chat):
     assert imported(ws, CHAT).added == 0
 
 
-def test_an_older_chat_that_was_cut_is_named(ws):
+def test_an_object_that_was_cut_or_is_no_chat_is_named(ws):
     with pytest.raises(InputError, match=r"s\.json starts as one JSON object, but is not JSON"):
         imported(ws, OLDER[:-9], "s.json")
+    with pytest.raises(InputError, match="is not a chat of Gemini CLI"):
+        imported(ws, '{\n"type": "module"}', "package.json")
 
 
 def test_what_was_rewound_is_left_out_and_counted(ws):

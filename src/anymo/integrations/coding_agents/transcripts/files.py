@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from anymo.errors import InputError
+from anymo.integrations.coding_agents.transcripts.gemini import is_gemini
 from anymo.integrations.coding_agents.transcripts.records import (
     Line,
     Tally,
@@ -74,7 +75,11 @@ def _document(path: Path, rest: Iterator[str | None]) -> Line:
         text.write(line)
     parsed = _parsed(text.getvalue())
     if isinstance(parsed, str):
-        raise InputError(f"{path} starts as one JSON object, but is {parsed}. Was it cut short?")
+        raise InputError(
+            f"{path} starts as one JSON object, but is {parsed}. Was it cut short or edited?"
+        )
+    if not is_gemini(parsed):
+        raise InputError(f"{path} is not a chat of Gemini CLI. Other formats must be JSON Lines.")
     return parsed
 
 
