@@ -21,6 +21,7 @@ BENCHMARKS = (
     "threats",
     "conversations",
     "hooks",
+    "clients",
     "learning",
     "locks",
     "recall",

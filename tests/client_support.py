@@ -84,6 +84,10 @@ class ClaudeCode:
         call = self.call("Read", {"file_path": str(self.root / path)})
         return self.fire("PreToolUse", **call) + self.fire("PostToolUse", tool_response="x", **call)
 
+    def edit(self, path):
+        """An edit's events differ from a read's only by the tool's name."""
+        return self.read(path)
+
     def fail(self, command, output):
         call = self.call("Bash", {"command": command})
         before = self.fire("PreToolUse", **call)
@@ -109,6 +113,10 @@ class Codex(ClaudeCode):
 
     def read(self, path):
         return self.shell(f"cat {path}", "x", 0)
+
+    def edit(self, path):
+        call = self.call("apply_patch", {"command": f"*** Begin Patch\n*** Update File: {path}"})
+        return self.fire("PostToolUse", tool_response="Exit code: 0", **call)
 
     def fail(self, command, output):
         return self.shell(command, output, 3)
@@ -323,6 +331,7 @@ class OpenCode(ClaudeCode):
             stdout=subprocess.PIPE,
             encoding="utf-8",
         )
+        self.fire("config")  # The plugin has loaded once this is answered.
 
     def fire(self, name, output=None, **fields):
         given = {"sessionID": self.session, **fields}

@@ -59,7 +59,9 @@ def test_connecting_is_repeatable_and_removing_restores_every_byte(
     connect(project, client)
     text = setup.files[0].path.read_text("utf-8-sig")
     settings = tomllib.loads(text) if client == "codex" else jsonc.load(text)
-    (server,) = (each["anymo"] for each in settings.values() if type(each) is dict and "anymo" in each)
+    (server,) = (
+        each["anymo"] for each in settings.values() if type(each) is dict and "anymo" in each
+    )
     assert "mcp-serve" in server.get("args", server["command"])
     assert server.get("env", server.get("environment")) == {"ANYMO_ACTOR": "agent"}
     assert ("mine" in text and "why" in text) == (original == "commented")

@@ -4,8 +4,8 @@ from click.testing import CliRunner
 from support import run
 
 from anymo.cli import main
-from anymo.integrations.coding_agents.clients import CLIENTS
-from anymo.safety.shell_markers import GAPS, MARKERS
+from anymo.integrations.coding_agents.clients import NAMES
+from anymo.safety.shell_markers import MARKERS
 
 AGENTS = [
     "CLAUDE_CODE_CHILD_SESSION=1",
@@ -74,4 +74,4 @@ def test_a_program_behaves_the_same_when_an_agent_starts_it(ws, monkeypatch):
 
 
 def test_every_client_has_its_markers_under_its_name():
-    assert {*CLIENTS, *GAPS} <= set(MARKERS)
+    assert set(NAMES) == set(MARKERS)

@@ -35,12 +35,6 @@ MARKERS = {
     "copilot": (Marker("COPILOT_CLI"), Marker("COPILOT_AGENT_SESSION_ID")),
     "opencode": (Marker("OPENCODE", unless="OPENCODE_TERMINAL"),),
 }
-# Where a client's agent has no marker, and so counts as the owner unless ANYMO_ACTOR is set for it.
-GAPS = {
-    "claude-code": "Claude Code marks its agent's shell only from version 2.1.172.",
-    "vscode": "VS Code marks its agent's terminal only from version 1.121.",
-    "opencode": "OpenCode does not mark its agent's shell in every version and app.",
-}
 VARIABLES = tuple(marker.variable for markers in MARKERS.values() for marker in markers)
 
 

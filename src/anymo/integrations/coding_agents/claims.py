@@ -53,7 +53,7 @@ def _recent(state: StateFolder, now: float) -> list[_Sighting]:
 def _mark_of(event: HookEvent, client: str) -> int:
     """Only eight bits come from what was said, so that it cannot confirm a guess at that."""
     said = _checksum(event.text or text_of(event.tool.output)) & 0xFF
-    names = (client, event.conversation, event.kind, event.is_news, event.tool.id, said)
+    names = (client, event.conversation, event.kind, event.tool.id, said)
     return _checksum(ascii(names))
 
 

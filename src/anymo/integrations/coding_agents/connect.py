@@ -111,6 +111,8 @@ class Plan:
             changes.append(self._change(real, adding, removing))
         self._changes |= {change.path: change for change in changes}
         self._added.add(setup.client.name)
+        if setup.client.warning and not self._remove:
+            self.warnings.append(setup.client.warning)
         checkout = checkout_of(root) if root else None
         if checkout:
             paths = [change.path for change in changes]

@@ -44,7 +44,7 @@ class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
     text: str = ""  # A prompt or an answer.
     tool: ToolUse = ToolUse()
     is_heard: bool = True  # Whether context in the reply reaches the model.
-    is_news: bool = True  # False if another event brings the same thing to record.
+    is_heard_here_alone: bool = False  # Other hooks that get it can record it, but not answer.
 
 
 class Reply(msgspec.Struct, frozen=True):

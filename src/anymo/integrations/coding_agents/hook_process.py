@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TextIO
@@ -15,7 +15,7 @@ from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import adapter_for, caller_of
 from anymo.integrations.coding_agents.clients.base import Client
-from anymo.integrations.coding_agents.events import HookEvent, Reply
+from anymo.integrations.coding_agents.events import Reply
 from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
@@ -85,30 +85,33 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         stores = [store for store in stores[1:] if store.path.is_dir()]
     if not stores:
         return None
-    try:
+    with _noting_failure(stores[0]):
         if problem:
             raise InputError(problem)
         event = client.event()
+        if event is None:
+            return None
         hook = " ".join(options)
-        if event and is_first_to_get(event, client=client.name, hook=hook, state=stores[0]):
-            return _answer(site, stores, event, client, may_record=may_record)
+        is_first = is_first_to_get(event, client=client.name, hook=hook, state=stores[0])
+        if not (is_first or event.is_heard_here_alone):
+            return None
+        # These are most of a hook's time, which one that has nothing to do is spared.
+        from anymo.integrations.coding_agents.hooks import handle
+        from anymo.workspace import Workspace
+
+        with Workspace(site.root, stores=stores) as workspace:
+            return handle(workspace, event, client, may_record=may_record, is_recorded=not is_first)
+
+
+@contextlib.contextmanager
+def _noting_failure(state: StateFolder) -> Iterator[None]:
+    try:
+        yield
     except Exception as error:
         # Only our own messages are sure not to quote the conversation.
         is_ours = isinstance(error, AnymoError | OSError)
-        note_failure(stores[0], str(error) if is_ours else type(error).__name__)
+        note_failure(state, str(error) if is_ours else type(error).__name__)
         raise
-    return None
-
-
-def _answer(
-    site: Site, stores: list[StateFolder], event: HookEvent, client: Client, *, may_record: bool
-) -> Reply:
-    # These are most of a hook's time, which one that has nothing to do is spared.
-    from anymo.integrations.coding_agents.hooks import handle
-    from anymo.workspace import Workspace
-
-    with Workspace(site.root, stores=stores) as workspace:
-        return handle(workspace, event, client, may_record=may_record)
 
 
 def _site_for(

@@ -15,7 +15,14 @@ from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.events import HookEvent, Reply, ToolUse
 from anymo.integrations.coding_agents.tool_events import moment_of
 from anymo.log.runs.backlog import Batch
-from anymo.log.runs.conversations import Entry, is_our_own, message, tool_call, tool_result
+from anymo.log.runs.conversations import (
+    MADE_UP_CALL,
+    Entry,
+    is_our_own,
+    message,
+    tool_call,
+    tool_result,
+)
 from anymo.log.runs.speakers import PERSON
 from anymo.storage.sqlite import LockedError, waiting_at_most
 from anymo.wiring import Internals
@@ -23,9 +30,14 @@ from anymo.workspace import Workspace
 
 
 def handle(
-    workspace: Workspace, event: HookEvent, client: Client, *, may_record: bool = True
+    workspace: Workspace,
+    event: HookEvent,
+    client: Client,
+    *,
+    may_record: bool = True,
+    is_recorded: bool = False,
 ) -> Reply:
-    """Record one event, and return the reply for its client."""
+    """Record one event unless another hook has, and return the reply for its client."""
     parts = workspace.internals
     settings = load_local_settings(parts.state.path).hooks
     if not may_record:
@@ -34,7 +46,7 @@ def handle(
         return client.reply()
     run_id, is_new = _open(parts, event, client)
     entries = _entries(event, is_new)
-    if entries and settings.record and event.is_news:
+    if entries and settings.record and not is_recorded:
         may_teach = event.kind == "prompt" or bool(event.tool.command)
         parts.backlog.record(
             Batch(
@@ -150,7 +162,7 @@ def _entries(event: HookEvent, is_new: bool) -> list[Entry]:
 
 
 def _call_and_result(tool: ToolUse) -> list[Entry]:
-    id = tool.id or f"hook-{os.urandom(6).hex()}"
+    id = tool.id or f"{MADE_UP_CALL}{os.urandom(6).hex()}"
     is_own = is_our_own(tool.name, tool.arguments)
     result = tool_result(id, tool.output, failed=bool(tool.has_failed), is_own=is_own)
     if tool.command and tool.has_failed is None and "error" not in result.payload:

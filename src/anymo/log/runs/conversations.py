@@ -60,7 +60,7 @@ _LEFT_OUT_FIELDS = frozenset(_WORDLESS_FIELDS + _WHOLE_FILES)
 _EXIT_LINE = r'(?m)^(?:Exit code:?|Process exited with code) [1-9]|"exit_code": ?[1-9]'
 # Other clients give the status after the output. Gemini CLI adds a few lines more.
 _LAST_EXIT_LINE = (
-    r"(?m)^(?:Exit Code:|Command exited with code|<exited with exit code) -?[1-9]\d*>?"
+    r"(?m)^(?:Exit Code:|Command exited with code|<[^<>\n]* with exit code) -?[1-9]\d*>?"
     r"(?:\n(?:Signal: |Background PIDs: |Process Group PGID: |</untrusted_context>).*)*\s*\Z"
 )
 _LAST_LINES = 400  # Characters.

@@ -45,6 +45,7 @@ class Client:
     traces: ClassVar[tuple[str, ...]] = ()  # What a project has in which it is used.
     reads_the_main_checkout: ClassVar[bool] = False  # For the hooks of a worktree.
     afterwards: ClassVar[str] = ""  # What the person does once it is connected.
+    warning: ClassVar[str] = ""
 
     def __init__(self, sent: dict[str, Any]) -> None:
         self.sent = sent

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -32,7 +31,6 @@ _EVENT_WITH = {
     "source": "sessionStart",
 }
 _OWN_NAMES = {"UserPromptSubmit": _PROMPT, "Stop": "agentStop"}
-_FAILED_COMMAND = r"<[^<>]* with exit code -?[1-9]\d*>\s*\Z"
 _SECONDS_FOR_THE_ANSWER = 0.3
 
 
@@ -65,13 +63,13 @@ class Copilot(Client):
     afterwards = "Restart Copilot CLI, and trust the folder if it asks."
 
     def event(self) -> HookEvent | None:
-        """A prompt comes twice: first to be recorded, and then to be added to."""
+        """A prompt can be added to only when it comes for the second time, to be rewritten."""
         event = super().event()
         if event is None or (event.kind == "answer" and event.agent):  # `subagentStop` follows.
             return None
         name = self.event_name()
         return msgspec.structs.replace(
-            event, is_heard=name != _PROMPT, is_news=name != _REWRITTEN_PROMPT
+            event, is_heard=name != _PROMPT, is_heard_here_alone=name == _REWRITTEN_PROMPT
         )
 
     def event_name(self) -> str:
@@ -111,10 +109,10 @@ class Copilot(Client):
         return parsed(self.sent.get("toolArgs", self.sent.get("tool_input")))
 
     def result(self) -> tuple[Any, bool | None]:
-        """Return the output. It calls a failed command a success, but appends the exit status."""
+        """Return the output. It calls a failed command a success, but ends it with the status."""
         match self.sent.get("toolResult", self.sent.get("tool_result")):
             case {"textResultForLlm": str(output)} | {"text_result_for_llm": str(output)}:
-                return output, re.search(_FAILED_COMMAND, output[-200:]) is not None
+                return output, False
         return self.sent.get("error"), self.event_name() == _FAILURE
 
     def reply(self, context: str = "", notice: str = "") -> Reply:
@@ -138,7 +136,7 @@ class Copilot(Client):
     def files(cls, launch: Launch) -> list[SettingsFile]:
         """Each event has a flat list of handlers."""
         folder = launch.root / ".github" if launch.root else cls.home()
-        hooks = {event: cls.handler(launch, event) for event in cls.kinds}
+        hooks = {event: cls.handler(launch, event) for event in cls.kinds if event != _PROMPT}
         return [
             *cls._server_files(launch),
             SettingsFile(

@@ -44,8 +44,8 @@ class Gemini(Client):
         return event
 
     def answer(self) -> str:
-        """Return the agent's answer."""
-        return self.text("prompt_response")
+        """Return the agent's answer, and not what stands in for none."""
+        return self.text("prompt_response").removeprefix("[no response text]")
 
     def result(self) -> tuple[Any, bool | None]:
         """Return what the model is shown. A command's exit status is a line of that."""

@@ -1,6 +1,5 @@
 """The chat of VS Code."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +7,6 @@ from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
 from anymo.integrations.coding_agents.launching import Launch
 from anymo.integrations.coding_agents.settings import SettingsFile
-
-_FAILED_COMMAND = r"(?m)^Command exited with code [1-9]"
 
 
 class VSCode(Client):
@@ -31,6 +28,10 @@ class VSCode(Client):
     programs = ("code", "code-insiders")
     traces = (".vscode",)
     afterwards = "Restart VS Code, and trust the server when it asks."
+    warning = (
+        "VS Code marks its agent's terminal only from version 1.121. In an earlier one, the agent "
+        "can approve its own proposals."
+    )
 
     def event_name(self) -> str:
         """Return the event's name. The guide and the source spell the field differently."""
@@ -45,9 +46,8 @@ class VSCode(Client):
         return latest_answer(self.text("transcript_path"))
 
     def result(self) -> tuple[Any, bool | None]:
-        """Return the output. Only some versions end a failed command's with its exit status."""
-        has_failed = re.search(_FAILED_COMMAND, self.text("tool_response")[-200:])
-        return self.sent.get("tool_response"), True if has_failed else None
+        """Return the output. Nothing but its words can tell of a failure."""
+        return self.sent.get("tool_response"), None
 
     @classmethod
     def home(cls) -> Path:
