@@ -1,6 +1,7 @@
 import os
 import signal
 
+import forking
 import pytest
 from agent_support import add_provider
 from hypothesis import HealthCheck, settings
@@ -33,6 +34,11 @@ for variable in (
     "MAX_MCP_OUTPUT_TOKENS",
 ):
     os.environ.pop(variable, None)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def fork_server():
+    forking.start_server()
 
 
 @pytest.fixture(autouse=True)

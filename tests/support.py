@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import forking
 import pytest
 
 from anymo.integrations.coding_agents.clients import caller_of
@@ -27,10 +28,14 @@ def paths(hits):
 
 
 def run(*arguments, cwd=None, env=None, before=(), **options):
+    words = list(map(str, arguments))
+    env = {**os.environ, **(env or {})}
+    if not before and options.keys() <= {"input"} and forking.can_run(words, env):
+        return forking.run(words, cwd=cwd, env=env, **options)
     return subprocess.run(
-        [*before, *ANYMO, *map(str, arguments)],
+        [*before, *ANYMO, *words],
         cwd=cwd,
-        env={**os.environ, **(env or {})},
+        env=env,
         capture_output=True,
         encoding="utf-8",
         errors="replace",

@@ -102,7 +102,9 @@ export const Anymo = async ({ client, directory }) => {
 
     "chat.message": async ({ sessionID }, { message, parts }) => {
       startOf(sessionID);
-      const prompt = { prompt: textOf(parts) };
+      const typed = textOf(parts);
+      // `opencode run` puts quotes round a prompt, which would then not count as the user's words.
+      const prompt = { prompt: process.argv.includes("run") ? typed.replace(/^"(.*)"$/s, "$1") : typed };
       const text = await send(sessionID, "UserPromptSubmit", "UserPromptSubmit", prompt);
       if (text) {
         // A part that lacks one of the three ids fails the prompt. They are sorted by id.

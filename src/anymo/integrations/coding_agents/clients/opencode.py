@@ -8,6 +8,9 @@ from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.launching import AS_AN_AGENT, Launch
 from anymo.integrations.coding_agents.settings import SettingsFile
 
+# OpenCode would add this line itself, and the file would then outlast `--remove`.
+_HEADER = {"$schema": "https://opencode.ai/config.json"}
+
 
 class OpenCode(Client):
     """The tools have their own names."""
@@ -34,6 +37,6 @@ class OpenCode(Client):
         plugin = template.replace("HOOK = []", f"HOOK = {json.dumps(launch.hook())}", 1)
         settings = (launch.root or folder) / "opencode.json"
         return [
-            SettingsFile(path=settings, values={("mcp", "anymo"): server}),
+            SettingsFile(path=settings, values={("mcp", "anymo"): server}, header=_HEADER),
             SettingsFile(path=folder / "plugins/anymo.js", text=plugin),
         ]
