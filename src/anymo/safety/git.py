@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -41,14 +42,7 @@ def git(
         env |= {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     quiet = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=", "--no-optional-locks")
     try:
-        done = subprocess.run(
-            ["git", *quiet, *arguments],
-            cwd=folder,
-            env=env,
-            input=input,
-            capture_output=True,
-            timeout=seconds,
-        )
+        done = run_git([*quiet, *arguments], folder, env, input=input, seconds=seconds)
     except subprocess.TimeoutExpired:
         raise TimeoutError from None
     except OSError as error:
@@ -56,6 +50,32 @@ def git(
     if done.returncode:
         raise GitError(f"git failed: {done.stderr.decode('utf-8', 'replace').strip()}")
     return done.stdout
+
+
+def run_git(
+    arguments: list[str],
+    folder: Path,
+    env: dict[str, str],
+    *,
+    input: bytes = b"",
+    seconds: float | None = None,
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git with exactly these arguments and variables, and capture what it prints."""
+    if sys.platform == "win32":
+        from anymo.safety.windows.jobs import started_in_a_job
+        from anymo.safety.windows.programs import find_program
+
+        program = find_program("git.exe", folder, env.get("PATH", ""))
+        line = subprocess.list2cmdline([program, *arguments])
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        # The git.exe on the PATH only starts the real one, which a timeout must end too.
+        with started_in_a_job(line, cwd=folder, env=env, **pipes) as child:
+            output, errors = child.communicate(input, seconds)
+            return subprocess.CompletedProcess(line, child.returncode, output, errors)
+    command = ["git", *arguments]
+    return subprocess.run(
+        command, cwd=folder, env=env, input=input, capture_output=True, timeout=seconds
+    )
 
 
 def three_way(base: bytes | None, ours: bytes | None, theirs: bytes | None) -> bytes | None:

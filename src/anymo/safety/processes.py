@@ -6,9 +6,11 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import msgspec
 
@@ -17,9 +19,18 @@ from anymo.safety.known_keys import child_environment
 from anymo.safety.redact import redact
 from anymo.safety.text import shortened
 
+if sys.platform == "win32":
+    from anymo.safety.windows.jobs import started_in_a_job
+    from anymo.safety.windows.programs import shell_line, startable
+
 MAX_OUTPUT = 30_000  # Characters.
 # More is read than is kept, so that a secret at the cut is still whole when it is redacted.
 _KEPT_BYTES = 8 * MAX_OUTPUT
+_WINDOWS_VARIABLES = {
+    "NODEFAULTCURRENTDIRECTORYINEXEPATH": "1",  # Or `git status` could run a clone's git.bat.
+    "PYTHONIOENCODING": "utf-8",  # As we read it.
+}
+_Start = Callable[..., AbstractContextManager[subprocess.Popen[bytes]]]
 
 
 class Finished(msgspec.Struct, frozen=True):
@@ -48,53 +59,94 @@ def run_process(
 
     None in `env` unsets a variable.
     """
+    variables = {**child_environment(), **env}
+    kept = {name: value for name, value in variables.items() if value is not None}
+    start = partial(_started, command, folder, kept)
+    return _run(command[0], start, timeout, stdin)
+
+
+def run_in_shell(command: str, folder: Path, timeout: float) -> Finished:
+    """Run a command as `run_process` does, in /bin/sh or in Windows' cmd.exe."""
+    if sys.platform == "win32":
+        env = child_environment() | _WINDOWS_VARIABLES
+
+        def start(**streams: Any) -> AbstractContextManager[subprocess.Popen[bytes]]:
+            return started_in_a_job(shell_line(command), cwd=folder, env=env, **streams)
+
+        return _run("cmd.exe", start, timeout, b"")
+    return run_process(["/bin/sh", "-c", command], folder, timeout)
+
+
+def cannot_start(program: str, error: OSError | ValueError) -> str:
+    """Say why a program did not start."""
+    reason = getattr(error, "strerror", None) or str(error)
+    return f"Cannot start {program}: {reason.rstrip('.')}."
+
+
+def own_command() -> list[str]:
+    """Return a command that starts Anymo even with a bare PATH."""
+    folder = Path(sys.executable).parent
+    if sys.platform == "win32":
+        scripts = [folder / "anymo.exe", folder / "Scripts" / "anymo.exe"]
+    else:
+        scripts = [folder / "anymo"]
+    for script in scripts:
+        if script.is_file():
+            return [str(script)]
+    return [sys.executable, "-P", "-m", "anymo"]  # -P keeps a clone's files off sys.path.
+
+
+def _run(program: str, start: _Start, timeout: float, stdin: bytes) -> Finished:
     output = bytearray()
     status = None
-    with tempfile.TemporaryFile() as input_file, tethered(command) as wrapped:
+    with tempfile.TemporaryFile() as input_file, contextlib.ExitStack() as ending:
         input_file.write(stdin)
         input_file.seek(0)
-        variables = {**child_environment(), **env}
         try:
-            child = subprocess.Popen(
-                wrapped,
-                cwd=folder,
-                env={name: value for name, value in variables.items() if value is not None},
-                stdin=input_file,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                bufsize=0,
-                start_new_session=True,
+            child = ending.enter_context(
+                start(stdin=input_file, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0)
             )
         except (OSError, ValueError) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise InputError(f"Cannot start {command[0]}: {reason}.") from error
+            raise InputError(cannot_start(program, error)) from error
         reader = threading.Thread(target=_keep_both_ends, args=(child.stdout, output), daemon=True)
-        try:
-            reader.start()
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                status = child.wait(timeout)
-        finally:
-            child.kill()
-            child.wait()
+        reader.start()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            status = child.wait(timeout)
     reader.join(2)  # A daemon that left the group may keep the pipe open.
     text = redact(output.decode("utf-8", "replace"))
     return Finished(status=status, output=shortened(text, MAX_OUTPUT))
 
 
-def own_command() -> list[str]:
-    """Return a command that starts Anymo even with a bare PATH."""
-    script = Path(sys.executable).with_name("anymo")
-    # -P keeps a clone's files off sys.path.
-    return [str(script)] if script.is_file() else [sys.executable, "-P", "-m", "anymo"]
+@contextlib.contextmanager
+def _started(
+    command: Sequence[str], folder: Path, env: dict[str, str], **streams: Any
+) -> Iterator[subprocess.Popen[bytes]]:
+    with tethered(command, folder, env) as (words, env):
+        if sys.platform == "win32":
+            line = subprocess.list2cmdline(words)
+            with started_in_a_job(line, cwd=folder, env=env, **streams) as child:
+                yield child
+        else:
+            child = subprocess.Popen(words, cwd=folder, env=env, start_new_session=True, **streams)
+            try:
+                yield child
+            finally:
+                child.kill()
+                child.wait()
 
 
 @contextlib.contextmanager
-def tethered(command: Sequence[str]) -> Iterator[list[str]]:
-    """Wrap a command so that, started in a session of its own, it cannot outlive this block.
+def tethered(
+    command: Sequence[str], folder: Path, env: dict[str, str]
+) -> Iterator[tuple[list[str], dict[str, str]]]:
+    """Give the command and environment to start in a session, or on Windows a job, of its own.
 
-    A watchdog ends that session when its input closes, which also happens if we are killed
-    outright. Without pkill, it reaches only the first process group.
+    A watchdog ends that session when its input closes: after this block, or if we are killed
+    outright. Without pkill, it reaches only the first process group. A job needs no watchdog.
     """
+    if sys.platform == "win32":
+        yield startable(command, folder, _WINDOWS_VARIABLES | env)
+        return
     descriptor, pid_file = tempfile.mkstemp(prefix="anymo-")
     os.close(descriptor)
     watch = (
@@ -109,7 +161,7 @@ def tethered(command: Sequence[str]) -> Iterator[list[str]]:
         env={},
         start_new_session=True,
     ):
-        yield ["/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', pid_file, *command]
+        yield ["/bin/sh", "-c", 'echo $$ >"$0" && exec "$@"', pid_file, *command], env
 
 
 def _keep_both_ends(stream: IO[bytes], kept: bytearray) -> None:

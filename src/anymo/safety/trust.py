@@ -141,12 +141,12 @@ class Trust:
 
     def _ask_git(self, *words: str) -> tuple[bytes, bool]:
         """Returns what git prints about .anymo/, and whether it failed."""
-        import subprocess
+        from anymo.safety.git import run_git
 
-        command = ["git", "-c", "core.fsmonitor=", *words, "--", f":(icase){STATE_FOLDER}"]
+        arguments = ["-c", "core.fsmonitor=", *words, "--", f":(icase){STATE_FOLDER}"]
         env = {name: value for name, value in os.environ.items() if name not in _GIT_VARIABLES}
         try:
-            done = subprocess.run(command, cwd=self.home, env=env, capture_output=True)
+            done = run_git(arguments, self.home, env)
         except OSError:
             return b"", True
         return done.stdout, done.returncode != 0

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -17,6 +18,7 @@ _IN_A_SCRIPT = r"""(?x) (?:
     (?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'";|&])*+ (?:'[^']*|"(?:\\.|[^"\\])*)?
   | (?:^|[;&|(\n])\s*eval\s[^;\n]*
 )\Z"""
+_READ_AGAIN_BY_CMD = r'(?i)(?:^|[\s&|(\\"])(?:cmd|powershell|pwsh|for /f)(?:\.exe)?"?\s|[%^]\Z'
 
 
 def escaped(text: str) -> str:
@@ -43,6 +45,8 @@ def filled_command(template: str, inputs: Mapping[str, str]) -> str:
 
     Inputs become variables, so that even a misjudged quote cannot turn one into code.
     """
+    if sys.platform == "win32":
+        return _filled_for_cmd(template, inputs)
     used: dict[str, str] = {}
     shell = _ShellState()
 
@@ -64,6 +68,27 @@ def filled_command(template: str, inputs: Mapping[str, str]) -> str:
     command = _SHELL_TOKEN.sub(replace, template)
     assignments = [f"input_{name}={shlex.quote(text)}\n" for name, text in used.items()]
     return "".join(assignments) + command
+
+
+def _filled_for_cmd(template: str, inputs: Mapping[str, str]) -> str:
+    """cmd.exe reads a variable's value as code, so an input goes in quotes that it cannot end."""
+
+    def replace(found: re.Match[str]) -> str:
+        name = found[1]
+        if not name:
+            return "{{"
+        before = template[: found.start()]
+        if re.search(_IN_A_SCRIPT, before) or re.search(_READ_AGAIN_BY_CMD, before):
+            raise InputError("an input cannot be part of a script. Pass it as an argument")
+        text = _input(name, inputs)
+        if re.search(r'["%\r\n]', text):
+            raise InputError(f'on Windows, {name} cannot hold ", % or a line break in a command')
+        is_in_quotes = '"' in re.sub(r'\^.|"[^"]*"', "", before)
+        if not is_in_quotes or template.startswith('"', found.end()):
+            text = re.sub(r"\\+\Z", r"\g<0>\g<0>", text)  # Or it would escape the closing quote.
+        return text if is_in_quotes else f'"{text}"'
+
+    return _TOKEN.sub(replace, template)
 
 
 class _ShellState:

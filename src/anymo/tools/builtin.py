@@ -1,5 +1,6 @@
 """Anymo's own tools. Each class is one tool's arguments, and its docstring the description."""
 
+import sys
 from functools import cache
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -11,6 +12,10 @@ from anymo.tools.specs import SERVER_SEPARATOR, Risk, ToolSpec, server_of
 
 _Path = Annotated[str, Meta(description="Relative to the workspace.")]
 _Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
+_WINDOWS_SHELL = (
+    " The shell is Windows' cmd.exe: write one line, quote with \", and join commands with &&."
+    " Start a program of the current folder as .\\name."
+)
 PERSONAL_HELP = "True if about the user, in all their projects."
 REASON_HELP = "For the reviewer: what shows it."
 REPLACES_HELP = "The key of a memory that this makes untrue."
@@ -144,6 +149,8 @@ def built_in_specs() -> tuple[ToolSpec, ...]:
         schema = msgspec.json.schema(tool.arguments)["$defs"][tool.arguments.__name__]
         del schema["title"]
         description = schema.pop("description")
+        if name == "shell" and sys.platform == "win32":
+            description += _WINDOWS_SHELL
         specs.append(ToolSpec(name, description, schema, tool.permissions, tool.risk))
     return tuple(specs)
 

@@ -16,7 +16,7 @@ from mcp.client.stdio import stdio_client
 
 from anymo.errors import ServerError, ToolError
 from anymo.safety.known_keys import mask_known_keys
-from anymo.safety.processes import tethered
+from anymo.safety.processes import cannot_start, tethered
 from anymo.tools.extensions import Server
 from anymo.tools.specs import MAX_SPECS
 
@@ -36,17 +36,20 @@ class Connection:
         self._name = name
         self._server = server
         self._closing = ExitStack()
-        self._stderr = self._closing.enter_context(tempfile.TemporaryFile("w+", errors="replace"))  # noqa: SIM115
-        command, *arguments = self._closing.enter_context(tethered([server.command, *server.args]))
-        self._portal = self._closing.enter_context(start_blocking_portal())
         # The SDK adds these to a bare environment, so the server gets no key.
         env = {variable: mask_known_keys(value) for variable, value in server.env.items()}
-        parameters = StdioServerParameters(
-            command=command,
-            args=arguments,
-            env={**env, "ANYMO_ACTOR": "agent", "PYTHONDONTWRITEBYTECODE": "1"},
-            cwd=folder,
-        )
+        env |= {"ANYMO_ACTOR": "agent", "PYTHONDONTWRITEBYTECODE": "1"}
+        try:
+            # The SDK starts it in a session or a job of its own.
+            tether = tethered([server.command, *server.args], folder, env)
+            (command, *arguments), env = self._closing.enter_context(tether)
+        except (OSError, ValueError) as error:
+            reason = cannot_start(server.command, error)
+            raise ServerError(f"The MCP server {name} failed. {reason}") from None
+        stderr = tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace")  # noqa: SIM115
+        self._stderr: Any = self._closing.enter_context(stderr)
+        self._portal = self._closing.enter_context(start_blocking_portal())
+        parameters = StdioServerParameters(command=command, args=arguments, env=env, cwd=folder)
         try:
             self._client: Client = self._portal.start_task(self._serve, parameters)[1]
         except BaseException as error:  # noqa: BLE001 - it is raised again.

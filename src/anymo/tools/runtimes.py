@@ -2,8 +2,9 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Annotated, Any
 
 import msgspec
@@ -42,7 +43,13 @@ class Command(Section, frozen=True):
         is_whole_argument = re.fullmatch(r"(--[\w-]+=)?\{\w+\}", self.command[place])
         if place == 0 or not is_whole_argument:
             return True
-        is_shell = re.search(r"(^|/)(ba|z|da|k|fi)?sh$", self.command[0])
+        program = self.command[0]
+        if sys.platform == "win32":
+            program = PureWindowsPath(program).stem.lower()
+            runs_a_file = "-file" in map(str.lower, self.command[:place])
+            if program == "cmd" or (program in ("powershell", "pwsh") and not runs_a_file):
+                return True  # They join all their arguments into one script.
+        is_shell = re.search(r"(^|/)(ba|z|da|k|fi)?sh$", program)
         follows_script_flag = re.fullmatch(r"-\w*c", self.command[place - 1])
         return bool(is_shell and follows_script_flag)
 

@@ -17,7 +17,7 @@ from anymo.isolation.overlay import Overlay
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.known_keys import MASK
-from anymo.safety.processes import MAX_OUTPUT, run_process
+from anymo.safety.processes import MAX_OUTPUT, run_in_shell
 from anymo.safety.text import shortened
 from anymo.search.hits import Hit
 from anymo.search.tool_search import NO_MATCH
@@ -126,7 +126,7 @@ class Toolbox:
         raise AssertionError(given)
 
     def _shell(self, command: str, timeout: float) -> dict[str, Any]:
-        done = run_process(["/bin/sh", "-c", command], self._workspace.root, timeout)
+        done = run_in_shell(command, self._workspace.root, timeout)
         return {"output": done.output, "error": done.problem}
 
     def _search(self, query: str) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Starts programs on Windows, which has no process groups and no list of arguments."""
