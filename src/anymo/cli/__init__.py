@@ -5,6 +5,7 @@ import importlib
 import io
 import keyword
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -70,6 +71,14 @@ class _MainGroup(click.Group):
             function_name += "_"
         command: click.Command = getattr(module, function_name)
         return command
+
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        if sys.platform == "win32" and args is None:
+            from anymo.cli import windows
+
+            windows.prepare_streams()
+            args = windows.expanded(sys.argv[1:])
+        return super().main(args, *more, **options)
 
     def invoke(self, ctx: click.Context) -> Any:
         # A character that the locale lacks is printed as an escape, and is no error.

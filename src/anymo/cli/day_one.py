@@ -1,7 +1,6 @@
 """What `connect` offers to bring in: the project's rule files and the client's conversations."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -11,7 +10,7 @@ import click
 
 from anymo.cli.commands import memory_import
 from anymo.cli.options import is_unattended, opened
-from anymo.cli.output import counted, note, note_waiting, one_line, shortened
+from anymo.cli.output import counted, note, note_waiting, one_line, shell_word, shortened
 from anymo.integrations.coding_agents.past_conversations import transcripts_of
 from anymo.memory.rule_files.finding import rule_files_under
 from anymo.memory.rule_files.selecting import holds_rules_alone
@@ -31,7 +30,7 @@ def offer(
 ) -> None:
     """Ask at a terminal whether to import each. Elsewhere, only print the commands."""
     asks = may_ask and not is_unattended() and sys.stderr.isatty()
-    option = ["--workspace", shlex.quote(str(site.root))] if site.is_named else []
+    option = ["--workspace", shell_word(str(site.root))] if site.is_named else []
 
     files = rule_files_under(site.root, in_a_project=True)
     if files:
@@ -82,7 +81,7 @@ def _show(words: list[str]) -> None:
 def _as_typed(path: Path) -> str:
     here = Path.cwd()
     typed = str(path.relative_to(here) if path.is_relative_to(here) else path)
-    return shlex.quote(f".{os.sep}{typed}" if typed.startswith("-") else typed)
+    return shell_word(f".{os.sep}{typed}" if typed.startswith("-") else typed)
 
 
 def _as_arguments(transcripts: list[Path]) -> list[str]:

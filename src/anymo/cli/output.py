@@ -7,6 +7,7 @@ that it cannot send the terminal a command.
 import json
 import math
 import os
+import shlex
 import sys
 import time
 from datetime import datetime
@@ -37,6 +38,15 @@ def shortened(text: str, width: int) -> str:
     """Return the text as `abridged` cuts it, with its control characters written as escapes."""
     # The first cut spares escaping a huge text. The second is needed as an escape is longer.
     return abridged(inert(abridged(text, width)), width)
+
+
+def shell_word(text: str) -> str:
+    """Quote a text for a command that the user is to type."""
+    if sys.platform == "win32":
+        from anymo.safety.windows.programs import quoted
+
+        return quoted(text)
+    return shlex.quote(text)
 
 
 def error_line(error: Exception) -> str:

@@ -1,10 +1,13 @@
 """`memory review`, `memory approve` and `memory reject`."""
 
 import difflib
+import os
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
@@ -23,6 +26,7 @@ from anymo.cli.output import (
     note_waiting,
     one_line,
     print_json,
+    shell_word,
     shortened,
     styled,
 )
@@ -204,7 +208,7 @@ def _diff(old: list[str], new: list[str]) -> Iterator[str]:
 def edited(value: str) -> str | None:
     """Return the value after the user's editor, or None if they left it as it was."""
     try:
-        text = click.edit(value + "\n", extension=".md", require_save=False)
+        text = click.edit(value + "\n", _editor(), extension=".md", require_save=False)
     except UnicodeError:
         raise InputError(
             "The editor did not save the text as UTF-8. Nothing was changed."
@@ -212,6 +216,21 @@ def edited(value: str) -> str | None:
     except ValueError as error:
         raise InputError(f"VISUAL or EDITOR is not a command: {error}.") from None
     return None if text is None or text.rstrip() == value.rstrip() else text.rstrip()
+
+
+def _editor() -> str | None:
+    """On Windows, click would drop a path's backslashes, and miss a program such as code.cmd."""
+    if sys.platform == "win32":
+        from anymo.safety.windows.programs import find_program, words_of
+
+        setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "notepad"
+        name, *arguments = words_of(setting)
+        try:
+            program = find_program(name, Path.cwd(), os.environ.get("PATH", ""))
+        except FileNotFoundError as error:
+            raise InputError(f"Cannot start the editor {name}: {error.strerror}.") from None
+        return shlex.join([program, *arguments])
+    return None
 
 
 @contextmanager
@@ -266,7 +285,7 @@ def approve(workspace: Workspace, replaces: str | None, **options: Any) -> None:
 
 def _note_removal(item: Item, replaced_key: str) -> None:
     if replaced_key:
-        undo = f"anymo memory undo {shlex.quote(item.key)}"
+        undo = f"anymo memory undo {shell_word(item.key)}"
         note(one_line(f"{item.key} replaces {replaced_key}. `{undo}` brings that back."))
 
 
