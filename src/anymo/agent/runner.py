@@ -1,7 +1,8 @@
 """Starts and resumes runs. One process drives a run at a time, and leaves no child behind."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -244,8 +245,12 @@ class Runner:
             self._owner.activity(f"Run {run.id[:12]}")
             journal = Journal(run, self._workspace.internals.log)
             yield journal
-            if journal.events[-1].type == "run.completed":
+            is_completed = journal.events[-1].type == "run.completed"
+            if is_completed and os.name != "nt":
                 lock.unlink(missing_ok=True)
+        if is_completed and os.name == "nt":  # There, a file that anyone holds cannot be deleted.
+            with suppress(OSError):
+                lock.unlink()
 
 
 @contextmanager

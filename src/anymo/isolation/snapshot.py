@@ -9,7 +9,7 @@ import msgspec
 
 from anymo.errors import AccessError, ConflictError
 from anymo.safety.contained import CLOSED_FOLDERS, ContainedFolder
-from anymo.storage.stamps import is_settled, stamp
+from anymo.storage.stamps import changed_at, is_settled, stamp
 
 
 class _Listing(msgspec.Struct, array_like=True):
@@ -47,7 +47,7 @@ class Snapshot:
                 stamps=list(map(stamp, statuses.values())),
             )
             for status in statuses.values():
-                if status.st_ctime_ns > newest.st_ctime_ns and _is_past(status):
+                if changed_at(status) > changed_at(newest) and _is_past(status):
                     newest = status
         # A second write within the same clock tick would leave a file's stamp unchanged.
         while not is_settled(newest, time.time_ns()):
@@ -100,7 +100,7 @@ class Snapshot:
 
 
 def _is_past(status: os.stat_result) -> bool:
-    return status.st_ctime_ns <= time.time_ns()
+    return changed_at(status) <= time.time_ns()
 
 
 def _scan(folder: str) -> tuple[list[str], dict[str, os.stat_result]]:
@@ -115,7 +115,7 @@ def _scan(folder: str) -> tuple[list[str], dict[str, os.stat_result]]:
                     if entry.is_dir(follow_symlinks=False):
                         subfolders.append(f"{entry.name}/")
                     else:
-                        statuses[entry.name] = entry.stat(follow_symlinks=False)
+                        statuses[entry.name] = os.lstat(entry)  # On Windows, `entry.stat` differs.
                 except FileNotFoundError:
                     continue
     except OSError:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -15,6 +16,7 @@ from anymo.safety.git import git
 from anymo.safety.text import decode_text
 from anymo.storage.checkouts import folders_to_git_root
 
+_ON_WINDOWS = os.name == "nt"
 _CACHES = ("__pycache__", "node_modules")
 # The modes by which git tells kinds of entry apart.
 _ABSENT = "000000"
@@ -95,7 +97,7 @@ class Worktrees:
             git(path, "update-ref", f"refs/anymo/{name}", "HEAD")  # Nothing else names them.
         for folder, _, _ in os.walk(path):
             os.chmod(folder, stat.S_IRWXU)  # Some tools make their folders read-only.
-        shutil.rmtree(path)
+        shutil.rmtree(path, onerror=_delete_a_read_only_file if _ON_WINDOWS else None)
         git(self._repository, "worktree", "remove", "--force", str(path))  # Git's record of it.
         if not any(self.folder.iterdir()):
             self.folder.rmdir()
@@ -141,8 +143,9 @@ class Worktrees:
         if not file.is_file():
             return Patch(path="/".join(parts), content=None, base=base)
         content = files.read_exact(parts)
-        is_executable = bool(file.stat().st_mode & stat.S_IXUSR)
         was_executable = old_mode == _EXECUTABLE_FILE
+        # Windows has no such bit, and makes one up from the file's name.
+        is_executable = was_executable if _ON_WINDOWS else bool(file.stat().st_mode & stat.S_IXUSR)
         return Patch(
             path="/".join(parts),
             content=content,
@@ -168,6 +171,11 @@ def _submodules(top: Path) -> list[str]:
     entries = (entry.partition("\t") for entry in _fields(git(top, "ls-files", "-z", "--stage")))
     paths = (path for summary, _, path in entries if summary.startswith("160000"))
     return [path for path in paths if not (top / path / ".git").exists()]
+
+
+def _delete_a_read_only_file(delete: Callable[[str], object], path: str, _: object) -> None:
+    os.chmod(path, stat.S_IWRITE)
+    delete(path)
 
 
 def _is_cache(path: Path) -> bool:

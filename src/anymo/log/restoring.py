@@ -80,6 +80,7 @@ class Restore:
         """Replace the log. If this is cut short, nothing is lost, and it can be run again."""
         state = self._state
         try:
+            _require_closed(state.path / LOG_FILE)
             with (
                 state.locked("erasure"),
                 state.locked("memory"),
@@ -161,6 +162,18 @@ class Restore:
             settings.unlink()
         copy_settings_and_skills(self._backup, state)
         return home
+
+
+def _require_closed(log_file: Path) -> None:
+    """Windows moves no file that is open, which would stop a restore halfway."""
+    if os.name == "nt" and log_file.exists():
+        try:
+            log_file.rename(log_file)
+        except PermissionError:
+            raise StorageError(
+                f"Nothing was restored: {log_file} cannot be replaced while a program has it open. "
+                "Close the coding clients and consoles that use this workspace, and try again."
+            ) from None
 
 
 def _begin_alike(one: SqliteStore, other: SqliteStore) -> bool:

@@ -21,6 +21,7 @@ _READ = (
     | getattr(os, "O_NONBLOCK", 0)
     | getattr(os, "O_BINARY", 0)
 )
+_READ_A_FOLDER = _READ | getattr(os, "O_DIRECTORY", 0)
 
 
 class ContainedFolder:
@@ -102,7 +103,8 @@ class ContainedFolder:
             raise AccessError(
                 f"{'/'.join(parts)} is refused: {min(closed)}/ is closed to file access."
             )
-        if ".." in parts or "" in parts:
+        names_a_stream = os.name == "nt" and any(":" in part for part in parts)  # .env::$DATA
+        if ".." in parts or "" in parts or names_a_stream:
             raise AccessError(f"{'/'.join(parts)!r} is not a path inside the workspace.")
         return tuple(parts)
 
@@ -134,7 +136,7 @@ class ContainedFolder:
                         os.mkdir(name, dir_fd=dir_fd)
                         sync_folder(".", dir_fd=dir_fd)
                 above = dir_fd
-                dir_fd = os.open(name, _READ | os.O_DIRECTORY, dir_fd=above)
+                dir_fd = os.open(name, _READ_A_FOLDER, dir_fd=above)
                 os.close(above)
             yield dir_fd, parts[-1]
         except OSError as error:

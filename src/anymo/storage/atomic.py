@@ -3,9 +3,13 @@
 import contextlib
 import os
 import stat
+import sys
+import time
 
 TEMPORARY_PREFIX = ".anymo-tmp-"
 _CREATE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+# Windows replaces no file that is open, as it is for a moment by a hook or a virus scanner.
+_PAUSES_FOR_A_READER = (0.002, 0.01, 0.05, 0.1, 0.3, 0.5) if sys.platform == "win32" else ()
 
 
 def write_atomically(
@@ -39,13 +43,22 @@ def write_atomically(
             if sync:
                 file.flush()
                 os.fsync(file.fileno())
-        os.replace(staged, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+        _replace(staged, path, dir_fd)
     except BaseException:
         with contextlib.suppress(OSError):
             os.unlink(staged, dir_fd=dir_fd)
         raise
     if sync and alone:
         sync_folder(folder, dir_fd=dir_fd)
+
+
+def _replace(staged: str, path: str | os.PathLike[str], dir_fd: int | None) -> None:
+    for seconds in _PAUSES_FOR_A_READER:
+        try:
+            return os.replace(staged, path)
+        except PermissionError:
+            time.sleep(seconds)
+    return os.replace(staged, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
 
 
 def sync_folder(folder: str | os.PathLike[str], *, dir_fd: int | None = None) -> None:

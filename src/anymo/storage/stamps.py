@@ -3,6 +3,7 @@
 import hashlib
 import os
 import struct
+import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -20,13 +21,21 @@ def stamp(found: os.stat_result | None) -> bytes:
     return _pack(found.st_ctime_ns, found.st_mtime, found.st_size, found.st_ino)
 
 
+def changed_at(found: os.stat_result) -> int:
+    """Return when a file last changed, in nanoseconds."""
+    if sys.platform == "win32":  # There, st_ctime is when it was created.
+        return max(found.st_ctime_ns, found.st_mtime_ns)
+    return found.st_ctime_ns
+
+
 def is_settled(found: os.stat_result | None, looked_at: int) -> bool:
     """Return whether a later change must alter the stamp. One in the same clock tick may not."""
     if found is None:
         return True
-    has_coarse_clock = found.st_ctime_ns % _SECOND == 0
+    changed = changed_at(found)
+    has_coarse_clock = changed % _SECOND == 0
     tick = 2 * _SECOND if has_coarse_clock else _SECOND // 50
-    return not looked_at - tick < found.st_ctime_ns < time.time_ns() + tick
+    return not looked_at - tick < changed < time.time_ns() + tick
 
 
 def stat_all(root: Path, paths: Iterable[str]) -> Iterator[os.stat_result | None]:

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -100,10 +101,14 @@ def starts_with(words: Words, leading: Words) -> bool:
 def program_of(words: Words) -> str:
     """Return the name of a command's program, wherever that is installed."""
     name = words[0].rpartition("/")[2].lower().removesuffix(".exe")
+    if sys.platform == "win32":
+        name = name.removesuffix(".cmd").removesuffix(".bat")
     return "python" if name.startswith(("python2", "python3")) else name
 
 
 def _split(line: str) -> list[list[str]]:
+    if sys.platform == "win32":  # In .venv\Scripts\pytest, a backslash escapes nothing.
+        line = re.sub(r"\\(?=[\w.])|(?<=[\w.])\\\Z", "/", line)
     line = _without_here_documents(line)
     if len(line) > MAX_CHARACTERS:
         return []
