@@ -7,9 +7,10 @@ CONTRACT := src/anymo/sync/chain
 DIR ?= .
 Q ?= how are secrets redacted
 E2E ?= $(HOME)/.cache/anymo-e2e
-export DIR Q DATA E2E
+WINDOWS ?= $(HOME)/.cache/anymo-windows
+export DIR Q DATA E2E WINDOWS
 
-.PHONY: demo parts contract test lint docs bench bench-peers soak e2e
+.PHONY: demo parts contract test test-windows lint docs bench bench-peers soak e2e
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -37,6 +38,11 @@ contract: parts
 test: $(READY)
 	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -q -n auto
+
+test-windows: $(READY)
+	$(BIN)/mypy --platform win32 --cache-dir "$$WINDOWS/mypy"
+	$(BIN)/python tests/windows/wine.py "$$WINDOWS" python -m pytest -q -p no:cacheprovider \
+		$(wildcard tests/windows/check_*.py)
 
 soak: $(READY)
 	$(BIN)/python tests/soak/soak.py 10000

@@ -32,6 +32,9 @@ def home(tmp_path_factory, monkeypatch):
         if name.startswith(("ANYMO_", "XDG_", "GIT_", "PG")) or name in others:
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
+    if os.name == "nt":
+        monkeypatch.setenv("USERPROFILE", str(folder))
+        monkeypatch.setenv("WIN_PD_OVERRIDE_LOCAL_APPDATA", str(folder / "AppData" / "Local"))
     return folder
 
 
