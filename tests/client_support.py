@@ -30,8 +30,8 @@ class ClaudeCode:
     def __init__(self, root):
         self.root = root
         self.session = f"{self.name}-{os.getpid()}-{next(_NUMBERS)}"
-        self.transcript = Path(os.environ["HOME"], f"{self.session}.jsonl")
-        self.env = {"PATH": "", "HOME": os.environ["HOME"]}
+        self.transcript = Path.home() / f"{self.session}.jsonl"
+        self.env = {"PATH": "", "HOME": str(Path.home())}
 
     def commands(self, is_meant, tool=""):
         """The configured name and the command of each hook for an event."""
@@ -42,7 +42,12 @@ class ClaudeCode:
                         yield from ((name, each["command"]) for each in entry.get("hooks", [entry]))
 
     def run(self, command, sent):
-        options = {"cwd": "/", "env": self.env, "capture_output": True, "encoding": "utf-8"}
+        options = {
+            "cwd": self.root.anchor,
+            "env": self.env,
+            "capture_output": True,
+            "encoding": "utf-8",
+        }
         return subprocess.run(command, shell=True, input=json.dumps(sent), **options)
 
     def common(self, name):

@@ -3,16 +3,20 @@
 import gc
 import importlib
 import pkgutil
-import sys
 
 import anymo.cli.commands
 
-_LIBRARIES = "chardet mcp pydantic_ai.models.anthropic pydantic_ai.models.openai tomlkit web3"
+_SLOW = (
+    "anymo.sync.chain.account",
+    "chardet",
+    "mcp",
+    "pydantic_ai.models.anthropic",
+    "pydantic_ai.models.openai",
+    "tomlkit",
+)
 
-limit = sys.getrecursionlimit()
 for command in pkgutil.iter_modules(anymo.cli.commands.__path__, "anymo.cli.commands."):
     importlib.import_module(command.name)
-for library in _LIBRARIES.split():
-    importlib.import_module(library)
-sys.setrecursionlimit(limit)  # web3 raises it.
+for name in _SLOW:
+    importlib.import_module(name)
 gc.freeze()

@@ -121,3 +121,9 @@ def test_another_contract_is_never_paid(ws, operator, chain):
     anchoring = Anchoring(ws, operator, lambda *_: None)
     with pytest.raises(AnymoError, match="not Anymo's contract"):
         anchoring.mint(chain.url, chain.deploy_flow().address)
+
+
+def test_deep_json_is_an_error_and_no_crash_once_the_chain_is_loaded():
+    script = "import json, anymo.sync.chain.account; json.loads('[' * 10**6)"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, "RecursionError" in done.stderr) == (1, True)

@@ -1,6 +1,7 @@
 """One account on one EVM chain: reading, pricing, and transactions that are confirmed."""
 
 import re
+import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ from anymo.errors import (
     OutageError,
 )
 
+_RECURSION_LIMIT = sys.getrecursionlimit()
 try:
     import eth_abi.abi
     import eth_account
@@ -25,6 +27,9 @@ try:
     from web3.exceptions import ContractLogicError, TransactionNotFound
 except ImportError:
     raise MissingExtraError("chain") from None
+finally:
+    # web3 raises it so far that deeply nested JSON would crash the process instead of failing.
+    sys.setrecursionlimit(_RECURSION_LIMIT)
 
 Call = dict[str, Any]
 PATIENCE_SECONDS = 180
