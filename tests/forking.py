@@ -16,8 +16,7 @@ from unittest import mock
 
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ", "TMP", "LD_")
 _SECONDS = 120
-_forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["forking", "preloaded"])
+_CAN_FORK = sys.platform == "linux"
 
 
 def _start_up_settings(env):
@@ -29,13 +28,16 @@ _USUAL = _start_up_settings(os.environ)
 
 def start_server():
     """Start the process to fork from, before any test has changed the environment."""
+    if not _CAN_FORK:
+        return
+    forkserver.set_forkserver_preload(["forking", "preloaded"])
     # Python 3.11 does not pass it our sys.path.
     with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):
         forkserver.ensure_running()
 
 
 def can_run(arguments, env):
-    return arguments[:1] != ["hook"] and _start_up_settings(env) == _USUAL
+    return _CAN_FORK and arguments[:1] != ["hook"] and _start_up_settings(env) == _USUAL
 
 
 def run(arguments, *, cwd, env, input=None):
@@ -43,7 +45,8 @@ def run(arguments, *, cwd, env, input=None):
         streams = [Path(scratch, name) for name in ("in", "out", "err")]
         for path, text in zip(streams, (input or "", "", ""), strict=True):
             path.write_bytes(text.encode("utf-8", "replace"))
-        child = _forks.Process(target=_become, args=(arguments, cwd or os.getcwd(), env, streams))
+        given = (arguments, cwd or os.getcwd(), env, streams)
+        child = multiprocessing.get_context("forkserver").Process(target=_become, args=given)
         child.start()
         child.join(_SECONDS)
         if child.is_alive():
