@@ -2,17 +2,21 @@
 
 import json
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from client_support import CLIENTS, connect
+from git_support import git, repository
 from support import needs, reply_to, run, write
 
 from anymo import Workspace
+from anymo.integrations.coding_agents import claims
 from anymo.integrations.coding_agents import connect as connecting
-from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import NAMES, adapter_for, caller_of
 from anymo.integrations.coding_agents.launching import Launch
+from anymo.log.runs.conversations import is_our_own
 
 ERROR = "error: relation walrus_ledger does not exist"
 REPOSITORY = Path(__file__).parents[2]
@@ -110,13 +114,47 @@ def test_the_owner_is_told_at_the_start_that_anymo_is_gone(root):
     assert "anymo connect" in json.loads(done.stdout)["systemMessage"]
 
 
-def test_an_event_that_one_hook_gets_twice_happened_twice(ws):
+def test_an_event_that_one_hook_gets_twice_happened_twice(ws, monkeypatch):
     sent = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": "yes"}
     event = caller_of(sent, "").event()
     state = ws.internals.state
-    taken = [is_first_to_get(event, client="c", hook=hook, state=state) for hook in "abbaaab"]
-    assert taken == [True, False, True, False, True, True, False]
-    assert is_first_to_get(event, client="another", hook="b", state=state)
+    taken = []
+    for hook, second in zip("abbaaabab", (0, 1, 2, 3, 4, 5, 6, 65.5, 66), strict=True):
+        monkeypatch.setattr(claims, "time", SimpleNamespace(time=partial(float, second)))
+        taken.append(claims.is_first_to_get(event, sender="c", hook=hook, state=state))
+    assert taken == [True, False, True, False, True, True, False, True, False]
+
+
+@pytest.mark.parametrize(
+    ("fields", "env", "sender"),
+    [
+        ({"source": "new", "transcript_path": "t"}, {}, "vscode"),
+        ({"source": "new"}, {"COPILOT_CLI": "1"}, "copilot"),
+        ({"tool_result": {}}, {}, "copilot"),
+        ({"tool_use_id": "1"}, {"COPILOT_CLI": "1"}, "vscode"),
+        ({"source": "startup"}, {"CLAUDE_CODE_SESSION_ID": "s"}, "claude-code"),
+    ],
+)
+def test_the_sender_of_an_event_with_a_timestamp(monkeypatch, fields, env, sender):
+    for variable, value in env.items():
+        monkeypatch.setenv(variable, value)
+    sent = {"hook_event_name": "E", "session_id": "s", "timestamp": "now", **fields}
+    assert caller_of(sent, "claude-code").name == sender
+
+
+def test_a_users_hook_serves_a_worktree_that_the_projects_hooks_do_not_reach(root, tmp_path):
+    repository(root)
+    git(root, "worktree", "add", tmp_path / "other")
+    run("memory", "save", "tone", "Answer in few words", cwd=root)
+    connect(root, "gemini")
+    sent = json.dumps({"hook_event_name": "SessionStart", "session_id": "s"})
+    done = run("hook", "--client", "gemini", cwd=tmp_path / "other", input=sent)
+    assert "few words" in done.stdout
+
+
+def test_a_script_of_codex_that_calls_our_tools_is_our_own():
+    assert is_our_own("exec", 'text(await tools.mcp__anymo__anymo_memory({key: "k"}))')
+    assert is_our_own("grep_search", {"query": "x", "includePattern": ".anymo/memory/**"})
 
 
 def test_copilot_is_told_of_a_failed_tool_by_status_two(ws):
@@ -200,9 +238,11 @@ def test_unknown_events_and_odd_fields_are_passed_over(name):
     ("name", "file"), [("claude-code", "hooks/hooks.json"), ("codex", "hooks/codex.json")]
 )
 def test_the_plugin_has_the_hooks_that_connect_writes(name, file):
-    launch = Launch(program=["anymo"], client=name, options=["--plugin"], is_windows=False)
+    launch = Launch(program=["anymo"], client=name)
     (hooks,) = (each.hooks for each in adapter_for(name).files(launch) if each.hooks)
-    written = json.loads((REPOSITORY / "plugin" / file).read_bytes())
+    text = (REPOSITORY / "plugin" / file).read_text()
+    assert text.count(" --plugin") == len(hooks)
+    written = json.loads(text.replace(" --plugin", ""))
     assert written == {"hooks": {event: [group] for event, group in hooks.items()}}
     (server,) = json.loads((REPOSITORY / "plugin/.mcp.json").read_bytes())["mcpServers"].values()
     assert [server["command"], *server["args"]] == launch.server()

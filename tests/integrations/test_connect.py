@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 from client_support import connect
-from git_support import git
+from git_support import git, repository
 from hypothesis import given
 from hypothesis import strategies as st
-from support import run, run_json, write
+from support import bound_by_permissions, run, run_json, write
 
 from anymo.integrations.coding_agents.clients import NAMES
 from anymo.integrations.coding_agents.connect import setup_for
@@ -126,6 +126,55 @@ def test_copilots_own_list_of_servers_is_not_hidden(root):
     assert (sorted(servers), (root / ".mcp.json").exists()) == (["anymo", "other"], False)
 
 
+def test_a_new_list_of_servers_that_hides_copilots_is_warned_of(root):
+    write(root, {".github/mcp.json": "{}"})
+    assert "Copilot CLI will read .mcp.json" in connect(root, "claude-code").warnings[0]
+
+
+def test_settings_that_turn_hooks_off_are_warned_of(root):
+    write(root, {".claude/settings.local.json": '{"disableAllHooks": true}'})
+    write(root, {".gemini/settings.json": '{"hooksConfig": {"enabled": false}}'})
+    warnings = connect(root, "claude-code", "gemini").warnings
+    assert [each.split()[0] for each in warnings] == ["disableAllHooks", "hooksConfig.enabled"]
+
+
+def test_removing_from_a_project_tells_of_the_users_own_connection(root):
+    connect(None, "codex")
+    assert "add --user" in run("connect", "--remove", cwd=root).stderr
+
+
+@pytest.mark.parametrize("entry", ['{"command": "anymo", "args": ["mcp-serve"]}', "null"])
+def test_a_server_that_was_entered_by_hand_comes_back(root, entry):
+    write(root, {".mcp.json": f'{{"mcpServers": {{"anymo": {entry}}}}}'})
+    before = files(root)
+    assert connect(root, "claude-code", remove=True).changes == []
+    connect(root, "claude-code")
+    assert (root / ".mcp.json").read_text().count('"anymo":') == 1
+    connect(root, "claude-code", remove=True)
+    assert files(root) == before
+
+
+def test_a_read_only_file_stops_its_client_before_anything_is_written(root):
+    write(root, {".cursor/hooks.json": "{}"})
+    (root / ".cursor/hooks.json").chmod(0o444)
+    done = run("connect", "cursor", "--yes", cwd=root, before=bound_by_permissions())
+    assert ("read-only" in done.stderr, os.listdir(root / ".cursor")) == (True, ["hooks.json"])
+
+
+def test_a_worktree_gets_its_own_server_and_loses_an_earlier_versions_hooks(root, tmp_path):
+    repository(root)
+    other = tmp_path / "other"
+    git(root, "worktree", "add", other)
+    before = files(root / ".git/info")
+    run_json("connect", "codex", "--yes", cwd=other)
+    assert [len(os.listdir(folder / ".codex")) for folder in (root, other)] == [2, 1]
+    hooks = {"Stop": [{"hooks": [{"command": "/old/anymo hook --client codex"}]}]}
+    write(other, {".codex/hooks.json": json.dumps({"hooks": hooks})})
+    run_json("connect", "--remove", "--yes", cwd=other)
+    assert [(folder / ".codex").exists() for folder in (root, other)] == [False, False]
+    assert files(root / ".git/info") == before
+
+
 def test_moved_homes_are_followed(tmp_path, monkeypatch):
     monkeypatch.setenv("GEMINI_CLI_HOME", str(tmp_path))
     monkeypatch.setenv("COPILOT_HOME", str(tmp_path))
@@ -135,9 +184,10 @@ def test_moved_homes_are_followed(tmp_path, monkeypatch):
 
 
 def test_codex_is_told_which_variables_the_server_needs(root):
+    write(root, {".codex/config.toml": '[mcp_servers.anymo]\nenv_vars = ["MINE"]\n'})
     connect(root, "codex")
     server = tomllib.loads((root / ".codex/config.toml").read_text())["mcp_servers"]["anymo"]
-    assert {"PGPASSWORD", "XDG_DATA_HOME", "ANYMO_LOG_URL"} <= {*server["env_vars"]}
+    assert {"MINE", "PGPASSWORD", "XDG_DATA_HOME", "ANYMO_LOG_URL"} <= {*server["env_vars"]}
 
 
 def test_a_path_that_a_client_would_fill_in_reaches_the_server_whole():

@@ -1,6 +1,7 @@
 """The `connect` command, which adds Anymo to the settings of coding clients."""
 
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from anymo.cli.output import counted, inert, note, one_line, print_json, styled
 from anymo.errors import InputError, SettingsError
 from anymo.integrations.coding_agents import checking
 from anymo.integrations.coding_agents.changes import Change, apply
-from anymo.integrations.coding_agents.clients import ALIASES, NAMES, adapter_for
-from anymo.integrations.coding_agents.connect import Plan, Setup, setup_for
+from anymo.integrations.coding_agents.clients import ALIASES, NAMES
+from anymo.integrations.coding_agents.clients.base import Client
+from anymo.integrations.coding_agents.connect import Plan, Setup, setup_for, setups_for_a_project
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.sites import find_site
 from anymo.workspace import Workspace
@@ -53,61 +55,70 @@ def connect(
       anymo connect codex --remove
     """
     names = [client] if client else list(NAMES)
-    roots = dict.fromkeys(names) if user else _roots_for(names, folder, remove=remove)
-    setups = [setup_for(name, root) for name, root in roots.items()]
+    if user:
+        setups = [setup_for(name, None) for name in names]
+    else:
+        setups = _in_the_project(names, folder, remove=remove)
     if not client:
         setups = _found_among(setups, remove=remove)
     plan = Plan(remove=remove)
     setups, problems = _planned(plan, setups)
     if client and problems:
         raise SettingsError(f"{problems[0]} Nothing was changed.")
-    _show(plan.changes, is_brief=len(setups) > 1)
+    _show(plan.changes, is_brief=len(_clients_of(setups)) > 1)
     for warning in [*problems, *plan.warnings]:
         note(f"Warning: {one_line(warning)}")
     if plan.changes:
         confirm(f"Change {counted(len(plan.changes), 'file')}?", yes)
-        apply(plan.changes, lasting=[Path.home(), *filter(None, roots.values())])
+        apply(plan.changes, lasting={each.launch.root or Path.home() for each in setups})
     tools = checking.check(setups) if setups and not remove else []
 
-    names = [setup.client.name for setup in setups]
+    clients = _clients_of(setups)
+    names = [each.name for each in clients]
     if as_json:
         changed = [str(change.path) for change in plan.changes]
         result = {"client": client, "clients": names, "changed": changed, "tools": tools}
         print_json({**result, "warnings": [*problems, *plan.warnings]})
     elif remove:
         click.echo("Removed. Your memory is kept." if plan.changes else "It was not connected.")
+        if not user and any(setup_for(name, None).is_connected() for name in names):
+            note("Anymo is still connected for all of your projects. To undo that, add --user.")
     elif setups:
-        _show_outcome(setups, tools, has_changed=bool(plan.changes))
+        _show_outcome(clients, tools, has_changed=bool(plan.changes))
         if not user:
             importer = partial(import_all, learn=False, as_json=False)
             site = find_site(folder, None)
             day_one.offer(site, names, may_ask=not yes, import_transcripts=importer)
     if problems:
+        note(f"Error: {counted(len(problems), 'client')} could not be changed; see above.")
         sys.exit(1)
 
 
-def _roots_for(names: list[str], folder: str | None, *, remove: bool) -> dict[str, Path | None]:
-    """In a git worktree, some clients read their hooks from the main checkout."""
+def _in_the_project(names: list[str], folder: str | None, *, remove: bool) -> list[Setup]:
     with Workspace.open(folder) as workspace:
         if not remove and workspace.internals.memory.awaits_trust():
             note("The memory that your team shares is not used until you run `anymo trust`.")
         home = workspace.internals.state.path.parent
         here = workspace.root
     main = home if checkout_of(home) else here
-    return {name: main if adapter_for(name).reads_the_main_checkout else here for name in names}
+    return [setup for name in names for setup in setups_for_a_project(name, here=here, main=main)]
+
+
+def _clients_of(setups: Iterable[Setup]) -> list[type[Client]]:
+    return list(dict.fromkeys(setup.client for setup in setups))
 
 
 def _found_among(setups: list[Setup], *, remove: bool) -> list[Setup]:
     if remove:
         return setups
-    found = [setup for setup in setups if setup.is_in_use() or setup.is_connected()]
+    found = _clients_of(setup for setup in setups if setup.is_in_use() or setup.is_connected())
     if not found:
         raise InputError(
             f"Found no coding client. Name yours: `anymo connect CLIENT`, with one of "
             f"{', '.join(NAMES)}."
         )
-    note(f"Found {', '.join(setup.client.title for setup in found)}.\n")
-    return found
+    note(f"Found {', '.join(client.title for client in found)}.\n")
+    return [setup for setup in setups if setup.client in found]
 
 
 def _planned(plan: Plan, setups: list[Setup]) -> tuple[list[Setup], list[str]]:
@@ -127,18 +138,21 @@ def _show(changes: list[Change], *, is_brief: bool) -> None:
     for change in changes:
         path = one_line(str(change.path))
         if is_brief:
-            note(f"  {change.verb():<6} {path}")
+            hides_them = change.path.name == "exclude" and not change.is_a_removal
+            note(
+                f"  {change.verb():<6} {path}{', so that git ignores these' if hides_them else ''}"
+            )
         else:
             note(f"{path}\n{inert(change.diff())}\n")
     if changes and is_brief:
         note("\n`anymo connect CLIENT` shows the lines that change for one client.")
 
 
-def _show_outcome(setups: list[Setup], tools: list[str], *, has_changed: bool) -> None:
+def _show_outcome(clients: list[type[Client]], tools: list[str], *, has_changed: bool) -> None:
     outcome = styled("Connected" if has_changed else "Already connected", fg="green")
     click.echo(f"{outcome}: the server answers with {counted(len(tools), 'tool')}.")
     if not has_changed:
         click.echo("Nothing was changed.")
         return
-    for setup in setups:
-        click.echo(setup.client.afterwards)
+    for client in clients:
+        click.echo(client.afterwards)

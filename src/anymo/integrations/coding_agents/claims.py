@@ -1,8 +1,8 @@
 """Lets one hook take an event that a client sends to several.
 
-Some clients run each other's hooks, and a plugin may stand beside a project's own settings. So
-each hook counts how often it has been sent an event, and takes it when it is ahead of the others.
-The same prompt typed twice is then still recorded twice.
+Some clients run each other's hooks, and a plugin may stand beside a project's own settings. The
+first hook to get an event claims it, and each other hook then adds itself to that claim. So a hook
+that gets the same prompt again makes a new claim, and the prompt is recorded again.
 """
 
 import time
@@ -23,38 +23,40 @@ _KEPT_SECONDS = 60  # Longer than two hooks may take, one after the other.
 _MOST_KEPT = 500
 
 
-class _Sighting(msgspec.Struct, frozen=True, array_like=True):
+class _Claim(msgspec.Struct, array_like=True):
     event: int
-    hook: int
     time: float
+    hooks: list[int] = []
 
 
-def is_first_to_get(event: HookEvent, *, client: str, hook: str, state: StateFolder) -> bool:
+def is_first_to_get(event: HookEvent, *, sender: str, hook: str, state: StateFolder) -> bool:
     """Tell whether no other hook has taken this event. `hook` is any text that names this one."""
-    seen = _Sighting(_mark_of(event, client), _checksum(hook), time.time())
+    new = _Claim(_mark_of(event, sender), time.time())
+    name = _checksum(hook)
     with suppress(AnymoError, OSError), waiting_at_most(0.3), state.locked(_FILE):
-        sightings = [*_recent(state, seen.time), seen]
-        write_atomically(state.path / _FILE, msgspec.msgpack.encode(sightings), sync=False)
-        hooks = [each.hook for each in sightings if each.event == seen.event]
-        others = set(hooks) - {seen.hook}
-        return all(hooks.count(seen.hook) > hooks.count(other) for other in others)
+        claims = [*_recent(state, new.time), new]
+        claim = next(each for each in claims if each.event == new.event and name not in each.hooks)
+        claim.hooks.append(name)
+        kept = [each for each in claims if each.hooks]
+        write_atomically(state.path / _FILE, msgspec.msgpack.encode(kept), sync=False)
+        return claim is new
     return True  # Twice is better than never.
 
 
-def _recent(state: StateFolder, now: float) -> list[_Sighting]:
+def _recent(state: StateFolder, now: float) -> list[_Claim]:
     file = state.path / _FILE
-    kept: list[_Sighting] = []
+    kept: list[_Claim] = []
     if file.is_file():
         with suppress(msgspec.DecodeError):
-            kept = msgspec.msgpack.decode(file.read_bytes(), type=list[_Sighting])
+            kept = msgspec.msgpack.decode(file.read_bytes(), type=list[_Claim])
     return [each for each in kept[-_MOST_KEPT:] if abs(now - each.time) < _KEPT_SECONDS]
 
 
-def _mark_of(event: HookEvent, client: str) -> int:
-    """Only eight bits come from what was said, so that it cannot confirm a guess at that."""
-    said = _checksum(event.text or text_of(event.tool.output)) & 0xFF
-    names = (client, event.conversation, event.kind, event.tool.id, said)
-    return _checksum(ascii(names))
+def _mark_of(event: HookEvent, sender: str) -> int:
+    """Only ten bits come from what was said or done, so that it cannot confirm a guess at that."""
+    tool = event.tool
+    content = _checksum(f"{event.text}{tool.command}{tool.files}{text_of(tool.output)}") % 1024
+    return _checksum(f"{sender} {event.conversation} {event.kind} {tool.id} {content}")
 
 
 def _checksum(text: str) -> int:

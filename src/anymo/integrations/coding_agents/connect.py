@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from itertools import pairwise
@@ -57,6 +57,19 @@ class Setup(msgspec.Struct, frozen=True):
                         return Path(str(value))
         return None
 
+    def warnings(self) -> Iterator[str]:
+        """Yield what the person should know before the client is connected."""
+        if self.client.warning:
+            yield self.client.warning
+        for file, text in self._readable():
+            if file.hides and file.hides.exists() and not file.path.exists():
+                other = adapter_for(file.shared_with).title
+                yield f"{other} will read {file.path.name} instead of {file.hides}. Merge the two."
+            if file.off_switch:
+                place, off = file.off_switch
+                if settings_edits.value_at(settings_edits.parsed(text, file), place) is off:
+                    yield f"{'.'.join(place)} in {file.path} turns off all hooks, and Anymo's too."
+
     def _readable(self) -> Iterator[tuple[SettingsFile, str]]:
         for file in self.files:
             with suppress(OSError, ValueError, RecursionError):
@@ -70,6 +83,20 @@ def setup_for(name: str, root: Path | None) -> Setup:
     client = adapter_for(name)
     launch = Launch(program=own_command(), client=name, root=root)
     return Setup(client, launch, client.files(launch))
+
+
+def setups_for_a_project(name: str, *, here: Path, main: Path) -> list[Setup]:
+    """Describe how to connect a client to a project, which may have its main checkout elsewhere.
+
+    Some clients read hooks from there, but the server from the worktree. Hooks that an earlier
+    version wrote in the worktree are kept up.
+    """
+    own = setup_for(name, here)
+    if here == main or not own.client.reads_the_main_checkout:
+        return [own]
+    has_hooks = own.client.has_hooks_in(here) or own.launch.is_windows
+    files = [file for file in own.files if has_hooks or not file.hooks]
+    return [setup_for(name, main), msgspec.structs.replace(own, files=files)]
 
 
 def moved_connections(root: Path) -> list[str]:
@@ -105,16 +132,18 @@ class Plan:
                 continue
             real = Path(os.path.realpath(file.path))
             if root and not real.is_relative_to(root):
+                if self._remove:  # Nothing was ever written there.
+                    continue
                 raise SettingsError(f"{file.path} leads out of the workspace.")
             adding = partial(settings_edits.with_ours, file=file)
             removing = partial(settings_edits.without_ours, file=file)
             changes.append(self._change(real, adding, removing))
         self._changes |= {change.path: change for change in changes}
         self._added.add(setup.client.name)
-        if setup.client.warning and not self._remove:
-            self.warnings.append(setup.client.warning)
+        if not self._remove:
+            self.warnings += setup.warnings()
         checkout = checkout_of(root) if root else None
-        if checkout:
+        if checkout and changes:
             paths = [change.path for change in changes]
             try:
                 self._keep_from_git(paths, checkout)
@@ -133,7 +162,7 @@ class Plan:
                     f"Git tracks {path.relative_to(checkout.top).as_posix()}, which now holds "
                     "this machine's paths. Do not commit that change, or connect with --user."
                 )
-            elif not (self._remove and _is_still_used(path, checkout)):
+            elif not (self._remove and _is_still_used(path, checkout, self._changes)):
                 adding = partial(git_excludes.with_pattern, path=path, checkout=checkout)
                 removing = partial(git_excludes.without_pattern, path=path, checkout=checkout)
                 self._changes[excludes] = self._change(excludes, adding, removing)
@@ -147,8 +176,12 @@ class Plan:
                 text = text_in(path)
                 change = Change(path=path, old=text, new=text, is_a_removal=self._remove)
             if self._remove:
-                return _after_removing(change, removing)
-            return _after_adding(change, adding, removing)
+                change = _after_removing(change, removing)
+            else:
+                change = _after_adding(change, adding, removing)
+            if change.new != change.old and not _is_writable(path):
+                raise ValueError("it is read-only")
+            return change
         except (ValueError, RecursionError, OSError) as error:
             reason = "it is not UTF-8" if isinstance(error, UnicodeError) else error
             raise SettingsError(f"Cannot use {path}: {reason}.") from None
@@ -178,7 +211,14 @@ def _edited(text: str, edit: _Edit) -> str:
     return _BOM + body if text == _BOM + body or (body and text.startswith(_BOM)) else body
 
 
-def _is_still_used(path: Path, checkout: Checkout) -> bool:
-    """Whether another worktree, which shares the patterns, has a file of the same name."""
+def _is_writable(path: Path) -> bool:
+    folder = next(each for each in path.parents if each.exists())
+    return os.access(folder, os.W_OK) and (not path.exists() or os.access(path, os.W_OK))
+
+
+def _is_still_used(path: Path, checkout: Checkout, changes: Mapping[Path, Change]) -> bool:
+    """Whether another worktree, which shares the patterns, has Anymo in a file of the same name."""
     tops = {checkout.main_top, *checkout.worktrees()} - {checkout.top}
-    return any((top / path.relative_to(checkout.top)).exists() for top in tops if top)
+    others = (top / path.relative_to(checkout.top) for top in tops if top)
+    staying = (other for other in others if other not in changes and other.is_file())
+    return any(b"anymo" in other.read_bytes() for other in staying)

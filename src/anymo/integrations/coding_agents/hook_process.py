@@ -77,7 +77,8 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         if is_named:
             raise
         return None
-    if not is_named and any(map(set_up_for.has_hooks_in, {site.root, site.home})):
+    folders = {site.root, site.home} if set_up_for.reads_the_main_checkout else {site.root}
+    if not is_named and any(map(set_up_for.has_hooks_in, folders)):
         return None  # This is the user's hook, and the project's gets the same event.
     stores = site.stores(create=False, personal=agent is None)
     may_record = stores[0].can_store
@@ -91,8 +92,9 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         event = client.event()
         if event is None:
             return None
+        sender = client.may_really_be or client.name
         hook = " ".join(options)
-        is_first = is_first_to_get(event, client=client.name, hook=hook, state=stores[0])
+        is_first = is_first_to_get(event, sender=sender, hook=hook, state=stores[0])
         if not (is_first or event.is_heard_here_alone):
             return None
         # These are most of a hook's time, which one that has nothing to do is spared.

@@ -15,9 +15,9 @@ NOT_STARTED = "Anymo did not start. Run anymo connect again."
 AS_AN_AGENT = {"ANYMO_ACTOR": "agent"}
 # These decide where Anymo finds its data and its team's log.
 NEEDED_VARIABLES = (
-    "ANYMO_LOG_URL ANYMO_LOG_MEMBER XDG_DATA_HOME XDG_CACHE_HOME XDG_CONFIG_HOME HF_HOME "
-    "HF_HUB_CACHE PGHOST PGHOSTADDR PGPORT PGDATABASE PGUSER PGPASSWORD PGPASSFILE PGSERVICE "
-    "PGSERVICEFILE PGOPTIONS PGSSLMODE PGSSLCERT PGSSLKEY PGSSLROOTCERT"
+    "ANYMO_WORKSPACE ANYMO_LOG_URL ANYMO_LOG_MEMBER XDG_DATA_HOME XDG_CACHE_HOME XDG_CONFIG_HOME "
+    "HF_HOME HF_HUB_CACHE PGHOST PGHOSTADDR PGPORT PGDATABASE PGUSER PGPASSWORD PGPASSFILE "
+    "PGSERVICE PGSERVICEFILE PGOPTIONS PGSSLMODE PGSSLCERT PGSSLKEY PGSSLROOTCERT"
 ).split()
 _PLAIN_ON_WINDOWS = r"[\w:./~-]+"  # Needs no quotes in cmd.exe, PowerShell or Git Bash.
 _VARIABLE = r"\$(?:\{|(\w+))"
@@ -29,7 +29,6 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
     program: list[str]
     client: str
     root: Path | None = None
-    options: list[str] = []  # More of them, for the hook.
     is_windows: bool = sys.platform == "win32"
 
     def server(self) -> list[str]:
@@ -41,7 +40,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
 
     def hook(self) -> list[str]:
         """Return the hook's command, for a caller that needs no shell."""
-        return [*self.program, "hook", "--client", self.client, *self.options, *self._workspace()]
+        return [*self.program, "hook", "--client", self.client, *self._workspace()]
 
     def hook_line(self, *, is_a_start: bool = False, keeps_status: bool = False) -> str:
         """Return the hook's command for a shell.

@@ -1,6 +1,6 @@
 """Remembers what taking Anymo out of a file would not give back by itself.
 
-That is an empty file, object or folder, or a value that the user had set just as Anymo does. Only
+That is an empty file, object or folder, or a value that the user had set where Anymo sets one. Only
 the difference is kept, since a client's settings may hold keys.
 """
 

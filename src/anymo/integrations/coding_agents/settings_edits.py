@@ -23,7 +23,7 @@ def with_ours(text: str, file: SettingsFile) -> str:
         text = "{}\n"
     for place, ours in (file.values | file.extras).items():
         present = value_at(parsed(text, file), place)
-        wanted = _wanted(present, ours)
+        wanted = _wanted(present, ours, place[-1])
         if wanted != present:
             text = _with_value(text, file, place, wanted)
     for event, entry in reversed(file.hooks.items()):
@@ -53,11 +53,12 @@ def without_ours(text: str, file: SettingsFile) -> str:
 
 
 def holds_ours(text: str, file: SettingsFile) -> bool:
-    """Tell whether the text has Anymo's server, one of its hooks, or is its plugin."""
+    """Tell whether the text has what `connect` writes: the server, a hook, or the plugin."""
     if file.text:
         return re.search(OUR_HOOK, text) is not None
     settings = parsed(text, file)
-    if any(value_at(settings, place) is not None for place in file.values):
+    # A server that someone has entered by hand seldom sets this.
+    if any("ANYMO_ACTOR" in str(value_at(settings, place)) for place in file.values):
         return True
     return any(_our_hooks(text, event) for event in _events_in(text, file))
 
@@ -85,18 +86,21 @@ def list_at(settings: Any, place: Place) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _wanted(present: Any, ours: Any) -> Any:
+def _wanted(present: Any, ours: Any, name: str) -> Any:
     """Our value, with whatever the user has added to it."""
+    if name == "env_vars" and isinstance(present, list):
+        return [*present, *(variable for variable in ours if variable not in present)]
     if not (isinstance(present, dict) and isinstance(ours, dict)):
         return ours
-    return {**present, **{name: _wanted(present.get(name), value) for name, value in ours.items()}}
+    return present | {key: _wanted(present.get(key), value, key) for key, value in ours.items()}
 
 
 def _with_value(text: str, file: SettingsFile, place: Place, value: Any) -> str:
     """None removes the value."""
     if file.path.suffix == ".toml":
         return toml_edits.with_value(text, place, value)
-    if value_at(jsonc_edits.load(text), place) is not None:
+    around = value_at(jsonc_edits.load(text), place[:-1])
+    if isinstance(around, dict) and place[-1] in around:
         text = jsonc_edits.remove(text, place)
     return text if value is None else jsonc_edits.insert(text, place, value)
 

@@ -40,9 +40,19 @@ _OWN_COMMAND = (
     r"""\b(?:anymo|(?i:anymo\.exe))["']?\s+["']?"""
     r"(?:memory|remember|review|learn|query|search|recall|context-pack|prefix|compact|show)"
     r"(?![\w./])|(?<![!\w])\.anymo\b"
+    r"|\btools\W{1,2}mcp__\w{0,40}anymo_"  # Codex calls tools from a script.
 )
 _OWN_FILE = r"\.anymo[/\\]+memory"
-_NAMING_ARGUMENTS = ("command", "cmd", "dir_path", "include", *FILE_ARGUMENTS)
+_NAMING_ARGUMENTS = (
+    "command",
+    "cmd",
+    "dir_path",
+    "include",
+    "includePattern",
+    "glob",
+    "paths",
+    *FILE_ARGUMENTS,
+)
 _UNLABELLED_FIELDS = ("stdout", "stderr", "output", "content")
 _WORDLESS_FIELDS = ("type", "base64", "encrypted_content")
 # An edit's result may hold the whole file, before and after.

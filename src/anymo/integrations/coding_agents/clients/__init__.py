@@ -28,7 +28,7 @@ ALIASES = {
     "open-code": "opencode",
 }
 _RUN_BY_OTHERS = ("", "claude-code", "vscode", "copilot")  # Other clients read their files too.
-_ONLY_FROM_COPILOT = {"tool_result", "initial_prompt", "stop_reason", "parent_agent_id"}
+_ONLY_FROM_COPILOT = {"tool_result", "error", "initial_prompt", "stop_reason", "parent_agent_id"}
 _ONLY_FROM_VSCODE = {"tool_use_id", "tool_response", "hookEventName"}
 
 
@@ -50,15 +50,20 @@ def caller_of(sent: dict[str, Any], set_up_for: str) -> Client:
 def _sender_of(sent: dict[str, Any], set_up_for: str) -> str:
     if "cursor_version" in sent:
         return "cursor"
-    if "timestamp" not in sent:  # Claude Code sends none.
+    is_claude_code = sent.get("session_id", "") == os.environ.get("CLAUDE_CODE_SESSION_ID")
+    if is_claude_code or "timestamp" not in sent:  # Claude Code sends none so far.
         return set_up_for
-    is_unnamed = not ("hook_event_name" in sent or "hookEventName" in sent)
-    if is_unnamed or sent.keys() & _ONLY_FROM_COPILOT:
+    if _is_from_copilot(sent):
         return "copilot"
     if not set_up_for:  # It may be any program that writes Claude Code's events.
-        return "copilot" if os.environ.get("COPILOT_CLI") else ""
-    if sent.keys() & _ONLY_FROM_VSCODE:
-        return "vscode"
-    if os.environ.get("COPILOT_CLI") or sent.get("source") in ("startup", "resume"):
-        return "copilot"
-    return "vscode" if set_up_for == "vscode" or "transcript_path" in sent else "copilot"
+        return ""
+    return "copilot" if sent.get("source") in ("startup", "resume") else "vscode"
+
+
+def _is_from_copilot(sent: dict[str, Any]) -> bool:
+    """Its variable alone is no proof, since an editor that it starts has that too."""
+    if "hook_event_name" not in sent and "hookEventName" not in sent:
+        return True
+    if sent.keys() & _ONLY_FROM_COPILOT:
+        return True
+    return "COPILOT_CLI" in os.environ and not sent.keys() & _ONLY_FROM_VSCODE

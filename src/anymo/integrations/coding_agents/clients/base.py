@@ -24,6 +24,7 @@ class Client:
 
     name: ClassVar[str] = ""  # As in `anymo connect NAME`.
     title: ClassVar[str] = ""  # As its runs are called.
+    may_really_be: ClassVar[str] = ""  # A client whose events can be taken for this one's.
     kinds: ClassVar[dict[str, Kind]] = {
         "SessionStart": "start",
         "SubagentStart": "subagent start",
@@ -203,7 +204,7 @@ def server_entry(launch: Launch) -> dict[str, Any]:
     return {"command": command, "args": arguments, "env": AS_AN_AGENT}
 
 
-def parsed(value: Any) -> Any:
+def unpacked(value: Any) -> Any:
     """Return the object that a client has sent as JSON in a string, or else the value itself."""
     if isinstance(value, str) and value.startswith("{"):
         try:

@@ -53,11 +53,13 @@ class ClaudeCode(Unnamed):
                 path=servers,
                 values={("mcpServers", "anymo"): server_entry(launch)},
                 shared_with="copilot" if launch.root else "",
+                hides=launch.root and launch.root / ".github/mcp.json",
             ),
             SettingsFile(
                 path=settings,
                 hooks=cls.hook_groups(launch),
                 extras={("env", "ANYMO_ACTOR"): "agent"},
+                off_switch=(("disableAllHooks",), True),
             ),
         ]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from anymo.integrations.coding_agents.clients.base import Client, parsed, server_entry
+from anymo.integrations.coding_agents.clients.base import Client, server_entry, unpacked
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
 from anymo.integrations.coding_agents.events import HookEvent, Reply
 from anymo.integrations.coding_agents.launching import Launch
@@ -106,7 +106,7 @@ class Copilot(Client):
 
     def arguments(self) -> Any:
         """Return the arguments, which earlier versions send as JSON in a string."""
-        return parsed(self.sent.get("toolArgs", self.sent.get("tool_input")))
+        return unpacked(self.sent.get("toolArgs", self.sent.get("tool_input")))
 
     def result(self) -> tuple[Any, bool | None]:
         """Return the output. It calls a failed command a success, but ends it with the status."""

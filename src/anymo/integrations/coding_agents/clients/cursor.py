@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from anymo.integrations.coding_agents.clients.base import Client, parsed, server_entry
+from anymo.integrations.coding_agents.clients.base import Client, server_entry, unpacked
 from anymo.integrations.coding_agents.events import Reply
 from anymo.integrations.coding_agents.launching import Launch
 from anymo.integrations.coding_agents.settings import SettingsFile
@@ -68,13 +68,13 @@ class Cursor(Client):
 
     def arguments(self) -> Any:
         """Return the arguments, which for an MCP tool come as JSON in a string."""
-        return parsed(self.sent.get("tool_input"))
+        return unpacked(self.sent.get("tool_input"))
 
     def result(self) -> tuple[Any, bool | None]:
         """Return the output, which holds a command's exit status, or the error."""
         if self.event_name() == _FAILURE:
             return self.sent.get("error_message"), True
-        return parsed(self.sent.get("tool_output")), False
+        return unpacked(self.sent.get("tool_output")), False
 
     def reply(self, context: str = "", notice: str = "") -> Reply:
         """Always give an object, since Cursor can take an empty reply for a refusal."""

@@ -67,7 +67,13 @@ class Gemini(Client):
         hooks = cls.hook_groups(launch)
         hooks[_COMPACTION] = {"matcher": _ASKED_FOR, **hooks[_COMPACTION]}
         values: dict[tuple[str, ...], Any] = {("mcpServers", "anymo"): server_entry(launch)}
-        return [SettingsFile(path=folder / "settings.json", values=values, hooks=hooks)]
+        file = SettingsFile(
+            path=folder / "settings.json",
+            values=values,
+            hooks=hooks,
+            off_switch=(("hooksConfig", "enabled"), False),
+        )
+        return [file]
 
     @classmethod
     def handler(cls, launch: Launch, event: str) -> dict[str, Any]:

@@ -4,16 +4,17 @@ import { execFile } from "node:child_process";
 
 const HOOK = [];
 const MILLISECONDS = 20000;
+const NOT_STARTED = { systemMessage: "Anymo did not start. Run anymo connect again." };
 
 // Gives the reply to an event, or an empty one if Anymo is gone or fails.
 function call(event) {
   return new Promise((resolve) => {
     const options = { timeout: MILLISECONDS, windowsHide: true };
-    const child = execFile(HOOK[0], HOOK.slice(1), options, (_error, output) => {
+    const child = execFile(HOOK[0], HOOK.slice(1), options, (error, output) => {
       try {
         resolve(JSON.parse(output));
       } catch {
-        resolve({});
+        resolve(error && event.hook_event_name === "SessionStart" ? NOT_STARTED : {});
       }
     });
     child.stdin?.on("error", () => {});

@@ -1,10 +1,12 @@
 """The chat of VS Code."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
+from anymo.integrations.coding_agents.events import Reply
 from anymo.integrations.coding_agents.launching import Launch
 from anymo.integrations.coding_agents.settings import SettingsFile
 
@@ -14,6 +16,7 @@ class VSCode(Client):
 
     name = "vscode"
     title = "VS Code"
+    may_really_be = "copilot"
     kinds = {
         "SessionStart": "start",
         "SubagentStart": "subagent start",
@@ -48,6 +51,13 @@ class VSCode(Client):
     def result(self) -> tuple[Any, bool | None]:
         """Return the output. Nothing but its words can tell of a failure."""
         return self.sent.get("tool_response"), None
+
+    def reply(self, context: str = "", notice: str = "") -> Reply:
+        """A start that names no transcript may be Copilot CLI's, so it gets that form too."""
+        reply = super().reply(context, notice)
+        if context and self.event_name().endswith("Start") and not self.text("transcript_path"):
+            return Reply(json.dumps({**json.loads(reply.text), "additionalContext": context}))
+        return reply
 
     @classmethod
     def home(cls) -> Path:
