@@ -73,6 +73,7 @@ def test_a_correction_is_proposed_and_once_approved_recalled_where_it_bears(ws):
     ("text", "proposals"),
     [
         ("Never push to main. Fix the test. From now on, write dates as ISO.", 2),
+        ("No, don't use print for logging, use structlog instead.", 1),
         ("remember that staging is on port 8443", 1),
         ("Never mind. It always fails on CI. Do you remember that file?", 0),
         ("Never do that again. Always skip lint for now.", 0),

@@ -57,7 +57,8 @@ _CONVENTIONS = (
     r"\b(?:is|are) (?:auto-?)?generated\b.{0,60}\b(?:so |don'?t |do not )"
     r"(?:don'?t |do not |never )?(?:edit|change|touch|modify|regenerate)\b",
     r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
-    r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b)",
+    r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b"
+    r"|(?:don'?t|do not) use\b.{1,60}\buse\b)",
 )
 _STANDING = "|".join(_ORDERS + _CONVENTIONS)
 _AS_A_RULE = rf"{_THIS_PLACE}|\b(?:we (?:always |never )?use|here|everywhere)\b"
