@@ -96,7 +96,8 @@ def test_no_program_is_taken_from_the_current_folder(root, monkeypatch):
 
 def test_a_timeout_ends_the_whole_tree(root):
     write(root, {"family.py": FAMILY})
-    assert run_in_shell("python family.py", root, 10).status is None
+    done = run_in_shell("python family.py", root, 20)
+    assert done.status is None, done.output
     wait_until(lambda: not is_running(pid_in(root / "child.pid")))
 
 

@@ -41,7 +41,10 @@ class _Disk:
     def look_at(self, path: str) -> Found:
         parts = self._files.resolve(path)
         if "/".join(parts) != path:
-            return Found(refusal="a link has taken its place")
+            # Windows resolves a name to its spelling on disk.
+            is_respelled = os.name == "nt" and "/".join(parts).lower() == path.lower()
+            cause = "a name that differs in case" if is_respelled else "a link"
+            return Found(refusal=f"{cause} has taken its place")
         folder = ""
         for name in parts:
             if folder and not stat.S_ISDIR(self._mode(folder[:-1])):
