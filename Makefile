@@ -37,7 +37,7 @@ contract: parts
 # Tests start thousands of processes, and under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: $(READY)
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 test-windows: $(READY)
 	$(BIN)/mypy --platform win32 --cache-dir "$$WINDOWS/mypy"

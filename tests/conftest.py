@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -34,6 +35,10 @@ for variable in (
     "MAX_MCP_OUTPUT_TOKENS",
 ):
     os.environ.pop(variable, None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would walk every library that the tests have imported.
 
 
 @pytest.fixture(autouse=True, scope="session")

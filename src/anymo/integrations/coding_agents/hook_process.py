@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.coding_agents.claims import is_first_to_get
@@ -20,6 +20,9 @@ from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
 from anymo.storage.sqlite import waiting_in_all
+
+if TYPE_CHECKING:
+    from anymo.workspace import Workspace
 
 MAX_INPUT = 16 << 20
 _DEADLINE_SECONDS = 1.5
@@ -89,6 +92,8 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
     with _noting_failure(stores[0]):
         if problem:
             raise InputError(problem)
+        if not client.conversation():  # As `connect` sends it, to see that a hook can work.
+            _opened(site, stores).close()
         event = client.event()
         if event is None:
             return None
@@ -97,12 +102,17 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         is_first = is_first_to_get(event, sender=sender, hook=hook, state=stores[0])
         if not (is_first or event.is_heard_here_alone):
             return None
-        # These are most of a hook's time, which one that has nothing to do is spared.
         from anymo.integrations.coding_agents.hooks import handle
-        from anymo.workspace import Workspace
 
-        with Workspace(site.root, stores=stores) as workspace:
+        with _opened(site, stores) as workspace:
             return handle(workspace, event, client, may_record=may_record, is_recorded=not is_first)
+
+
+def _opened(site: Site, stores: list[StateFolder]) -> "Workspace":
+    # Importing it is most of a hook's time, which one that has nothing to do is spared.
+    from anymo.workspace import Workspace
+
+    return Workspace(site.root, stores=stores)
 
 
 @contextlib.contextmanager
