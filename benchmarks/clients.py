@@ -5,9 +5,10 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from random import Random
 from statistics import median
 
 from hooks import LABELLED
@@ -19,7 +20,7 @@ from anymo import Workspace
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from client_support import CLIENTS, connect
 
-ROUNDS = 31
+ROUNDS = 41
 
 
 def project(scratch: Path, name: str) -> Path:
@@ -33,21 +34,24 @@ def project(scratch: Path, name: str) -> Path:
 
 
 def times_of(scratch: Path) -> dict[tuple[str, str], list[float]]:
-    """The clients take turns, so that a slow spell of the machine hits them all."""
+    """At each moment the clients go in turn, so that a slow spell of the machine hits them all."""
     roots = {name: project(scratch, name) for name in CLIENTS}
     times = defaultdict(list)
+    chance = Random(0)
     for prompt in LABELLED["prompts"][:ROUNDS]:
-        for name, root in roots.items():
-            with closing(CLIENTS[name](root)) as client:
-                moments = {
-                    "start": client.start,
-                    "prompt": partial(client.prompt, prompt["text"]),
-                    "edit": partial(client.edit, "src/app.py"),
-                    "failed command": partial(client.fail, "make", "error: no such table"),
-                    "answer": partial(client.answer, "It is done."),
-                }
-                for moment, step in moments.items():
-                    times[name, moment].append(seconds(step))
+        moments = {
+            "start": (),
+            "prompt": (prompt["text"],),
+            "edit": ("src/app.py",),
+            "fail": ("make", "error: no such table"),
+            "answer": ("It is done.",),
+        }
+        with ExitStack() as stack:
+            clients = [stack.enter_context(closing(CLIENTS[name](roots[name]))) for name in roots]
+            for moment, arguments in moments.items():
+                for client in chance.sample(clients, len(clients)):
+                    step = partial(getattr(client, moment), *arguments)
+                    times[client.name, moment].append(seconds(step))
     return times
 
 
@@ -60,8 +64,7 @@ def measure(data: Path) -> Iterator[Row]:
         finally:
             os.environ["HOME"] = home
     for (name, moment), taken in times.items():
-        ours = median(taken)
-        ratio = ours / median(times["claude-code", moment])
-        yield Row(
-            f"{name} / claude-code, {moment}", ratio, at_most=1.1, detail=f"{ours * 1e3:.0f} ms"
-        )
+        pairs = zip(taken, times["claude-code", moment], strict=True)
+        ratio = median(ours / theirs for ours, theirs in pairs)
+        detail = f"{median(taken) * 1e3:.0f} ms"
+        yield Row(f"{name} / claude-code, {moment}", ratio, at_most=1.1, detail=detail)

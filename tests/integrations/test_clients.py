@@ -125,6 +125,15 @@ def test_an_event_that_one_hook_gets_twice_happened_twice(ws, monkeypatch):
     assert taken == [True, False, True, False, True, True, False, True, False]
 
 
+def test_subagents_that_start_together_are_claimed_apart(ws):
+    sent = {"hook_event_name": "SubagentStart", "session_id": "s"}
+    taken = []
+    for hook, agent in ("a1", "b2", "b1", "a2"):
+        event = caller_of(sent | {"agent_id": agent}, "").event()
+        taken.append(claims.is_first_to_get(event, sender="c", hook=hook, state=ws.internals.state))
+    assert taken == [True, True, False, False]
+
+
 @pytest.mark.parametrize(
     ("fields", "env", "sender"),
     [

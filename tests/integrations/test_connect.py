@@ -148,7 +148,7 @@ def test_a_server_that_was_entered_by_hand_comes_back(root, entry):
     write(root, {".mcp.json": f'{{"mcpServers": {{"anymo": {entry}}}}}'})
     before = files(root)
     assert connect(root, "claude-code", remove=True).changes == []
-    connect(root, "claude-code")
+    assert ("by hand" in str(connect(root, "claude-code").warnings)) == (entry != "null")
     assert (root / ".mcp.json").read_text().count('"anymo":') == 1
     connect(root, "claude-code", remove=True)
     assert files(root) == before
@@ -173,6 +173,20 @@ def test_a_worktree_gets_its_own_server_and_loses_an_earlier_versions_hooks(root
     run_json("connect", "--remove", "--yes", cwd=other)
     assert [(folder / ".codex").exists() for folder in (root, other)] == [False, False]
     assert files(root / ".git/info") == before
+
+
+def test_in_a_worktree_a_client_changes_as_a_whole(root, tmp_path):
+    repository(root)
+    other = tmp_path / "other"
+    git(root, "worktree", "add", other)
+    write(root, {".claude/settings.local.json": "{,"})
+    assert run("connect", "--yes", cwd=other, env={"PATH": ""}).returncode == 1
+    assert not (other / ".mcp.json").exists()
+    write(root, {".claude/settings.local.json": "{}"})
+    connect(root, "claude-code")
+    connect(other, "copilot")
+    connect(other, "copilot", remove=True)
+    assert (other / ".mcp.json").exists()
 
 
 def test_moved_homes_are_followed(tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -49,3 +50,20 @@ def test_any_text_survives_the_file(text):
     step = Step("write_file", {"path": "a", "content": text})
     skill = Skill("s", "A skill", ["files.write"], {"x": text}, [step])
     assert parse_skill(render_skill(skill), "s") == skill
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        r'.venv\Scripts\Python.exe -c "print({{x}})"',
+        'py -c "print({{x}})"',
+        "@powershell -c echo {{x}}",
+        "C:/Windows/pwsh.exe -c echo {{x}}",
+        "cmd/c echo {{x}}",
+    ],
+)
+def test_on_windows_an_input_is_no_part_of_a_script(template, monkeypatch):
+    monkeypatch.setattr("anymo.skills.templates.sys", SimpleNamespace(platform="win32"))
+    assert filled_command("echo {{x}}", {"x": "a; b"}) == 'echo "a; b"'
+    with pytest.raises(InputError, match="part of a script"):
+        filled_command(template, {"x": "a; b"})

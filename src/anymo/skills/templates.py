@@ -14,11 +14,11 @@ _TOKEN = re.compile(rf"\{{{{4}}|{_PLACEHOLDER}")
 _SHELL_TOKEN = re.compile(rf"{_TOKEN.pattern}|\\[^{{]|\$\(\(|\$\(|<<<?|(?<!\S)#|['\"()`\n]")
 _CLOSED_BY = {'"': '"', "`": "`", "(": ")", "#": "\n"}
 _IN_A_SCRIPT = r"""(?x) (?:
-    \b(?:(?:ba|z|da|k)?sh|python[\d.]*|node|perl|ruby) (?:\s+-\w+)*? \s+-\w*[ce]\s+
+    \b(?:(?:ba|z|da|k)?sh|python[\d.]*|py|node|perl|ruby) (?:\.exe)?"? (?:\s+-\w+)*? \s+-\w*[ce]\s+
     (?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'";|&])*+ (?:'[^']*|"(?:\\.|[^"\\])*)?
   | (?:^|[;&|(\n])\s*eval\s[^;\n]*
 )\Z"""
-_READ_AGAIN_BY_CMD = r'(?i)(?:^|[\s&|(\\"])(?:cmd|powershell|pwsh|for /f)(?:\.exe)?"?\s|[%^]\Z'
+_READ_AGAIN_BY_CMD = r'(?<![\w.-])(?:cmd|powershell|pwsh|for /f)(?:\.exe)?"?[\s/]|[%^]\Z'
 
 
 def escaped(text: str) -> str:
@@ -77,7 +77,7 @@ def _filled_for_cmd(template: str, inputs: Mapping[str, str]) -> str:
         name = found[1]
         if not name:
             return "{{"
-        before = template[: found.start()]
+        before = template[: found.start()].lower()
         if re.search(_IN_A_SCRIPT, before) or re.search(_READ_AGAIN_BY_CMD, before):
             raise InputError("an input cannot be part of a script. Pass it as an argument")
         text = _input(name, inputs)

@@ -46,7 +46,9 @@ class Command(Section, frozen=True):
         program = self.command[0]
         if sys.platform == "win32":
             program = PureWindowsPath(program).stem.lower()
-            runs_a_file = "-file" in map(str.lower, self.command[:place])
+            # Only options that take no script may come before it.
+            options = " ".join(self.command[1:place]).lower()
+            runs_a_file = re.match(r"(?:-no\w+ |-executionpolicy \w+ )*-file ", options)
             if program == "cmd" or (program in ("powershell", "pwsh") and not runs_a_file):
                 return True  # They join all their arguments into one script.
         is_shell = re.search(r"(^|/)(ba|z|da|k|fi)?sh$", program)

@@ -125,12 +125,13 @@ def _planned(plan: Plan, setups: list[Setup]) -> tuple[list[Setup], list[str]]:
     """The clients whose settings can be changed, and what is wrong with those of the others."""
     usable = []
     problems = []
-    for setup in setups:
+    for client in _clients_of(setups):
+        its_setups = [setup for setup in setups if setup.client is client]
         try:
-            plan.add(setup)
-            usable.append(setup)
+            plan.add(*its_setups)
+            usable += its_setups
         except SettingsError as error:
-            problems.append(f"{error} {setup.client.title} is left as it is.")
+            problems.append(f"{error} {client.title} is left as it is.")
     return usable, problems
 
 

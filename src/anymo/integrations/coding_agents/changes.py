@@ -50,7 +50,7 @@ def apply(changes: list[Change], *, lasting: Collection[Path]) -> None:
     if stale:
         raise SettingsError(f"{stale[0]} changed meanwhile. Nothing was written; try again.")
     for change in changes:
-        if change.is_a_removal:
+        if change.is_a_removal or change.old is None:
             originals.forget(change.path)
         elif change.after_removal is not None:
             originals.keep_file(change.path, change.old or "", after_removal=change.after_removal)

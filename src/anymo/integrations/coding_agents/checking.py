@@ -32,7 +32,7 @@ def _check_hook(launch: Launch) -> None:
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise _no_answer(launch, str(error)) from error
-    if done.returncode or NOT_STARTED.encode() in done.stdout:
+    if done.returncode or NOT_STARTED.encode() in done.stdout or b"anymo hook: " in done.stderr:
         raise _no_answer(launch, done.stderr.decode("utf-8", "replace").strip()[-300:])
 
 

@@ -56,7 +56,9 @@ def _mark_of(event: HookEvent, sender: str) -> int:
     """Only ten bits come from what was said or done, so that it cannot confirm a guess at that."""
     tool = event.tool
     content = _checksum(f"{event.text}{tool.command}{tool.files}{text_of(tool.output)}") % 1024
-    return _checksum(f"{sender} {event.conversation} {event.kind} {tool.id} {content}")
+    return _checksum(
+        f"{sender} {event.conversation} {event.kind} {event.agent} {tool.id} {content}"
+    )
 
 
 def _checksum(text: str) -> int:

@@ -19,6 +19,7 @@ from anymo.integrations.coding_agents.launching import Launch
 from anymo.integrations.coding_agents.settings import SettingsFile
 from anymo.safety.processes import own_command
 from anymo.storage.checkouts import Checkout, checkout_of
+from anymo.storage.sites import find_site
 
 _BOM = "\ufeff"
 _Edit = Callable[[str], str]
@@ -65,6 +66,11 @@ class Setup(msgspec.Struct, frozen=True):
             if file.hides and file.hides.exists() and not file.path.exists():
                 other = adapter_for(file.shared_with).title
                 yield f"{other} will read {file.path.name} instead of {file.hides}. Merge the two."
+            if settings_edits.has_a_server_entered_by_hand(text, file):
+                yield (
+                    f"{file.path} has a server named anymo that was entered by hand. It is "
+                    "replaced, and --remove gives it back only if the file is not edited meanwhile."
+                )
             if file.off_switch:
                 place, off = file.off_switch
                 if settings_edits.value_at(settings_edits.parsed(text, file), place) is off:
@@ -123,12 +129,25 @@ class Plan:
         """The files that are to change."""
         return [change for change in self._changes.values() if change.new != change.old]
 
-    def add(self, setup: Setup) -> None:
-        """Add all of a client's changes, or raise SettingsError and add none."""
+    def add(self, *setups: Setup) -> None:
+        """Add all of one client's changes, or raise SettingsError and add none."""
+        changes_by_setup = [list(self._changes_for(setup)) for setup in setups]
+        for setup, changes in zip(setups, changes_by_setup, strict=True):
+            self._changes |= {change.path: change for change in changes}
+            self._added.add(setup.client.name)
+            if not self._remove:
+                self.warnings += setup.warnings()
+            checkout = checkout_of(setup.launch.root) if setup.launch.root else None
+            if checkout and changes:
+                try:
+                    self._keep_from_git([change.path for change in changes], checkout)
+                except (GitError, SettingsError) as error:
+                    self.warnings.append(f"Take care not to commit these files. {error}")
+
+    def _changes_for(self, setup: Setup) -> Iterator[Change]:
         root = setup.launch.root
-        changes = []
         for file in setup.files:
-            if self._remove and self._stays_connected(file.shared_with, root):
+            if self._remove and root and self._stays_connected(file.shared_with, root):
                 continue
             real = Path(os.path.realpath(file.path))
             if root and not real.is_relative_to(root):
@@ -137,21 +156,13 @@ class Plan:
                 raise SettingsError(f"{file.path} leads out of the workspace.")
             adding = partial(settings_edits.with_ours, file=file)
             removing = partial(settings_edits.without_ours, file=file)
-            changes.append(self._change(real, adding, removing))
-        self._changes |= {change.path: change for change in changes}
-        self._added.add(setup.client.name)
-        if not self._remove:
-            self.warnings += setup.warnings()
-        checkout = checkout_of(root) if root else None
-        if checkout and changes:
-            paths = [change.path for change in changes]
-            try:
-                self._keep_from_git(paths, checkout)
-            except (GitError, SettingsError) as error:
-                self.warnings.append(f"Take care not to commit these files. {error}")
+            yield self._change(real, adding, removing)
 
-    def _stays_connected(self, name: str, root: Path | None) -> bool:
-        return name in NAMES and name not in self._added and setup_for(name, root).is_connected()
+    def _stays_connected(self, name: str, root: Path) -> bool:
+        if name not in NAMES or name in self._added:
+            return False
+        setups = setups_for_a_project(name, here=root, main=find_site(root, None).home)
+        return any(setup.is_connected() for setup in setups)
 
     def _keep_from_git(self, paths: list[Path], checkout: Checkout) -> None:
         tracked = set() if self._remove else git_excludes.tracked_among(paths, checkout)

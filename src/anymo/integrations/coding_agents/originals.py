@@ -1,7 +1,7 @@
 """Remembers what taking Anymo out of a file would not give back by itself.
 
 That is an empty file, object or folder, or a value that the user had set where Anymo sets one. Only
-the difference is kept, since a client's settings may hold keys.
+the difference is kept, in a private folder, since a client's settings may hold keys.
 """
 
 import difflib

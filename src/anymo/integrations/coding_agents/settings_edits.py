@@ -63,6 +63,12 @@ def holds_ours(text: str, file: SettingsFile) -> bool:
     return any(_our_hooks(text, event) for event in _events_in(text, file))
 
 
+def has_a_server_entered_by_hand(text: str, file: SettingsFile) -> bool:
+    """Tell whether someone else's server stands where Anymo's goes."""
+    has_a_server = any(value_at(parsed(text, file), place) for place in file.values)
+    return has_a_server and not holds_ours(text, file)
+
+
 def parsed(text: str, file: SettingsFile) -> dict[str, Any]:
     """Return the settings in a text."""
     if file.path.suffix == ".toml":
