@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from anymo.context import compaction
+from anymo.context import compaction_records
 from anymo.context.packs import DEFAULT_BUDGET, Pack, search_and_pack
 from anymo.context.recall.records import Recalled
 from anymo.log.verify import Verification, verify
@@ -147,7 +147,7 @@ class Workspace:
         moments = moments_of(text, files, commands, error)
         return preview(self.internals.memory.approved, self.internals.chooser, moments)
 
-    def compact(self, run_id: str, *, budget: int = compaction.DEFAULT_BUDGET) -> Pack:
+    def compact(self, run_id: str, *, budget: int = compaction_records.DEFAULT_BUDGET) -> Pack:
         """Return what is needed to go on with a run. No event of the run changes.
 
         Args:

@@ -2,9 +2,12 @@
 
 import json
 
+import platformdirs
 import pytest
 from git_support import Person, commit, git, repository
 from support import write
+
+from anymo.storage.layout import data_folder
 
 
 @pytest.fixture
@@ -139,3 +142,10 @@ def test_tracked_memory_is_not_served_when_git_refuses_the_checkout(main):
     git(main.root, "add", "-f", ".anymo")
     main.env["GIT_TEST_ASSUME_DIFFERENT_OWNER"] = "1"
     assert "anymo trust" in main.run("memory", "list").stderr and main.hook() == ""
+
+
+@pytest.mark.parametrize("variables", [{}, {"XDG_DATA_HOME": "/data"}, {"HOME": "/home/a/"}])
+def test_the_data_folder_is_the_one_that_the_system_names(monkeypatch, variables):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert data_folder() == platformdirs.user_data_path("anymo")

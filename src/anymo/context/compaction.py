@@ -18,7 +18,6 @@ from anymo.safety.text import shortened
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import STOP_WORDS
 
-DEFAULT_BUDGET = 2000
 # In order of priority, with the most of each that is offered.
 SECTIONS = {
     "Pending approval": None,

@@ -6,6 +6,7 @@ from anymo.context.packs import Pack, check_budget
 from anymo.log.events import Log, is_newer
 from anymo.log.runs.api import Runs
 
+DEFAULT_BUDGET = 2000
 _TYPE = "compaction.created"
 
 

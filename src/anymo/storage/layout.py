@@ -1,6 +1,7 @@
 """The folders in which Anymo keeps its data."""
 
 import os
+import sys
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -18,6 +19,10 @@ STATE_FOLDER = ".anymo"
 
 def data_folder() -> Path:
     """Return Anymo's folder among the user's own data, which may not exist."""
+    home = os.environ.get("HOME", "")
+    is_elsewhere = "XDG_DATA_HOME" in os.environ or "ANDROID_DATA" in os.environ
+    if sys.platform == "linux" and home.startswith("/") and not is_elsewhere:
+        return Path(home, ".local/share/anymo")  # The import is nearly a tenth of a hook's time.
     import platformdirs
 
     return platformdirs.user_data_path("anymo")

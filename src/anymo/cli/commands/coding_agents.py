@@ -9,7 +9,7 @@ import msgspec
 
 from anymo.cli.options import budget_option, in_workspace
 from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json
-from anymo.context.compaction import DEFAULT_BUDGET
+from anymo.context.compaction_records import DEFAULT_BUDGET
 from anymo.errors import InputError
 from anymo.integrations.coding_agents import hook_process
 from anymo.integrations.coding_agents.transcript_import import Report, import_file
