@@ -395,7 +395,8 @@ CLIENTS = {
 def connect(root, *names, remove=False):
     """Write or remove the settings, without the command's check that they answer."""
     from anymo.integrations.coding_agents.changes import apply
-    from anymo.integrations.coding_agents.connect import Plan, setup_for
+    from anymo.integrations.coding_agents.connect import setup_for
+    from anymo.integrations.coding_agents.planning import Plan
 
     plan = Plan(remove=remove)
     for name in names:

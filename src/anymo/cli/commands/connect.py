@@ -16,7 +16,8 @@ from anymo.integrations.coding_agents import checking
 from anymo.integrations.coding_agents.changes import Change, apply
 from anymo.integrations.coding_agents.clients import ALIASES, NAMES
 from anymo.integrations.coding_agents.clients.base import Client
-from anymo.integrations.coding_agents.connect import Plan, Setup, setup_for, setups_for_a_project
+from anymo.integrations.coding_agents.connect import Setup, setup_for, setups_for_a_project
+from anymo.integrations.coding_agents.planning import Plan
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.sites import find_site
 from anymo.workspace import Workspace

@@ -12,6 +12,8 @@ from anymo.integrations.coding_agents import originals
 from anymo.safety.redact import mask_secrets
 from anymo.storage.atomic import write_atomically
 
+BOM = "\ufeff"
+
 
 class Change(msgspec.Struct, frozen=True, kw_only=True):
     """The text of one file, before and after. None stands for no file."""
