@@ -1,6 +1,7 @@
 """What the index holds, and the interface of everything that feeds it."""
 
 import hashlib
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
@@ -33,6 +34,13 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     turn: int = 0
     namespace: str | None = None  # Set for memories, as is the next.
     store: str | None = None
+    # For a file of pages, slides, sheets or cells: the first line of each, and what it is called.
+    sections: tuple[tuple[int, str], ...] = ()
+
+    def section_at(self, line: int) -> tuple[int, str | None]:
+        """Return the first line and the name of the section that holds a line, if any does."""
+        following = bisect_right(self.sections, line, key=lambda section: section[0])
+        return self.sections[following - 1] if following else (1, None)
 
 
 # First line, last line, text and terms. A plain tuple crosses between processes fastest.

@@ -35,6 +35,7 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     namespace: str | None = None  # Set for a memory, whose key is unique only within it.
     store: str | None = None  # For a memory: "project", "personal" or "shared".
     topic: str | None = None  # For an event of a conversation: what that was about.
+    section: str | None = None  # Such as "page 3". `lines` then count from its start.
 
     def to_dict(self) -> dict[str, Any]:
         """Return the hit as plain values that JSON can hold."""
@@ -45,6 +46,8 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def location(self) -> str:
         """Where the hit is, in words: a path with lines, or a title with its run or namespace."""
+        if self.section:
+            return f"{self.path}, {self.section}"
         if self.path and self.lines:
             first, last = self.lines
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"

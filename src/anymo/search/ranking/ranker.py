@@ -148,12 +148,14 @@ def _hit(entry: _Scored) -> Hit:
     candidate = entry.candidate
     document = candidate.document
     is_file = document.role < Role.RECORD
+    start, section = document.section_at(candidate.first_line)
+    lines = (candidate.first_line - start + 1, candidate.last_line - start + 1)
     return Hit(
         id=candidate.id,
         source=document.scope,
         title=document.title,
         path=document.path,
-        lines=(candidate.first_line, candidate.last_line) if is_file else None,
+        lines=lines if is_file else None,
         snippet=candidate.text,
         score=entry.score,
         score_parts=entry.parts,
@@ -165,4 +167,5 @@ def _hit(entry: _Scored) -> Hit:
         ref=document.ref,
         namespace=document.namespace,
         store=document.store,
+        section=section,
     )
