@@ -39,6 +39,7 @@ class IndexSettings(Section, frozen=True):
     exclude: tuple[str, ...] = ()
     encodings: tuple[str, ...] = ()
     on_secret: Literal["redact", "skip"] = "redact"
+    commits: Annotated[int, msgspec.Meta(ge=0, le=1_000_000)] = 10_000
 
     def __post_init__(self) -> None:
         for pattern in self.exclude:

@@ -12,7 +12,7 @@ from anymo.search.text.file_roles import Role, is_code, name_and_folders
 from anymo.search.text.passages import cut
 from anymo.search.text.terms import encoded_terms, terms
 
-SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "events")
+SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "events", "commits")
 Progress = Callable[[int, int], None]
 
 
@@ -36,6 +36,7 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
     store: str | None = None
     # For a file of pages, slides, sheets or cells: the first line of each, and what it is called.
     sections: tuple[tuple[int, str], ...] = ()
+    files: tuple[str, ...] = ()  # For a commit: the paths that it changed.
 
     def section_at(self, line: int) -> tuple[int, str | None]:
         """Return the first line and the name of the section that holds a line, if any does."""

@@ -12,6 +12,7 @@ from anymo.memory.place import StorePlace
 from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
 from anymo.search.index.finder import Candidate
+from anymo.search.sources.commits import CommitSource
 from anymo.search.sources.files import FileSource
 from anymo.search.sources.history import HistorySource, with_topics
 from anymo.search.sources.memory import MemorySource
@@ -60,15 +61,17 @@ class Engines:
         self._memories: MemorySource = MemorySource(memory.without_personal())
         self._personal: Engines | None = personal
         files = FileSource(root, lambda: load_settings(root).index)
+        commits = CommitSource(root, lambda: load_settings(root).index)
         self._folders: dict[Source, Callable[[], Path | None]] = {}
         if checkout_state is not home.state:
             self._folders[files] = partial(checkout_state.ensure, "query")
+            self._folders[commits] = self._folders[files]
         sources: list[Source] = [files, self._history, self._memories]
         if personal:  # Its index stays with it, so that none of it enters the project's folder.
             self._folders[personal._memories] = personal._folder_if_used
             sources.append(personal._memories)
         self.full = self._engine(sources, cache(self._semantic))
-        self.full.occasional += [SkillSource(skills), ToolSource(registry)]
+        self.full.occasional += [SkillSource(skills), ToolSource(registry), commits]
         self.of_history = self._engine([self._history])
         self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)
 
