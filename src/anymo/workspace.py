@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from anymo.search.documents import Progress
     from anymo.search.tool_search import ToolSearch
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 class Workspace:
     """A folder with its log, memory and index. Threads may share one, and processes the folder.
@@ -214,6 +216,7 @@ class Workspace:
         since: str | datetime | None = None,
         until: str | datetime | None = None,
         run_id: str | None = None,
+        paths: Paths | None = None,
     ) -> list[Hit]:
         """Search files, memory and history. Returns each document's best passage, best first.
 
@@ -226,11 +229,17 @@ class Workspace:
             since: Only what is from this time or later, such as "2026-03-01".
             until: Only what is from this time or earlier.
             run_id: Only what this run recorded.
+            paths: Only files that match one of these folders, files or globs, such as "src/" or
+                "*.md". One that matches no file gives a warning on the logger `anymo`.
         """
         from anymo.search.index.finder import Filter
+        from anymo.search.path_globs import limited_to
 
         within = Filter.of(since, until, run_id and self.runs.get(run_id).id)
-        return self.internals.engine.search(text, sources, mode, max_results, within=within)
+        with limited_to(paths, self.root, within) as within:
+            return self.internals.engine.search(
+                text, sources, mode, max_results, within=within, with_other_lines=True
+            )
 
     def tool_search(self, text: str, *, tools: Any = None, max_results: int = 5) -> list[Hit]:
         """Return the tools that best fit a task, best first.
@@ -250,6 +259,7 @@ class Workspace:
         budget: int = DEFAULT_BUDGET,
         sources: Iterable[str] | None = None,
         mode: str = "balanced",
+        paths: Paths | None = None,
     ) -> Pack:
         """Return the best passages for a task, as one text for a model.
 
@@ -258,8 +268,15 @@ class Workspace:
             budget: The most tokens that the text may take.
             sources: Where to look, as in `query`.
             mode: How widely to look, as in `query`.
+            paths: Which files to look in, as in `query`.
         """
-        return search_and_pack(self.internals.engine, text, budget, sources=sources, mode=mode)
+        from anymo.search.index.finder import Filter
+        from anymo.search.path_globs import limited_to
+
+        with limited_to(paths, self.root, Filter()) as within:
+            return search_and_pack(
+                self.internals.engine, text, budget, sources=sources, mode=mode, within=within
+            )
 
     @cached_property
     def _tool_search(self) -> "ToolSearch":

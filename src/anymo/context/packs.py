@@ -9,14 +9,17 @@ from anymo.context.tokens import count_tokens
 from anymo.errors import InputError
 from anymo.safety.risks import find_risks
 from anymo.safety.text import fence_for
-from anymo.search.hits import Hit
+from anymo.search.hits import Hit, also_on, is_weak_answer
 
 if TYPE_CHECKING:
     from anymo.search.engine import Engine
+    from anymo.search.index.finder import Filter
 
 DEFAULT_BUDGET = 4096
 MAX_BUDGET = 2_000_000
 _PASSAGES_OF_A_DOCUMENT = 3
+WEAK_PACK = "Nothing matches well. What follows is the closest, and holds little of the query.\n"
+_IN_A_WEAK_PACK = 1
 _SHORTEST_TRIM = 40  # Characters. Less than this tells a reader nothing.
 
 
@@ -33,15 +36,21 @@ class Packet(msgspec.Struct, frozen=True, kw_only=True):
     priority: int = 0  # Lower goes first, and gets the budget first.
     trimmed: bool = False
     focus: str = ""  # The part of the snippet that trimming keeps in view.
+    section: str | None = None  # Such as "page 3".
+    other_lines: tuple[int, ...] = ()
 
     def render(self) -> str:
         """Write the packet as a model sees it: a heading, then the snippet in a code fence."""
         place = self.title
-        if self.path and self.lines:
+        if self.path and self.section:
+            place = f"{self.path}, {self.section}"
+        elif self.path and self.lines:
             first, last = self.lines
             place = f"{self.path}:{first}-{last}" if last > first else f"{self.path}:{first}"
         source = f"{self.source}, trimmed" if self.trimmed else self.source
         heading = f"{place} ({source}: {self.why_matched})"
+        if self.other_lines:
+            heading += f" {also_on(self.other_lines)}"
         fence = fence_for(self.snippet)  # So that the text cannot pose as another packet.
         return f"{' '.join(heading.split())}\n{fence}\n{self.snippet}\n{fence}\n"
 
@@ -54,28 +63,42 @@ class Pack(msgspec.Struct, frozen=True):
         text: What a model is given.
         tokens: An estimate for all of `text`.
         omitted: How many packets did not fit.
+        weak: Whether the search found only what holds little of the query. `text` then says so.
     """
 
     packets: tuple[Packet, ...]
     text: str
     tokens: int
     omitted: int
+    weak: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the packets and the counts, without `text`, ready for JSON."""
         packets = [msgspec.structs.asdict(packet) for packet in self.packets]
         for packet in packets:
             del packet["focus"]
-        return {"packets": packets, "tokens": self.tokens, "omitted": self.omitted}
+        counts = {"tokens": self.tokens, "omitted": self.omitted}
+        return {"packets": packets, **counts, "weak": self.weak}
 
 
 def search_and_pack(
-    engine: "Engine", text: str, budget: int, *, sources: Iterable[str] | None, mode: str
+    engine: "Engine",
+    text: str,
+    budget: int,
+    *,
+    sources: Iterable[str] | None,
+    mode: str,
+    within: "Filter",
 ) -> Pack:
-    """Find the best passages for a task, and fit them to a budget."""
+    """Find the passages that are relevant to a task, and fit them to a budget."""
     most = hits_to_offer(budget)
-    hits = engine.search(text, sources, mode, most, passages_each=_PASSAGES_OF_A_DOCUMENT)
-    return build_pack(map(packet_of, fit_for_a_model(hits)), budget)
+    hits = engine.search(
+        text, sources, mode, most, passages_each=_PASSAGES_OF_A_DOCUMENT, within=within
+    )
+    usable = fit_for_a_model(hits)
+    if is_weak_answer(usable):
+        return build_pack(map(packet_of, usable[:_IN_A_WEAK_PACK]), budget, weak=True)
+    return build_pack(map(packet_of, usable), budget)
 
 
 def packet_of(hit: Hit) -> Packet:
@@ -96,6 +119,8 @@ def packet_of(hit: Hit) -> Packet:
             "ref": hit.ref,
         },
         focus=anchor.quote,
+        section=hit.section,
+        other_lines=hit.other_lines,
     )
 
 
@@ -117,17 +142,23 @@ def hits_to_offer(budget: int) -> int:
 
 
 def build_pack(
-    packets: Iterable[Packet], budget: int = DEFAULT_BUDGET, *, trim: bool = True
+    packets: Iterable[Packet],
+    budget: int = DEFAULT_BUDGET,
+    *,
+    trim: bool = True,
+    weak: bool = False,
 ) -> Pack:
     """Fit packets by priority, then in the order given.
 
     Within a priority, whole packets are placed before any is trimmed, so that one long packet
-    cannot push out several short ones.
+    cannot push out several short ones. A `weak` pack starts by saying so, if the budget allows.
     """
     offered = _without_repeats(sorted(packets, key=lambda packet: packet.priority))
     costs = [_cost(packet) for packet in offered]
-    room = budget
-    if sum(costs) > budget:
+    notice_cost = count_tokens(WEAK_PACK + "\n")
+    notices = [WEAK_PACK] if weak and notice_cost <= budget else []
+    room = budget - notice_cost if weak else budget
+    if sum(costs) > room:
         room -= count_tokens(_footer(len(offered)))
     chosen: dict[int, Packet] = {}  # By place in `offered`.
     for priority in sorted({packet.priority for packet in offered}):
@@ -147,11 +178,11 @@ def build_pack(
                 room -= _cost(trimmed)
     kept = tuple(chosen[place] for place in sorted(chosen))
     omitted = len(offered) - len(kept)
-    parts = [packet.render() for packet in kept]
+    parts = notices + [packet.render() for packet in kept]
     if omitted and room >= 0:
         parts.append(_footer(omitted))
     text = "\n".join(parts)
-    return Pack(packets=kept, text=text, tokens=count_tokens(text), omitted=omitted)
+    return Pack(packets=kept, text=text, tokens=count_tokens(text), omitted=omitted, weak=weak)
 
 
 def _without_repeats(packets: Iterable[Packet]) -> list[Packet]:

@@ -1,10 +1,10 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +27,7 @@ from anymo.search.ranking.semantic_scores import (
     text_to_rerank,
     without_meaning,
 )
+from anymo.search.ranking.tiers import TIERS, following
 from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
@@ -34,7 +35,8 @@ if TYPE_CHECKING:
     from anymo.search.semantic.protocols import Reranker
     from anymo.search.semantic.searcher import Semantic
 
-MAX_RESULTS = 10_000
+MAX_RESULTS = TIERS[-1].last_place
+_WITHOUT_PATHS = frozenset({"memory", "events", "skills", "tools"})
 _MOST_CONCEPTS = 32
 _NO_FILTER = Filter()
 
@@ -47,17 +49,108 @@ class _Request(msgspec.Struct, frozen=True):
     scopes: set[str]
     within: Filter
     limit: int
+    settings: SearchSettings
+    passages_each: int
     with_turns: bool
+    with_copies: bool
+    with_other_lines: bool
     semantic: "Semantic | None"
 
 
-class _Found(msgspec.Struct, frozen=True):
-    """What the indexes gave for a request, ready to be ranked."""
+class _Search:
+    """One request, run on indexes that stay open and unchanged until it is done."""
 
-    plan: Plan  # With long subqueries cut down to their rarest words.
-    corpus: Corpus
-    candidates: list[Candidate]
-    cosines: dict[str, float] | None  # By candidate id. None if no model was used.
+    def __init__(
+        self,
+        request: _Request,
+        finders: Mapping[Path, Finder],
+        sift: Callable[[list[Candidate]], list[Candidate]],
+    ) -> None:
+        """`finders` are by the path of their index."""
+        self._request = request
+        self._finders = finders
+        self._sift = sift
+        self.corpus = _corpus(request.plan, list(finders.values()))
+        subqueries = tuple(_rarest(query, self.corpus) for query in request.plan.subqueries)
+        self._plan = Plan(subqueries, request.plan.priors)
+        self._found: list[tuple[Finder, list[Candidate]]] = []
+
+    def hits(self) -> list[Hit]:
+        """Return the best hits, from as few tiers as give enough."""
+        request = self._request
+        hits: list[Hit] = []
+        for tier in TIERS:
+            ranked = self._ranked(tier.depth)
+            has_more = any(finder.has_more for finder in self._finders.values())
+            last_place = min(tier.last_place, request.limit) if has_more else request.limit
+            further = following(
+                hits, ranked, passages_each=request.passages_each, with_copies=request.with_copies
+            )
+            hits = [*hits, *islice(further, last_place - len(hits))]
+            if len(hits) == request.limit or not has_more:
+                break
+        return self._with_other_lines(hits) if request.with_other_lines else hits
+
+    def _ranked(self, depth: int) -> Iterator[Hit]:
+        request = self._request
+        by_index = [self._candidates(finder, depth) for finder in self._finders.values()]
+        cosines = self._add_similar(by_index, depth)
+        self._found += zip(self._finders.values(), by_index, strict=True)
+        hits = rank(
+            self._plan,
+            self._sift(list(chain.from_iterable(by_index))),
+            self.corpus,
+            request.settings,
+            passages_each=request.passages_each,
+            cosines=cosines,
+            with_turns=request.with_turns,
+            with_copies=request.with_copies,
+        )
+        return map(without_meaning, hits) if request.semantic and cosines is None else hits
+
+    def _candidates(self, finder: Finder, depth: int) -> list[Candidate]:
+        finder.has_more = False
+        found = []
+        for query in self._plan.subqueries:
+            best = finder.find(query, self.corpus.frequencies, self._plan.priors, depth)
+            found += best
+            if self._request.with_turns and query.is_question:
+                found += finder.turns_around(best, period_in(query.text))
+        return found
+
+    def _add_similar(self, by_index: list[list[Candidate]], depth: int) -> dict[str, float] | None:
+        """Add the passages nearest in meaning, and return all cosines, or None without a model."""
+        semantic = self._request.semantic
+        if not semantic:
+            return None
+        with semantic.or_without("embeddings"):
+            (vector,) = semantic.embedder().embed([self._request.text])
+            cosines: dict[str, float] = {}
+            for (path, finder), candidates in zip(self._finders.items(), by_index, strict=True):
+                more, scores = semantic.similar(vector, finder, path, candidates, depth)
+                candidates.extend(more)
+                cosines.update(scores)
+            return cosines
+        return None
+
+    def _with_other_lines(self, hits: list[Hit]) -> list[Hit]:
+        from anymo.search.ranking.other_lines import LineMatcher, other_lines  # Not for hooks.
+
+        # Planned anew, since a scan takes every word for a literal.
+        (query,) = plan(self._request.text, "fast", {}).subqueries
+        matcher = LineMatcher(_rarest(query, self.corpus), self.corpus)
+        if not matcher.term_sets:
+            return hits
+        places = {hit.id: place for place, hit in enumerate(hits) if hit.lines}
+        listed = list(hits)
+        for finder, candidates in self._found:
+            for shown in candidates:
+                place = places.pop(shown.id, None)
+                if place is not None:
+                    passages = finder.passages_with(shown.document, matcher.term_sets)
+                    lines = other_lines(shown, passages, matcher)
+                    listed[place] = msgspec.structs.replace(hits[place], other_lines=lines)
+        return listed
 
 
 class Engine:
@@ -114,11 +207,13 @@ class Engine:
         within: Filter = _NO_FILTER,
         with_turns: bool = True,
         with_copies: bool = False,
+        with_other_lines: bool = False,
     ) -> tuple[list[Hit], Corpus]:
         """Return the best hits, and how common the query's terms are in what was searched.
 
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
         words of the messages around it. `with_copies` keeps documents that have the same text.
+        `with_other_lines` has each file's hit list the other lines that match.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -126,6 +221,8 @@ class Engine:
         wanted = _checked_scopes(scopes)
         if within.run_id:
             wanted &= {"events", "artifacts"}
+        if within.has_path:
+            wanted -= _WITHOUT_PATHS
         planned = plan(text, mode, settings.synonyms)
         indexes = self._indexes.for_scopes(settings, wanted)
         is_scan = not has_full_text(settings)
@@ -139,26 +236,16 @@ class Engine:
             plan=planned,
             scopes=wanted,
             within=within,
-            limit=limit,
+            limit=max(limit, RERANKED) if reranker else limit,
+            settings=settings,
+            passages_each=passages_each,
             with_turns=with_turns,
+            with_copies=with_copies,
+            with_other_lines=with_other_lines,
             semantic=semantic,
         )
         # Each index and its vectors may prove damaged in turn.
-        found = recovering(partial(self._find, request, indexes), caches=2 * len(indexes))
-        hits = rank(
-            found.plan,
-            self._sift(found.candidates),
-            found.corpus,
-            settings,
-            limit=max(limit, RERANKED) if reranker else limit,
-            passages_each=passages_each,
-            cosines=found.cosines,
-            with_turns=with_turns,
-            with_copies=with_copies,
-        )
-
-        if semantic and found.cosines is None:
-            hits = [without_meaning(hit) for hit in hits]
+        hits, corpus = recovering(partial(self._run, request, indexes), caches=2 * len(indexes))
         if semantic and reranker:
             with semantic.or_without("the reranker"):
                 texts = [text_to_rerank(hit) for hit in hits[:RERANKED]]
@@ -166,7 +253,7 @@ class Engine:
         hits = self._label(hits[:limit])
         if is_scan:
             hits = [_from_a_scan(hit) for hit in hits]
-        return hits, found.corpus
+        return hits, corpus
 
     def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
         """Look up the passages of earlier hits in memory and history, if they are still there."""
@@ -206,21 +293,16 @@ class Engine:
         semantic = self.semantic()
         return self._indexes.semantic_report(semantic) if semantic else None
 
-    def _find(self, request: _Request, indexes: Sequence[Index]) -> _Found:
+    def _run(self, request: _Request, indexes: Sequence[Index]) -> tuple[list[Hit], Corpus]:
         with ExitStack() as stack:
-            finders = []
+            finders = {}
             for index in indexes:
                 db = index.open_current(stack, self._progress)
+                scopes = index.numbers_of(request.scopes)
                 finder_class = FullTextFinder if index.full_text else Finder
-                finders.append(finder_class(db, index.numbers_of(request.scopes), request.within))
-
-            corpus = _corpus(request.plan, finders)
-            subqueries = tuple(_rarest(query, corpus) for query in request.plan.subqueries)
-            narrowed = Plan(subqueries, request.plan.priors)
-            by_index = [_candidates(request, narrowed, finder, corpus) for finder in finders]
-            cosines = _add_similar(request, indexes, finders, by_index)
-        candidates = list(chain.from_iterable(by_index))
-        return _Found(plan=narrowed, corpus=corpus, candidates=candidates, cosines=cosines)
+                finders[index.path] = finder_class(db, scopes, request.within)
+            search = _Search(request, finders, self._sift)
+            return search.hits(), search.corpus
 
     def _look_up(self, ids: Collection[str], indexes: Sequence[Index]) -> dict[str, Candidate]:
         found: dict[str, Candidate] = {}
@@ -248,39 +330,6 @@ def _reranker_of(semantic: "Semantic") -> "Reranker | None":
     with semantic.or_without("the reranker"):
         return semantic.reranker()
     return None
-
-
-def _add_similar(
-    request: _Request,
-    indexes: Sequence[Index],
-    finders: Sequence[Finder],
-    by_index: list[list[Candidate]],
-) -> dict[str, float] | None:
-    """Add the passages nearest in meaning, and return all cosines, or None without a model."""
-    semantic = request.semantic
-    if not semantic:
-        return None
-    with semantic.or_without("embeddings"):
-        (vector,) = semantic.embedder().embed([request.text])
-        cosines: dict[str, float] = {}
-        for index, finder, candidates in zip(indexes, finders, by_index, strict=True):
-            more, scores = semantic.similar(vector, finder, index.path, candidates, request.limit)
-            candidates.extend(more)
-            cosines.update(scores)
-        return cosines
-    return None
-
-
-def _candidates(
-    request: _Request, narrowed: Plan, finder: Finder, corpus: Corpus
-) -> list[Candidate]:
-    found = []
-    for query in narrowed.subqueries:
-        best = finder.find(query, corpus.frequencies, narrowed.priors, request.limit)
-        found += best
-        if request.with_turns and query.is_question:
-            found += finder.turns_around(best, period_in(query.text))
-    return found
 
 
 def _from_a_scan(hit: Hit) -> Hit:

@@ -1,9 +1,12 @@
 """What a search returns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
+MOST_OTHER_LINES = 50
+WEAK_ANSWER = "Nothing matches well: the hits are weak, and hold little of the query."
 _DEFAULT_NAMESPACE = "project"
 
 
@@ -36,12 +39,15 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
     store: str | None = None  # For a memory: "project", "personal" or "shared".
     topic: str | None = None  # For an event of a conversation: what that was about.
     section: str | None = None  # Such as "page 3". `lines` then count from its start.
+    other_lines: tuple[int, ...] = ()  # The first that match in the file, outside `lines`.
+    weak: bool = False  # It holds little of the query, whatever its score.
 
     def to_dict(self) -> dict[str, Any]:
         """Return the hit as plain values that JSON can hold."""
         anchors = [msgspec.structs.asdict(anchor) for anchor in self.anchors]
         lines = list(self.lines) if self.lines else None
-        return {**msgspec.structs.asdict(self), "lines": lines, "anchors": anchors}
+        lists = {"lines": lines, "anchors": anchors, "other_lines": list(self.other_lines)}
+        return msgspec.structs.asdict(self) | lists
 
     @property
     def location(self) -> str:
@@ -60,3 +66,16 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
         if self.store and self.store != "project":
             remarks.append(self.store)
         return f"{self.title} ({', '.join(remarks)})" if remarks else self.title
+
+
+def is_weak_answer(hits: Sequence[Hit]) -> bool:
+    """Return whether there are hits, and all of them are weak."""
+    return bool(hits) and all(hit.weak for hit in hits)
+
+
+def also_on(lines: Sequence[int]) -> str:
+    """Put a hit's other lines in words, and say if the limit may have cut them short."""
+    listed = ", ".join(map(str, lines))
+    if len(lines) >= MOST_OTHER_LINES:
+        return f"also lines {listed} (at most {MOST_OTHER_LINES} are listed)"
+    return f"also line {listed}" if len(lines) == 1 else f"also lines {listed}"

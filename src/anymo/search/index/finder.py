@@ -1,8 +1,9 @@
 """Finds the passages worth ranking, by a full-text match or by a scan."""
 
 import heapq
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby
 from typing import Any
@@ -45,11 +46,12 @@ class Candidate(msgspec.Struct, frozen=True):
 
 
 class Filter(msgspec.Struct, frozen=True):
-    """Limits a search to a span of time, in seconds since 1970, and to one run."""
+    """Limits a search to a span of time, in seconds since 1970, to one run, and to some paths."""
 
     since: int = -(1 << 62)
     until: int = 1 << 62
     run_id: str | None = None
+    has_path: Callable[[str], bool] | None = None  # Given a path from the workspace's root.
 
     @classmethod
     def of(
@@ -65,12 +67,19 @@ class Filter(msgspec.Struct, frozen=True):
 
 
 class Finder:
-    """Reads one index by scanning it, within some scopes (as `Index.numbers_of` gives them)."""
+    """Reads one index by scanning it, within some scopes (as `Index.numbers_of` gives them).
+
+    Attributes:
+        has_more: Whether a search so far left out passages that one for more hits would take.
+    """
 
     def __init__(self, db: apsw.Connection, scopes: Sequence[int], within: Filter) -> None:
         self.db = db
         self._scopes = scopes
         self._within = within
+        self.has_more = False
+        if within.has_path:
+            self._define_has_path(within.has_path)
         self._passage_in_scope = self._in_scope("passages.id")
         self._documents: dict[str, Document] = {}  # By their stored record.
         self.passages = select_value(db, int, "SELECT passages FROM state")
@@ -101,7 +110,16 @@ class Finder:
             score += sum(1 for literal in literals if literal in text)
             if score:
                 scored.append((-score * priors[candidate.document.role], candidate.id, candidate))
-        return [candidate for _, _, candidate in heapq.nsmallest(_pool(hits) * 4, scored)]
+        most = _pool(hits) * 4
+        self.has_more |= len(scored) > most
+        return [candidate for _, _, candidate in heapq.nsmallest(most, scored)]
+
+    def passages_with(
+        self, document: Document, term_sets: Sequence[Collection[str]]
+    ) -> Iterator[Candidate]:
+        """Yield in order a document's passages that may hold every term of one of the sets."""
+        where = "key = ? AND passages.id BETWEEN first_passage AND last_passage"
+        return self._select(f"{where} ORDER BY passages.id", document.key)
 
     def by_ids(self, ids: Iterable[str]) -> Iterator[Candidate]:
         """Yield the passages with these ids, leaving out any that are gone or out of scope."""
@@ -140,12 +158,33 @@ class Finder:
             keys.setdefault(content_hash, []).append(key)
         return keys
 
+    def _define_has_path(self, has_path: Callable[[str], bool]) -> None:
+        """Give SQL the function `has_path`, which says if a passage's document passes."""
+        sql = f"""SELECT first_passage, last_passage, record FROM documents
+            WHERE {self._has_scope("first_passage")}"""
+        edges = []  # Where each run of passing ids starts and ends.
+        for first, last, record in select(self.db, sql, types=(int, int, str)):
+            document = decode_document(self.db, record)
+            if document.path and has_path(document.path) and first:  # 0 if it has no passages.
+                edges += [first, last + 1]
+        edges.sort()
+
+        def passes(id: Any) -> int:
+            return bisect_right(edges, id) % 2 if isinstance(id, int) else 0
+
+        self.db.create_scalar_function("has_path", passes, 1)
+
+    def _has_scope(self, id_column: str) -> str:
+        numbers = ",".join(map(str, self._scopes))
+        return f"{id_column} >> {ROLE_BITS} & 3 IN ({numbers})"
+
     def _in_scope(self, id_column: str) -> str:
         """Return the SQL condition that the passage id in a column is in scope and filter."""
-        numbers = ",".join(map(str, self._scopes))
-        condition = f"{id_column} >> {ROLE_BITS} & 3 IN ({numbers})"
+        condition = self._has_scope(id_column)
         within = self._within
-        if within == Filter():
+        if within.has_path:
+            condition += f" AND has_path({id_column})"
+        if within == Filter(has_path=within.has_path):
             return condition
         # Numbers and a resolved run id only, so they can be part of the text.
         of_run = f"AND run_id = '{within.run_id}'" if within.run_id else ""
@@ -190,7 +229,22 @@ class FullTextFinder(Finder):
         found += self._best(rare, priors, hits)
         if _distinct_texts(found) < hits:
             found += self._best(common, priors, hits)
+        else:
+            self.has_more = True
         return found
+
+    def passages_with(
+        self, document: Document, term_sets: Sequence[Collection[str]]
+    ) -> Iterator[Candidate]:
+        """Yield in order a document's passages that hold every term of one of the sets."""
+        if not all(term_sets):  # Punctuation has no terms.
+            return super().passages_with(document, term_sets)
+        match = " OR ".join(f"({_all_of(wanted)})" for wanted in term_sets)
+        where = """passages.id IN (
+            SELECT terms.rowid FROM documents CROSS JOIN terms WHERE key = ? AND terms MATCH ?
+            AND terms.rowid BETWEEN first_passage AND last_passage
+        ) ORDER BY passages.id"""
+        return self._select(where, document.key, match)
 
     def _by_rarity(self, query: Subquery, counts: Mapping[str, int]) -> tuple[str, str]:
         """Return two match expressions: for the query's rare terms, and for its common ones."""
@@ -221,6 +275,7 @@ class FullTextFinder(Finder):
         rows = self._scores(f"{scored} ORDER BY score LIMIT ?2", match, most_rows)
         is_cut_short = len(rows) == most_rows
         if is_cut_short:
+            self.has_more = True
             # Row ids depend on the order of past edits, so they must not settle a tie at the cut.
             _, last_score = rows[-1]
             rows = [(id, score) for id, score in rows if score != last_score]
@@ -229,6 +284,7 @@ class FullTextFinder(Finder):
         taken = Counter[str]()  # Passages by content hash.
         for candidate in self._in_order(rows):
             if len(found) >= pool and len(taken) >= 2 * hits:
+                self.has_more = True
                 break
             if taken[candidate.document.content_hash] < _MOST_PER_TEXT:
                 taken[candidate.document.content_hash] += 1
@@ -278,6 +334,10 @@ def _terms_of(candidate: Candidate) -> list[str]:
 
 def _any_of(phrases: Iterable[str]) -> str:
     return " OR ".join(f'"{phrase}"' for phrase in phrases)
+
+
+def _all_of(wanted: Iterable[str]) -> str:
+    return " AND ".join(f'"{term}"' for term in wanted)
 
 
 def _pool(hits: int) -> int:

@@ -1,6 +1,6 @@
 """Turns candidates into ranked, explained hits. It is pure, and never reads the clock."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -13,6 +13,7 @@ from anymo.search.planner import Plan
 from anymo.search.ranking.dialogue import rescored
 from anymo.search.ranking.explain import anchors, explain
 from anymo.search.ranking.lexical import Analysed, Corpus, Match, match_documents
+from anymo.search.ranking.relevance import is_weak
 from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
 from anymo.search.text.file_roles import Role
 
@@ -45,13 +46,12 @@ def rank(
     corpus: Corpus,
     settings: SearchSettings,
     *,
-    limit: int,
     passages_each: int = 1,
     cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
     with_copies: bool = False,
-) -> list[Hit]:
-    """Return the best hits. `cosines` gives passages, by id, one more part of their score."""
+) -> Iterator[Hit]:
+    """Yield the hits, best first. `cosines` gives passages, by id, one more part of their score."""
     distinct = {candidate.id: candidate for candidate in candidates}
     passages = [Analysed(candidate) for candidate in distinct.values()]
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
@@ -71,22 +71,18 @@ def rank(
             parts = _score_parts(document, lexical, semantic, prior, corpus.newest)
             scored.append(_Scored(match, position, round(sum(parts.values()), 4), parts))
     scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
-    if with_copies:
-        return [_hit(entry) for entry in scored[:limit]]
-    return _hits_without_copies(scored, limit)
+    for entry in scored if with_copies else _without_copies(scored):
+        passage = entry.match.passages[entry.position]
+        yield _hit(entry, weak=is_weak(plan, corpus, entry.match, passage))
 
 
-def _hits_without_copies(scored: list[_Scored], limit: int) -> list[Hit]:
+def _without_copies(scored: list[_Scored]) -> Iterator[_Scored]:
     """Of documents with the same text, only the best gives hits."""
-    hits: list[Hit] = []
     first_with_content: dict[str, str] = {}
     for entry in scored:
         document = entry.match.document
         if first_with_content.setdefault(document.content_hash, document.key) == document.key:
-            hits.append(_hit(entry))
-            if len(hits) == limit:
-                break
-    return hits
+            yield entry
 
 
 def _merge_subqueries(
@@ -143,7 +139,7 @@ def _score_parts(
     return {name: round(part, 4) + 0.0 for name, part in parts.items()}
 
 
-def _hit(entry: _Scored) -> Hit:
+def _hit(entry: _Scored, *, weak: bool) -> Hit:
     passages = entry.match.passages[entry.position :]
     candidate = entry.candidate
     document = candidate.document
@@ -168,4 +164,5 @@ def _hit(entry: _Scored) -> Hit:
         namespace=document.namespace,
         store=document.store,
         section=section,
+        weak=weak,
     )

@@ -77,7 +77,9 @@ class Semantic:
             if hash in cosines_of_found:
                 scores[candidate.id] = cosines_of_found[hash][candidate.ordinal]
         nearest = {}
-        for negated, hash, ordinal in heapq.nsmallest(max(_NEAREST, most), related):
+        most = max(_NEAREST, most)
+        finder.has_more |= len(related) > most
+        for negated, hash, ordinal in heapq.nsmallest(most, related):
             for key in sorted(keys[hash])[:_MOST_COPIES]:
                 nearest[f"{key}:{ordinal}"] = -negated
         return list(finder.by_ids(nearest.keys() - scores.keys())), scores | nearest
