@@ -11,6 +11,7 @@ from anymo.safety import shell_markers
 
 BENCHMARKS = (
     "ranking",
+    "relevance",
     "speed",
     "million",
     "size",

@@ -3,11 +3,13 @@
 import re
 import shutil
 import sys
+from collections.abc import Collection
 from functools import partial
 
 from anymo.cli.output import inert, one_line, shortened, styled
-from anymo.search.hits import Hit
-from anymo.search.planner import plan
+from anymo.search.hits import MOST_OTHER_LINES, Hit, also_on
+from anymo.search.planner import Subquery, plan
+from anymo.search.ranking.other_lines import LineMatcher
 from anymo.search.text.terms import terms
 
 _LINES_SHOWN = 3
@@ -18,17 +20,25 @@ _ELLIPSIS = "..."
 _WORD = r"\w+"
 
 
-def query_terms(text: str, mode: str) -> set[str]:
-    """Return the terms to highlight for a query: its own, and those of their synonyms."""
+def format_hits(hits: list[Hit], text: str, mode: str) -> str:
+    """Return the hits for the query `text`, with an empty line between them."""
+    (query, *_) = plan(text, mode, {}).subqueries
+    wanted = _terms_to_highlight(query)
+    matcher = LineMatcher(query)
+    return "\n\n".join(_format_hit(hit, wanted, matcher) for hit in hits)
+
+
+def _terms_to_highlight(query: Subquery) -> set[str]:
+    """The query's own terms, and those of their synonyms."""
     wanted = set()
-    for concept in plan(text, mode, {}).subqueries[0].concepts:
+    for concept in query.concepts:
         wanted.add(concept.term)
         for phrase in concept.synonyms:
             wanted.update(phrase)
     return wanted
 
 
-def format_hit(hit: Hit, wanted: set[str]) -> str:
+def _format_hit(hit: Hit, wanted: set[str], matcher: LineMatcher) -> str:
     """Return the hit's heading and its best lines, with the `wanted` terms highlighted."""
     lines = hit.snippet.split("\n")
     best = _index_of_quote(lines, hit.anchors[0].quote)
@@ -41,14 +51,29 @@ def format_hit(hit: Hit, wanted: set[str]) -> str:
         number = str(hit.lines[0] + index) if hit.lines else ""
         text = _fitted(line[common_indent:], wanted, width)
         rows.append(f"{styled(number.rjust(6), dim=True)}  {_highlighted(text, wanted)}")
+    not_shown = _lines_not_shown(hit, shown, matcher)
+    if not_shown:
+        rows.append(styled(f"{'':6}  {also_on(not_shown)}", dim=True))
     return "\n".join(rows)
 
 
+def _lines_not_shown(hit: Hit, shown: Collection[int], matcher: LineMatcher) -> list[int]:
+    """The file's other matching lines, with those of the passage for which there was no room."""
+    if not hit.lines:
+        return []
+    first, _ = hit.lines
+    in_passage = matcher.numbers_in(hit.snippet, first)
+    hidden = [number for number in in_passage if number - first not in shown]
+    return sorted([*hidden, *hit.other_lines])[:MOST_OTHER_LINES]
+
+
 def _heading(hit: Hit, best: int) -> str:
-    place = f"{hit.path}:{hit.lines[0] + best}" if hit.lines else hit.location
+    place = f"{hit.path}:{hit.lines[0] + best}" if hit.lines and not hit.section else hit.location
     rating = f"{hit.score:.2f} {hit.source}"
     if hit.verified:
         rating += " verified"
+    if hit.weak:
+        rating += " weak"
     columns = [
         styled(one_line(place), fg="cyan", bold=True),
         styled(rating, fg="green"),

@@ -19,7 +19,8 @@ DEFAULT_BUDGET = 4096
 MAX_BUDGET = 2_000_000
 _PASSAGES_OF_A_DOCUMENT = 3
 WEAK_PACK = "Nothing matches well. What follows is the closest, and holds little of the query.\n"
-_IN_A_WEAK_PACK = 1
+_WEAK_PACK_TOKENS = 300
+_FLOOR = 0.25  # A weak hit needs this share of the best score.
 _SHORTEST_TRIM = 40  # Characters. Less than this tells a reader nothing.
 
 
@@ -97,8 +98,22 @@ def search_and_pack(
     )
     usable = fit_for_a_model(hits)
     if is_weak_answer(usable):
-        return build_pack(map(packet_of, usable[:_IN_A_WEAK_PACK]), budget, weak=True)
-    return build_pack(map(packet_of, usable), budget)
+        return build_pack(_closest(usable), budget, weak=True)
+    floor = _FLOOR * max((hit.score for hit in usable), default=0)
+    relevant = [hit for hit in usable if not hit.weak or hit.score >= floor]
+    return build_pack(map(packet_of, relevant), budget)
+
+
+def _closest(hits: list[Hit]) -> list[Packet]:
+    """The first hit, and those after it that keep a weak pack small."""
+    packets: list[Packet] = []
+    tokens = 0
+    for packet in map(packet_of, hits):
+        tokens += _cost(packet)
+        if packets and tokens > _WEAK_PACK_TOKENS:
+            break
+        packets.append(packet)
+    return packets
 
 
 def packet_of(hit: Hit) -> Packet:

@@ -19,7 +19,7 @@ from anymo.search.index.report import IndexReport
 from anymo.search.index.source_index import Index
 from anymo.search.index_set import IndexSet, has_full_text
 from anymo.search.planner import Plan, Subquery, plan
-from anymo.search.ranking.lexical import Corpus
+from anymo.search.ranking.lexical import Corpus, Match, PassageMatch
 from anymo.search.ranking.ranker import rank
 from anymo.search.ranking.semantic_scores import (
     RERANKED,
@@ -27,7 +27,6 @@ from anymo.search.ranking.semantic_scores import (
     text_to_rerank,
     without_meaning,
 )
-from anymo.search.ranking.tiers import TIERS, following
 from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
@@ -35,7 +34,10 @@ if TYPE_CHECKING:
     from anymo.search.semantic.protocols import Reranker
     from anymo.search.semantic.searcher import Semantic
 
-MAX_RESULTS = TIERS[-1].last_place
+MAX_RESULTS = 10_000
+# Hits are found in tiers, which do not depend on how many are asked for. Each has the number of
+# hits that the finders take candidates for, and the last place that it fills.
+_TIERS = ((10, 30), (100, 100), (300, 300), (1000, 1000), (3000, 3000), (10_000, MAX_RESULTS))
 _WITHOUT_PATHS = frozenset({"memory", "events", "skills", "tools"})
 _MOST_CONCEPTS = 32
 _NO_FILTER = Filter()
@@ -54,6 +56,7 @@ class _Request(msgspec.Struct, frozen=True):
     with_turns: bool
     with_copies: bool
     with_other_lines: bool
+    marks_weak: bool
     semantic: "Semantic | None"
 
 
@@ -79,14 +82,13 @@ class _Search:
         """Return the best hits, from as few tiers as give enough."""
         request = self._request
         hits: list[Hit] = []
-        for tier in TIERS:
-            ranked = self._ranked(tier.depth)
+        for depth, last_place in _TIERS:
+            ranked = self._ranked(depth)
+            if hits:
+                ranked = self._following(hits, ranked)
             has_more = any(finder.has_more for finder in self._finders.values())
-            last_place = min(tier.last_place, request.limit) if has_more else request.limit
-            further = following(
-                hits, ranked, passages_each=request.passages_each, with_copies=request.with_copies
-            )
-            hits = [*hits, *islice(further, last_place - len(hits))]
+            most = min(last_place, request.limit) if has_more else request.limit
+            hits = [*hits, *islice(ranked, most - len(hits))]
             if len(hits) == request.limit or not has_more:
                 break
         return self._with_other_lines(hits) if request.with_other_lines else hits
@@ -105,8 +107,22 @@ class _Search:
             cosines=cosines,
             with_turns=request.with_turns,
             with_copies=request.with_copies,
+            is_weak=self._judge(cosines or {}) if request.marks_weak else None,
         )
         return map(without_meaning, hits) if request.semantic and cosines is None else hits
+
+    def _following(self, hits: list[Hit], ranked: Iterator[Hit]) -> Iterator[Hit]:
+        from anymo.search.ranking.tiers import following  # Hooks pay for each import.
+
+        request = self._request
+        return following(
+            hits, ranked, passages_each=request.passages_each, with_copies=request.with_copies
+        )
+
+    def _judge(self, cosines: Mapping[str, float]) -> Callable[[Match, PassageMatch], bool]:
+        from anymo.search.ranking.relevance import Relevance
+
+        return Relevance(self._plan, self.corpus, cosines).is_weak
 
     def _candidates(self, finder: Finder, depth: int) -> list[Candidate]:
         finder.has_more = False
@@ -134,7 +150,7 @@ class _Search:
         return None
 
     def _with_other_lines(self, hits: list[Hit]) -> list[Hit]:
-        from anymo.search.ranking.other_lines import LineMatcher, other_lines  # Not for hooks.
+        from anymo.search.ranking.other_lines import LineMatcher, other_lines
 
         # Planned anew, since a scan takes every word for a literal.
         (query,) = plan(self._request.text, "fast", {}).subqueries
@@ -193,7 +209,7 @@ class Engine:
         self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
     ) -> list[Hit]:
         """Return the best hits, best first. `search_with_corpus` describes the options."""
-        hits, _ = self.search_with_corpus(text, scopes, mode, limit, **options)
+        hits, _ = self.search_with_corpus(text, scopes, mode, limit, marks_weak=True, **options)
         return hits
 
     def search_with_corpus(
@@ -208,12 +224,14 @@ class Engine:
         with_turns: bool = True,
         with_copies: bool = False,
         with_other_lines: bool = False,
+        marks_weak: bool = False,
     ) -> tuple[list[Hit], Corpus]:
         """Return the best hits, and how common the query's terms are in what was searched.
 
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
         words of the messages around it. `with_copies` keeps documents that have the same text.
-        `with_other_lines` has each file's hit list the other lines that match.
+        `with_other_lines` has each file's hit list the other lines that match, and `marks_weak`
+        marks the hits that hold little of the query.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -242,6 +260,7 @@ class Engine:
             with_turns=with_turns,
             with_copies=with_copies,
             with_other_lines=with_other_lines,
+            marks_weak=marks_weak,
             semantic=semantic,
         )
         # Each index and its vectors may prove damaged in turn.

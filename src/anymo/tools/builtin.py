@@ -64,6 +64,7 @@ class Search(Arguments, frozen=True):
     """Search the workspace's code, documents, memory and earlier runs to find something."""
 
     query: str
+    paths: Annotated[list[str], Meta(description="Only these folders, files or globs.")] = []
 
 
 class ReadMemory(Arguments, frozen=True):

@@ -19,7 +19,8 @@ from anymo.safety.contained import ContainedFolder
 from anymo.safety.known_keys import MASK
 from anymo.safety.processes import MAX_OUTPUT, run_in_shell
 from anymo.safety.text import shortened
-from anymo.search.hits import Hit
+from anymo.search.hits import WEAK_ANSWER, Hit, is_weak_answer
+from anymo.search.path_globs import PathGlobs
 from anymo.search.tool_search import NO_MATCH
 from anymo.tools import builtin
 from anymo.tools.specs import ToolSpec, server_of
@@ -111,8 +112,8 @@ class Toolbox:
                 details = f"Run in a shell, with your rights, for up to {timeout:g} s:\n{command}"
                 perform = partial(self._shell, command, timeout)
                 return Action(perform, details=details, exact=details.encode())
-            case builtin.Search(query):
-                return Action(partial(self._search, query))
+            case builtin.Search(query, paths):
+                return Action(partial(self._search, query, paths))
             case builtin.ReadMemory(key, namespace):
                 return Action(partial(self._read_memory, key, namespace))
             case builtin.ProposeMemory():
@@ -129,17 +130,20 @@ class Toolbox:
         done = run_in_shell(command, self._workspace.root, timeout)
         return {"output": done.output, "error": done.problem}
 
-    def _search(self, query: str) -> dict[str, Any]:
+    def _search(self, query: str, paths: Sequence[str]) -> dict[str, Any]:
         """Hits in memory and history are recorded by id alone, so that forgetting reaches them."""
-        found = fit_for_a_model(self._workspace.query(query, max_results=5 * _MAX_HITS))
+        globs = PathGlobs(paths, self._workspace.root)
+        found = self._workspace.query(query, max_results=5 * _MAX_HITS, paths=globs)
+        found = fit_for_a_model(found)
         found = [hit for hit in found if self._is_visible(hit)]
         history = [hit for hit in found if self._is_useful_history(hit)][:_MAX_HISTORY_HITS]
         hits = [hit for hit in found if hit.source not in _HISTORY or hit in history][:_MAX_HITS]
         if not hits:
-            return {"output": "No hits.", "hits": []}
+            return {"output": "\n".join([*globs.notices, "No hits."]), "hits": []}
+        notices = [*globs.notices, WEAK_ANSWER] if is_weak_answer(hits) else globs.notices
         quoted = [hit for hit in hits if hit.source != "memory" and not hit.run_id]
         return {
-            "output": "\n".join(packet_of(hit).render() for hit in quoted),
+            "output": "\n".join([*notices, *(packet_of(hit).render() for hit in quoted)]),
             "hits": [hit.id for hit in hits if hit not in quoted],
         }
 

@@ -1,14 +1,17 @@
 """The `query` and `context-pack` commands, which search the workspace."""
 
+from pathlib import Path
+
 import click
 
-from anymo.cli.hit_format import format_hit, query_terms
+from anymo.cli.hit_format import format_hits
 from anymo.cli.options import budget_option, in_workspace
 from anymo.cli.output import counted, inert, note, print_json
 from anymo.cli.value_types import START_TIME, TIME
 from anymo.context.packs import DEFAULT_BUDGET
 from anymo.search.documents import SCOPES
 from anymo.search.engine import MAX_RESULTS
+from anymo.search.hits import WEAK_ANSWER, is_weak_answer
 from anymo.search.planner import MODES
 from anymo.workspace import Workspace
 
@@ -19,6 +22,13 @@ _source_option = click.option(
     type=click.Choice(SCOPES, case_sensitive=False),
     multiple=True,
     help="Search only this scope. Can be repeated.",
+)
+_path_option = click.option(
+    "--path",
+    "paths",
+    metavar="GLOB",
+    multiple=True,
+    help="Search only this folder, file or glob, e.g. src/ or '*.md'. Can be repeated.",
 )
 _mode_option = click.option(
     "--mode",
@@ -36,6 +46,7 @@ _reasoning_option = click.option(
 @click.command(short_help="Search the workspace.")
 @_text_argument
 @_source_option
+@_path_option
 @_mode_option
 @_reasoning_option
 @click.option(
@@ -60,6 +71,7 @@ def query(
     workspace: Workspace,
     words: tuple[str, ...],
     sources: tuple[str, ...],
+    paths: tuple[str, ...],
     mode: str | None,
     reasoning: str | None,
     max_results: int,
@@ -74,6 +86,7 @@ def query(
     Examples:
       anymo query "auth flow"
       anymo query "parse_config" --source code -n 3
+      anymo query "timeout" --path src/client --path "*.md"
       anymo query "how are tokens issued, and where are they stored?" --mode deep
       anymo query -- --dry-run
     """
@@ -87,12 +100,14 @@ def query(
         since=since,
         until=until,
         run_id=run_id,
+        paths=_from_here(paths, workspace.root),
     )
     if as_json:
-        print_json({"results": [hit.to_dict() for hit in hits]})
+        print_json({"results": [hit.to_dict() for hit in hits], "weak": is_weak_answer(hits)})
     elif hits:
-        wanted = query_terms(text, mode)
-        click.echo("\n\n".join(format_hit(hit, wanted) for hit in hits))
+        click.echo(format_hits(hits, text, mode))
+        if is_weak_answer(hits):
+            note(WEAK_ANSWER)
     else:
         note(f"No hits in {workspace.root}. `anymo status` shows what is indexed.")
 
@@ -100,6 +115,7 @@ def query(
 @click.command("context-pack", short_help="Gather passages for a task within a token budget.")
 @_text_argument
 @_source_option
+@_path_option
 @_mode_option
 @_reasoning_option
 @budget_option(DEFAULT_BUDGET)
@@ -108,6 +124,7 @@ def context_pack(
     workspace: Workspace,
     words: tuple[str, ...],
     sources: tuple[str, ...],
+    paths: tuple[str, ...],
     mode: str | None,
     reasoning: str | None,
     budget: int,
@@ -121,7 +138,13 @@ def context_pack(
       anymo context-pack "how retries work" --budget 1000 --source code
     """
     mode = mode or _default_mode(reasoning)
-    pack = workspace.context_pack(" ".join(words), budget=budget, sources=sources, mode=mode)
+    pack = workspace.context_pack(
+        " ".join(words),
+        budget=budget,
+        sources=sources,
+        mode=mode,
+        paths=_from_here(paths, workspace.root),
+    )
     if as_json:
         print_json(pack.to_dict())
         return
@@ -130,6 +153,16 @@ def context_pack(
         f"{counted(len(pack.packets), 'packet')}, about {pack.tokens:,} of {budget:,} tokens, "
         f"{pack.omitted} left out."
     )
+
+
+def _from_here(paths: tuple[str, ...], root: Path) -> list[str]:
+    """In a folder of the workspace, a path that starts with . or .. starts there, as in a shell."""
+    found = []
+    for path in paths:
+        first_name, _, _ = path.replace("\\", "/").partition("/")
+        is_from_here = first_name in (".", "..") and Path.cwd().is_relative_to(root.resolve())
+        found.append(f"{Path.cwd()}/{path}" if is_from_here else path)
+    return found
 
 
 def _default_mode(reasoning: str | None) -> str:

@@ -3,39 +3,50 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import pairwise
 
 from anymo.search.hits import Anchor
+from anymo.search.planner import Concept
 from anymo.search.ranking.lexical import Match, PassageMatch
 from anymo.search.text.terms import fold, terms
 
 _MOST_ANCHORS = 3
 _MOST_WORDS = 8
 _LONGEST_QUOTE = 200
+_JOINING = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_")
+_PART_OF_A_NAME = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^\WA-Z0-9_]+|[A-Z]|[0-9]+"
 
 
 def explain(match: Match, passage: PassageMatch) -> str:
-    """Say in a few clauses why a passage matched, giving the strongest evidence first."""
-    exact = {fold(text) for text in [*passage.literals, *passage.defines]}
-    literals = [text for text in passage.literals if text not in passage.defines]
+    """Say in a few clauses why a passage matched, giving the strongest evidence first.
+
+    Words are named as the passage or its document's name has them.
+    """
+    document = match.document
+    text = f"{document.ref or ''} {passage.candidate.text}"
+    literals = [literal for literal in passage.literals if literal not in passage.defines]
+    exact = {fold(each) for each in [*passage.literals, *passage.defines]}
     matched = []
     by_synonym = []
     for term, concept in passage.found.items():
         if term != concept.term:
-            by_synonym.append(concept.word)
-        elif not any(fold(concept.word) in text for text in exact):
-            matched.append(concept.word)
+            by_synonym.append(_spelling(concept.term, concept.word))
+        elif not any(fold(concept.word) in each for each in exact):
+            matched.append(_word_for(term, concept, text))
+    name = f"{document.title} {document.path or ''}"
+    named = [_word_for(term, concept, name) for term, concept in match.named]
 
     clauses = []
     if passage.defines:
         clauses.append(f"defines {_listed(passage.defines)}")
     if literals:
-        clauses.append(f'has "{literals[0]}"')
+        clauses.append(_has(literals[0], text))
     if matched:
         clauses.append(f"matches {_listed(matched)}")
     if by_synonym:
         clauses.append(f"has a synonym of {_listed(by_synonym)}")
-    if match.named:
-        clauses.append(f"named like {_listed(match.named)}")
+    if named:
+        clauses.append(f"named like {_listed(named)}")
     if match.part:
         clauses.append(f'answers the part "{match.part[:80]}"')
     return "; ".join([*clauses, *match.reasons]) or "close in meaning"
@@ -46,6 +57,39 @@ def anchors(passages: Sequence[PassageMatch]) -> tuple[Anchor, ...]:
     document = passages[0].candidate.document
     quotes = dict.fromkeys(map(_quote, passages[:_MOST_ANCHORS]))
     return tuple(Anchor(quote, document.path, document.content_hash) for quote in quotes)
+
+
+def _has(literal: str, text: str) -> str:
+    is_inside = literal.isidentifier() and literal.isascii() and not _is_in(literal, text)
+    return f'has "{literal}" inside a longer word' if is_inside else f'has "{literal}"'
+
+
+def _is_in(word: str, text: str) -> bool:
+    """Whether the text has the word, with no Latin letter, digit or underscore joined to it."""
+    # Not a pattern for each word, since compiling one takes longer than ranking a passage.
+    pieces = f" {fold(text)} ".split(fold(word))
+    return any(
+        before[-1:] not in _JOINING and after[:1] not in _JOINING
+        for before, after in pairwise(pieces)
+    )
+
+
+def _word_for(term: str, concept: Concept, text: str) -> str:
+    """Return the query's word if the text has all of it, and else what stands there for a term."""
+    word = concept.word
+    is_there = _is_in(word, text) if word.isascii() else fold(word) in fold(text)
+    return word if is_there else _spelling(term, text)
+
+
+def _spelling(term: str, text: str) -> str:
+    """Return the first word of a text, or part of an identifier, that gives this term."""
+    for word in re.findall(r"\w+", text):
+        if term in terms(word):
+            for piece in [*re.findall(_PART_OF_A_NAME, word), word]:
+                found = terms(piece)
+                if found[:1] == [term] and (len(found) == 1 or piece.isascii()):
+                    return str(piece)
+    return term  # Such as a pair of Chinese characters, or C++.
 
 
 def _listed(words: Iterable[str]) -> str:

@@ -85,7 +85,7 @@ class Match(msgspec.Struct):
 
     passages: list[PassageMatch]
     score: float
-    named: list[str]  # The query's words that are in the document's name or folders.
+    named: list[tuple[str, Concept]]  # Each term of its name or folders that a concept met.
     part: str | None  # The part of the question that it answers, if not the whole.
     reasons: list[str] = []
 
@@ -197,7 +197,7 @@ def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) 
 
 def _name_match(
     query: Subquery, document: Document, rarity: Mapping[str, float]
-) -> tuple[float, list[str]]:
+) -> tuple[float, list[tuple[str, Concept]]]:
     """Score a document's name, and list the query's words that are in it.
 
     The score is the mean of how much of the query is in the name, and of the name in the query.
@@ -216,11 +216,11 @@ def _name_match(
         if closeness:
             covered[term] = max(closeness, covered.get(term, 0))
         elif concept.term in folder_terms:
-            closeness = FOLDER
+            closeness, term = FOLDER, concept.term
         else:
             continue
         found_rarity += closeness * rarity[concept.term]
-        named.append(concept.word)
+        named.append((term, concept))
     if not named:
         return 0, []
     share_of_query = found_rarity / sum(rarity.values())

@@ -1,6 +1,6 @@
 """Turns candidates into ranked, explained hits. It is pure, and never reads the clock."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 
 import msgspec
@@ -12,8 +12,7 @@ from anymo.search.index.finder import Candidate
 from anymo.search.planner import Plan
 from anymo.search.ranking.dialogue import rescored
 from anymo.search.ranking.explain import anchors, explain
-from anymo.search.ranking.lexical import Analysed, Corpus, Match, match_documents
-from anymo.search.ranking.relevance import is_weak
+from anymo.search.ranking.lexical import Analysed, Corpus, Match, PassageMatch, match_documents
 from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
 from anymo.search.text.file_roles import Role
 
@@ -50,6 +49,7 @@ def rank(
     cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
     with_copies: bool = False,
+    is_weak: Callable[[Match, PassageMatch], bool] | None = None,
 ) -> Iterator[Hit]:
     """Yield the hits, best first. `cosines` gives passages, by id, one more part of their score."""
     distinct = {candidate.id: candidate for candidate in candidates}
@@ -73,7 +73,7 @@ def rank(
     scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
     for entry in scored if with_copies else _without_copies(scored):
         passage = entry.match.passages[entry.position]
-        yield _hit(entry, weak=is_weak(plan, corpus, entry.match, passage))
+        yield _hit(entry, weak=is_weak(entry.match, passage) if is_weak else False)
 
 
 def _without_copies(scored: list[_Scored]) -> Iterator[_Scored]:

@@ -10,30 +10,10 @@ from anymo.search.hits import Hit
 _SMALLEST_STEP = 0.0001  # Scores have four decimals.
 
 
-class Tier(msgspec.Struct, frozen=True):
-    """One round of finding and ranking. None of it depends on how many hits are asked for."""
-
-    depth: int  # How many hits the finders take candidates for.
-    last_place: int  # The hits after this place come from the next tier.
-
-
-TIERS = (
-    Tier(depth=10, last_place=30),
-    Tier(depth=100, last_place=100),
-    Tier(depth=300, last_place=300),
-    Tier(depth=1000, last_place=1000),
-    Tier(depth=3000, last_place=3000),
-    Tier(depth=10_000, last_place=10_000),
-)
-
-
 def following(
     earlier: list[Hit], ranked: Iterable[Hit], *, passages_each: int, with_copies: bool
 ) -> Iterator[Hit]:
     """Yield the hits of a deeper ranking that the `earlier` ones do not have, scored below them."""
-    if not earlier:
-        yield from ranked
-        return
     ids = {hit.id for hit in earlier}
     passages = Counter(map(_document_of, earlier))
     with_content = {hit.anchors[0].content_hash: _document_of(hit) for hit in earlier}
