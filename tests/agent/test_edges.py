@@ -123,6 +123,21 @@ def test_a_repeated_task_finds_the_file_first_and_not_itself(ws, root, model):
     assert model.results()[0].startswith("docs/shop.md") and "run.created" not in model.results()[0]
 
 
+def test_a_search_takes_paths_and_says_when_it_has_little(ws, root, model):
+    calls = "refund()\n" + "filler = 1\n" * 99 + "refund()"
+    write(root, {"docs/shop.md": "Refunds take five days.\n", "src/shop.py": calls})
+    model.script = [
+        call("search", query="refund", paths=["src", "lib"]),
+        call("search", query="kafka rebalances partitions in days"),
+        "Done.",
+    ]
+    runner(ws).run_task("x")
+    limited, weak = model.results()
+    assert "docs/shop.md" not in limited and "also line " in limited
+    assert limited.startswith("No searched file matches the path 'lib'")
+    assert weak.startswith("Nothing matches well")
+
+
 def test_a_misspelt_tool_of_a_server_and_contrary_answers_are_refused(ws, root, model):
     add_server(root)
     ws.trust()

@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from ordering import assert_more_hits_keep_the_order, crowd, small_tiers
 from support import KEY, paths, run, run_json, stored_bytes, write
 from sync_support import free_ports
 
@@ -175,7 +177,7 @@ def test_a_missing_extra_gives_the_install_line(root, module, extra, code):
     assert done.returncode == (extra != "semantic")
 
 
-def test_a_reranker_is_one_more_part(ws, model, tmp_path):
+def test_a_reranker_is_one_more_part(ws, model, tmp_path, monkeypatch):
     script = Path(__file__).parents[1] / "reranker.py"
     env = os.environ | {"HF_HOME": HUB_CACHE}
     subprocess.run([sys.executable, script, tmp_path / "reranker"], env=env, check=True)
@@ -191,6 +193,26 @@ def test_a_reranker_is_one_more_part(ws, model, tmp_path):
     (first, answers), (_, does_not) = parts(tmp_path / "reranker")
     assert first == "1.md" and answers > 2 * does_not
     assert {score for _, score in parts(model)} == {None}  # An embedder is no reranker.
+
+    parts(tmp_path / "reranker")
+    small_tiers(monkeypatch)
+    chance = random.Random(3)
+    write(ws.root, crowd(chance, 45))
+    assert_more_hits_keep_the_order(ws, chance, queries=2)
+
+
+def test_more_hits_keep_the_order(ws, monkeypatch):
+    small_tiers(monkeypatch)
+    chance = random.Random(5)
+    write(ws.root, crowd(chance, 45))
+    assert_more_hits_keep_the_order(ws, chance, queries=3)
+
+
+def test_paths_filter_the_nearest_passages_and_a_paraphrase_is_not_weak(ws, monkeypatch):
+    small_tiers(monkeypatch)
+    write(ws.root, {f"near/{n}.md": f"The doctor gave medicine to {n}." for n in range(20)})
+    (hit,) = ws.query(DOCTOR, paths=["a.md"], max_results=1)
+    assert (hit.path, hit.why_matched, hit.weak) == ("a.md", "close in meaning", False)
 
 
 def test_a_stray_word_does_not_bury_a_paraphrase(ws):

@@ -56,7 +56,7 @@ class _Request(msgspec.Struct, frozen=True):
     with_turns: bool
     with_copies: bool
     with_other_lines: bool
-    marks_weak: bool
+    in_a_hurry: bool
     semantic: "Semantic | None"
 
 
@@ -82,7 +82,8 @@ class _Search:
         """Return the best hits, from as few tiers as give enough."""
         request = self._request
         hits: list[Hit] = []
-        for depth, last_place in _TIERS:
+        tiers = [(request.limit, request.limit)] if request.in_a_hurry else _TIERS
+        for depth, last_place in tiers:
             ranked = self._ranked(depth)
             if hits:
                 ranked = self._following(hits, ranked)
@@ -107,7 +108,7 @@ class _Search:
             cosines=cosines,
             with_turns=request.with_turns,
             with_copies=request.with_copies,
-            is_weak=self._judge(cosines or {}) if request.marks_weak else None,
+            is_weak=None if request.in_a_hurry else self._judge(cosines or {}),
         )
         return map(without_meaning, hits) if request.semantic and cosines is None else hits
 
@@ -209,7 +210,7 @@ class Engine:
         self, text: str, scopes: Iterable[str] | None, mode: str, limit: int, **options: Any
     ) -> list[Hit]:
         """Return the best hits, best first. `search_with_corpus` describes the options."""
-        hits, _ = self.search_with_corpus(text, scopes, mode, limit, marks_weak=True, **options)
+        hits, _ = self.search_with_corpus(text, scopes, mode, limit, **options)
         return hits
 
     def search_with_corpus(
@@ -224,14 +225,14 @@ class Engine:
         with_turns: bool = True,
         with_copies: bool = False,
         with_other_lines: bool = False,
-        marks_weak: bool = False,
+        in_a_hurry: bool = False,
     ) -> tuple[list[Hit], Corpus]:
         """Return the best hits, and how common the query's terms are in what was searched.
 
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
         words of the messages around it. `with_copies` keeps documents that have the same text.
-        `with_other_lines` has each file's hit list the other lines that match, and `marks_weak`
-        marks the hits that hold little of the query.
+        `with_other_lines` has each file's hit list the other lines that match. A search `in_a_hurry`
+        marks no hit as weak and takes one tier, so its order may depend on `limit`.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -260,7 +261,7 @@ class Engine:
             with_turns=with_turns,
             with_copies=with_copies,
             with_other_lines=with_other_lines,
-            marks_weak=marks_weak,
+            in_a_hurry=in_a_hurry,
             semantic=semantic,
         )
         # Each index and its vectors may prove damaged in turn.

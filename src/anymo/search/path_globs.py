@@ -48,8 +48,7 @@ class PathGlobs:
     def __init__(self, globs: Given | Iterable[Given] | None, root: Path) -> None:
         """Raise InputError for a glob that can name nothing under `root`."""
         self._start = _Step()
-        listed = [globs] if isinstance(globs, str | os.PathLike) else globs or ()
-        self._globs = dict.fromkeys(map(_as_text, listed))
+        self._globs = dict.fromkeys(map(_as_text, _listed(globs)))
         self._matched: set[str] = set()
         patterns = 0
         for glob in self._globs:
@@ -138,6 +137,12 @@ def _name_matcher(segment: str) -> Callable[[str], object]:
     return re.compile(f"{translate(segment)}|{translate(with_plain_brackets)}").match
 
 
+def _listed(globs: object) -> Iterable[object]:
+    if globs is None:
+        return ()
+    return globs if isinstance(globs, Iterable) and not isinstance(globs, str) else [globs]
+
+
 def _as_text(given: object) -> str:
     if not isinstance(given, str | os.PathLike):
         raise InputError(f"A path is text, such as 'src/', and not {type(given).__name__}.")
@@ -181,7 +186,9 @@ def _segments(pattern: str) -> list[str]:
     names = folded(posixpath.normpath(pattern)).split("/")
     if "/" not in pattern and re.search(r"[*?]", pattern):  # As `*.md`, which is in any folder.
         names.insert(0, _ANY_FOLDERS)
-    if pattern.endswith("/") or "*" not in names[-1]:  # It may be a folder's name.
+    if pattern.endswith("/") or names[-1] == _ANY_FOLDERS:
+        names += [_ANY_FOLDERS, "*"]
+    elif "*" not in names[-1]:  # It may be a file's name or a folder's.
         names.append(_ANY_FOLDERS)
     segments: list[str] = []
     for name in names:

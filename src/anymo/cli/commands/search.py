@@ -161,7 +161,7 @@ def _from_here(paths: tuple[str, ...], root: Path) -> list[str]:
     for path in paths:
         first_name, _, _ = path.replace("\\", "/").partition("/")
         is_from_here = first_name in (".", "..") and Path.cwd().is_relative_to(root.resolve())
-        found.append(f"{Path.cwd()}/{path}" if is_from_here else path)
+        found.append(f"{Path.cwd()}/{path.removeprefix('./')}" if is_from_here else path)
     return found
 
 

@@ -82,7 +82,7 @@ def search(engine: Engine, scope: str, words: list[str]) -> Found:
     query = " ".join(words)
     # With copies, as the same error may have been met several times and fixed only once.
     hits, corpus = engine.search_with_corpus(
-        query, [scope], "balanced", _CANDIDATES, with_turns=False, with_copies=True
+        query, [scope], "balanced", _CANDIDATES, with_turns=False, with_copies=True, in_a_hurry=True
     )
     return Found(query, hits, corpus)
 

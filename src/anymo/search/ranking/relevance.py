@@ -15,7 +15,7 @@ from anymo.search.text.terms import terms
 ENOUGH = 0.3  # The share of a query's rarity that a hit needs.
 ENOUGH_IN_A_MEMORY = 0.15  # If it has several of the words. A rule bears on a task in a few.
 LONG_QUERY = 3  # From the rarity of this many unknown words, a query asks for a falling share.
-CLOSE_IN_MEANING = 0.4  # A cosine that is enough without any word.
+CLOSE_IN_MEANING = 0.35  # A cosine that is enough without any word.
 _NEAR_THE_DATE = 0.5
 # These ask about a name, and are not expected beside it.
 _FRAMING = "call caller invoke use usage reference define definition find"
