@@ -31,6 +31,7 @@ from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
+    from anymo.search.past_commits import PastCommits
     from anymo.search.semantic.protocols import Reranker
     from anymo.search.semantic.searcher import Semantic
 
@@ -38,6 +39,7 @@ MAX_RESULTS = 10_000
 # Hits are found in tiers, which do not depend on how many are asked for. Each has the number of
 # hits that the finders take candidates for, and the last place that it fills.
 _TIERS = ((10, 30), (100, 100), (300, 300), (1000, 1000), (3000, 3000), (10_000, MAX_RESULTS))
+_FILES = frozenset({"files", "code", "docs"})
 _WITHOUT_PATHS = frozenset({"memory", "events", "skills", "tools"})
 _MOST_CONCEPTS = 32
 _NO_FILTER = Filter()
@@ -49,6 +51,7 @@ class _Request(msgspec.Struct, frozen=True):
     text: str
     plan: Plan
     scopes: set[str]
+    are_scopes_named: bool
     within: Filter
     limit: int
     settings: SearchSettings
@@ -68,8 +71,9 @@ class _Search:
         request: _Request,
         finders: Mapping[Path, Finder],
         sift: Callable[[list[Candidate]], list[Candidate]],
+        commits: Finder | None,
     ) -> None:
-        """`finders` are by the path of their index."""
+        """`finders` are by the path of their index. `commits` reads git's history."""
         self._request = request
         self._finders = finders
         self._sift = sift
@@ -77,6 +81,7 @@ class _Search:
         subqueries = tuple(_rarest(query, self.corpus) for query in request.plan.subqueries)
         self._plan = Plan(subqueries, request.plan.priors)
         self._found: list[tuple[Finder, list[Candidate]]] = []
+        self._past = self._past_commits(commits) if commits else None
 
     def hits(self) -> list[Hit]:
         """Return the best hits, from as few tiers as give enough."""
@@ -101,7 +106,7 @@ class _Search:
         self._found += zip(self._finders.values(), by_index, strict=True)
         hits = rank(
             self._plan,
-            self._sift(list(chain.from_iterable(by_index))),
+            self._sift(list(chain(*by_index, self._past.candidates if self._past else ()))),
             self.corpus,
             request.settings,
             passages_each=request.passages_each,
@@ -109,8 +114,15 @@ class _Search:
             with_turns=request.with_turns,
             with_copies=request.with_copies,
             is_weak=None if request.in_a_hurry else self._judge(cosines or {}),
+            past=self._past,
         )
         return map(without_meaning, hits) if request.semantic and cosines is None else hits
+
+    def _past_commits(self, finder: Finder) -> "PastCommits":
+        from anymo.search.past_commits import PastCommits
+
+        with_hits = "commits" in self._request.scopes and finder not in self._finders.values()
+        return PastCommits(finder, self._plan, with_hits=with_hits)
 
     def _following(self, hits: list[Hit], ranked: Iterator[Hit]) -> Iterator[Hit]:
         from anymo.search.ranking.tiers import following  # Hooks pay for each import.
@@ -238,12 +250,19 @@ class Engine:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
         settings = self._settings()
         wanted = _checked_scopes(scopes)
+        are_scopes_named = len(wanted) < len(SCOPES)
         if within.run_id:
             wanted &= {"events", "artifacts"}
         if within.has_path:
             wanted -= _WITHOUT_PATHS
         planned = plan(text, mode, settings.synonyms)
-        indexes = self._indexes.for_scopes(settings, wanted)
+        has_files = not in_a_hurry and not wanted.isdisjoint(_FILES)
+        if has_files:
+            from anymo.search.tasks import for_a_task  # Hooks pay for each import.
+
+            planned = for_a_task(planned)
+        # Commits rank files even when they are not to be hits.
+        indexes = self._indexes.for_scopes(settings, wanted | {"commits"} if has_files else wanted)
         is_scan = not has_full_text(settings)
         if is_scan:
             planned = _with_substrings(planned)
@@ -254,6 +273,7 @@ class Engine:
             text=text,
             plan=planned,
             scopes=wanted,
+            are_scopes_named=are_scopes_named,
             within=within,
             limit=max(limit, RERANKED) if reranker else limit,
             settings=settings,
@@ -316,12 +336,18 @@ class Engine:
     def _run(self, request: _Request, indexes: Sequence[Index]) -> tuple[list[Hit], Corpus]:
         with ExitStack() as stack:
             finders = {}
+            commits = None
             for index in indexes:
                 db = index.open_current(stack, self._progress)
                 scopes = index.numbers_of(request.scopes)
                 finder_class = FullTextFinder if index.full_text else Finder
-                finders[index.path] = finder_class(db, scopes, request.within)
-            search = _Search(request, finders, self._sift)
+                finder = finder_class(db, scopes, request.within)
+                if "commits" in index.source.scopes:
+                    commits = finder
+                finders[index.path] = finder
+            if commits and not _are_commits_in_full(request, commits, finders.values()):
+                finders = {path: each for path, each in finders.items() if each is not commits}
+            search = _Search(request, finders, self._sift, commits)
             return search.hits(), search.corpus
 
     def _look_up(self, ids: Collection[str], indexes: Sequence[Index]) -> dict[str, Candidate]:
@@ -332,6 +358,13 @@ class Engine:
                 finder = Finder(db, index.numbers_of(SCOPES), _NO_FILTER)
                 found |= {candidate.id: candidate for candidate in finder.by_ids(ids)}
         return found
+
+
+def _are_commits_in_full(request: _Request, commits: Finder, finders: Iterable[Finder]) -> bool:
+    """Commits compete freely only if their scope was named, or if there is nothing else."""
+    if "commits" not in request.scopes:
+        return False
+    return request.are_scopes_named or not any(f.passages for f in finders if f is not commits)
 
 
 def _checked_scopes(scopes: Iterable[str] | None) -> set[str]:

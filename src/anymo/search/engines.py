@@ -63,15 +63,17 @@ class Engines:
         files = FileSource(root, lambda: load_settings(root).index)
         commits = CommitSource(root, lambda: load_settings(root).index)
         self._folders: dict[Source, Callable[[], Path | None]] = {}
+        of_checkout = self._index_folder
         if checkout_state is not home.state:
-            self._folders[files] = partial(checkout_state.ensure, "query")
-            self._folders[commits] = self._folders[files]
-        sources: list[Source] = [files, self._history, self._memories]
+            of_checkout = partial(checkout_state.ensure, "query")
+        self._folders[files] = of_checkout
+        self._folders[commits] = partial(commits.place_in, of_checkout)
+        sources: list[Source] = [files, commits, self._history, self._memories]
         if personal:  # Its index stays with it, so that none of it enters the project's folder.
             self._folders[personal._memories] = personal._folder_if_used
             sources.append(personal._memories)
         self.full = self._engine(sources, cache(self._semantic))
-        self.full.occasional += [SkillSource(skills), ToolSource(registry), commits]
+        self.full.occasional += [SkillSource(skills), ToolSource(registry)]
         self.of_history = self._engine([self._history])
         self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)
 

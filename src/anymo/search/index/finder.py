@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import Any
 
 import apsw
@@ -70,6 +70,7 @@ class Finder:
     """Reads one index by scanning it, within some scopes (as `Index.numbers_of` gives them).
 
     Attributes:
+        is_filtered: Whether it is limited by time, run or path.
         has_more: Whether a search so far left out passages that one for more hits would take.
     """
 
@@ -77,6 +78,7 @@ class Finder:
         self.db = db
         self._scopes = scopes
         self._within = within
+        self.is_filtered = within != Filter()
         self.has_more = False
         if within.has_path:
             self._define_has_path(within.has_path)
@@ -113,6 +115,19 @@ class Finder:
         most = _pool(hits) * 4
         self.has_more |= len(scored) > most
         return [candidate for _, _, candidate in heapq.nsmallest(most, scored)]
+
+    def most_like(
+        self, wanted: Sequence[str], most: int, *, is_filtered: bool
+    ) -> list[tuple[Candidate, float]]:
+        """Return the passages that hold the terms best, with their scores. A tie favours the new."""
+        counts = self.frequencies(wanted)
+        scored = []
+        for candidate in self._select(self._passage_in_scope if is_filtered else "1"):
+            found = sorted(counts.keys() & _terms_of(candidate))
+            if found:
+                scored.append((candidate, sum((1 + counts[term]) ** -0.5 for term in found)))
+        scored.sort(key=lambda pair: (-pair[1], -pair[0].document.modified, pair[0].id))
+        return scored[:most]
 
     def passages_with(
         self, document: Document, term_sets: Sequence[Collection[str]]
@@ -165,7 +180,8 @@ class Finder:
         edges = []  # Where each run of passing ids starts and ends.
         for first, last, record in select(self.db, sql, types=(int, int, str)):
             document = decode_document(self.db, record)
-            if document.path and has_path(document.path) and first:  # 0 if it has no passages.
+            paths = (document.path,) if document.path else document.files
+            if any(map(has_path, paths)) and first:  # 0 if it has no passages.
                 edges += [first, last + 1]
         edges.sort()
 
@@ -196,10 +212,14 @@ class Finder:
     def _select(self, where: str, *parameters: Any) -> Iterator[Candidate]:
         sql = f"{_PASSAGE_COLUMNS} WHERE {where}"
         rows = select(self.db, sql, parameters, types=_PASSAGE_TYPES)
-        for record, ordinal, first_line, last_line, text in rows:
-            if record not in self._documents:
-                self._documents[record] = decode_document(self.db, record)
-            yield Candidate(self._documents[record], ordinal, first_line, last_line, text)
+        return starmap(self._candidate, rows)
+
+    def _candidate(
+        self, record: str, ordinal: int, first_line: int, last_line: int, text: str
+    ) -> Candidate:
+        if record not in self._documents:
+            self._documents[record] = decode_document(self.db, record)
+        return Candidate(self._documents[record], ordinal, first_line, last_line, text)
 
 
 class FullTextFinder(Finder):
@@ -232,6 +252,25 @@ class FullTextFinder(Finder):
         else:
             self.has_more = True
         return found
+
+    def most_like(
+        self, wanted: Sequence[str], most: int, *, is_filtered: bool
+    ) -> list[tuple[Candidate, float]]:
+        """Return the passages that FTS5 ranks best, with their scores. A tie favours the new."""
+        if not wanted:
+            return []
+        condition = self._in_scope("rowid") if is_filtered else "1"
+        # Only the passages that reach the last place's score are joined to their documents.
+        sql = f"""WITH scored AS MATERIALIZED (
+                SELECT rowid AS passage, -bm25(terms) AS score FROM terms
+                WHERE terms MATCH ?1 AND {condition}
+            ) SELECT record, ordinal, first_line, last_line, text, score
+            FROM scored CROSS JOIN passages ON passages.id = passage
+            CROSS JOIN documents ON documents.id = document
+            WHERE score >= (SELECT min(score) FROM (SELECT score FROM scored ORDER BY 1 DESC LIMIT ?2))
+            ORDER BY score DESC, modified DESC, key, ordinal LIMIT ?2"""
+        rows = select(self.db, sql, (_any_of(wanted), most), types=(*_PASSAGE_TYPES, float))
+        return [(self._candidate(*row), score) for *row, score in rows]
 
     def passages_with(
         self, document: Document, term_sets: Sequence[Collection[str]]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING
 
 import msgspec
 
@@ -15,6 +16,9 @@ from anymo.search.ranking.explain import anchors, explain
 from anymo.search.ranking.lexical import Analysed, Corpus, Match, PassageMatch, match_documents
 from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
 from anymo.search.text.file_roles import Role
+
+if TYPE_CHECKING:
+    from anymo.search.past_commits import PastCommits
 
 VERIFIED = 0.35
 AUTHORITY = {"tools": 0.15}
@@ -50,6 +54,7 @@ def rank(
     with_turns: bool = True,
     with_copies: bool = False,
     is_weak: Callable[[Match, PassageMatch], bool] | None = None,
+    past: "PastCommits | None" = None,
 ) -> Iterator[Hit]:
     """Yield the hits, best first. `cosines` gives passages, by id, one more part of their score."""
     distinct = {candidate.id: candidate for candidate in candidates}
@@ -57,10 +62,15 @@ def rank(
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
     meaning = add_meaning(matches, passages, cosines) if cosines else {}
     trust = trust_in_words(plan, matches.values(), corpus) if cosines else 1
+    priors = {key: _prior(match.document, plan, settings) for key, match in matches.items()}
+    history: dict[str, float] = {}
+    if past:
+        priors |= past.weights
+        history = past.votes.scores({match.document: priors[key] for key, match in matches.items()})
     scored = []
     for key, match in matches.items():
         document = match.document
-        prior = plan.priors[document.role] * _configured_prior(document.path, settings)
+        prior = priors[key]
         best = max(passage.score for passage in match.passages) or 1
         for position, passage in enumerate(match.passages[:passages_each]):
             share = 1 if position == 0 else LATER_PASSAGE * passage.score / best
@@ -69,6 +79,8 @@ def rank(
             if not document.speaker:
                 lexical *= trust
             parts = _score_parts(document, lexical, semantic, prior, corpus.newest)
+            if key in history:
+                parts["history"] = round(history[key] * share, 4)
             scored.append(_Scored(match, position, round(sum(parts.values()), 4), parts))
     scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
     for entry in scored if with_copies else _without_copies(scored):
@@ -101,6 +113,10 @@ def _merge_subqueries(
             if key not in best or match.score > best[key].score:
                 best[key] = match
     return best
+
+
+def _prior(document: Document, plan: Plan, settings: SearchSettings) -> float:
+    return plan.priors[document.role] * _configured_prior(document.path, settings)
 
 
 def _configured_prior(path: str | None, settings: SearchSettings) -> float:

@@ -1,6 +1,7 @@
 """The workspace's git history as a source."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -32,20 +33,24 @@ class CommitSource:
         self._root = root
         self._settings = settings
 
-    def is_worth_searching(self) -> bool:
-        """Return whether the workspace is in git, and its history is wanted."""
-        return self._log(self._settings()) is not None
+    def place_in(self, folder: Callable[[], Path]) -> Path | None:
+        """Return the folder if there is history to index. If not, delete any index of it there."""
+        place = folder()
+        if checkout_of(self._root) and self._settings().commits:
+            return place
+        with suppress(OSError):
+            (place / f"{self.name}.db").unlink()
+        return None
 
     def is_current(self, cursor: bytes) -> bool:
         """Return whether HEAD and the settings are as they were. No process starts."""
-        settings = self._settings()
-        return cursor == _cursor(self._log(settings), settings)
+        return cursor == _cursor(GitLog(self._root), self._settings())
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         """Index the commits that are new, and remove those that no longer lead to HEAD."""
         settings = self._settings()
         check_encodings(settings.encodings)
-        log = self._log(settings)
+        log = GitLog(self._root)
         next_cursor = _cursor(log, settings)
         steps = _follow(log, settings, writer)
         while True:
@@ -61,21 +66,15 @@ class CommitSource:
                 return next_cursor
             progress(*step)  # Outside the `try`, as what a caller raises must reach it.
 
-    def _log(self, settings: IndexSettings) -> GitLog | None:
-        checkout = checkout_of(self._root) if settings.commits else None
-        return GitLog(checkout, self._root) if checkout else None
+
+def _cursor(log: GitLog, settings: IndexSettings) -> bytes:
+    return repr(settings).encode() + log.stamp()
 
 
-def _cursor(log: GitLog | None, settings: IndexSettings) -> bytes:
-    return repr(settings).encode() + (log.stamp() if log else b"")
-
-
-def _follow(
-    log: GitLog | None, settings: IndexSettings, writer: Writer
-) -> Iterator[tuple[int, int]]:
+def _follow(log: GitLog, settings: IndexSettings, writer: Writer) -> Iterator[tuple[int, int]]:
     """Make the index hold what the history does. Yields how many are done, and of how many."""
-    ids = log.newest(settings.commits) if log else []
-    cut_off = log.cut_off() if log else set()
+    ids = log.newest(settings.commits)
+    cut_off = log.cut_off()
     how_read = content_hash(repr((settings.encodings, settings.on_secret)))[:4].encode()
     unseen = dict(writer.stamps())
     stamps = {}  # Of the commits to read.
@@ -89,7 +88,7 @@ def _follow(
     new = list(reversed(stamps))
     for start in range(0, len(new), _BATCH):
         batch = new[start : start + _BATCH]
-        for commit in log.read(batch) if log else ():
+        for commit in log.read(batch):
             _index(commit, settings, writer, stamps[commit.id])
         yield start + len(batch), len(new)
 

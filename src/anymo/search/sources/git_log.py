@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from anymo.errors import GitError
-from anymo.storage.checkouts import Checkout
+from anymo.storage.checkouts import Checkout, checkout_of
 from anymo.storage.stamps import stamp, stat_all
 
 _SECONDS = 60  # For one call of git.
+_FIELDS = rb"\0(\w+)\0([^\0]*)\0([^\0]*)\0([^\0]*)\0"
 _LONGEST_REF = 4096
 _LATEST_TIME = 253_402_300_799  # The end of the year 9999.
 
@@ -32,8 +33,8 @@ class Commit(NamedTuple):
 class GitLog:
     """The history of one folder of a checkout. Reading it raises GitError or TimeoutError."""
 
-    def __init__(self, checkout: Checkout, root: Path) -> None:
-        self._checkout = checkout
+    def __init__(self, root: Path) -> None:
+        self._checkout = checkout_of(root) or Checkout(root, root / ".git", root / ".git")
         self._root = root
 
     def stamp(self) -> bytes:
@@ -68,7 +69,7 @@ class GitLog:
         cut_off = self.cut_off()
         files = self._files([id for id in ids if id not in cut_off])
         commits = []
-        for id, time, author, message in re.findall(rb"\0(\w+)\0(.*)\0(.*)\0([^\0]*)\0", listed):
+        for id, time, author, message in re.findall(_FIELDS, listed):
             seconds = min(int(time), _LATEST_TIME) if time.isdigit() else 0
             commits.append(Commit(id.decode(), seconds, author, message, files.get(id, [])))
         return commits
