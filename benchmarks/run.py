@@ -11,6 +11,8 @@ from anymo.safety import shell_markers
 
 BENCHMARKS = (
     "ranking",
+    "tasks",
+    "commits",
     "relevance",
     "speed",
     "million",

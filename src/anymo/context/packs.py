@@ -48,7 +48,9 @@ class Packet(msgspec.Struct, frozen=True, kw_only=True):
         elif self.path and self.lines:
             first, last = self.lines
             place = f"{self.path}:{first}-{last}" if last > first else f"{self.path}:{first}"
-        source = f"{self.source}, trimmed" if self.trimmed else self.source
+        source = "commits, not reviewed" if self.source == "commits" else self.source
+        if self.trimmed:
+            source += ", trimmed"
         heading = f"{place} ({source}: {self.why_matched})"
         if self.other_lines:
             heading += f" {also_on(self.other_lines)}"
@@ -146,8 +148,14 @@ def check_budget(budget: int) -> None:
 
 
 def fit_for_a_model(hits: Iterable[Hit]) -> list[Hit]:
-    """Leave out history that has risks, since nobody has reviewed it."""
-    return [hit for hit in hits if not (hit.run_id and find_risks(hit.snippet))]
+    """Leave out history and commits that have risks, since nobody has reviewed them."""
+    return [hit for hit in hits if not _has_unreviewed_risks(hit)]
+
+
+def _has_unreviewed_risks(hit: Hit) -> bool:
+    if hit.source == "commits":  # Its author chose the name in its title too.
+        return bool(find_risks(hit.snippet) or find_risks(hit.title))
+    return bool(hit.run_id and find_risks(hit.snippet))
 
 
 def hits_to_offer(budget: int) -> int:

@@ -258,9 +258,9 @@ class Engine:
         planned = plan(text, mode, settings.synonyms)
         has_files = not in_a_hurry and not wanted.isdisjoint(_FILES)
         if has_files:
-            from anymo.search.tasks import for_a_task  # Hooks pay for each import.
+            from anymo.search.intents import for_its_intent  # Hooks pay for each import.
 
-            planned = for_a_task(planned)
+            planned = for_its_intent(planned)
         # Commits rank files even when they are not to be hits.
         indexes = self._indexes.for_scopes(settings, wanted | {"commits"} if has_files else wanted)
         is_scan = not has_full_text(settings)

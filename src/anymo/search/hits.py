@@ -57,6 +57,8 @@ class Hit(msgspec.Struct, frozen=True, kw_only=True):
         if self.path and self.lines:
             first, last = self.lines
             return f"{self.path}:{first}" if first == last else f"{self.path}:{first}-{last}"
+        if self.source == "commits":
+            return f"commit {self.title}"
         if self.run_id:
             about = f", in “{self.topic}”" if self.topic else ""
             return f"{self.title}{about} (run {self.run_id[:12]}, seq {self.seq})"

@@ -4,24 +4,18 @@ Commits are kept out of the search's word counts and candidates. Thousands of th
 crowd out the code, and slow every query.
 """
 
-import re
-
 from anymo.search.documents import Document
 from anymo.search.index.finder import Candidate, Finder
+from anymo.search.intents import FRAMING_WORD, is_a_task, is_about_the_past
 from anymo.search.planner import Plan, Subquery
 from anymo.search.ranking.votes import Votes
-from anymo.search.text.terms import terms
+from anymo.search.text.file_roles import Role
 
-_VOTERS = 40
+_VOTERS = 24
 _MOST_MATCHES = 2000  # The rarest words count, up to this many passages in all.
 # What the first, second and third commit count, against the 1 of source code.
 _WEIGHTS = (0.45, 0.35, 0.3)
 _WEIGHTS_IF_ASKED_FOR = (1.8, 1.2, 0.9)
-_ASKS_FOR_HISTORY = (
-    r"\b(?:why|when (?:was|were|did)|who (?:\w+ed|broke|made|wrote)|what (?:changed|happened)"
-    r"|(?:which|what) commits?|git (?:blame|history|log)|history of|reason (?:for|behind))\b"
-)
-_FRAMING = "change changes commit commits git blame history reason"
 
 
 class PastCommits:
@@ -35,11 +29,14 @@ class PastCommits:
 
     def __init__(self, finder: Finder, plan: Plan, *, with_hits: bool) -> None:
         query = plan.subqueries[0]
-        is_asked_for = bool(re.search(_ASKS_FOR_HISTORY, query.text.lower()))
-        counts = finder.frequencies(_telling_terms(query, is_asked_for))
+        is_asked_for = is_about_the_past(query)
+        counts = finder.frequencies(_telling_terms(query))
         chosen = _rarest(counts, at_least_one=is_asked_for)
         similar = _best_of_each(finder.most_like(chosen, _VOTERS, is_filtered=False))
-        self.votes = Votes((found.document, likeness) for found, likeness in similar)
+        # Commits mostly change code, so their votes would bury the guide that a question wants.
+        may_want_prose = plan.priors[Role.PROSE] == 1 and not is_a_task(query)
+        voters = [] if may_want_prose else similar
+        self.votes = Votes((found.document, likeness) for found, likeness in voters)
 
         if with_hits and finder.is_filtered:
             similar = _best_of_each(finder.most_like(chosen, _VOTERS, is_filtered=True))
@@ -49,10 +46,9 @@ class PastCommits:
         self.weights = dict(zip(keys, weights, strict=False))
 
 
-def _telling_terms(query: Subquery, is_asked_for: bool) -> list[str]:
-    framing = terms(_FRAMING) if is_asked_for else []
-    wanted = [concept.term for concept in query.concepts if concept.weight >= 0.5]
-    return [term for term in wanted if term not in framing] or wanted
+def _telling_terms(query: Subquery) -> list[str]:
+    telling = [concept for concept in query.concepts if concept.weight > FRAMING_WORD]
+    return [concept.term for concept in telling or query.concepts]
 
 
 def _rarest(counts: dict[str, int], *, at_least_one: bool) -> list[str]:

@@ -119,7 +119,7 @@ class Finder:
     def most_like(
         self, wanted: Sequence[str], most: int, *, is_filtered: bool
     ) -> list[tuple[Candidate, float]]:
-        """Return the passages that hold the terms best, with their scores. A tie favours the new."""
+        """Return the passages that best hold the terms, with scores. A tie favours the new."""
         counts = self.frequencies(wanted)
         scored = []
         for candidate in self._select(self._passage_in_scope if is_filtered else "1"):
@@ -264,10 +264,11 @@ class FullTextFinder(Finder):
         sql = f"""WITH scored AS MATERIALIZED (
                 SELECT rowid AS passage, -bm25(terms) AS score FROM terms
                 WHERE terms MATCH ?1 AND {condition}
-            ) SELECT record, ordinal, first_line, last_line, text, score
+            ), best AS (SELECT score FROM scored ORDER BY score DESC LIMIT ?2)
+            SELECT record, ordinal, first_line, last_line, text, score
             FROM scored CROSS JOIN passages ON passages.id = passage
             CROSS JOIN documents ON documents.id = document
-            WHERE score >= (SELECT min(score) FROM (SELECT score FROM scored ORDER BY 1 DESC LIMIT ?2))
+            WHERE score >= (SELECT min(score) FROM best)
             ORDER BY score DESC, modified DESC, key, ordinal LIMIT ?2"""
         rows = select(self.db, sql, (_any_of(wanted), most), types=(*_PASSAGE_TYPES, float))
         return [(self._candidate(*row), score) for *row, score in rows]

@@ -15,7 +15,8 @@ from anymo.storage.cache import running_sql, select
 from anymo.storage.sqlite import value
 
 # Generated files and tools' output are most of the text, and seldom what a paraphrase looks for.
-EMBEDDED = f"first_passage > 0 AND first_passage & 7 NOT IN ({Role.BUILT:d}, {Role.OUTPUT:d})"
+EMBEDDED = f"""first_passage > 0 AND first_passage & 7 NOT IN ({Role.BUILT:d}, {Role.OUTPUT:d})
+    AND scope != 'commits'"""
 _BATCH_CHARACTERS = 50_000
 Texts = dict[str, list[str]]  # Passages by their text's content hash.
 

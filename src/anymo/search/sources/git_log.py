@@ -56,7 +56,7 @@ class GitLog:
         return ids
 
     def cut_off(self) -> set[str]:
-        """Return the commits whose parents a shallow clone lacks, so that their files are unknown."""
+        """Return the commits whose parents a shallow clone lacks. Their files are unknown."""
         try:
             return set((self._checkout.common / "shallow").read_text("ascii", "replace").split())
         except OSError:

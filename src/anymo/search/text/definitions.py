@@ -9,16 +9,21 @@ _MODIFIERS = (
 )
 _KEYWORDS = (
     r"def|class|function\*?|func(?: \([^)\n]{1,80}\))?|fn|fun|sub|interface|struct|enum|trait"
-    r"|type|module|namespace|record|object|protocol|union|macro_rules!|\#define"
+    r"|type|module|namespace|record|object|protocol|union|macro_rules!|\#define|mod"
+    r"|def(?:p|n|un|macro|module)|attr_(?:accessor|reader|writer)"
 )
 _DEFINITION = rf"""\n(?:
-    [ \t]*+(?:(?:{_MODIFIERS})[ ])*+(?:{_KEYWORDS.replace(" ", "[ ]")})[ ]+(?:self\.)?([\w$]+)
+    [ \t]*+(?:(?:{_MODIFIERS})[ ])*+(?:{_KEYWORDS.replace(" ", "[ ]")})[ ]+(?:self\.|:)?([\w$]+)
     # A variable counts only at the top level, and not when it holds an import.
   | (?:export[ ])?(?:declare[ ])?(?:(?:const|let|var|val)[ ])?([\w$]++)
     (?::[^=\n]{{1,80}})?[ ]?=(?!=|[ ]?require\()
-    # A function in C or Java, or a method in JavaScript: types, a name, arguments, a brace.
-  | [ \t]*+(?:[\w<>\[\]*&:,]++[ ]\*?){{0,5}}?(?!(?:if|for|while|switch|catch|function)\b)(\w++)
-    \([^()\n;]{{0,160}}+\)[^\n;={{(]{{0,60}}+\n?[ \t]{{0,16}}\{{
+    # A constant in capitals counts at any depth.
+  | [ \t]*+(?:(?:{_MODIFIERS}|const|val)[ ](?:[\w<>\[\]]++[ ](?=[A-Z]))?)*+([A-Z]++_[A-Z\d_]++)
+    (?::[^=\n]{{1,80}})?[ ]++=[ ]
+    # A function in C, C++ or Java, or a method in JavaScript: types, a name, arguments, a brace.
+  | [ \t]*+(?:[\w<>\[\]*&:,]++[ ][*&]{{0,2}}){{0,5}}?(?:[\w<>]++::)*+
+    (?!(?:if|for|while|switch|catch|function)\b)(\w++)
+    \([^(){{}};]{{0,300}}+\)[^\n;={{(]{{0,60}}+\n?[ \t]{{0,16}}\{{
 )"""
 
 
