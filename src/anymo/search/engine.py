@@ -243,7 +243,7 @@ class Engine:
 
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
         words of the messages around it. `with_copies` keeps documents that have the same text.
-        `with_other_lines` has each file's hit list the other lines that match. A search `in_a_hurry`
+        `with_other_lines` has each file's hit list its other matching lines. A search `in_a_hurry`
         marks no hit as weak and takes one tier, so its order may depend on `limit`.
         """
         if not 1 <= limit <= MAX_RESULTS:
