@@ -18,6 +18,7 @@ BENCHMARKS = (
     "million",
     "size",
     "tokens",
+    "replies",
     "redaction",
     "log",
     "memory",

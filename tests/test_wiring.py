@@ -7,7 +7,7 @@ from support import hook, write
 
 from anymo import Workspace
 from anymo.errors import RefusedError
-from anymo.integrations import mcp_server
+from anymo.integrations import mcp_tools
 from anymo.safety.actor import Actor
 from anymo.search.documents import SCOPES
 from anymo.storage.layout import StateFolder
@@ -84,4 +84,4 @@ def test_an_agent_given_as_the_actor_can_only_propose(ws):
 
 
 def test_mcp_clients_can_name_every_scope():
-    assert get_args(mcp_server._Scope) == SCOPES
+    assert get_args(mcp_tools._Scope) == SCOPES

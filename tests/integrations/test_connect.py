@@ -62,13 +62,33 @@ def test_connecting_is_repeatable_and_removing_restores_every_byte(
     (server,) = (
         each["anymo"] for each in settings.values() if type(each) is dict and "anymo" in each
     )
-    assert "mcp-serve" in server.get("args", server["command"])
+    assert {"mcp-serve", "--compact"} <= {*server.get("args", server["command"])}
     assert server.get("env", server.get("environment")) == {"ANYMO_ACTOR": "agent"}
     assert ("mine" in text and "why" in text) == (original == "commented")
     assert not any(b"zqx" in kept for kept in files_kept())
     assert setup.is_connected() and connect(project, client).changes == []
     connect(project, client, remove=True)
     assert (files(folder), files_kept(), setup.is_connected()) == (before, [], False)
+
+
+@pytest.mark.parametrize("client", NAMES)
+@pytest.mark.parametrize("is_upgraded", [False, True])
+def test_a_server_without_compact_is_upgraded_or_removed(root, client, is_upgraded, monkeypatch):
+    setup = setup_for(client, root)
+    before = files(root)
+    server = Launch.server
+    with monkeypatch.context() as as_released:
+        as_released.setattr(
+            Launch, "server", lambda self: [word for word in server(self) if word != "--compact"]
+        )
+        connect(root, client)
+    assert setup.is_connected() and "--compact" not in setup.files[0].path.read_text()
+    if is_upgraded:
+        connect(root, client)
+        assert setup.files[0].path.read_text().count("--compact") == 1
+    assert setup.named_workspace() == root
+    connect(root, client, remove=True)
+    assert files(root) == before
 
 
 def files_kept():

@@ -1,26 +1,10 @@
-import asyncio
 import json
 import os
 
 import pytest
-from mcp import Client, StdioServerParameters
 from mcp.types import ListRootsResult, Root
-from support import ANYMO, run_json, write
-
-
-def talk(conversation, *options, cwd=None, **client_options):
-    server = StdioServerParameters(
-        command=ANYMO[0],
-        args=[*ANYMO[1:], "mcp-serve", *map(str, options)],
-        cwd=cwd,
-        env=dict(os.environ),
-    )
-
-    async def session():
-        async with Client(server, **client_options) as client:
-            return await conversation(client)
-
-    return asyncio.run(session())
+from mcp_support import talk
+from support import run_json, write
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])

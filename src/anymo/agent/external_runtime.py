@@ -212,7 +212,7 @@ class Bridge:
         """The values of a command's placeholders. Their files are outside the worktree."""
         root = str(self._workspace.root)
         program = own_command()
-        arguments = [*program[1:], "mcp-serve", "--allow-propose", "--workspace", root]
+        arguments = [*program[1:], "mcp-serve", "--compact", "--allow-propose", "--workspace", root]
         server = {"command": program[0], "args": arguments, "env": {"ANYMO_ACTOR": "agent"}}
         prompt = f"# Task\n{task}"
         if pack:

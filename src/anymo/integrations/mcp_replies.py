@@ -13,6 +13,7 @@ from mcp.types import CallToolResult, TextContent
 from anymo.config import McpSettings
 from anymo.context.packs import Pack, build_pack
 from anymo.context.tokens import count_tokens
+from anymo.integrations.mcp_compact import as_plain_text
 
 _Json = dict[str, Any]
 
@@ -32,17 +33,30 @@ class Replies(msgspec.Struct, frozen=True):
     Attributes:
         limit: The most tokens that it may take.
         notices: What it must say, whatever else it holds.
+        compact: Whether it is plain text alone, and not JSON with a structured copy.
     """
 
     limit: int
     notices: Sequence[str] = ()
+    compact: bool = False
+
+    def saying(self, *notices: str) -> "Replies":
+        """Return a writer whose reply has these notices too."""
+        return msgspec.structs.replace(self, notices=[*self.notices, *notices])
 
     def record(self, record: _Json) -> CallToolResult:
         """Return one record, with its longest fields shortened if it is too large."""
-        return _json_result(self._shortened_to_fit(_with_notices(record, self.notices)))
+        return self._result(self._shortened_to_fit(_with_notices(record, self.notices)))
 
     def page(
-        self, name: str, entries: Sequence[_Json], *, offset: int, total: int, counts: bool = False
+        self,
+        name: str,
+        entries: Sequence[_Json],
+        *,
+        offset: int,
+        total: int,
+        counts: bool = False,
+        beside: _Json | None = None,
     ) -> CallToolResult:
         """Return as many whole entries as fit, under `name`.
 
@@ -52,11 +66,12 @@ class Replies(msgspec.Struct, frozen=True):
             offset: How many came before them.
             total: How many there are in all.
             counts: Give `omitted` even if it is 0.
+            beside: Further fields of the reply.
         """
 
         def first(count: int) -> _Json:
             omitted = max(total - offset - count, 0)
-            reply: _Json = {name: entries[:count]}
+            reply: _Json = {name: entries[:count], **(beside or {})}
             if omitted or counts:
                 reply["omitted"] = omitted
             if omitted:
@@ -64,16 +79,17 @@ class Replies(msgspec.Struct, frozen=True):
             return _with_notices(reply, self.notices)
 
         count = max(self._most(first, len(entries)), min(len(entries), 1))
-        return _json_result(self._shortened_to_fit(first(count)))
+        return self._result(self._shortened_to_fit(first(count)))
 
     def item(self, item: _Json, *, offset: int) -> CallToolResult:
-        """Return a memory with as much of its value as fits, from the character at `offset`."""
+        """Return a record with as much of its value as fits, from the character at `offset`."""
         whole = _with_notices(item, self.notices)
         if not offset and self._fits(whole):
-            return _json_result(whole)
+            return self._result(whole)
         value = item["value"]
         # Triggers can be long too, and must leave room for the value.
-        frame = Replies(self.limit // 2)._shortened_to_fit(whole | {"value": ""})
+        half = msgspec.structs.replace(self, limit=self.limit // 2)
+        frame = half._shortened_to_fit(whole | {"value": ""})
 
         def first(count: int) -> _Json:
             end = offset + count
@@ -83,7 +99,7 @@ class Replies(msgspec.Struct, frozen=True):
             return _continued(reply, end, f"{len(value) - end:,} more characters of the value")
 
         rest = max(len(value) - offset, 0)
-        return _json_result(first(self._most(first, rest)))
+        return self._result(first(self._most(first, rest)))
 
     def pack(self, pack: Pack, warnings_for: Callable[[Pack], str]) -> CallToolResult:
         """Return a pack's text, or that of as many of its passages as fit."""
@@ -98,14 +114,17 @@ class Replies(msgspec.Struct, frozen=True):
             f"This pack was cut to the limit of a reply, {self.limit:,} tokens. For the rest, ask "
             f"narrower questions, or page through the query tool. {_SETTING}"
         )
-        while _tokens(text) > self.limit:
+        while budget and _tokens(text) > self.limit:
             budget = int(budget * 0.9)
-            text = written(build_pack(pack.packets, budget), [*self.notices, cut])
+            text = written(build_pack(pack.packets, budget, weak=pack.weak), [*self.notices, cut])
         # Text alone: a structured copy would double what the client spends of the budget.
-        return CallToolResult(content=[TextContent(type="text", text=text)])
+        return _text_result(text)
+
+    def _result(self, reply: _Json) -> CallToolResult:
+        return _text_result(as_plain_text(reply)) if self.compact else _json_result(reply)
 
     def _fits(self, reply: _Json) -> bool:
-        text = _as_text(reply)
+        text = as_plain_text(reply) if self.compact else _as_json(reply)
         is_far_too_long = len(text) > self.limit * _CHARACTERS_OF_A_TOKEN
         return not is_far_too_long and _tokens(escape_surrogates(text)) <= self.limit
 
@@ -169,12 +188,16 @@ def _shortened(value: Any, longest: int) -> Any:
     return value
 
 
-def _as_text(reply: _Json) -> str:
+def _as_json(reply: _Json) -> str:
     return json.dumps(reply, ensure_ascii=False, separators=(",", ":"))
 
 
+def _text_result(text: str) -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text=escape_surrogates(text))])
+
+
 def _json_result(reply: _Json) -> CallToolResult:
-    text = _as_text(reply)
+    text = _as_json(reply)
     # The protocol cannot carry a name that is not UTF-8, but an escape inside the text can.
     return CallToolResult(
         content=[TextContent(type="text", text=escape_surrogates(text))],

@@ -43,6 +43,7 @@ _FILES = frozenset({"files", "code", "docs"})
 _WITHOUT_PATHS = frozenset({"memory", "events", "skills", "tools"})
 _MOST_CONCEPTS = 32
 _NO_FILTER = Filter()
+_Selection = Callable[[Finder], Iterable[Candidate]]
 
 
 class _Request(msgspec.Struct, frozen=True):
@@ -297,8 +298,12 @@ class Engine:
 
     def passages(self, ids: Collection[str]) -> dict[str, Candidate]:
         """Look up the passages of earlier hits in memory and history, if they are still there."""
-        indexes = self._indexes.for_scopes(self._settings(), ("memory", "events"))
-        return recovering(partial(self._look_up, ids, indexes), caches=len(indexes))
+        found = self._look_up(lambda finder: finder.by_ids(ids), ("memory", "events"))
+        return {candidate.id: candidate for candidate in found}
+
+    def passages_of(self, key: str, scopes: Collection[str]) -> list[Candidate]:
+        """Return in order the passages of one document, if a search of the scopes can find it."""
+        return self._sift(self._look_up(lambda finder: finder.of_document(key), scopes))
 
     def catch_up(self) -> None:
         """Index what has changed now, instead of at the next search."""
@@ -350,14 +355,16 @@ class Engine:
             search = _Search(request, finders, self._sift, commits)
             return search.hits(), search.corpus
 
-    def _look_up(self, ids: Collection[str], indexes: Sequence[Index]) -> dict[str, Candidate]:
-        found: dict[str, Candidate] = {}
-        for index in indexes:
-            with ExitStack() as stack:
-                db = index.open_current(stack, self._progress)
-                finder = Finder(db, index.numbers_of(SCOPES), _NO_FILTER)
-                found |= {candidate.id: candidate for candidate in finder.by_ids(ids)}
+    def _look_up(self, select: _Selection, scopes: Collection[str]) -> list[Candidate]:
+        found: list[Candidate] = []
+        for index in self._indexes.for_scopes(self._settings(), scopes):
+            found += recovering(partial(self._select_from, index, select))
         return found
+
+    def _select_from(self, index: Index, select: _Selection) -> list[Candidate]:
+        with ExitStack() as stack:
+            db = index.open_current(stack, self._progress)
+            return list(select(Finder(db, index.numbers_of(SCOPES), _NO_FILTER)))
 
 
 def _are_commits_in_full(request: _Request, commits: Finder, finders: Iterable[Finder]) -> bool:

@@ -13,6 +13,9 @@ from anymo.storage.sites import personal_site
 
 
 @click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
+@click.option(
+    "--compact", is_flag=True, help="Answer in plain text, in far fewer tokens than JSON."
+)
 @click.option("--dotted-names", is_flag=True, help="Name tools anymo.query, not anymo_query.")
 @click.option("--allow-propose", is_flag=True, help="Add a tool that proposes memory for review.")
 @click.option(
@@ -23,6 +26,7 @@ def mcp_serve(
     workspace: str | None,
     agent: str | None,
     personal: bool,
+    compact: bool,
     dotted_names: bool,
     allow_propose: bool,
     open_folder: str | None,
@@ -38,7 +42,7 @@ def mcp_serve(
 
     \b
     Example, in a client's settings:
-      {"command": "anymo", "args": ["mcp-serve", "--workspace", "/path/to/project"]}
+      {"command": "anymo", "args": ["mcp-serve", "--compact", "--workspace", "/path/to/project"]}
     """
     from anymo.integrations.mcp_server import serve  # The SDK takes most of a second to import.
 
@@ -48,4 +52,4 @@ def mcp_serve(
     projects = Projects(named, partial(opened, create=False), open_folder=open_folder)
     with closing(projects):
         projects.current()  # One that cannot be opened fails the start, which a client shows.
-        serve(projects, dotted_names=dotted_names, allow_propose=allow_propose)
+        serve(projects, dotted_names=dotted_names, allow_propose=allow_propose, compact=compact)

@@ -33,7 +33,7 @@ class Launch(msgspec.Struct, frozen=True, kw_only=True):
 
     def server(self) -> list[str]:
         """Return the command that starts the MCP server."""
-        words = [*self.program, "mcp-serve", "--allow-propose", *self._workspace()]
+        words = [*self.program, "mcp-serve", "--compact", "--allow-propose", *self._workspace()]
         if not self.is_windows and any(map(_would_be_expanded, words)):
             return ["/bin/sh", "-c", f"exec {_for_sh(words)}"]
         return words

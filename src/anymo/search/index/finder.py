@@ -133,8 +133,7 @@ class Finder:
         self, document: Document, term_sets: Sequence[Collection[str]]
     ) -> Iterator[Candidate]:
         """Yield in order a document's passages that may hold every term of one of the sets."""
-        where = "key = ? AND passages.id BETWEEN first_passage AND last_passage"
-        return self._select(f"{where} ORDER BY passages.id", document.key)
+        return self.of_document(document.key)
 
     def by_ids(self, ids: Iterable[str]) -> Iterator[Candidate]:
         """Yield the passages with these ids, leaving out any that are gone or out of scope."""
@@ -143,6 +142,11 @@ class Finder:
         for id in ids:
             key, _, ordinal = id.partition(":")
             yield from self._select(where, key, ordinal)
+
+    def of_document(self, key: str) -> Iterator[Candidate]:
+        """Yield in order all passages of the document with this key."""
+        where = "key = ? AND passages.id BETWEEN first_passage AND last_passage"
+        return self._select(f"{where} ORDER BY passages.id", key)
 
     def turns_around(self, found: Sequence[Candidate], period: Period | None) -> list[Candidate]:
         """Find messages that may answer in other words: those beside the best, or of the date."""

@@ -67,6 +67,12 @@ class CommitSource:
             progress(*step)  # Outside the `try`, as what a caller raises must reach it.
 
 
+def further_files(document: Document) -> str:
+    """Return the end of a commit's list of files, which its indexed text only counts."""
+    rest = document.files[_FILES_SHOWN:]
+    return f", among them {', '.join(rest)}" if rest else ""
+
+
 def _cursor(log: GitLog, settings: IndexSettings) -> bytes:
     return repr(settings).encode() + log.stamp()
 

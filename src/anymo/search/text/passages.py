@@ -1,6 +1,6 @@
 """Cuts text into passages that keep their line numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 PASSAGE_CHARACTERS = 750
 _BREAKS = ("\n\n", "\n", ". ", " ")
@@ -20,6 +20,25 @@ def cut(text: str) -> Iterator[tuple[int, int, str]]:
             yield first_line, first_line + body.count("\n"), body
         start = end
         line += piece.count("\n")
+
+
+def joined(passages: Iterable[tuple[int, int, str]]) -> str:
+    """Undo `cut`, except for the white space that it dropped at the end of a passage."""
+    parts: list[str] = []
+    line = 0
+    for first_line, last_line, text in passages:
+        if parts and first_line > line:
+            parts.append("\n" * (first_line - line))
+        elif parts and not _ends_within_a_word(parts[-1]):
+            parts.append(" ")
+        parts.append(text)
+        line = last_line
+    return "".join(parts)
+
+
+def _ends_within_a_word(passage: str) -> bool:
+    is_full = len(passage) >= PASSAGE_CHARACTERS - 1  # It may have lost a line break at its start.
+    return is_full and " " not in passage[PASSAGE_CHARACTERS // 2 :]
 
 
 def _next_break(text: str, start: int) -> int:
