@@ -65,7 +65,7 @@ def _file_heading(hit: _Json) -> str:
 
 
 def _record_heading(record: _Json) -> str:
-    source = record["source"]
+    source: str = record["source"]
     labels = [_KINDS.get(source, source), *_whereabouts(record)]
     if source in SCOPES_WITH_IDS:
         labels.append(f"id={record['id'].partition(':')[0]}")
