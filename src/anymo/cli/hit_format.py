@@ -11,6 +11,7 @@ from anymo.search.hits import MOST_OTHER_LINES, Hit, also_on
 from anymo.search.planner import Subquery, plan
 from anymo.search.ranking.other_lines import LineMatcher
 from anymo.search.text.terms import terms
+from anymo.search.text.word_forms import other_forms
 
 _LINES_SHOWN = 3
 _MARGIN = 9  # The line number, the gap after it, and the terminal's last column.
@@ -23,14 +24,13 @@ _WORD = r"\w+"
 def format_hits(hits: list[Hit], text: str, mode: str) -> str:
     """Return the hits for the query `text`, with an empty line between them."""
     (query, *_) = plan(text, mode, {}).subqueries
-    wanted = _terms_to_highlight(query)
     matcher = LineMatcher(query)
-    return "\n\n".join(_format_hit(hit, wanted, matcher) for hit in hits)
+    return "\n\n".join(_format_hit(hit, _terms_to_highlight(query, hit), matcher) for hit in hits)
 
 
-def _terms_to_highlight(query: Subquery) -> set[str]:
-    """The query's own terms, and those of their synonyms."""
-    wanted = set()
+def _terms_to_highlight(query: Subquery, hit: Hit) -> set[str]:
+    """The query's own terms, and those of their synonyms and their other forms in the hit."""
+    wanted = set(terms(" ".join(other_forms([c.word for c in query.concepts], hit.snippet))))
     for concept in query.concepts:
         wanted.add(concept.term)
         for phrase in concept.synonyms:

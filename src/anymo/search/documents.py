@@ -11,6 +11,7 @@ from anymo.search.text.definitions import defined_names
 from anymo.search.text.file_roles import Role, is_code, name_and_folders
 from anymo.search.text.passages import cut
 from anymo.search.text.terms import encoded_terms, terms
+from anymo.search.text.word_forms import stem_terms
 
 SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "events", "commits")
 Progress = Callable[[int, int], None]
@@ -123,6 +124,7 @@ def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:
     """Yield what finds each passage: its words, its document's name and what it defines."""
     name_markers = b""
     heading = b""
+    name = ""
     if not document.speaker:  # A message's title is only who spoke and when.
         name, folders = document_name(document)
         name_markers = _each_after_a_space(map(name_marker, terms(name)))
@@ -132,8 +134,18 @@ def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:
         found = encoded_terms(text) + name_markers + heading
         if may_define:
             found += _each_after_a_space(map(definition_marker, defined_names(text)))
+        found += _each_after_a_space(stems_in(document, f"{name}\n{text}"))
         yield found
-        heading = b""  # Only the first passage has it.
+        heading = b""  # Only the first passage has these.
+        name = ""
+
+
+def stems_in(document: Document, text: str) -> list[str]:
+    """List the stems that some of a document's text has in languages other than English."""
+    # Looking for a language in all code, and stemming every translation, would slow indexing.
+    if document.role == Role.BUILT or (text.isascii() and is_code(document.path or "")):
+        return []
+    return stem_terms(text)
 
 
 def document_name(document: Document) -> tuple[str, str]:

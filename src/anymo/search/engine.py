@@ -1,6 +1,5 @@
 """Runs a search: plan, bring the indexes up to date, find, rank."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -13,12 +12,13 @@ import msgspec
 from anymo.config import SearchSettings
 from anymo.errors import InputError
 from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
+from anymo.search.fitting import MOST_CONCEPTS, corpus_for, fitted
 from anymo.search.hits import Hit
-from anymo.search.index.finder import Candidate, Filter, Finder, FullTextFinder, query_terms
+from anymo.search.index.finder import Candidate, Filter, Finder, FullTextFinder
 from anymo.search.index.report import IndexReport
 from anymo.search.index.source_index import Index
 from anymo.search.index_set import IndexSet, has_full_text
-from anymo.search.planner import Plan, Subquery, plan
+from anymo.search.planner import Plan, plan
 from anymo.search.ranking.lexical import Corpus, Match, PassageMatch
 from anymo.search.ranking.ranker import rank
 from anymo.search.ranking.semantic_scores import (
@@ -41,7 +41,6 @@ MAX_RESULTS = 10_000
 _TIERS = ((10, 30), (100, 100), (300, 300), (1000, 1000), (3000, 3000), (10_000, MAX_RESULTS))
 _FILES = frozenset({"files", "code", "docs"})
 _WITHOUT_PATHS = frozenset({"memory", "events", "skills", "tools"})
-_MOST_CONCEPTS = 32
 _NO_FILTER = Filter()
 _Selection = Callable[[Finder], Iterable[Candidate]]
 
@@ -78,8 +77,8 @@ class _Search:
         self._request = request
         self._finders = finders
         self._sift = sift
-        self.corpus = _corpus(request.plan, list(finders.values()))
-        subqueries = tuple(_rarest(query, self.corpus) for query in request.plan.subqueries)
+        self.corpus = corpus_for(request.plan, list(finders.values()))
+        subqueries = tuple(fitted(query, self.corpus) for query in request.plan.subqueries)
         self._plan = Plan(subqueries, request.plan.priors)
         self._found: list[tuple[Finder, list[Candidate]]] = []
         self._past = self._past_commits(commits) if commits else None
@@ -168,7 +167,7 @@ class _Search:
 
         # Planned anew, since a scan takes every word for a literal.
         (query,) = plan(self._request.text, "fast", {}).subqueries
-        matcher = LineMatcher(_rarest(query, self.corpus), self.corpus)
+        matcher = LineMatcher(fitted(query, self.corpus), self.corpus)
         if not matcher.term_sets:
             return hits
         places = {hit.id: place for place, hit in enumerate(hits) if hit.lines}
@@ -401,35 +400,7 @@ def _with_substrings(planned: Plan) -> Plan:
     """A scan reads every passage anyway, so it also finds a word inside a longer one."""
     queries = []
     for query in planned.subqueries:
-        words = [concept.word for concept in query.concepts[:_MOST_CONCEPTS]]
+        words = [concept.word for concept in query.concepts[:MOST_CONCEPTS]]
         literals = query.literals or tuple(dict.fromkeys(word for word in words if len(word) > 3))
         queries.append(msgspec.structs.replace(query, literals=literals))
     return Plan(tuple(queries), planned.priors)
-
-
-def _corpus(planned: Plan, finders: Sequence[Finder]) -> Corpus:
-    wanted: set[str] = set()
-    for query in planned.subqueries:
-        wanted.update(query_terms(query))
-    return Corpus(
-        passages=sum(finder.passages for finder in finders),
-        characters=sum(finder.characters for finder in finders),
-        newest=max((finder.newest for finder in finders), default=0),
-        frequencies=sum((finder.frequencies(wanted) for finder in finders), Counter()),
-    )
-
-
-def _rarest(query: Subquery, corpus: Corpus) -> Subquery:
-    """Cut a very long query, such as a pasted page, down to its rarest words."""
-    if len(query.concepts) <= _MOST_CONCEPTS:
-        return query
-    counts = corpus.frequencies
-    concepts = [concept for concept in query.concepts if counts[concept.term]]
-    concepts.sort(key=lambda concept: counts[concept.term])
-    names = [name for name in query.names if counts[name]]
-    names.sort(key=lambda name: counts[name])
-    return msgspec.structs.replace(
-        query,
-        concepts=tuple(concepts[:_MOST_CONCEPTS]),
-        names={name: query.names[name] for name in names[:_MOST_CONCEPTS]},
-    )

@@ -48,7 +48,7 @@ class PastCommits:
 
 def _telling_terms(query: Subquery) -> list[str]:
     telling = [concept for concept in query.concepts if concept.weight > FRAMING_WORD]
-    return [concept.term for concept in telling or query.concepts]
+    return [term for each in telling or query.concepts for term in (each.term, *each.forms)]
 
 
 def _rarest(counts: dict[str, int], *, at_least_one: bool) -> list[str]:

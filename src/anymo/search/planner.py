@@ -9,6 +9,7 @@ import msgspec
 from anymo.errors import InputError
 from anymo.search.documents import definition_marker
 from anymo.search.text.file_roles import Role
+from anymo.search.text.languages import small_words
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import STOP_WORDS, SYNONYMS
 
@@ -53,6 +54,12 @@ class Concept(msgspec.Struct, frozen=True):
     word: str
     weight: float = 1.0
     synonyms: tuple[tuple[str, ...], ...] = ()
+    forms: tuple[str, ...] = ()  # Terms that count as its own, from other languages' stemmers.
+
+    @property
+    def is_part(self) -> bool:
+        """Whether it is one part of the identifier in `word`."""
+        return self.weight == _PART_OF_A_NAME
 
 
 class Subquery(msgspec.Struct, frozen=True):
@@ -103,7 +110,8 @@ def plan(text: str, mode: str, project_synonyms: Mapping[str, Sequence[str]]) ->
 def content_words(text: str) -> list[str]:
     """Split a query into words and drop the stop words, unless it has no others."""
     words = re.findall(r"[^\s.,:;!?'\"`()\[\]{}<>/\\|=&*@’-]+", text)
-    return [word for word in words if word.lower() not in STOP_WORDS] or words
+    stop_words = STOP_WORDS | small_words({word.lower() for word in words})
+    return [word for word in words if word.lower() not in stop_words] or words
 
 
 def _parts(text: str) -> list[str]:

@@ -20,6 +20,7 @@ from anymo.search.planner import plan
 from anymo.search.ranking.lexical import Corpus
 from anymo.search.text.terms import terms
 from anymo.search.text.vocabulary import EVERYDAY_WORDS, STOP_WORDS
+from anymo.search.text.word_forms import words_with
 
 _MEMORY_LIKENESS = 0.2
 _FINDING_LIKENESS = 0.35
@@ -43,12 +44,20 @@ _NAME = r"(?<=[a-z,] )[A-Z][a-z]{2,}\b|\b[b-df-hj-np-tv-xz]{3,}\b"
 class _Word(msgspec.Struct, frozen=True):
     written: str
     terms: frozenset[str]  # With its synonyms.
+    forms: tuple[str, ...]
     is_telling: bool
     rarity: float  # From 1, if few passages have it, down to 0. The store's size does not count.
 
     @property
     def weight(self) -> float:
         return 1 if self.is_telling else _EVERYDAY
+
+    def as_in(self, hit: Hit) -> "_Word":
+        """The word with the terms of those of its other forms that a hit has."""
+        if not self.forms:
+            return self
+        there = terms(" ".join(words_with(self.forms, f"{hit.title} {hit.snippet}")))
+        return msgspec.structs.replace(self, terms=self.terms.union(there))
 
     def worth(self, key: set[str]) -> float:
         """How much it counts that a text with this key has the word."""
@@ -117,7 +126,7 @@ def _alike(found: Found, needed: float) -> list[_Alike]:
     if not (found.corpus and found.hits):
         return []
     asked = _asked(found.words, found.corpus)
-    compared = (_compare(asked, hit) for hit in found.hits)
+    compared = (_compare([word.as_in(hit) for word in asked], hit) for hit in found.hits)
     return [each for each in compared if each.likeness >= needed]
 
 
@@ -161,6 +170,7 @@ def _asked(text: str, corpus: Corpus) -> list[_Word]:
         word = _Word(
             written=concept.word,
             terms=frozenset([concept.term, *(phrase[0] for phrase in concept.synonyms)]),
+            forms=corpus.forms.get(concept.term, ()),
             is_telling=not _is_everyday(concept.word),
             rarity=_RARE / max(corpus.frequencies[concept.term], _RARE),
         )

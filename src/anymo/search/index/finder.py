@@ -189,7 +189,8 @@ class Finder:
                 edges += [first, last + 1]
         edges.sort()
 
-        def passes(id: Any) -> int:
+        def passes(*arguments: Any) -> int:
+            (id,) = arguments
             return bisect_right(edges, id) % 2 if isinstance(id, int) else 0
 
         self.db.create_scalar_function("has_path", passes, 1)
@@ -366,6 +367,7 @@ def query_terms(query: Subquery) -> Iterator[str]:
     yield from query.names
     for concept in query.concepts:
         yield concept.term
+        yield from concept.forms
         yield name_marker(concept.term)
         for phrase in concept.synonyms:
             yield from phrase

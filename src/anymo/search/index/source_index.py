@@ -15,6 +15,7 @@ from anymo.search.index.tables import (
     create_tables,
     scrub_if_needed,
 )
+from anymo.search.text import stemmers
 from anymo.search.text.terms import HAS_FTS5
 from anymo.storage import sqlite
 from anymo.storage.cache import (
@@ -35,7 +36,7 @@ class Index:
         self.full_text = full_text
         self.path = folder / f"{source.name}.db"
         # Terms depend on all of these, and deleting a passage must repeat its terms exactly.
-        self._made_with = f"{unicodedata.unidata_version} {HAS_FTS5} {full_text}"
+        self._made_with = f"{unicodedata.unidata_version} {stemmers.VERSION} {HAS_FTS5} {full_text}"
 
     def numbers_of(self, scopes: Collection[str]) -> list[int]:
         """Return the numbers under which this index stores those of the scopes that it has."""

@@ -9,11 +9,11 @@ from anymo.search.hits import Anchor
 from anymo.search.planner import Concept
 from anymo.search.ranking.lexical import Match, PassageMatch
 from anymo.search.text.terms import fold, terms
+from anymo.search.text.word_forms import words_with
 
 _MOST_ANCHORS = 3
 _MOST_WORDS = 8
 _LONGEST_QUOTE = 200
-_JOINING = frozenset("abcdefghijklmnopqrstuvwxyz0123456789_")
 _PART_OF_A_NAME = r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^\WA-Z0-9_]+|[A-Z]|[0-9]+"
 
 
@@ -65,20 +65,25 @@ def _has(literal: str, text: str) -> str:
 
 
 def _is_in(word: str, text: str) -> bool:
-    """Whether the text has the word, with no Latin letter, digit or underscore joined to it."""
+    """Whether the text has the word, with no cased letter, digit or underscore joined to it."""
     # Not a pattern for each word, since compiling one takes longer than ranking a passage.
     pieces = f" {fold(text)} ".split(fold(word))
-    return any(
-        before[-1:] not in _JOINING and after[:1] not in _JOINING
-        for before, after in pairwise(pieces)
-    )
+    return any(not (_joins(before[-1:]) or _joins(after[:1])) for before, after in pairwise(pieces))
+
+
+def _joins(folded: str) -> bool:
+    return folded.islower() or folded.isdigit() or folded == "_"
 
 
 def _word_for(term: str, concept: Concept, text: str) -> str:
     """Return the query's word if the text has all of it, and else what stands there for a term."""
     word = concept.word
-    is_there = _is_in(word, text) if word.isascii() else fold(word) in fold(text)
-    return word if is_there else _spelling(term, text)
+    has_spaces = word.isascii() or word.lower() != word.upper()  # Unlike Chinese or Thai.
+    is_there = _is_in(word, text) if has_spaces else fold(word) in fold(text)
+    if is_there:
+        return word
+    other_forms = words_with(concept.forms, text)
+    return other_forms[0] if other_forms else _spelling(term, text)
 
 
 def _spelling(term: str, text: str) -> str:
@@ -117,7 +122,11 @@ def _evidence(passage: PassageMatch, literals: list[str], line: str) -> tuple[bo
     """Rate a line by whether it has a definition, then by its literals, then by its terms."""
     has_definition = any(f" {name}" in f" {line}" for name in passage.defines)
     literal_count = sum(1 for literal in literals if literal in fold(line))
-    term_count: float = len(passage.found.keys() & terms(line))
+    present = terms(line)
+    term_count: float = sum(
+        term in present or bool(words_with(concept.forms, line))
+        for term, concept in passage.found.items()
+    )
     if re.match(r"(?:title|name|tags|description):", line):  # A field of frontmatter.
         term_count -= 0.5
     return has_definition, literal_count, term_count

@@ -8,12 +8,13 @@ from itertools import pairwise
 
 import msgspec
 
-from anymo.search.documents import Document, definition_marker, document_name
+from anymo.search.documents import Document, definition_marker, document_name, stems_in
 from anymo.search.index.finder import Candidate
 from anymo.search.planner import Concept, Subquery
 from anymo.search.text.definitions import defined_names
 from anymo.search.text.file_roles import is_code
 from anymo.search.text.terms import fold, terms
+from anymo.search.text.word_forms import words_with
 
 K1 = 1.5  # BM25: how soon repeating a word stops counting.
 B = 0.5  # BM25: how much a long passage is discounted.
@@ -40,6 +41,7 @@ class Corpus(msgspec.Struct, frozen=True):
     characters: int
     newest: int
     frequencies: Mapping[str, int]
+    forms: Mapping[str, tuple[str, ...]] = {}  # Those of `Concept.forms` that occur, by its term.
 
     def rarity(self, term: str) -> float:
         """Return BM25's weight for a term, which is higher the fewer passages hold it."""
@@ -50,12 +52,21 @@ class Corpus(msgspec.Struct, frozen=True):
 class Analysed:
     """A candidate with the facts that every subquery needs, each worked out once."""
 
-    def __init__(self, candidate: Candidate) -> None:
+    def __init__(self, candidate: Candidate, with_forms: Sequence[Concept] = ()) -> None:
+        """Another form of the word of one of `with_forms` counts as that concept's own term."""
         self.candidate = candidate
         # A memory's key is part of what it says: `city` and `Lisbon` make the fact together.
         key = candidate.document.ref if candidate.document.scope == "memory" else ""
-        self.terms = terms(f"{key} {candidate.text}")
+        text = f"{key} {candidate.text}"
+        self.terms = terms(text)
         self.counts = Counter(self.terms)
+        if with_forms:
+            self._count_forms(with_forms, text)
+
+    def _count_forms(self, concepts: Sequence[Concept], text: str) -> None:
+        counts = self.counts + Counter(stems_in(self.candidate.document, text))
+        for concept in concepts:
+            self.counts[concept.term] = max(counts[term] for term in (concept.term, *concept.forms))
 
     @cached_property
     def folded(self) -> str:
@@ -211,7 +222,10 @@ def _name_match(
     named = []
     covered: dict[str, float] = {}  # How closely the query has each term of the name.
     for concept in query.concepts:
-        closenesses = ((_closeness(concept, term), term) for term in name_terms)
+        as_named = terms(" ".join(words_with(concept.forms, name)))
+        closenesses = (
+            (1 if term in as_named else _closeness(concept, term), term) for term in name_terms
+        )
         closeness, term = max(closenesses, default=(0, ""))
         if closeness:
             covered[term] = max(closeness, covered.get(term, 0))

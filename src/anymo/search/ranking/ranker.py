@@ -58,7 +58,8 @@ def rank(
 ) -> Iterator[Hit]:
     """Yield the hits, best first. `cosines` gives passages, by id, one more part of their score."""
     distinct = {candidate.id: candidate for candidate in candidates}
-    passages = [Analysed(candidate) for candidate in distinct.values()]
+    with_forms = [concept for concept in plan.subqueries[0].concepts if concept.forms]
+    passages = [Analysed(candidate, with_forms) for candidate in distinct.values()]
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
     meaning = add_meaning(matches, passages, cosines) if cosines else {}
     trust = trust_in_words(plan, matches.values(), corpus) if cosines else 1

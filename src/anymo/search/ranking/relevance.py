@@ -26,14 +26,14 @@ class Relevance:
 
     def __init__(self, plan: Plan, corpus: Corpus, cosines: Mapping[str, float]) -> None:
         """`cosines` are by passage id, and empty without semantic search."""
-        self._by_part = {query.part: _Demand(query, corpus) for query in plan.subqueries}
+        self._demands = [_Demand(query, corpus) for query in plan.subqueries]
         self._cosines = cosines
 
     def is_weak(self, match: Match, passage: PassageMatch) -> bool:
-        """Judge one of a match's passages, by the whole query and by the part that it answers."""
+        """Judge one of a match's passages, which may meet the whole query or any part of it."""
         if self._cosines.get(passage.candidate.id, 0) >= CLOSE_IN_MEANING:
             return False
-        return not any(self._by_part[part].is_met(match, passage) for part in {None, match.part})
+        return not any(demand.is_met(match, passage) for demand in self._demands)
 
 
 class _Demand:
@@ -59,7 +59,7 @@ class _Demand:
         """The concepts in the passage, in its document's name, or in who said it and when."""
         document = match.document
         found = {concept.term for concept in passage.found.values()}
-        found.update(term for term, _ in match.named)
+        found.update(concept.term if concept.forms else term for term, concept in match.named)
         if document.speaker:
             found.update(terms(document.speaker))
             period = period_in(self._text)

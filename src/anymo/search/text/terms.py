@@ -1,7 +1,8 @@
 """Text to search terms. Documents and queries go through the same steps.
 
 A word is folded (case, accents, width) and stemmed. An identifier gives its whole form and then
-its parts. Scripts without spaces give overlapping pairs of characters.
+its parts. Scripts without spaces give overlapping pairs of characters. Latin letters are stemmed
+as English here; `word_forms.py` adds the other languages that use them.
 """
 
 import re
@@ -10,6 +11,8 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 import apsw
+
+from anymo.search.text.stemmers import stem_by_script
 
 HAS_FTS5 = "ENABLE_FTS5" in apsw.compile_options
 _LONGEST_TERM = 64
@@ -21,7 +24,8 @@ _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
 _UNSPACED = f"{_HAN}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\uac00-\ud7a3"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 # Accents, the optional vowels of Hebrew and Arabic, and the joiner inside Persian words.
-_MARKS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200c]"
+# The Russian short i is a letter of its own, by which endings are told.
+_MARKS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200c](?<![\u0418\u0438]\u0306)"
 _PLAIN_LETTERS = str.maketrans("øØłŁđĐı", "oOlLdDi")
 _ASCII_WORD = re.compile(r"(\w+)(\+\+|(?<=\b[A-Za-z])#)?")
 _PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^A-Z0-9_]+|[A-Z]|[0-9]+")
@@ -113,6 +117,8 @@ def _identifier(word: str) -> list[bytes]:
 def _stem(word: bytes) -> bytes:
     if len(word) > _LONGEST_TERM:
         return word[:_LONGEST_TERM].decode("utf-8", "ignore").encode()
+    if not word.isascii():
+        return stem_by_script(word.decode()).encode()
     return _stemmer()(word) if len(word) > 2 and word.isalpha() else word
 
 
