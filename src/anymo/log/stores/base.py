@@ -21,9 +21,16 @@ class Store(Protocol):
     is_shared: bool
 
     def append(
-        self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
+        self,
+        stream: str,
+        drafts: Sequence[Draft],
+        expected_seq: int | None = None,
+        operator: str = "",
     ) -> list[Record]:
-        """Write all of the drafts, with their erasures, or none. Durable on return."""
+        """Write all of the drafts, with their erasures, or none. Durable on return.
+
+        With `operator` they are written as another's, so that no reader of `own` events meets them.
+        """
 
     def read(
         self,

@@ -44,7 +44,11 @@ class PostgresStore:
         self.name = f"{self._server.name}, workspace {workspace}"
 
     def append(
-        self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
+        self,
+        stream: str,
+        drafts: Sequence[Draft],
+        expected_seq: int | None = None,
+        operator: str = "",
     ) -> list[Record]:
         """Have the server number, chain and commit the drafts, in one round trip."""
         if not drafts:
@@ -54,7 +58,7 @@ class PostgresStore:
         if expected_seq is not None:
             expected_seq = max(min(expected_seq, 1 << 62), -1)  # It must fit a bigint.
         now = time.time_ns() // 1000
-        operator = self.operator()
+        operator = operator or self.operator()
         salts = [os.urandom(16) for _ in drafts]
         ((position, seq, previous),) = self._rows(
             _APPEND,

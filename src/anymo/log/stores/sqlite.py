@@ -71,7 +71,11 @@ class SqliteStore:
         self._is_a_backup = False
 
     def append(
-        self, stream: str, drafts: Sequence[Draft], expected_seq: int | None = None
+        self,
+        stream: str,
+        drafts: Sequence[Draft],
+        expected_seq: int | None = None,
+        operator: str = "",
     ) -> list[Record]:
         """Number, chain and commit the drafts in one transaction, which is synced to disk."""
         # The hot path: written out, since context managers would cost a tenth of it.
@@ -85,7 +89,8 @@ class SqliteStore:
                     position, previous, seq = head[0] if head else (0, GENESIS, 0)
                     seq = seq or 0  # It is NULL for a new stream.
                     check_expected(stream, expected_seq, seq)
-                    records = seal(drafts, stream, seq, position, previous, self._operator)
+                    writer = operator or self._operator
+                    records = seal(drafts, stream, seq, position, previous, writer)
                     for draft, record in zip(drafts, records, strict=True):
                         _insert(db, record, draft.erases)
                     db.execute("COMMIT")
