@@ -3,6 +3,7 @@
 import hashlib
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 from typing import Protocol
 
 import msgspec
@@ -112,12 +113,21 @@ def content_hash(text: str) -> str:
 
 def passages_of(document: Document, text: str) -> list[Passage]:
     """Cut a document's text into passages, each with the terms that find it."""
-    pieces = list(cut(text))
+    pieces = list(_cut_by_section(document, text) if document.sections else cut(text))
     all_terms = passage_terms(document, [body for _, _, body in pieces])
     return [
         (first_line, last_line, body, found)
         for (first_line, last_line, body), found in zip(pieces, all_terms, strict=True)
     ]
+
+
+def _cut_by_section(document: Document, text: str) -> Iterator[tuple[int, int, str]]:
+    """No passage runs from one section into the next, so that each can be cited by one."""
+    lines = text.split("\n")
+    starts = [first_line - 1 for first_line, _ in document.sections]
+    for start, end in pairwise([*starts, len(lines)]):
+        for first_line, last_line, body in cut("\n".join(lines[start:end])):
+            yield start + first_line, start + last_line, body
 
 
 def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:

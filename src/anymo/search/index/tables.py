@@ -11,7 +11,7 @@ from anymo.storage.cache import DamagedCacheError, decoding, running_sql, select
 
 APPLICATION_ID = int.from_bytes(b"AnyQ")
 # Raise it with any change to the tables, to terms, passages or redaction: the index then rebuilds.
-VERSION = 4
+VERSION = 5
 
 # A passage's id ends in its scope (2 bits) and role (3 bits), so that a full-text match can be
 # filtered and weighted without a join.

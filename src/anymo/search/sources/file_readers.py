@@ -1,22 +1,25 @@
 """Turns a file into a redacted document with its passages, or says why it is skipped."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from anymo.config import PROJECT_FILE, IndexSettings
 from anymo.errors import AccessError, SettingsError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import hide_home, mask_secrets
-from anymo.safety.text import decode_text, with_unix_newlines
+from anymo.safety.text import abridged, decode_text, with_unix_newlines
 from anymo.search.documents import Document, Passage, content_hash, document_key, passages_of
+from anymo.search.sources.formats import kinds
 from anymo.search.text.file_roles import role_of, scope_of
 
 MAX_FILE_BYTES = 512 << 10
 # A document with its passages, or the reason why the file is skipped.
 Outcome = tuple[Document, list[Passage]] | str
 
-# Not worth opening. A PDF can be all ASCII and still hold nothing readable.
-_NEVER_TEXT = frozenset("class gif gz ico jpeg jpg mo pdf png pyc ttf webp woff woff2 zip".split())
+_LONGEST_SECTION_NAME = 80
+# Not worth opening.
+_NEVER_TEXT = frozenset("class gif gz ico jpeg jpg mo png pyc ttf webp woff woff2 zip".split())
 _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
     \.env (?!.*\.(?:example|sample|template|dist)$) (?:rc|[._-][^/]*)? | [^/]*\.env
   | [._]netrc | \.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dockercfg|s3cfg|vault-token)
@@ -45,25 +48,22 @@ def check_encodings(encodings: tuple[str, ...]) -> None:
 
 
 def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]) -> list[Outcome]:
-    """Read files, given as paths with modification times. It may run in a child process."""
+    """Read text files, given as paths with modification times. It may run in a child process."""
     folder = ContainedFolder(root, max_bytes=MAX_FILE_BYTES)
     return [_read(folder, settings, path, modified) for path, modified in files]
 
 
-def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified: int) -> Outcome:
-    if is_credential_file(path):
-        return "credential file"
-    if path.rpartition(".")[2].lower() in _NEVER_TEXT:
-        return "binary"
-    try:
-        text = decode_text(folder.read_exact(path.split("/")), settings.encodings)
-    except AccessError:
-        return "unreadable"
-    if text is None:
-        return "binary"
-    text = with_unix_newlines(text)
+def redacted_document(
+    settings: IndexSettings,
+    path: str,
+    modified: int,
+    text: str,
+    sections: Sequence[tuple[int, str]] = (),
+) -> Outcome:
+    """Make a file's text into a document. `sections` has the first line and the name of each."""
     masked = mask_secrets(text)
-    if settings.on_secret == "skip" and masked != text:
+    masked_sections = [(line, mask_secrets(name)) for line, name in sections]
+    if settings.on_secret == "skip" and (masked != text or masked_sections != list(sections)):
         return "holds a secret"
     text = hide_home(masked)
     masked_path = mask_secrets(path)
@@ -75,5 +75,28 @@ def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified:
         modified=modified,
         path=masked_path,
         role=role_of(path, text).value,
+        sections=tuple(
+            (line, abridged(hide_home(name), _LONGEST_SECTION_NAME))
+            for line, name in masked_sections
+        ),
     )
     return document, passages_of(document, text)
+
+
+def _read(folder: ContainedFolder, settings: IndexSettings, path: str, modified: int) -> Outcome:
+    if is_credential_file(path):
+        return "credential file"
+    extension = kinds.extension_of(path)
+    if extension in _NEVER_TEXT:
+        return "binary"
+    try:
+        text = decode_text(folder.read_exact(path.split("/")), settings.encodings)
+    except AccessError:
+        return "unreadable"
+    if text is None:
+        return "binary"
+    if extension in kinds.JSON:
+        from anymo.search.sources.formats.json_escapes import unescaped
+
+        text = unescaped(text)  # First, since an escape could hide a secret.
+    return redacted_document(settings, path, modified, with_unix_newlines(text))

@@ -14,8 +14,10 @@ from anymo.config import IndexSettings
 from anymo.safety.redact import mask_secrets
 from anymo.search.documents import Progress, Writer, document_key
 from anymo.search.sources.file_readers import MAX_FILE_BYTES, Outcome, check_encodings, read_files
+from anymo.search.sources.formats import kinds
 from anymo.search.sources.walk import outside_ignore_files, walk
 from anymo.storage.stamps import Snapshot, is_settled, stamp, stat_all
+from anymo.storage.stray_copies import is_conflict_copy
 
 _BATCH_BYTES = 512 << 10
 _PARALLEL_FROM_BYTES = 3 << 20  # Below this, starting processes costs more than it saves.
@@ -43,17 +45,20 @@ class FileSource:
 
     def is_current(self, cursor: bytes) -> bool:
         """Return whether the settings and every file are unchanged, without walking folders."""
-        return Snapshot.holds(cursor, self._root, repr(self._settings()).encode())
+        return Snapshot.holds(cursor, self._root, _rules(self._settings()))
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         """Index the files that changed and remove those that are gone."""
         settings = self._settings()
         check_encodings(settings.encodings)
         changes, next_cursor = self._compare(settings, writer)
+        changes.sort(key=lambda change: kinds.has_sections(change.path))  # As `_read` needs them.
         # Closed at once after an error, so that no child process is left running.
         with closing(self._read(settings, changes)) as outcomes:
             for done, (outcome, change) in enumerate(zip(outcomes, changes, strict=True), 1):
-                if isinstance(outcome, str):
+                if outcome == kinds.EXTRA_IS_MISSING:
+                    _skip(writer, change.path, kinds.EXTRA_IS_MISSING, b"")  # To be tried again.
+                elif isinstance(outcome, str):
                     _skip(writer, change.path, outcome, change.stamp)
                 else:
                     document, passages = outcome
@@ -62,6 +67,18 @@ class FileSource:
         return next_cursor
 
     def _read(
+        self, settings: IndexSettings, changes: list[_Change]
+    ) -> Generator[Outcome, None, None]:
+        """Yield the outcomes of the text files, and then of those that have sections."""
+        texts = [change for change in changes if not kinds.has_sections(change.path)]
+        yield from self._read_texts(settings, texts)
+        others = [(change.path, change.modified) for change in changes[len(texts) :]]
+        if others:
+            from anymo.search.sources.sectioned_files import read_sectioned_files
+
+            yield from read_sectioned_files(self._root, settings, others)
+
+    def _read_texts(
         self, settings: IndexSettings, changes: list[_Change]
     ) -> Generator[Outcome, None, None]:
         """Yield each file's outcome in order, using every core if there is much to read."""
@@ -83,7 +100,7 @@ class FileSource:
         paths.sort()
         unseen = dict(writer.stamps())
         how_read = _digest_of_reading(settings)
-        snapshot = Snapshot(repr(settings).encode())
+        snapshot = Snapshot(_rules(settings))
         are_all_settled = True
         ignore_files = outside_ignore_files(self._root)
         changes = []
@@ -104,7 +121,7 @@ class FileSource:
             old_stamp = unseen.pop(document_key(path), None)
             if is_file_settled and old_stamp == new_stamp:
                 continue
-            reason = _reason_to_skip(found)
+            reason = _reason_to_skip(path, found)
             if reason:
                 _skip(writer, path, reason, new_stamp)
             else:
@@ -127,18 +144,27 @@ class FileSource:
         return changes, b""
 
 
+def _rules(settings: IndexSettings) -> bytes:
+    """What decides, beside the files themselves, whether the index is current."""
+    return repr((settings, kinds.is_extra_installed())).encode()
+
+
 def _digest_of_reading(settings: IndexSettings) -> bytes:
     """This is part of each file's stamp, so that changing these settings reads all files again."""
     return hashlib.sha256(repr((settings.encodings, settings.on_secret)).encode()).digest()[:4]
 
 
-def _reason_to_skip(found: os.stat_result) -> str | None:
+def _reason_to_skip(path: str, found: os.stat_result) -> str | None:
     if stat.S_ISLNK(found.st_mode):
         return "link"
     if stat.S_ISDIR(found.st_mode):
         return "unreadable"
     if not stat.S_ISREG(found.st_mode):
         return "not a regular file"
+    if is_conflict_copy(path):
+        return "a sync tool's conflict copy"
+    if kinds.has_sections(path):
+        return "over 100 MB" if found.st_size > kinds.MAX_DOCUMENT_BYTES else None
     return "over 512 KB" if found.st_size > MAX_FILE_BYTES else None
 
 

@@ -35,8 +35,8 @@ def map_batches(
     idle: SimpleQueue[subprocess.Popen[bytes]] = SimpleQueue()
     with ThreadPoolExecutor(count) as threads, ExitStack() as children:
         for _ in range(count):
-            child = _start()
-            children.callback(_stop, child)
+            child = start_child(__name__)
+            children.callback(stop_child, child)
             idle.put(child)
         pending: deque[Future[Result]] = deque()
         for batch in batches:
@@ -63,11 +63,12 @@ def _run_in_a_child(
     return result
 
 
-def _start() -> subprocess.Popen[bytes]:
+def start_child(module: str) -> subprocess.Popen[bytes]:
+    """Run one of our modules in a new interpreter, with pipes to and from it."""
     # -P keeps the current folder, which may be an untrusted clone, off the import path.
     search_path = os.pathsep.join(entry for entry in sys.path if os.path.isabs(entry))
     return subprocess.Popen(
-        [sys.executable, "-P", "-m", __name__],
+        [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -75,7 +76,8 @@ def _start() -> subprocess.Popen[bytes]:
     )
 
 
-def _stop(child: subprocess.Popen[bytes]) -> None:
+def stop_child(child: subprocess.Popen[bytes]) -> None:
+    """End a child at once, whatever it is doing."""
     child.kill()
     with suppress(OSError), child:  # Leaving the block closes its pipes and waits for it.
         pass

@@ -30,6 +30,14 @@ DEFAULT_EXCLUDES = (
     ".mypy_cache/",
     ".pytest_cache/",
     ".ruff_cache/",
+    ".ipynb_checkpoints/",
+    ".obsidian/",
+    ".trash/",
+    ".stversions/",  # Syncthing's old versions.
+    "~$*.[dD][oO][cCtT]*",  # The lock files of Word, Excel, PowerPoint and LibreOffice.
+    "~$*.[xX][lL][sStT]*",
+    "~$*.[pP][pPoO][tTsS]*",
+    ".~lock.*#",
     ".DS_Store",
     ".env/",
     ".ssh/",

@@ -20,11 +20,11 @@ class Role(enum.IntEnum):
 
 _CODE = frozenset(
     """asm astro bash bat c cc cjs clj cljs cmake cpp cs css cts cu cxx dart el elm erl ex exs
-    f90 fish fs go gradle graphql groovy h hh hpp hs java jl js jsx kt kts less lisp lua m
+    f90 fish fs go gradle graphql groovy h hh hpp hs ipynb java jl js jsx kt kts less lisp lua m
     mjs ml mm mts nim nix php pl pm proto ps1 py pyi pyx r rb rs sass scala scm scss sh sol
     sql svelte swift tcl tf ts tsx v vb vue zig zsh dockerfile makefile rakefile justfile""".split()
 )
-_PROSE = frozenset("adoc markdown md mdx org rst tex text txt readme".split())
+_PROSE = frozenset("adoc markdown md mdx org rst tex text txt readme pdf docx pptx".split())
 _DOCS_FOLDERS = frozenset({"docs", "doc"})
 _FOLDER_ROLES = {
     **dict.fromkeys("test tests __tests__ spec e2e testdata fixtures".split(), Role.TEST),

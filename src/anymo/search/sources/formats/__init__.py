@@ -1,0 +1,1 @@
+"""Readers of files that are more than plain text: PDF, Office, notebooks and JSON."""
