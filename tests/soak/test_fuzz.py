@@ -15,8 +15,7 @@ from anymo.integrations.coding_agents.clients import NAMES, adapter_for
 from anymo.integrations.coding_agents.hooks import handle
 from anymo.integrations.coding_agents.transcript_import import import_file
 from anymo.memory import replication as exchange
-from anymo.memory.markdown import format as markdown
-from anymo.memory.markdown import notes
+from anymo.memory.markdown import imported_notes, notes
 from anymo.safety.redact import redact
 from anymo.storage import jsonc_edits as jsonc
 from anymo.sync.format import blobs, heads
@@ -146,8 +145,8 @@ def test_notes_and_settings(chance):
     settings = '{\n  // a comment\n  "a": {"b": [1, "c",]}, /* d */ "e": null\n}\n'
     for _ in range(ROUNDS):
         with suppress(AnymoError):
-            parsed = markdown.parse(spliced(chance, note).encode(errors="replace"))
-            assert notes.as_imported(parsed, "user/a.md", None).value
+            parsed, _ = imported_notes.read(spliced(chance, note).encode(errors="replace"))
+            assert notes.as_new(parsed, "user/a.md").value
         try:
             before = jsonc.load(text := spliced(chance, settings))
             added = jsonc.insert(text, ["new", "entry"], 1)

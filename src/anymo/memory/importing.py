@@ -12,9 +12,9 @@ import msgspec
 from anymo.errors import AccessError, InputError
 from anymo.memory import events
 from anymo.memory.corrections import completed
-from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Slot, risks_of
+from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Revision, Slot, risks_of
 from anymo.memory.markdown import format as markdown
-from anymo.memory.markdown import notes
+from anymo.memory.markdown import imported_notes, notes
 from anymo.memory.markdown.index_file import INDEX_FILE
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
@@ -40,8 +40,8 @@ class Imported(msgspec.Struct):
         added: How many notes, rules and removals were proposed or approved.
         unchanged: How many were known already.
         skipped: The files that were passed over, each with the reason.
-        notices: Sentences about triggers that will not work as they were written, and about
-            the risks of notes that were approved.
+        notices: Sentences about frontmatter that is not YAML, triggers that will not work as they
+            were written, and the risks of notes that were approved.
         rule_files: The files that were split into rules.
         changed: How many of `added` are new versions of rules.
         removed: How many of `added` remove a rule that its file no longer has.
@@ -141,8 +141,7 @@ def _usable_notes(
         try:
             if reason:
                 raise InputError(reason)
-            note = markdown.parse(contained.read_exact(path.split("/")))
-            note, reasons = notes.without_bad_triggers(note)
+            note, reasons = imported_notes.read(contained.read_exact(path.split("/")))
             content = _under_a_free_key(note, path, namespace, taken)
             taken[content.slot] = path
             pattern = None if allow_threat else find_threat(content.text)
@@ -158,13 +157,13 @@ def _usable_notes(
 def _under_a_free_key(
     note: markdown.Note, path: str, namespace: str | None, taken: dict[Slot, str]
 ) -> Content:
-    content = notes.as_imported(note, path, namespace)
-    if content.slot in taken:  # As with user/learned-x.md and user/project-x.md.
-        fields = {**note.fields, "key": path.rpartition(".")[0]}
-        content = notes.as_imported(msgspec.structs.replace(note, fields=fields), path, namespace)
-    if content.slot in taken:
-        raise InputError(f"it has the same key as {taken[content.slot]}")
-    return content
+    # Two notes can ask for one key, as user/learned-x.md and user/project-x.md do.
+    for key in (note.fields.get("key", ""), path.rpartition(".")[0], path):
+        renamed = msgspec.structs.replace(note, fields={**note.fields, "key": key})
+        content = notes.as_new(renamed, path, namespace)
+        if content.slot not in taken:
+            return content
+    raise InputError(f"it has the same key as {taken[content.slot]}")
 
 
 def _add(
@@ -180,8 +179,8 @@ def _add(
         content = completed(note, held, () if note.triggers else TRIGGERS)
         # Any earlier revision counts, so that an import neither nags nor undoes a later change.
         same = [old for old in session.view.revisions(content.slot) if old.value == content.value]
-        if note.triggers and (held is None or held.value == content.value):
-            same = [old for old in same if old.triggers == note.triggers]
+        if held is None or held.value == content.value:
+            same = [old for old in same if _has_the_fields_of(old, note)]
         waiting = [old for old in same if old.status == "proposed"]
         identical = [old for old in waiting if old.says_the_same_as(content)]
         if approve and identical:
@@ -204,6 +203,18 @@ def _add(
     session.writer.append(records)
     report.added = len(records)
     return report
+
+
+def _has_the_fields_of(old: Revision, note: Content) -> bool:
+    """What a note leaves out is no change, unless an import brought it and the note has lost it."""
+    if note.triggers and old.triggers != note.triggers:
+        return False
+    if note.title and old.title != note.title:
+        return False
+    properties = (note.description, note.frontmatter)
+    if any(properties) or old.origin == "import":
+        return properties == (old.description, old.frontmatter)
+    return True
 
 
 def _files(folder: Path, within: str = "") -> Iterator[tuple[str, str | None]]:

@@ -91,6 +91,7 @@ class Proposal(msgspec.Struct, frozen=True):
         """Return the proposal as JSON values, as `memory review --json` prints it."""
         return {
             **self.item.to_dict(),
+            "frontmatter": self.item.frontmatter,
             "risks": self.risks,
             "current": self.current and self.current.to_dict(),
             "near_duplicate": self.near_duplicate and self.near_duplicate.to_dict(),
@@ -121,9 +122,9 @@ def reviewed(item: Item | None, other: Item | None) -> list[str]:
         "type": item.type if other and other.type != item.type else "",
         "title": item.title if item.title != item.key else "",
         "description": item.description,
-        "frontmatter": item.frontmatter,
     }
     lines = [f"({name}) {text}".replace("\n", "\\n") for name, text in fields.items() if text]
+    lines += [f"(frontmatter) {line}" for line in item.frontmatter.split("\n") if line]
     lines += [f"({name}) {text}".replace("\n", "\\n") for name, text in triggers_in_words(item)]
     lines += item.value.replace("\r\n", "\n").split("\n")
     return [inert(line) for line in lines]

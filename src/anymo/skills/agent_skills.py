@@ -7,12 +7,13 @@ import shutil
 from pathlib import Path
 from typing import Any
 
+from anymo import frontmatter
 from anymo.errors import AnymoError, InputError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import redact
-from anymo.safety.text import fence_for, with_unix_newlines
+from anymo.safety.text import abridged, fence_for, with_unix_newlines
 from anymo.skills.library import MAX_BYTES
-from anymo.skills.skill import STEP_FIELDS, Skill, checked_skill
+from anymo.skills.skill import MAX_DESCRIPTION, STEP_FIELDS, Skill, checked_skill
 from anymo.skills.templates import each_text
 from anymo.skills.yaml_text import dump_fields, load_fields
 
@@ -29,24 +30,32 @@ def read_folder(
 ) -> tuple[Skill, list[str]]:
     """Read a skill from its folder or its SKILL.md, with secrets masked.
 
-    `name` replaces the skill's own. Returns the skill, and a notice for each thing left out.
+    `name` replaces the skill's own. Returns the skill, and a notice for each thing that is
+    left out or not read as it was written.
     """
     if folder.name.lower() == MANIFEST.lower():
         folder = folder.parent
     files, notices = _text_files(folder)
     try:
-        head, body = _split_manifest(_pop_manifest(files))
+        manifest = _parted(_pop_manifest(files))
+        head = frontmatter.values_of(manifest.fields)
+        body = manifest.kept_text
         steps = load_fields(files.pop(_STEPS_FILE)) if _STEPS_FILE in files else {}
         if steps:
             body = body.partition(_STEPS_START)[0]
         fields: dict[str, Any] = {"name": folder.resolve().name}
-        fields |= {key: head[key] for key in _HEAD_FIELDS if key in head}
+        fields |= {key: _as_text(manifest, key) for key in _HEAD_FIELDS if head.get(key)}
         fields |= {key: steps[key] for key in STEP_FIELDS if key in steps}
         if name:
             fields["name"] = name
         fields["instructions"] = body.strip()
         fields["files"] = files
-        skill = checked_skill(each_text(fields, redact), allow_threat=True)
+        fields = each_text(fields, redact)
+        notices += [f"{MANIFEST}: {notice}." for notice in manifest.notices]
+        notices += _shorten_description(fields)
+        if not name:
+            notices += _simplify_name(fields)
+        skill = checked_skill(fields, allow_threat=True)
         if skill.allowed_threat and not allow_threat:
             raise InputError(
                 f"it matches the threat pattern {skill.allowed_threat}. "
@@ -55,7 +64,7 @@ def read_folder(
     except InputError as error:
         raise InputError(f"Cannot import {folder}: {str(error).rstrip('.')}.") from None
     dropped = head.keys() - {*_HEAD_FIELDS, "metadata"}
-    if dropped:
+    if dropped and not manifest.is_kept_whole:
         notices.append(f"Anymo has no use for {', '.join(sorted(dropped))} in {MANIFEST}.")
     return skill, notices
 
@@ -85,25 +94,54 @@ def _pop_manifest(files: dict[str, str]) -> str:
     raise InputError(f"it has no readable {MANIFEST}")
 
 
-def _split_manifest(text: str) -> tuple[dict[str, Any], str]:
-    """Return the fields of the frontmatter, and the text after it."""
-    text = with_unix_newlines(text).lstrip()
-    parts = re.match(r"(?s)---[ \t]*\n(.*?)\n---[ \t]*(?:\n|\Z)(.*)", text)
-    if not parts:
+def _parted(text: str) -> frontmatter.Document:
+    manifest = frontmatter.split(with_unix_newlines(text).lstrip())
+    if manifest.head is None:
         raise InputError(f"its {MANIFEST} does not start with frontmatter between --- lines")
-    frontmatter, body = parts.groups()
-    head = {key.lower(): value for key, value in load_fields(frontmatter, "base").items()}
-    return head, body
+    return manifest
+
+
+def _as_text(manifest: frontmatter.Document, name: str) -> str:
+    """YAML takes `description: [What it does]` for a list."""
+    value = frontmatter.values_of(manifest.fields)[name]
+    if isinstance(value, str):
+        return value
+    written = [field for field in manifest.fields if frontmatter.name_of(field) == name]
+    return " ".join(" ".join(field.partition(":")[2] for field in written).split())
+
+
+def _shorten_description(fields: dict[str, Any]) -> list[str]:
+    """The limit stays, since an export must keep it and release 0.1.0 reads no longer one."""
+    description = fields.get("description", "").strip()
+    if len(fields.get("description", "")) <= MAX_DESCRIPTION:
+        return []
+    fields["description"] = abridged(description, MAX_DESCRIPTION)
+    if description not in fields["instructions"]:
+        fields["instructions"] = f"{description}\n\n{fields['instructions']}".strip()
+    return [
+        f"The description is over {MAX_DESCRIPTION:,} characters, and is shortened. "
+        "The instructions have all of it."
+    ]
+
+
+def _simplify_name(fields: dict[str, Any]) -> list[str]:
+    """Published skills have names such as "PDF Processing", which their clients accept."""
+    given = fields["name"]
+    simple = "-".join(re.findall(r"[a-z0-9]+", given.lower()))
+    if simple == given or not simple or not given.isascii():
+        return []
+    fields["name"] = simple
+    return [f"The name {given[:80]!r} becomes {simple[:80]}. --name gives another."]
 
 
 def _exported_files(skill: Skill) -> dict[str, str]:
     files = dict(skill.files)
     head = {"name": skill.name, "description": skill.description, "license": skill.license}
-    frontmatter = [f"{name}: {_quoted(value)}" for name, value in head.items() if value]
+    lines = [f"{name}: {_quoted(value)}" for name, value in head.items() if value]
     body = skill.instructions.strip()
     if skill.steps:
         permissions = _quoted(" ".join(skill.permissions))
-        frontmatter += ["metadata:", f"  anymo-permissions: {permissions}"]
+        lines += ["metadata:", f"  anymo-permissions: {permissions}"]
         steps = dump_fields(skill.step_fields)
         files[_STEPS_FILE] = steps
         fence = fence_for(steps)
@@ -112,7 +150,7 @@ def _exported_files(skill: Skill) -> dict[str, str]:
             f"`{{{{ name }}}}`. With Anymo: `anymo skill run {skill.name}`.\n\n"
             f"{fence}yaml\n{steps}{fence}"
         )
-    files[MANIFEST] = "\n".join(["---", *frontmatter, "---", "", body.strip(), ""])
+    files[MANIFEST] = "\n".join(["---", *lines, "---", "", body.strip(), ""])
     return files
 
 

@@ -15,6 +15,7 @@ from anymo.skills.templates import INPUT_NAME, each_text, filled, filled_command
 from anymo.tools.builtin import BUILT_IN, checked_arguments, permissions_of
 
 MAX_STEPS = 1000
+MAX_DESCRIPTION = 1024
 STEP_FIELDS = ("permissions", "inputs", "steps")  # What a program needs to run a skill.
 
 
@@ -42,7 +43,7 @@ class Skill(_Part, frozen=True):
     """A saved way to do a task: steps that Anymo runs, instructions for a model, or both."""
 
     name: str
-    description: Annotated[str, Meta(min_length=1, max_length=1024)]
+    description: Annotated[str, Meta(min_length=1, max_length=MAX_DESCRIPTION)]
     permissions: list[str] = []
     inputs: dict[str, str | int | None] = {}  # Each one's default. None if it must be given.
     steps: Annotated[list[Step], Meta(max_length=MAX_STEPS)] = []

@@ -36,9 +36,9 @@ def render_skill(skill: Skill) -> bytes:
     return dump_fields(msgspec.to_builtins(skill)).encode()
 
 
-def load_fields(text: str, kind: str = "safe") -> dict[Any, Any]:
-    """Parse a YAML mapping, or raise InputError. The kind "base" reads every scalar as text."""
-    yaml = YAML(typ=kind, pure=True)
+def load_fields(text: str) -> dict[Any, Any]:
+    """Parse a YAML mapping, or raise InputError."""
+    yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = 2 * _MAX_DEPTH  # Each level slows the scanner, so it stops early.
     try:
         with warnings.catch_warnings(action="ignore"):

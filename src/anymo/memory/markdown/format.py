@@ -5,15 +5,15 @@ import json
 import re
 import textwrap
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 
+from anymo import frontmatter
 from anymo.errors import InputError
 from anymo.memory.items import Content, Revision, partition_of
 from anymo.memory.markdown.trigger_fields import read_trigger, trigger_in, trigger_lines
-from anymo.safety.redact import redact
 from anymo.safety.text import decode_text, with_unix_newlines
 
 # A file's name starts with its type's prefix. These keys have a file of their own instead.
@@ -29,10 +29,9 @@ PREFIXES = {
     "reference": "reference",
 }
 OWN_FILES = {"identity": "agent-identity", "profile": "agent-identity", "persona": "agent-persona"}
-_MAX_FRONTMATTER = 64 << 10
-_OUR_FIELDS = re.compile(r"(?i)[\"']?(?:name|title|description|type|metadata)[\"']?\s*:")
+_LABELS = ("name", "title", "description", "type")
 _OUR_METADATA = re.compile(r"(?i)(?:type|namespace|key|revision)\s*:")
-_PLAIN_FIELD = re.compile(r"(\w[\w -]*): +([^\s\"'\[{|>#][^\n]*)")
+_QUOTED = r"""(?<=[:,\[-] )(?:"(?:[^"\\]|\\.)*"|'(?:[^']|'')*')"""
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -46,7 +45,7 @@ class Note(msgspec.Struct, frozen=True):
     def triggers(self) -> dict[str, Any]:
         """Read the triggers, which have yet to be checked. Raises InputError."""
         blocks = self.trigger_blocks.items()
-        return {name: read_trigger(name, block, _load) for name, block in blocks}
+        return {name: read_trigger(name, block) for name, block in blocks}
 
 
 def file_names(content: Content) -> Iterator[str]:
@@ -93,7 +92,7 @@ def _render(revision: Content, id_lines: list[str]) -> bytes:
     ]
     own_fields = revision.frontmatter
     if revision.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.
-        blocks = fields_in(own_fields)
+        blocks = frontmatter.fields_in(own_fields)
         own_fields = "\n".join(
             block for block in blocks if trigger_in(block) not in revision.triggers
         )
@@ -109,120 +108,96 @@ def revision_named_in(data: bytes) -> str:
 
 
 def parse(data: bytes) -> Note:
-    """Read a file in any encoding. Raises InputError, with a reason, if it is no note."""
+    """Read an item's own file. Raises InputError, with a reason, if it is no note.
+
+    Its frontmatter must be readable, since a slip there would else become the item's value.
+    """
+    document = frontmatter.split(text_of(data))
+    if document.is_unclosed:
+        raise InputError("its frontmatter has no closing --- within 64 KB")
+    for field in document.unreadable:
+        if not trigger_in(field):
+            raise InputError(f"its frontmatter is not valid YAML at {frontmatter.place_of(field)}")
+    return note_in(document)
+
+
+def text_of(data: bytes) -> str:
+    """Decode a file, from its first line that is not blank. Raises InputError if it is binary."""
     text = decode_text(data)
     if text is None:
         raise InputError("it is not text")
-    text = with_unix_newlines(text).lstrip("\n")
-    head, body = head_and_body(text)
-    if head is None:
-        return Note(text.rstrip(), {})
-    head, trigger_blocks = _without_triggers(head)
-    return Note(body.lstrip("\n").rstrip(), _fields(head), _other_lines(head), trigger_blocks)
+    return re.sub(r"\A\s*\n", "", with_unix_newlines(text))
 
 
-def head_and_body(text: str) -> tuple[str | None, str]:
-    """Return a text's frontmatter, if it has any, and the rest. Raises InputError if it is open."""
-    opening = re.match(r"---[ \t]*\n(?=\n*(?:---|#|[^\n:]{1,200}:))", text)
-    if not opening:
-        return None, text
-    closing = re.compile(r"^(?:---|\.\.\.)[ \t]*$", re.M).search(text, opening.end())
-    if not closing or closing.start() > _MAX_FRONTMATTER:
-        raise InputError("its frontmatter has no closing --- within 64 KB")
-    return text[opening.end() : closing.start()], text[closing.end() :]
+def note_in(document: frontmatter.Document) -> Note:
+    """Sort a document's fields into Anymo's, the triggers and the rest."""
+    fields, trigger_blocks = _without_triggers(document.fields)
+    ours = _our_values(fields)
+    body = document.body.lstrip("\n").rstrip()
+    return Note(body, ours, _other_lines(fields, ours), trigger_blocks)
 
 
-def fields_in(head: str) -> list[str]:
-    """Return each top-level field or comment, with the lines that belong to it."""
-    return re.split(r"\n(?=[^\s\]}-])", head.strip("\n"))
+def as_an_original(field: str) -> str:
+    """Rename a field that has one of Anymo's names, but not that meaning."""
+    return re.sub(r"\A([\"']?)", r"\1original_", field)
 
 
-def is_yaml(field: str) -> bool:
-    """Tell whether one of `fields_in` can be read."""
-    try:
-        _load(field)
-    except InputError:
-        return False
-    return True
-
-
-def lenient_value(field: str) -> Any:
-    """Return a field's value. One that is not YAML is read as plain lines."""
-    return read_trigger("", field, _load)
-
-
-def _without_triggers(head: str) -> tuple[str, dict[str, str]]:
+def _without_triggers(fields: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Take the triggers out of frontmatter, whether they are at the top or under `metadata`."""
     kept = []
     triggers = {}
-    for block in fields_in(head):
+    for block in fields:
         name = trigger_in(block)
         if name:
             triggers[name] = block
             kept += _comments(block.split("\n"))
             continue
         if re.match(r"(?i)metadata\s*:\s*\n", block):
-            inner, inner_triggers = _without_triggers("\n".join(_metadata_lines(block)))
+            inner_fields = frontmatter.fields_in("\n".join(_metadata_lines(block)))
+            inner, inner_triggers = _without_triggers(inner_fields)
             if inner_triggers:
                 triggers |= inner_triggers
-                block = "metadata:\n" + textwrap.indent(inner, "  ")
+                block = "metadata:\n" + textwrap.indent("\n".join(inner), "  ")
         kept.append(block)
-    return "\n".join(kept), triggers
+    return kept, triggers
 
 
-def _fields(head: str) -> dict[str, str]:
-    top: dict[str, Any] = {}
-    for block in fields_in(head):
-        top |= {str(name).lower(): value for name, value in _load(block).items()}
+def _our_values(fields: list[str]) -> dict[str, str]:
+    top = frontmatter.values_of(fields)
     nested = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
-    fields = {name: top.get(name) for name in ("name", "title", "description", "type")}
-    fields |= {n.lower(): v for n, v in nested.items() if _OUR_METADATA.match(f"{n}:")}
-    return {name: value.strip() for name, value in fields.items() if isinstance(value, str)}
+    ours = {name: top.get(name) for name in _LABELS}
+    ours |= {str(n).lower(): v for n, v in nested.items() if _OUR_METADATA.match(f"{n}:")}
+    return {name: value.strip() for name, value in ours.items() if isinstance(value, str)}
 
 
-def _load(block: str) -> dict[Any, Any]:
-    # People write `title: Plan: two` and `name: Issue #4`, and mean the whole line.
-    name, *lines = block.rstrip().split("\n")
-    if not lines and _PLAIN_FIELD.fullmatch(name):
-        return _plain_fields([name])
-    inner = [line.removeprefix("  ") for line in lines]
-    if name == "metadata:" and all(map(_PLAIN_FIELD.fullmatch, inner)):
-        return {"metadata": _plain_fields(inner)}
-
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    try:
-        # The base loader keeps every scalar as text, so `no`, `1.10` and `12:30` stay as written.
-        loaded = YAML(typ="base").load(block) or {}
-    except (YAMLError, RecursionError, ValueError, TypeError):
-        loaded = None
-    if not isinstance(loaded, dict):
-        raise InputError(f"its frontmatter is not valid YAML at {redact(name)[:40]!r}")
-    return loaded
-
-
-def _plain_fields(lines: list[str]) -> dict[str, str]:
-    matches = filter(None, map(_PLAIN_FIELD.fullmatch, lines))
-    return {match[1]: match[2].partition(" # ")[0] for match in matches}
-
-
-def _other_lines(head: str) -> str:
+def _other_lines(fields: list[str], ours: dict[str, str]) -> str:
     """The frontmatter without our fields. Other metadata comes first, to follow ours."""
     metadata = []
     others = []
-    has_title = re.search(r"(?im)^title\s*:", head)
-    for block in fields_in(head):
-        first_line = block.partition("\n")[0]
-        if not _OUR_FIELDS.match(block):
+    for block in fields:
+        name = frontmatter.name_of(block)
+        if name not in (*_LABELS, "metadata"):
             others.append(block)
-        elif has_title and first_line.lower().startswith("name"):
-            others.append(f"original_{block}")  # Its place is taken by the title.
+        elif not _is_used(block, ours):
+            others.append(as_an_original(block))
         else:
             inner = _metadata_lines(block)
             metadata += [f"  {line}" for line in inner if not _OUR_METADATA.match(line)]
-            others += _comments([first_line, *filter(_OUR_METADATA.match, inner)])
+            others += _comments([block.partition("\n")[0], *filter(_OUR_METADATA.match, inner)])
     return "\n".join([*metadata, *others]).rstrip()
+
+
+def _is_used(field: str, ours: dict[str, str]) -> bool:
+    """Tell whether the item holds what a field with one of our names says. It may be a list."""
+    name = frontmatter.name_of(field)
+    value = frontmatter.values_of([field]).get(name)
+    if not value:
+        return True
+    if name == "metadata" and isinstance(value, dict):
+        return True
+    if name == "name" and ours.get("title"):
+        return False
+    return isinstance(value, str) and value.strip() == ours.get(name)
 
 
 def _metadata_lines(block: str) -> list[str]:
@@ -231,25 +206,26 @@ def _metadata_lines(block: str) -> list[str]:
     if not first_line.lower().startswith("metadata"):
         return []
     if re.match(r"(?i)metadata\s*:\s*\{", first_line):
-        fields = next(iter(_load(block).values()))
-        if not isinstance(fields, dict):
-            raise InputError("its frontmatter is not valid YAML at 'metadata'")
-        return [f"{name}: {json.dumps(value)}" for name, value in fields.items()]
+        fields = frontmatter.values_of([block])["metadata"]
+        return [f"{name}: {_as_json(value)}" for name, value in fields.items()]
     lines = [line for line in lines if line.strip()]
     indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
     return [line[indent:] for line in lines]
 
 
 def _comments(lines: list[str]) -> list[str]:
-    found = (re.search(r" (# [^\"']*)$", line) for line in lines)
+    unquoted = (re.sub(_QUOTED, "", line) for line in lines)
+    found = (re.search(r" (# .*)", line) for line in unquoted)
     return [match[1] for match in found if match]
+
+
+def _as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
 
 
 def _scalar(text: str) -> str:
     is_keyword = text.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
     if re.fullmatch(r"[A-Za-z][\w./-]*(?: [\w./-]+)*", text, re.ASCII) and not is_keyword:
         return text
-    escaped = (
-        c if c.isprintable() else f"\\U{ord(c):08x}" for c in json.dumps(text, ensure_ascii=False)
-    )
+    escaped = (c if c.isprintable() else f"\\U{ord(c):08x}" for c in _as_json(text))
     return "".join(escaped)

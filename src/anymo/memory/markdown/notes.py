@@ -4,7 +4,6 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
 from anymo.memory.items import DEFAULT_NAMESPACE, Content, Item, Slot, checked, partition_of
 from anymo.memory.markdown.format import OWN_FILES, PREFIXES, Note
@@ -17,8 +16,9 @@ def as_edit(note: Note, item: Item) -> Content:
     if (namespace, key) != item.slot:
         raise InputError("its key and namespace cannot be changed here; save a new item instead")
     for name, block in note.trigger_blocks.items():
-        if block in item.frontmatter and _problem_with(name, block):  # Stored by release 0.1.0.
-            note = _as_an_own_field(note, name, block)
+        is_an_own_field = block in item.frontmatter  # As release 0.1.0 stored it.
+        if is_an_own_field and problem_with_trigger(name, block):
+            note = as_an_own_field(note, name, block)
     return _content(note, item.slot, note.fields.get("type", item.type))
 
 
@@ -30,27 +30,8 @@ def as_new(note: Note, path: str, namespace: str | None = None) -> Content:
     return _content(note, (namespace, key), note.fields.get("type") or type)
 
 
-def as_imported(note: Note, path: str, namespace: str | None) -> Content:
-    """The same for another tool's note, which may have a type of its own, such as `meeting`."""
-    type = note.fields.get("type", "")
-    if type and type.lower() not in MEMORY_TYPES:
-        frontmatter = "\n".join(filter(None, (note.frontmatter, f"original_type: {type!r}")))
-        note = replace(note, fields={**note.fields, "type": ""}, frontmatter=frontmatter)
-    return as_new(note, path, namespace)
-
-
-def without_bad_triggers(note: Note) -> tuple[Note, list[str]]:
-    """Rename the fields that cannot be triggers, as in another tool's note, and say why."""
-    reasons = []
-    for name, block in note.trigger_blocks.items():
-        problem = _problem_with(name, block)
-        if problem:
-            note = _as_an_own_field(note, name, f"original_{block}")
-            reasons.append(f"its `{name}` is kept as `original_{name}`, no trigger: {problem}")
-    return note, reasons
-
-
-def _problem_with(name: str, block: str) -> str:
+def problem_with_trigger(name: str, block: str) -> str:
+    """Return why a field cannot be the trigger of its name, or ""."""
     try:
         triggers = Note("", {}, trigger_blocks={name: block}).triggers()
         checked(Content(key="key", value="value", **triggers))
@@ -59,7 +40,8 @@ def _problem_with(name: str, block: str) -> str:
     return ""
 
 
-def _as_an_own_field(note: Note, name: str, block: str) -> Note:
+def as_an_own_field(note: Note, name: str, block: str) -> Note:
+    """Take a trigger away, and keep these lines among the person's own fields instead."""
     others = {other: lines for other, lines in note.trigger_blocks.items() if other != name}
     frontmatter = "\n".join(filter(None, (note.frontmatter, block)))
     return replace(note, frontmatter=frontmatter, trigger_blocks=others)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from anymo import frontmatter
 from anymo.errors import InputError
 from anymo.memory.items import TRIGGERS, Content
 from anymo.memory.triggers.globs import split_at_commas
@@ -31,12 +32,10 @@ def trigger_lines(content: Content, quote: Callable[[str], str]) -> list[str]:
     return lines
 
 
-def read_trigger(name: str, block: str, load: Callable[[str], dict[Any, Any]]) -> Any:
+def read_trigger(name: str, block: str) -> Any:
     """Return a field's value, which has yet to be checked."""
-    try:
-        (value,) = load(block).values()
-    except (InputError, ValueError):
-        value = _as_plain_lines(block)
+    mapping = frontmatter.mapping_in(block)
+    value = next(iter(mapping.values())) if mapping else _as_plain_lines(block)
     if name == "always":
         return _as_truth(value)
     return "" if value in _NOTHING else value

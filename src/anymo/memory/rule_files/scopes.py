@@ -5,18 +5,18 @@ from typing import Any
 
 import msgspec
 
+from anymo import frontmatter
 from anymo.errors import InputError
-from anymo.memory.markdown import format as markdown
+from anymo.frontmatter import GLOB_FIELDS
+from anymo.memory.markdown.trigger_fields import read_trigger
 from anymo.memory.triggers import checks
 from anymo.memory.triggers.globs import split_at_commas
 from anymo.safety.text import abridged
 
-_GLOB_FIELDS = ("paths", "globs", "applyto")
 _ALWAYS_FIELDS = ("alwaysapply", "always")
 _LABEL_FIELDS = ("name", "title", "description")
-_KNOWN_FIELDS = (*_GLOB_FIELDS, *_ALWAYS_FIELDS, *_LABEL_FIELDS, "commands", "when")
+_KNOWN_FIELDS = (*GLOB_FIELDS, *_ALWAYS_FIELDS, *_LABEL_FIELDS, "commands", "when")
 _EVERY_FILE = {"*", "**", "**/*", "**/*.*"}
-_FIELD = re.compile(r"[\"']?([\w-]+)[\"']?[ \t]*:")
 
 
 class Scope(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,28 +45,25 @@ def fields_and_body(text: str) -> tuple[dict[str, str], str, list[str]]:
     What lies between the dashes and is no field stays a part of the text.
     """
     blank_lines = "\n" * (len(text) - len(text.lstrip("\n")))
-    try:
-        head, body = markdown.head_and_body(text.lstrip("\n"))
-    except InputError:
-        return {}, text, ["its frontmatter is never closed, and is read as text"]
-    if head is None:
-        return {}, text, []
+    document = frontmatter.split(text.lstrip("\n"))
+    if document.head is None:
+        return {}, text, document.notices
     fields = {}
     others = []
-    for block in filter(str.strip, markdown.fields_in(head)):
-        name = _FIELD.match(block)
-        if name and name[1].lower() in _KNOWN_FIELDS:
-            fields[name[1].lower()] = block
+    for field in document.fields:
+        name = frontmatter.name_of(field)
+        if name in _KNOWN_FIELDS:
+            fields[name] = field
         else:
-            others.append(block)
-    if not all(map(markdown.is_yaml, others)) or (others and not _FIELD.match(head.lstrip())):
-        kept = "\n".join(others)
-        gap = "\n" * (head.count("\n") - kept.count("\n"))
-        notice = "some of its frontmatter is not YAML, and is read as text"
-        return fields, f"{blank_lines}\n{kept}{gap}{body}", [notice]
-    unused = [name[1] for name in map(_FIELD.match, others) if name]
-    notices = [f"these fields are left out: {abridged(', '.join(unused), 200)}"] if unused else []
-    return fields, blank_lines + "\n" * (head.count("\n") + 1) + body, notices
+            others.append(field)
+    is_text = document.is_kept_whole or not frontmatter.name_of(document.head.lstrip())
+    kept = "\n".join(others) if is_text else ""
+    gap = "\n" * (document.head.count("\n") - kept.count("\n"))
+    notices = document.notices
+    unused = [field.partition(":")[0] for field in others if frontmatter.name_of(field)]
+    if unused and not is_text:
+        notices.append(f"these fields are left out: {abridged(', '.join(unused), 200)}")
+    return fields, f"{blank_lines}\n{kept}{gap}{document.body}", notices
 
 
 def scope_of(
@@ -75,7 +72,7 @@ def scope_of(
     """Return the scope of a file whose rules are for a folder ("" is the root), and notices."""
     notices: list[str] = []
     is_always = any(_text(fields, name).lower() in ("true", "yes") for name in _ALWAYS_FIELDS)
-    written = [glob for name in _GLOB_FIELDS for glob in _globs(fields, name)]
+    written = [glob for name in GLOB_FIELDS for glob in _globs(fields, name)]
     if "globs" in fields:  # Whoever writes `*.tsx` for Cursor means it at any depth.
         written = [re.sub(r"^(?=\*\.[^/]+$)", "**/", glob) for glob in written]
     is_for_every_file = is_always or not _EVERY_FILE.isdisjoint(written)
@@ -119,10 +116,12 @@ def _globs(fields: dict[str, str], name: str) -> list[str]:
 
 
 def _text(fields: dict[str, str], name: str) -> str:
+    if name in fields and not frontmatter.is_readable(fields[name]):
+        return str(frontmatter.values_of([fields[name]])[name])
     return " ".join(", ".join(_texts(fields, name)).split())
 
 
 def _texts(fields: dict[str, str], name: str) -> list[str]:
-    value: Any = markdown.lenient_value(fields[name]) if name in fields else ""
+    value: Any = read_trigger("", fields[name]) if name in fields else ""
     values = value if isinstance(value, list) else [value]
     return [each for each in values if isinstance(each, str) and each]

@@ -1,7 +1,10 @@
 """Approved memory as a source. Nothing else of memory is ever indexed."""
 
+import re
+
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Item
+from anymo.memory.triggers.cues import RULE_FILE_FIELD
 from anymo.search.documents import Document, Progress, Writer, content_hash, passages_of
 
 
@@ -37,7 +40,8 @@ class MemorySource:
 def _index(item: Item, writer: Writer) -> None:
     title = item.title if item.title == item.key else f"{item.title} ({item.key})"
     occasions = f"When: {'; '.join(item.when)}" if item.when else ""
-    text = "\n\n".join(filter(None, dict.fromkeys((item.description, item.value, occasions))))
+    parts = (item.description, item.value, occasions, _properties_of(item))
+    text = "\n\n".join(filter(None, dict.fromkeys(parts)))
     document = Document(
         key=item.id,
         scope="memory",
@@ -51,3 +55,8 @@ def _index(item: Item, writer: Writer) -> None:
         store=item.store,
     )
     writer.put(document, passages_of(document, text))
+
+
+def _properties_of(item: Item) -> str:
+    """A note's tags, aliases and other fields, without the words that Anymo has put among them."""
+    return re.sub(rf"(?m)^{RULE_FILE_FIELD}: .*|^original_", "", item.frontmatter).strip()
