@@ -46,14 +46,15 @@ def test_each_layout_is_read_and_each_file_passed_over_is_reported(ws, notes):
         "nested": "user",
         "Daily/Monday": "project",
         "rule": "project",
+        "broken": "project",
     }
-    passed_over = "MEMORY.md public .obsidian image.png empty.md broken.md bad.md"
-    assert (report.added, report.skipped.keys()) == (7, set(passed_over.split()))
+    passed_over = "MEMORY.md public .obsidian image.png empty.md bad.md"
+    assert (report.added, report.skipped.keys()) == (8, set(passed_over.split()))
     assert ws.memory.list() == []
 
     events = ws.verify().events
-    assert (ws.memory.import_folder(notes).unchanged, ws.verify().events) == (7, events)
-    assert ws.memory.import_folder(notes, approve=True).added == len(ws.memory.list()) == 7
+    assert (ws.memory.import_folder(notes).unchanged, ws.verify().events) == (8, events)
+    assert ws.memory.import_folder(notes, approve=True).added == len(ws.memory.list()) == 8
     assert (
         "\n  node_type: memory\n" in (ws.root / ".anymo/memory/user/learned-nested.md").read_text()
     )

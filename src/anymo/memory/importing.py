@@ -24,12 +24,14 @@ from anymo.safety.redact import mask_secrets
 from anymo.safety.risks import risks_in_words
 from anymo.safety.threats import find_threat
 from anymo.storage.sites import Site
+from anymo.storage.stray_copies import CONFLICT_COPY, is_conflict_copy
 
 if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
     from anymo.memory.rule_files.proposing import Outcome
     from anymo.memory.rule_files.reading import Reading
 
 _NOTE_ENDINGS = (".md", ".markdown")
+_OBSIDIANS = {".trash": "it is Obsidian's trash", ".obsidian": "it is Obsidian's settings"}
 _BATCH = 500  # Notes in one write, so that the lock is not held for long.
 
 
@@ -229,6 +231,8 @@ def _files(folder: Path, within: str = "") -> Iterator[tuple[str, str | None]]:
         reason = _reason_against(entry.name, is_a_link=entry.is_symlink(), is_a_file=False)
         if reason:
             yield path, reason
+        elif is_conflict_copy(entry.name):
+            yield path, CONFLICT_COPY
         elif entry.is_dir() and path == "public" and (folder / INDEX_FILE).exists():
             yield path, "it is a staging folder, not memory"
         elif entry.is_dir():
@@ -243,7 +247,7 @@ def _reason_against(name: str, *, is_a_link: bool = False, is_a_file: bool = Tru
     if is_a_link:
         return "it is a link"
     if name.startswith("."):
-        return "it is hidden"
+        return _OBSIDIANS.get(name.lower(), "it is hidden")
     if name.encode("utf-8", "ignore").decode() != name:
         return "its name is not UTF-8"
     return "it is not markdown" if is_a_file and not name.lower().endswith(_NOTE_ENDINGS) else None

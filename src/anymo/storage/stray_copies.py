@@ -2,6 +2,7 @@
 
 import re
 
+CONFLICT_COPY = "it is a sync tool's conflict copy; import it by its name if you want it"
 # Each form needs a date or a whole phrase, so that "Git (conflict resolution).md" is no copy.
 _CONFLICT_MARK = r"""(?x)
     \.sync-conflict-\d{8}-\d{6}                                 # Syncthing

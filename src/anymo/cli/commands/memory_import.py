@@ -12,6 +12,9 @@ from anymo.memory.api import Imported
 from anymo.memory.items import NAMESPACES
 from anymo.workspace import Workspace
 
+_NOT_MARKDOWN = "it is not markdown"
+_MOST_ATTACHMENTS_NAMED = 10
+
 
 @click.command("import", short_help="Read rule files, such as CLAUDE.md, or markdown notes.")
 @click.argument("folder", metavar="FILE_OR_DIR", type=click.Path())
@@ -49,8 +52,7 @@ def show(report: Imported, *, approved: bool) -> None:
     """Print what an import did, and what it passed over."""
     for notice in report.notices:
         note(one_line(notice))
-    for path, reason in report.skipped.items():
-        note(f"Passed over {one_line(path)}: {one_line(reason)}")
+    _show_skipped(report.skipped)
     if any("threat pattern" in reason for reason in report.skipped.values()):
         note("If you trust what the threat scan refused, import again with --allow-threat.")
     if report.rule_files:
@@ -60,6 +62,17 @@ def show(report: Imported, *, approved: bool) -> None:
         f"{'Approved' if approved else 'Proposed'} {_what_was_added(report)}; "
         f"{report.unchanged:,} already known, {len(report.skipped):,} passed over."
     )
+
+
+def _show_skipped(skipped: dict[str, str]) -> None:
+    """A vault's thousands of attachments would bury the notes that were passed over."""
+    attachments = sum(reason == _NOT_MARKDOWN for reason in skipped.values())
+    are_counted = attachments > _MOST_ATTACHMENTS_NAMED
+    for path, reason in skipped.items():
+        if not (are_counted and reason == _NOT_MARKDOWN):
+            note(f"Passed over {one_line(path)}: {one_line(reason)}")
+    if are_counted:
+        note(f"Passed over {attachments:,} files that are not markdown. --json names them.")
 
 
 def _what_was_added(report: Imported) -> str:

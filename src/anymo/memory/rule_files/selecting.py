@@ -8,6 +8,7 @@ import msgspec
 from anymo.memory.rule_files import finding, reading
 from anymo.memory.rule_files.formats import CLIENT_FOLDERS, Format, RuleFile, rule_file_at
 from anymo.memory.rule_files.reading import Reading
+from anymo.storage.stray_copies import CONFLICT_COPY, is_conflict_copy
 
 
 class Selection(msgspec.Struct, frozen=True):
@@ -29,10 +30,21 @@ def rules_at(path: Path, root: Path) -> Selection:
         is_all = bool(files)
         outer = Path(os.path.realpath(path)).parent
     boundary = root if path.is_relative_to(root) else outer
-    found = reading.read(files, root=root, boundary=boundary)
+    found = _read_without_copies(files, path, root=root, boundary=boundary)
     if path.is_dir() and not is_all:
         found.skipped = _named_from(path, found.skipped, root)
     return Selection(found, is_all)
+
+
+def _read_without_copies(
+    files: list[RuleFile], top: Path, *, root: Path, boundary: Path
+) -> Reading:
+    """A conflict copy is read only if it is what was asked for."""
+    copies = [file for file in files if is_conflict_copy(file.path.relative_to(top).as_posix())]
+    others = [file for file in files if file not in copies]
+    found = reading.read(others, root=root, boundary=boundary)
+    found.skipped |= {reading.source_name(file.path, root): CONFLICT_COPY for file in copies}
+    return found
 
 
 def holds_rules_alone(folder: Path, root: Path, files: list[RuleFile]) -> bool:
@@ -55,4 +67,4 @@ def other_rules_of_the_project(chosen: Selection, path: Path, root: Path) -> Rea
         return Reading()
     files = finding.rule_files_under(root, in_a_project=True)
     others = [file for file in files if file.path not in chosen.reading.paths]
-    return reading.read(others, root=root, boundary=root)
+    return _read_without_copies(others, root, root=root, boundary=root)
