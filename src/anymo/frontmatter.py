@@ -20,7 +20,7 @@ _MAX_CHARACTERS = 64 << 10
 _MAX_DEPTH = 100
 _OPENING = re.compile(r"---[ \t]*\n(?=\n*(?:---|#|\{\n|[^\n:]{1,200}:))")
 _CLOSING = re.compile(r"(?m)^(?:---|\.\.\.)[ \t]*$")
-_NAME = re.compile(r"[\"']?([\w-][\w -]*?)[\"']?[ \t]*:")
+_NAME = re.compile(r"[\"']?([\w-][\w -]{0,200}?)[\"']?[ \t]*:")
 _LINE_OF_WORDS = re.compile(r"(\w[\w -]*): +([^\s\"'\[{|>#][^\n]*)")
 
 
@@ -102,7 +102,7 @@ def name_of(field: str) -> str:
 
 def place_of(field: str) -> str:
     """Return the start of a field, to quote in a message."""
-    return repr(redact(field.partition("\n")[0])[:40])
+    return repr(redact(field.partition("\n")[0]).rstrip()[:40])
 
 
 def is_readable(field: str) -> bool:

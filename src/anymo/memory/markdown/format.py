@@ -202,13 +202,12 @@ def _is_used(field: str, ours: dict[str, str]) -> bool:
 
 def _metadata_lines(block: str) -> list[str]:
     """The lines inside a `metadata` field, without their indent. Other fields have none."""
-    first_line, *lines = block.split("\n")
-    if not first_line.lower().startswith("metadata"):
+    if frontmatter.name_of(block) != "metadata":
         return []
-    if re.match(r"(?i)metadata\s*:\s*\{", first_line):
+    if block.partition(":")[2].lstrip().startswith("{"):
         fields = frontmatter.values_of([block])["metadata"]
         return [f"{name}: {_as_json(value)}" for name, value in fields.items()]
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in block.split("\n")[1:] if line.strip()]
     indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)
     return [line[indent:] for line in lines]
 
