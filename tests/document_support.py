@@ -115,7 +115,7 @@ def cell(place, value):
     return f'<c r="{place}"><f>1+1</f><v>{value}</v></c>'
 
 
-def workbook(sheets):
+def workbook(sheets, columns="ABCDEF"):
     """Each sheet's name has its rows, by their numbers."""
     listed = "".join(
         f'<sheet name="{name}" sheetId="{n + 1}" r:id="r{n}"/>' for n, name in enumerate(sheets)
@@ -131,7 +131,10 @@ def workbook(sheets):
     for target, rows in zip(targets, sheets.values(), strict=True):
         data = ""
         for number, row in rows.items():
-            cells = [cell(f"{'ABCDEF'[n]}{number}", value) for n, value in enumerate(row)]
+            cells = [
+                cell(f"{column}{number}", value)
+                for column, value in zip(columns, row, strict=False)
+            ]
             data += f'<row r="{number}">{"".join(cells)}</row>'
         parts[f"xl/{target}"] = f"<worksheet {SHEET}><sheetData>{data}</sheetData></worksheet>"
     return archive(parts)

@@ -48,7 +48,13 @@ def install_dependencies(python):
     shutil.rmtree(site)
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
     for_windows = ["--platform", "win_amd64", "--python-version", "3.11", "--only-binary", ":all:"]
-    wanted = ["-c", "constraints.txt", ".[agent,console,postgres]", *ONLY_ON_WINDOWS, *TOOLS]
+    wanted = [
+        "-c",
+        "constraints.txt",
+        ".[agent,console,documents,postgres]",
+        *ONLY_ON_WINDOWS,
+        *TOOLS,
+    ]
     run(*pip, "--target", site, *for_windows, *wanted, cwd=CHECKOUT)
     for own in site.glob("anymo*"):
         shutil.rmtree(own)

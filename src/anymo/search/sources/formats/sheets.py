@@ -3,7 +3,13 @@
 import io
 from collections.abc import Iterator
 
-from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    PasswordError,
+    SheetTypeEnum,
+)
 
 from anymo.search.sources.formats.kinds import (
     ENCRYPTED,
@@ -22,6 +28,10 @@ def read_sheets(data: bytes) -> list[Section]:
         return with_text(_sheets(CalamineWorkbook.from_filelike(io.BytesIO(data))))
     except PasswordError:
         raise SkippedError(ENCRYPTED) from None
+    except CalamineError as error:
+        if "limit exceeded" in str(error):  # The empty cells between values count.
+            raise SkippedError("has a sheet that spans over 100,000,000 cells") from None
+        raise
 
 
 def _sheets(workbook: CalamineWorkbook) -> Iterator[Section]:
