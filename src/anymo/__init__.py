@@ -11,9 +11,20 @@ if TYPE_CHECKING:
     from anymo.log.runs.api import Run
     from anymo.memory.items import Item
     from anymo.search.hits import Hit
+    from anymo.users.api import User
     from anymo.workspace import Workspace
 
-__all__ = ["AnymoError", "ConflictError", "Event", "Hit", "Item", "Pack", "Run", "Workspace"]
+__all__ = [
+    "AnymoError",
+    "ConflictError",
+    "Event",
+    "Hit",
+    "Item",
+    "Pack",
+    "Run",
+    "User",
+    "Workspace",
+]
 __version__ = "0.1.0"
 
 # Loaded at first use, so that a command can prepare the interpreter before the large imports.
@@ -23,6 +34,7 @@ _MODULE_OF = {
     "Item": "anymo.memory.items",
     "Pack": "anymo.context.packs",
     "Run": "anymo.log.runs.api",
+    "User": "anymo.users.api",
     "Workspace": "anymo.workspace",
 }
 

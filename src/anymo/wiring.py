@@ -1,7 +1,7 @@
 """Builds a workspace's parts and connects them. Each builder makes one and names what it needs."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -38,9 +38,11 @@ from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:  # Hooks pay for each import, and most need none of these.
     from anymo.isolation.staging import Staging
+    from anymo.learning.by_model import Model
     from anymo.search.documents import Progress
     from anymo.search.engine import Engine
     from anymo.search.engines import Engines
+    from anymo.users.registry import Registry as UserRegistry
 
 
 class Internals(msgspec.Struct, frozen=True, kw_only=True):
@@ -263,9 +265,45 @@ def _cleaners(parts: Internals) -> list[Callable[[], object]]:
         parts.memory.scrub,
         lambda: parts.engines().scrub_history(),
         lambda: parts.engines().scrub_memory(),
+        partial(_remove_users_indexes, parts),
         partial(remove_stale_copies, parts.trust),
         parts.log.store.scrub,
     ]
+
+
+def _remove_users_indexes(parts: Internals) -> None:
+    from anymo.users.index_folders import IndexFolders
+
+    IndexFolders(parts.log.store, parts.trust).remove_forgotten()
+
+
+def open_users(
+    root: Path, parts: Internals, model: "Callable[[], AbstractContextManager[Model | None]]"
+) -> "UserRegistry":
+    """Build what serves an application's users. `model` lends the one to learn with, if any."""
+    from anymo.users.index_folders import IndexFolders
+    from anymo.users.parts import Host
+    from anymo.users.registry import Registry as UserRegistry
+
+    store = parts.log.store
+    folders = IndexFolders(store, parts.trust)
+
+    def follow_erasures() -> None:
+        if store.is_shared and (folders.exists or parts.pending.exists):
+            parts.location.follow_erasures(store, parts.eraser)
+            parts.eraser.resume()
+
+    host = Host(
+        root=root,
+        place=StorePlace(name="project", state=parts.state, log=parts.log, trust=parts.trust),
+        eraser=parts.eraser,
+        actor=parts.actor,
+        folders=folders,
+        follow_erasures=follow_erasures,
+        semantic=lambda: parts.engines().semantic(),
+        model=model,
+    )
+    return UserRegistry(host)
 
 
 def _recovered(parts: Internals) -> Internals:

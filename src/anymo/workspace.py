@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from anymo.config import load_local_settings
 from anymo.context import compaction_records
 from anymo.context.packs import DEFAULT_BUDGET, Pack, search_and_pack
 from anymo.context.recall.records import Recalled
@@ -15,12 +17,15 @@ from anymo.safety.actor import THIS_PROCESS, Actor
 from anymo.search.hits import Hit
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import find_site
-from anymo.wiring import open_parts
+from anymo.wiring import open_parts, open_users
 
 if TYPE_CHECKING:
     from anymo.isolation.transaction import Transaction
+    from anymo.learning.by_model import Model
     from anymo.search.documents import Progress
     from anymo.search.tool_search import ToolSearch
+    from anymo.users.api import User, Users
+    from anymo.users.registry import Registry
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -90,6 +95,8 @@ class Workspace:
 
     def close(self) -> None:
         """Close the log. Every write has been stored already, so this never loses one."""
+        if "_users" in vars(self):
+            self._users.close()
         self.internals.close()
 
     def __enter__(self) -> Self:
@@ -97,6 +104,24 @@ class Workspace:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def user(self, id: str, *, approve: bool = False) -> "User":
+        """Return the memory and history of one of an application's users, apart from all else.
+
+        Args:
+            id: Any text of 1 to 1,000 characters. Ids are compared exactly.
+            approve: Let what is learned from their messages hold at once. What has risks waits.
+        """
+        from anymo.users.api import User
+
+        return User(self._users, id, approve=approve)
+
+    @property
+    def users(self) -> "Users":
+        """Lists the users, and forgets many at once."""
+        from anymo.users.api import Users
+
+        return Users(self._users)
 
     def index(self) -> dict[str, Any]:
         """Rebuild the index from nothing, embed what lacks a vector, and return the `status`."""
@@ -277,6 +302,19 @@ class Workspace:
             return search_and_pack(
                 self.internals.engine, text, budget, sources=sources, mode=mode, within=within
             )
+
+    @cached_property
+    def _users(self) -> "Registry":
+        return open_users(self.root, self.internals, self._model)
+
+    def _model(self) -> "AbstractContextManager[Model | None]":
+        if not load_local_settings(self.internals.state.path).providers:
+            return nullcontext()
+        import logging
+
+        from anymo.agent.models.one_question import model_of
+
+        return model_of(self, None, logging.getLogger("anymo").info)
 
     @cached_property
     def _tool_search(self) -> "ToolSearch":

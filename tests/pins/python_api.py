@@ -28,6 +28,7 @@ _INTERNAL = {
         "shared_version",
     },
     "anymo.Workspace": {"internals"},
+    "anymo.User": {"internals"},
     "Memory": {"is_held_back", "learn"},
     "Overlay": {"differs_from_disk", "resolve"},
     "Packet": {"focus"},
@@ -49,6 +50,7 @@ def lines(root):
             yield from _class(label, instances)
         yield from fields.of_result("python anymo.Workspace.status()", ws.status())
         yield from fields.of_result("python anymo.Workspace.index()", ws.index())
+        yield from fields.of_result("python anymo.User.export()", ws.user("ann").export())
         yield from fields.of_result("python Memory.status()", ws.memory.status())
 
 
@@ -143,8 +145,13 @@ def _samples(ws):
     transaction.overlay("writer").write("seal.md", "A seal.\n")
     report = transaction.merge()
     failed_check = ws.verify("1:" + "0" * 64)
+    user = ws.user("ann", approve=True)
     return {
         "anymo.Workspace": [ws],
+        "anymo.User": [user],
+        "UserMemory": [user.memory],
+        "Users": [ws.users],
+        "Added": [user.add("I live in Bonn")],
         "anymo.Run": [run],
         "anymo.Event": [event],
         "anymo.Item": [item],

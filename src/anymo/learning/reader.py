@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 
-from anymo.learning.by_model import Ask, findings_by
-from anymo.learning.extraction import LONGEST_PROMPT, findings_in
+from anymo.learning.by_model import Ask, batches_of, findings_by
+from anymo.learning.extraction import findings_in
 from anymo.learning.failures import EVENTS_LOOKED_BACK
 from anymo.learning.lessons import lessons_in
-from anymo.learning.own_words import own_sentences
 from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
 from anymo.log.runs.replay import corrected
@@ -18,7 +17,6 @@ from anymo.memory.proposing import Proposer
 
 _MARK = "memory.read"
 _TYPES = ("message", "tool.called", "tool.returned", "correction")
-_MOST_CHARACTERS_ASKED = 12_000
 
 
 class Report(msgspec.Struct):
@@ -39,8 +37,7 @@ class Reader:
         self._log = log
         self._proposer = proposer
         self._ask = ask
-        # A token stands for a character or more, so this leaves room for the reply.
-        self._most_asked = min(window_tokens // 2, _MOST_CHARACTERS_ASKED)
+        self._window_tokens = window_tokens
         self.report = Report()
 
     def read(
@@ -82,21 +79,9 @@ class Reader:
             found = [each for seq, text in prompts.items() for each in findings_in(text, seq)]
             yield max(prompts, default=0), found
             return
-        for messages in self._batches(prompts):
+        for messages in batches_of(prompts, self._window_tokens):
             findings = findings_by(self._ask, messages)
             yield max(messages), findings and [f for f in findings if self._is_quoted(f, run_id)]
-
-    def _batches(self, prompts: dict[int, str]) -> Iterator[dict[int, str]]:
-        batch: dict[int, str] = {}
-        for seq, text in prompts.items():
-            own = " ".join(own_sentences(text))[: min(LONGEST_PROMPT, self._most_asked)]
-            if batch and sum(map(len, [own, *batch.values()])) > self._most_asked:
-                yield batch
-                batch = {}
-            if own:
-                batch[seq] = own
-        if batch:
-            yield batch
 
     def _is_quoted(self, finding: Finding, run_id: str) -> bool:
         return all(span_of(quotation, self._log, run_id) for quotation in finding.quotations)

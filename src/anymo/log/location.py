@@ -10,7 +10,7 @@ from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.memory_copy import MemoryCopy
 from anymo.log.records import ERASURE, MEMORY
-from anymo.log.stores.base import Store
+from anymo.log.stores.base import Store, operator_of_users
 from anymo.log.stores.membership import Membership
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.watch import LogWatch
@@ -78,8 +78,9 @@ class Location:
             cleaned = self.membership.cleaned
             if end.position <= cleaned:
                 return
+            ours = (store.operator(), operator_of_users(store))
             for erasure in store.read(None, cleaned + 1, [ERASURE]):
-                if erasure.stream == MEMORY or erasure.operator == store.operator():
+                if erasure.stream == MEMORY or erasure.operator in ours:
                     with waiting_at_most(0.2), self.state.locked("erasure"):
                         eraser.mark()
                     break

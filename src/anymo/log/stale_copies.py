@@ -8,6 +8,7 @@ from anymo.storage.layout import STATE_FOLDER
 
 REPLACED = "replaced"  # In .anymo/: what restores have taken the place of.
 RESTORING = f"{TEMPORARY_PREFIX}restore-"
+USER_INDEXES = "user-indexes"
 _VIEWS = (
     "memory.db*",
     "anchors.db*",
@@ -30,6 +31,7 @@ def remove_stale_copies(trust: Trust) -> None:
 
 def delete_views(folder: Path) -> None:
     """Delete memory's view and the indexes of memory and history. The next use builds them."""
+    _remove_folder(folder / USER_INDEXES)
     for pattern in _VIEWS:
         for file in folder.glob(pattern):
             if not file.parent.is_symlink():  # A clone could aim it anywhere.

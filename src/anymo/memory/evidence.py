@@ -28,6 +28,8 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
     quotations: tuple[Quotation, ...]
     reason: str = ""
     is_known_by_its_key: bool = False  # Other words under the same key would say the same.
+    is_the_only_one: bool = False  # Its key names a fact of which a person has just one.
+    replaces: str = ""  # The key of an item that its words say holds no more.
 
 
 Extractor = Callable[[str, int], list[Finding]]  # From a prompt and the number of its event.

@@ -65,8 +65,15 @@ class Proposer:
         """Raise RefusedError if nothing can be learned, since the workspace is not trusted."""
         self._store.place.require_trust()
 
-    def learn(self, run_id: str, findings: Iterable[Finding], *, is_late: bool = False) -> Learned:
-        """Propose the findings that have not been turned down.
+    def learn(
+        self,
+        run_id: str,
+        findings: Iterable[Finding],
+        *,
+        is_late: bool = False,
+        most: int = MOST_LEARNED,
+    ) -> Learned:
+        """Propose the findings that have not been turned down, until `most` of the run's wait.
 
         With `is_late` they were said some time ago. Then nothing is proposed that has been
         weighed since, so that an old conversation cannot bring back what was replaced or forgotten.
@@ -76,7 +83,7 @@ class Proposer:
         if not (findings and self._store.is_trusted()):
             return learned
         run_id = self._runs.get(run_id).id
-        room = MOST_LEARNED - self.count_waiting_from(run_id)
+        room = most - self.count_waiting_from(run_id)
         weighed = self._spans_proposed(run_id)
         editor = self._editors.chosen(personal=False)
         for finding in findings:
@@ -99,7 +106,8 @@ class Proposer:
         except InputError:
             return None
         spans = [span_of(quotation, self._log, run_id) for quotation in finding.quotations]
-        grounds = Grounds(reason=finding.reason, evidence=tuple(filter(None, spans)))
+        evidence = tuple(filter(None, spans))
+        grounds = Grounds(reason=finding.reason, evidence=evidence, replaces=finding.replaces)
         left_open = tuple(name for name in TRIGGERS if name not in content.triggers)
         return None if find_threat(content.text) else Submission(content, left_open, grounds)
 

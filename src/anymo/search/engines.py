@@ -35,6 +35,7 @@ class Engines:
 
     Attributes:
         full: Searches everything.
+        semantic: Gives the searcher by meaning, whose models are loaded once.
         of_history: Searches runs alone.
         for_hooks: Indexes only so much of memory and history, and then answers from what it has.
     """
@@ -72,7 +73,8 @@ class Engines:
         if personal:  # Its index stays with it, so that none of it enters the project's folder.
             self._folders[personal._memories] = personal._folder_if_used
             sources.append(personal._memories)
-        self.full = self._engine(sources, cache(self._semantic))
+        self.semantic = cache(self._semantic)
+        self.full = self._engine(sources, self.semantic)
         self.full.occasional += [SkillSource(skills), ToolSource(registry)]
         self.of_history = self._engine([self._history])
         self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)

@@ -14,6 +14,7 @@ from anymo.errors import DamagedError, ForeignDatabaseError, StorageError
 
 # The driver raises UnicodeDecodeError when stored text is not UTF-8.
 DRIVER_ERRORS = (apsw.Error, UnicodeDecodeError)
+IN_MEMORY = Path(":memory:")  # A path under this names a database in this process's memory.
 _PAUSE_SECONDS = 0.002
 _patience = ContextVar("seconds to wait for a lock", default=600.0)
 _deadline: ContextVar[float | None] = ContextVar("when waiting ends", default=None)
@@ -29,7 +30,10 @@ def connect(path: Path | None) -> apsw.Connection:
     flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE
     if path and path.is_symlink():
         raise StorageError(f"{path} is a link. Anymo keeps its data in real files only.")
-    db = apsw.Connection(str(path or ""), flags=flags)
+    if path and len(path.parts) > 1 and path.parts[0] == IN_MEMORY.name:
+        db = apsw.Connection(f"/{path.as_posix()}", flags=flags, vfs="memdb")
+    else:
+        db = apsw.Connection(str(path or ""), flags=flags)
     db.set_busy_handler(_wait_for_lock)
     db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
     return db

@@ -1,7 +1,6 @@
 """`anymo learn`."""
 
-from contextlib import ExitStack, closing
-from functools import partial
+from contextlib import ExitStack
 
 import click
 import msgspec
@@ -11,25 +10,6 @@ from anymo.cli.output import ProgressLine, counted, note, note_waiting, one_line
 from anymo.config import load_local_settings
 from anymo.learning.reader import Reader, Report
 from anymo.workspace import Workspace
-
-
-class _Silent:
-    """Implements `Owner` for a model whose replies are data, and so are not shown."""
-
-    def text(self, piece: str) -> None:
-        pass
-
-    def end_text(self) -> None:
-        pass
-
-    def activity(self, line: str) -> None:
-        note(one_line(line))
-
-    def notice(self, line: str) -> None:
-        note(one_line(line))
-
-    def decide(self, details: str, question: str) -> None:
-        return None
 
 
 @click.command(short_help="Propose memories from recorded conversations.")
@@ -81,15 +61,14 @@ def learn(
 
 
 def _reader_with_a_model(workspace: Workspace, provider: str | None, stack: ExitStack) -> Reader:
-    from anymo.agent.models.failover import failover_for  # Slow to import.
-    from anymo.agent.models.one_question import answer
+    from anymo.agent.models.one_question import model_of  # Slow to import.
     from anymo.agent.models.providers import Providers
 
-    providers = Providers(workspace)
-    models = stack.enter_context(closing(failover_for(providers, provider, _Silent())))
-    note(f"Asking {one_line(providers.order(provider)[0])}. With --rules, no model is asked.")
+    model = stack.enter_context(model_of(workspace, provider, lambda line: note(one_line(line))))
+    name = Providers(workspace).order(provider)[0]
+    note(f"Asking {one_line(name)}. With --rules, no model is asked.")
     parts = workspace.internals
-    return Reader(parts.log, parts.memory.proposer, partial(answer, models), models.context_window)
+    return Reader(parts.log, parts.memory.proposer, model.ask, model.window_tokens)
 
 
 def _print_report(report: Report, as_json: bool) -> None:

@@ -24,6 +24,11 @@ class UnredactedFiles:
         self._log = log
         self._folder = state.path / FOLDER
 
+    @property
+    def exists(self) -> bool:
+        """Whether any file has ever been kept."""
+        return self._folder.is_dir()
+
     def keep(self, run_id: str, data: bytes) -> str:
         """Store the bytes, and return the name to put in their event."""
         salted = os.urandom(_SALT_BYTES) + data

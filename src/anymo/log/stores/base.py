@@ -1,6 +1,7 @@
 """What a store of events must do."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from hashlib import sha256
 from typing import Protocol
 
 from anymo.errors import OvertakenError
@@ -74,6 +75,11 @@ class Store(Protocol):
 
     def close(self) -> None:
         """Release the connection. A later use opens it again."""
+
+
+def operator_of_users(store: Store) -> str:
+    """Return the operator as which users' events are written, so that no other view reads them."""
+    return sha256(f"users of {store.operator()}".encode()).hexdigest()[:12]
 
 
 def check_expected(stream: str, expected_seq: int | None, seq: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from anymo.errors import AnymoError
-from anymo.log.events import Event, Log
+from anymo.log.events import Event, Log, refuse_newer
 from anymo.log.records import ERASURE
 from anymo.log.runs import event_types
 from anymo.log.runs.artifacts import Artifacts
@@ -42,13 +42,19 @@ _ID_FIELDS = ("call_id", "pending", "hits", "revision")
 
 
 class HistorySource:
-    """Indexes what runs recorded in the log, at most `most` events in one update."""
+    """Indexes what runs recorded in the log, at most `most` events in one update.
+
+    With `stream` it is one user's history, in which each message names the `thread` that it is in.
+    """
 
     name = "history"
     scopes = ("events", "artifacts")
 
-    def __init__(self, log: Log, artifacts: Artifacts, most: int | None = None) -> None:
-        self._follower = Follower(log, most=most)
+    def __init__(
+        self, log: Log, artifacts: Artifacts, most: int | None = None, stream: str | None = None
+    ) -> None:
+        self._follower = Follower(log, stream, most)
+        self._has_threads = stream is not None
         self._log = log
         self._artifacts = artifacts
 
@@ -58,7 +64,7 @@ class HistorySource:
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         """Index the events after the cursor, and erase those that were forgotten."""
-        view = _HistoryView(writer, self._log, self._artifacts)
+        view = _HistoryView(writer, self._log, self._artifacts, has_threads=self._has_threads)
         return self._follower.catch_up(cursor, view, progress)
 
 
@@ -70,7 +76,10 @@ def with_topics(log: Log, hits: list[Hit]) -> list[Hit]:
 
 
 class _HistoryView:
-    def __init__(self, writer: Writer, log: Log, artifacts: Artifacts) -> None:
+    def __init__(
+        self, writer: Writer, log: Log, artifacts: Artifacts, *, has_threads: bool
+    ) -> None:
+        self._has_threads = has_threads
         self._writer = writer
         self._log = log
         self._artifacts = artifacts
@@ -79,14 +88,20 @@ class _HistoryView:
         self._writer.clear()
 
     def apply(self, event: Event) -> None:
+        if self._has_threads:
+            refuse_newer(event)
         # An erased message still counts as a turn, so that a rebuilt index numbers them alike.
-        turn = self._writer.next_turn(event.stream) if event.type == "message" else 0
+        turn = self._writer.next_turn(self._run_of(event)) if event.type == "message" else 0
         if event.payload is None or self._is_left_out(event):
             return
         if event.type == ERASURE:
             self._erase(event)
         else:
             self._index(event, turn)
+
+    def _run_of(self, event: Event) -> str:
+        is_threaded = self._has_threads and event.payload and "thread" in event.payload
+        return str(event.payload["thread"]) if is_threaded else event.stream
 
     def _erase(self, erasure: Event) -> None:
         for first, last in erasure.payload["seqs"]:
@@ -103,7 +118,7 @@ class _HistoryView:
             key=document_key(event.stream, str(event.seq)),
             content_hash=content_hash(text),
             modified=event.microseconds // 10**6,
-            run_id=event.stream,
+            run_id=self._run_of(event),
             seq=event.seq,
             turn=turn,
             **fields,

@@ -1,0 +1,77 @@
+"""Finds what a person says of themselves, and tells when it outdates what they said before."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from anymo.learning.extraction import LONGEST_PROMPT, key_for
+from anymo.learning.own_words import QUOTATION, own_sentences
+from anymo.memory.evidence import Finding, Quotation
+from anymo.memory.items import Content, Item
+
+_LONGEST_SENTENCE = 300
+_START = r"(?i:^(?:(?:and|also|but|oh|ok|okay|so|btw|fyi|hi|hello|hey|actually|well)\b[,:.!]? *)*)"
+_I_AM = r"(?i:i(?:'m| am)(?: also| now| still| very| severely| no longer| not)*)"
+_I = r"(?i:i(?:'ve| have)?(?: also| now| just| recently| currently| no longer)*)"
+_SUBJECT = r"(?i)\bi(?:'m|'ve| am| have)\b"
+_NAME = r"(?:the )?[^\W\d_a-z]"
+# Each row has the form of a sentence, the key if a person has only one such fact, and the
+# questions that it answers in other words.
+_FACTS = (
+    (rf"(?i:my name is|my name's|(?:please |you can )?call me) {_NAME}", "name", "who I am"),
+    (rf"{_I}(?: live in| moved to|(?:'m| am) based in) {_NAME}", "home", "where I live, my city"),
+    (r"(?i:my birthday is|i was born on) (?:on )?(?:\d|[A-Z][a-z]+ \d|the \d)", "birthday", ""),
+    (rf"{_I_AM} (?:allergic to|\w+[ -]intolerant)", "", "my allergies, what I can eat"),
+    (rf"{_I} (?:have )?an? \w+ (?:allergy|intolerance)\b", "", "my allergies, what I can eat"),
+    (
+        rf"{_I_AM} (?:an? )?(?:vegan|vegetarian|pescatarian|co?eliac|diabetic)\b",
+        "",
+        "my diet, what food I can eat",
+    ),
+    (rf"{_I} work (?:(?:at|for) {_NAME}|as an? )", "", "my job, what I do for a living"),
+)
+_DOUBT = r"(?i)\b(?:if|maybe|would|wish|imagine|suppose|pretend|kidding|joking)\b"
+# What follows is what held before: "I'm no longer vegan", "tea instead of coffee".
+_OUTDATED = (
+    r"(?i)\b(?:no longer|instead of|used to|stopped|gave up)\b([^,;.!]+)"
+    r"|(?:\bnot|n't)\b([^,;.!]+?)\bany ?(?:more|longer)\b"
+)
+
+
+def facts_in(message: str, seq: int) -> Iterator[Finding]:
+    """Yield the facts in the person's message in the event `seq`."""
+    for sentence in own_sentences(message[:LONGEST_PROMPT]):
+        if len(sentence) > _LONGEST_SENTENCE or sentence.endswith("?") or QUOTATION in sentence:
+            continue
+        plain = sentence.replace("’", "'")
+        for form, key, occasion in _FACTS:
+            if re.match(_START + form, plain) and not re.search(_DOUBT, plain):
+                # "I no longer live in Bonn" must not take the place of where they live now.
+                is_the_only_one = bool(key) and not re.search(_OUTDATED, plain)
+                content = Content(
+                    key=key if is_the_only_one else key_for(re.sub(_SUBJECT, "", plain)),
+                    value=sentence,
+                    type="user",
+                    when=tuple(filter(None, occasion.split(", "))),
+                )
+                quotations = (Quotation(seq, sentence),)
+                yield Finding(
+                    content=content, quotations=quotations, is_the_only_one=is_the_only_one
+                )
+                break
+
+
+def outdated_by(words: str, items: Iterable[Item]) -> Item | None:
+    """Return the item that some words say holds no more, if they point at just one."""
+    ended = re.search(_OUTDATED, words.replace("’", "'"))
+    named = _stems(ended[1] or ended[2]) if ended else set()
+    candidates = [item for item in items if named and named <= _stems(_affirmed(item))]
+    return candidates[0] if len(candidates) == 1 else None
+
+
+def _affirmed(item: Item) -> str:
+    return re.sub(_OUTDATED, "", (item.value or "").replace("’", "'"))
+
+
+def _stems(text: str) -> set[str]:
+    words = [word for word in re.findall(r"\w+", text.lower()) if key_for(word)]
+    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}

@@ -1,0 +1,173 @@
+"""Memory that has no files, and shares nothing through git: that of an application's user."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, NoReturn
+
+import apsw
+from msgspec.structs import replace
+
+from anymo.config import MemorySettings
+from anymo.errors import InputError
+from anymo.log.erasing import Eraser
+from anymo.log.runs.api import Runs
+from anymo.memory.api import Memory
+from anymo.memory.approved import ApprovedMemory
+from anymo.memory.changes import Submission
+from anymo.memory.duplicates import fingerprint
+from anymo.memory.editor import Editor
+from anymo.memory.editors import Editors
+from anymo.memory.items import Content, Item, Slot, risks_of
+from anymo.memory.place import StorePlace
+from anymo.memory.proposing import Proposer
+from anymo.memory.sharing.sharer import Sharer
+from anymo.memory.store.database import MemoryDatabase, Result
+from anymo.memory.store.file_mirror import FileMirror
+from anymo.memory.store.session import WriteSession
+from anymo.memory.store.view import MemoryView
+from anymo.safety.actor import Actor
+from anymo.storage import sqlite
+from anymo.storage.cache import running_sql
+
+if TYPE_CHECKING:
+    from anymo.memory.key_value import KeyValueMemory
+
+
+class UnfiledMemory:
+    """The doors of `MemoryComponent` for the store at a place. One thread uses it at a time.
+
+    Attributes:
+        api: Of this, what concerns files or git must not be offered.
+        approved: What may reach a model.
+        proposer: Queues what is learned.
+    """
+
+    def __init__(self, place: StorePlace, *, runs: Runs, eraser: Eraser, actor: Actor) -> None:
+        self._store = _DatabaseInMemory(place)
+        self._actor = actor
+        editors = Editors(_WaryEditor(self._store, eraser), None, _NoSharing())
+        self.approved = ApprovedMemory([self._store])
+        self.proposer = Proposer(editors, runs)
+        self.api = Memory(
+            editors,
+            self.approved,
+            self.proposer,
+            runs=runs,
+            actor=actor,
+            checker=_no_files,
+            extractor=lambda prompt, seq: [],
+        )
+
+    def revisions(self) -> list[Item]:
+        """Return every version of every key, whatever became of it, oldest first."""
+        return self._store.read(lambda view: list(view.every_revision()))
+
+    def waiting(self) -> list[Item]:
+        """Return the proposals, oldest first."""
+        return self._store.read(MemoryView.waiting)
+
+    def under_a_free_key(self, content: Content) -> Content:
+        """Number the key if another fact has it. Made of their first words, two keys may meet."""
+        for number in count(1):
+            key = f"{content.key}-{number}" if number > 1 else content.key
+            if not self._store.read(partial(_has_another_fact, content=replace(content, key=key))):
+                break
+        return replace(content, key=key)
+
+    def key_value(self, *, approve: bool) -> "KeyValueMemory":
+        """Return the store as a framework's adapter uses it."""
+        from anymo.memory.key_value import KeyValueMemory
+
+        return KeyValueMemory(self._store, self._actor, approve=approve)
+
+    def close(self) -> None:
+        """Free the view. A later use builds it again."""
+        self._store.close()
+
+
+class _DatabaseInMemory(MemoryDatabase):
+    """Other processes need no lock to share it, since each append expects its number."""
+
+    _db: apsw.Connection | None = None
+
+    @property
+    def settings(self) -> MemorySettings:
+        return MemorySettings()
+
+    @property
+    def exists(self) -> bool:
+        return not self.follower.is_current(b"")
+
+    def read(self, query: Callable[[MemoryView], Result]) -> Result:
+        with self._session() as session:
+            return query(session.view)
+
+    def take_in_file_edits(self) -> None:
+        pass
+
+    def close(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    @contextmanager
+    def _session(self) -> Iterator[WriteSession]:
+        self.place.require_trust()
+        if self._db is None:
+            self._db = sqlite.connect(sqlite.IN_MEMORY)
+        with running_sql(self._db), sqlite.transaction(self._db):
+            session = WriteSession(self._db, self.place, self.upstream_version, trust_edits=False)
+            session.files = _NoFiles()
+            session.follow_the_log()
+            yield session
+
+
+class _WaryEditor(Editor):
+    """An application saves what its users said, and no person has seen that."""
+
+    def save(self, submission: Submission, run_id: str | None, allowed_threat: str | None) -> Item:
+        if risks_of(submission.content):
+            return self.propose(submission, run_id, None)
+        return super().save(submission, run_id, allowed_threat)
+
+
+class _NoFiles(FileMirror):
+    def __init__(self) -> None:
+        pass
+
+    def scan(self) -> None:
+        pass
+
+    def look_at(self, path: str) -> None:
+        pass
+
+    def sweep(self, erased: Sequence[Item]) -> None:
+        pass
+
+
+class _NoSharing(Sharer):
+    def __init__(self) -> None:
+        self.store = None
+
+    def take_in_local_changes(self) -> dict[str, str]:
+        return {}
+
+    def write_back(self, items: Iterable[Item]) -> None:
+        pass
+
+    def forget(self, slot: Slot) -> bool:
+        return False
+
+    def has(self, slot: Slot) -> bool:
+        return False
+
+
+def _has_another_fact(view: MemoryView, content: Content) -> bool:
+    there = filter(None, [view.item(content.slot), *view.waiting_for(content.slot)])
+    return any(fingerprint(item.value or "") != fingerprint(content.value or "") for item in there)
+
+
+def _no_files() -> NoReturn:
+    raise InputError("A user's memory is not checked against files.")
