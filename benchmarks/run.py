@@ -24,6 +24,7 @@ BENCHMARKS = (
     "memory",
     "threats",
     "conversations",
+    "users",
     "hooks",
     "clients",
     "learning",
