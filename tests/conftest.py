@@ -6,7 +6,7 @@ import forking
 import pytest
 from agent_support import add_provider
 from hypothesis import HealthCheck, settings
-from postgres_support import Postgres
+from postgres_support import PgBouncer, Postgres
 from scripted import Provider
 
 from anymo import Workspace
@@ -100,3 +100,16 @@ def database(postgres, monkeypatch):
     """An empty database, named in ANYMO_LOG_URL."""
     monkeypatch.setenv("ANYMO_LOG_URL", postgres.url(name := postgres.new_database()))
     return name
+
+
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    with PgBouncer(postgres) as pooler:
+        yield pooler
+
+
+@pytest.fixture
+def pooled_database(pgbouncer, database, monkeypatch):
+    """The same, but ANYMO_LOG_URL leads through PgBouncer in transaction mode."""
+    monkeypatch.setenv("ANYMO_LOG_URL", pgbouncer.url(database))
+    return database

@@ -75,15 +75,26 @@ def test_under_a_lock_a_hook_gives_memory_and_loses_no_event(project, file, how)
     assert messages(project) == SAID
 
 
-@pytest.mark.parametrize("mode", ["EXCLUSIVE", "ACCESS EXCLUSIVE"])
-def test_the_same_under_a_table_lock_on_postgresql(project, database, postgres, mode):
+@pytest.mark.parametrize(
+    ("mode", "route"), [("EXCLUSIVE", "pooled_database"), ("ACCESS EXCLUSIVE", "database")]
+)
+def test_the_same_under_a_table_lock_on_postgresql(request, project, postgres, mode, route):
     import psycopg
 
+    database = request.getfixturevalue(route)
     prepare(project)
     with psycopg.connect(postgres.url(database)) as db:
         db.execute(f"LOCK anymo.events IN {mode} MODE")
         converse(project)
     assert messages(project) == SAID
+
+
+def test_the_same_while_a_pooler_has_no_connection_free(project, pooled_database, pgbouncer):
+    prepare(project)
+    with pgbouncer.all_taken(pooled_database):
+        assert RULE in send(project, "SessionStart", source="startup")
+        send(project, "Stop", last_assistant_message="Done.")
+    assert messages(project) == ["Done."]
 
 
 def test_what_waits_is_redacted_given_once_learned_from_and_reached_by_forget(project):

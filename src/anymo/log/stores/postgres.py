@@ -10,8 +10,9 @@ from anymo.errors import DamagedLogError
 from anymo.log.records import GENESIS, Draft, Record, erased_ranges, seal_salted
 from anymo.log.stores.base import READ_BYTES, READ_ROWS, check_expected, overtaken
 from anymo.log.stores.membership import Membership
-from anymo.log.stores.postgres_connection import Connection, Server
+from anymo.log.stores.postgres_connection import Server
 from anymo.log.stores.postgres_schema import BEHIND, OVERTAKEN
+from anymo.log.stores.postgres_transactions import Rows, Transactions
 
 _REQUIRE = "anymo.require(%(workspace)s, %(seen)s, %(hash)s)"
 # The outer join has the check run even when nothing is found.
@@ -108,7 +109,7 @@ class PostgresStore:
 
     def load(self, records: Callable[[int], Iterator[Record]]) -> None:
         """Add another store's records as they are, in one transaction."""
-        self._server.run(lambda db: self._copy_missing(db, records))
+        self._server.run(lambda session: self._copy_missing(session, records))
 
     def operator(self) -> str:
         """Return this workspace's member id, which its events carry."""
@@ -147,8 +148,10 @@ class PostgresStore:
         self._server.close()
         self._membership.close()
 
-    def _copy_missing(self, db: Connection, records: Callable[[int], Iterator[Record]]) -> None:
-        with db.transaction(), db.cursor() as cursor:
+    def _copy_missing(
+        self, session: Transactions, records: Callable[[int], Iterator[Record]]
+    ) -> None:
+        with session.long_write() as db, db.cursor() as cursor:
             cursor.execute("SELECT anymo.lock(%s)", (self._workspace,))
             sql = "SELECT coalesce(max(position), 0) FROM anymo.events WHERE workspace = %s"
             ((end,),) = cursor.execute(sql, (self._workspace,)).fetchall()
@@ -178,17 +181,18 @@ class PostgresStore:
             self._membership.saw(records[-1])
         return records
 
-    def _rows(self, sql: str, **values: Any) -> list[tuple[Any, ...]]:
+    def _rows(self, sql: str, **values: Any) -> Rows:
         seen, hash = self._membership.seen()
         values |= {"workspace": self._workspace, "seen": seen, "hash": hash}
-        rows = self._server.run(lambda db: self._execute(db, sql, values))
+        rows = self._server.run(lambda session: self._execute(session, sql, values))
         return [row for row in rows if row[0] is not None]  # An outer join's empty row is dropped.
 
-    def _execute(self, db: Connection, sql: str, values: dict[str, Any]) -> list[tuple[Any, ...]]:
+    def _execute(self, session: Transactions, sql: str, values: dict[str, Any]) -> Rows:
         self._membership.join()
+        execute = session.write if sql == _APPEND else session.read
         try:
-            return db.execute(sql.encode(), values, binary=True).fetchall()
-        except db.DatabaseError as error:
+            return execute(sql, values)
+        except session.db.DatabaseError as error:
             if error.sqlstate == OVERTAKEN:
                 seq = int(str(error.diag.message_primary))
                 raise overtaken(values["stream"], values["expected"], seq) from None

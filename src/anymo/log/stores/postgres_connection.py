@@ -1,6 +1,7 @@
 """A connection to PostgreSQL that comes back after a restart, and never shows its password."""
 
 import re
+import selectors
 import threading
 import time
 from collections.abc import Callable
@@ -23,25 +24,38 @@ try:
 except ImportError:
     raise MissingExtraError("postgres") from None
 
+from anymo.log.stores.postgres_transactions import Rows, Transactions
+
 Result = TypeVar("Result")
-Connection = psycopg.Connection[tuple[Any, ...]]
 _RESTART_SECONDS = 30
 _CONNECT_SECONDS = 10
-_SECONDS_FOR_A_LOCK = 0.5  # Where there is a deadline.
+_USES_BEFORE_PREPARING = 5
+_SECONDS_FOR_A_POOL = 1.0  # Where there is a deadline.
 # A stray @ or / in a password would make a part of it the host, which errors quote.
 _URL = r"postgres(?:ql)?://(?:[^/@]*@)?(?:(?:\[[^@/]*\]|[^@/:?,]*)(?::\d*)?,?)(?:,[^@/]*)?(?:[/?][^@]*)?"
-_DEFAULTS = {"application_name": "anymo", "keepalives_idle": 10, "tcp_user_timeout": 30_000}
-_SESSION = """SET default_transaction_isolation = 'read committed';
-    SET client_encoding = 'UTF8'; SET idle_in_transaction_session_timeout = '60s';
-    SELECT set_config('synchronous_commit', 'on', false)
-    WHERE current_setting('synchronous_commit') = 'off'"""
+_DEFAULTS = {"keepalives_idle": 10, "tcp_user_timeout": 30_000}
+# A pooler makes up the process id that it tells its client, so there this finds no row. It would
+# also pass the name on to its other clients.
+_NAME_OWN_SESSION = """SELECT set_config('application_name',
+    coalesce(nullif(current_setting('application_name'), ''), 'anymo'), false)
+    WHERE pg_backend_pid() = %(pid)s"""
+_TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'anymo'"
 # Without this, the first member to connect would own the tables, and the others be locked out.
 _AS_THE_OWNER = """SELECT set_config('role', pg_get_userbyid(datdba), true) FROM pg_database
     WHERE datname = current_database() AND pg_has_role(datdba, 'MEMBER')"""
 
 
-def _limit_waits(db: Connection, seconds: float) -> None:
-    db.execute("SELECT set_config('lock_timeout', %s, false)", (f"{round(seconds * 1000)}ms",))
+def _answers_within(session: Transactions, seconds: float) -> bool:
+    """A full pool queues its clients, and no timeout of the server's counts there."""
+    wire = session.db.pgconn
+    wire.send_query(b"SELECT")
+    with selectors.DefaultSelector() as selector:
+        selector.register(wire.socket, selectors.EVENT_READ)
+        if not selector.select(seconds):
+            return False
+    while wire.get_result():
+        pass
+    return True
 
 
 class Server:
@@ -58,33 +72,33 @@ class Server:
                 "or has an option that libpq does not know. "
                 "In a password, write @ as %40, / as %2F and % as %25."
             )
-        self._settings: dict[str, Any] = _DEFAULTS | given
+        self._settings: dict[str, Any] = _DEFAULTS | given | {"client_encoding": "UTF8"}
         place = ":".join(str(given[name]) for name in ("host", "port") if name in given)
         self.name = f"postgresql://{place}/{given.get('dbname', '')}"
         self._lock = threading.RLock()
-        self._db: Connection | None = None
+        self._session: Transactions | None = None
         # Until when not to try connecting again, and the error to raise meanwhile.
         self._recent_timeout: tuple[float, StorageError] | None = None
 
-    def run(self, work: Callable[[Connection], Result]) -> Result:
+    def run(self, work: Callable[[Transactions], Result]) -> Result:
         """Call `work` with the connection, and again if that breaks: it must be safe to repeat."""
         with self._lock:
             deadline = None
             while True:
                 try:
-                    if not self._db:
+                    if not self._session:
                         if deadline is None:
                             self._repeat_a_recent_timeout()
-                        self._db = self._connect()
-                    return work(self._db)
+                        self._session = self._connect()
+                    return work(self._session)
                 except psycopg.errors.LockNotAvailable:
-                    if self._db:
-                        _limit_waits(self._db, 0.01)  # One wait is all that a deadline allows.
+                    if self._session:
+                        self._session.stop_waiting()
                     raise self._locked() from None
                 except psycopg.Error as error:
-                    if self._db and not self._db.broken:
+                    if self._session and not self._session.db.broken:
                         raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
-                    if self._db and deadline is None:
+                    if self._session and deadline is None:
                         deadline = time.monotonic() + min(patience(), _RESTART_SECONDS)
                     self.close()
                     if deadline is None or time.monotonic() > deadline:
@@ -94,9 +108,9 @@ class Server:
     def close(self) -> None:
         """Drop the connection. The next `run` makes a new one."""
         with self._lock:
-            if self._db:
-                self._db.close()
-                self._db = None
+            if self._session:
+                self._session.db.close()
+                self._session = None
 
     def _repeat_a_recent_timeout(self) -> None:
         """One command tries several things, and should not wait out the timeout for each."""
@@ -105,15 +119,20 @@ class Server:
             if time.monotonic() < until:
                 raise error
 
-    def _connect(self) -> Connection:
+    def _connect(self) -> Transactions:
         timeout = int(min(max(patience(), 3), _CONNECT_SECONDS))
         settings: dict[str, Any] = {"connect_timeout": timeout, **self._settings}
-        db = psycopg.connect(autocommit=True, **settings)
+        db = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
+        session = Transactions(db)
         try:
-            db.execute(_SESSION)
-            if has_a_deadline():
-                _limit_waits(db, _SECONDS_FOR_A_LOCK)
-            self._migrate(db)
+            if has_a_deadline() and not _answers_within(session, _SECONDS_FOR_A_POOL):
+                busy = LockedError(f"{self.name} has no connection free. Try again later.")
+                self._recent_timeout = time.monotonic() + 2, busy
+                raise busy
+            # Prepared statements spare a read most of its time, but belong to one session.
+            if session.read(_NAME_OWN_SESSION, {"pid": db.info.backend_pid}):
+                db.prepare_threshold = _USES_BEFORE_PREPARING
+            self._migrate(session)
         except psycopg.errors.LockNotAvailable:
             db.close()
             self._recent_timeout = time.monotonic() + 2, self._locked()
@@ -124,28 +143,27 @@ class Server:
             if is_refusal:
                 raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
             raise
-        return db
+        return session
 
-    def _migrate(self, db: Connection) -> None:
-        while self._version(db) < len(STEPS):
-            with db.transaction():
+    def _migrate(self, session: Transactions) -> None:
+        while self._version(session.read) < len(STEPS):
+            with session.long_write() as db:
                 db.execute("SELECT pg_advisory_xact_lock(hashtextextended('anymo', 0))")
-                done = self._version(db)
+                done = self._version(lambda sql: db.execute(sql.encode()).fetchall())
                 if done < len(STEPS):
                     db.execute(_AS_THE_OWNER)
                     db.execute(STEPS[done].encode())
                     db.execute("INSERT INTO anymo.migrations VALUES (%s)", (done + 1,))
 
-    def _version(self, db: Connection) -> int:
-        sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'anymo'"
-        tables = {name for (name,) in db.execute(sql)}
+    def _version(self, read: Callable[[str], Rows]) -> int:
+        tables = {name for (name,) in read(_TABLES)}
         if not tables:
             return 0
         if not tables >= {"migrations", "events", "payloads"}:
             raise ForeignDatabaseError(
                 f"The schema anymo in {self.name} was not created by Anymo and was left as it is."
             )
-        ((version,),) = db.execute("SELECT max(version) FROM anymo.migrations")
+        ((version,),) = read("SELECT max(version) FROM anymo.migrations")
         if version > len(STEPS):
             raise NewerFormatError(f"The log at {self.name} (format {version})")
         return int(version)
