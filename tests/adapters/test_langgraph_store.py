@@ -30,6 +30,7 @@ def test_it_answers_as_langgraphs_own_store_does(ws):
         filters = [None, {"n": 3}, {"n": {"$ne": 3}}, {"in": {"a": [1]}}]
         prefixes = [(), ("users",), ("users", "ann"), ("project",), ("user",), ("gone",)]
         searches = [store.search(p, filter=f) for p in prefixes for f in filters]
+        searches += [store.search(p, query="no shared word") for p in prefixes]
         listings = [{}, {"prefix": ("users", "*")}, {"suffix": ("ann",)}, {"max_depth": 1}]
         return (
             [store.get(namespace, key).value for namespace, key, _ in ITEMS],
@@ -41,7 +42,10 @@ def test_it_answers_as_langgraphs_own_store_does(ws):
     assert answers(ours) == answers(InMemoryStore())
     assert [i.key for i in ours.search((), filter={"n": {"$gte": 5, "$lt": 7}})] == ["e\u0301"]
     found = ours.search(("users", "ann"), query="thin pizza")
-    assert [item.key for item in found] == ["Food", "food"] and found[0].score > found[1].score
+    assert [item.key for item in found] == ["Food", "food", "a/b%2F "]
+    assert found[0].score > found[1].score and found[2].score is None
+    pages = [ours.search(("users", "ann"), query="thin pizza", offset=n, limit=1) for n in range(4)]
+    assert [item.key for page in pages for item in page] == [item.key for item in found]
 
 
 @pytest.mark.parametrize("is_agent", [False, True])

@@ -1,9 +1,13 @@
 import asyncio
 
 import agents
+import httpx
+import pytest
+from agents.extensions.memory.encrypt_session import EncryptedSession
 from openai import AsyncOpenAI
 from support import KEY, stored_bytes
 
+from anymo.errors import RefusedError
 from anymo.integrations.openai_agents import AnymoSession
 
 
@@ -49,6 +53,43 @@ def test_it_answers_as_the_sdks_own_session_does(ws):
     assert asyncio.run(AnymoSession("other", ws).get_items()) == []
     asyncio.run(AnymoSession("s", ws).clear_session())
     assert asyncio.run(limited.get_items()) == [] and b"zebra" not in stored_bytes(ws.root)
+
+
+def test_settings_can_be_a_dict(ws):
+    items = [{"role": "user", "content": text} for text in "abc"]
+    session = AnymoSession("s", ws, session_settings={"limit": 2})
+    asyncio.run(session.add_items(items))
+    assert asyncio.run(session.get_items()) == items[1:]
+    with pytest.raises(TypeError, match="limt"):
+        AnymoSession("s", ws, session_settings={"limt": 2})
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_compaction_keeps_history_and_a_clear_erases_it(ws, monkeypatch, is_wrapped):
+    summary = {"type": "compaction", "id": "c1", "encrypted_content": "short"}
+    reply = {"id": "r1", "object": "response.compaction", "created_at": 1, "output": [summary]}
+    transport = httpx.MockTransport(lambda request: httpx.Response(200, json=reply))
+    client = AsyncOpenAI(api_key="unused", http_client=httpx.AsyncClient(transport=transport))
+
+    async def compact_then_clear():
+        await AnymoSession("s", ws).add_items([{"role": "user", "content": "We use zebrabase."}])
+        inner = AnymoSession("s", ws)
+        inner = EncryptedSession("s", inner, "a passphrase") if is_wrapped else inner
+        session = agents.OpenAIResponsesCompactionSession("s", inner, client=client)
+        with monkeypatch.context() as during:
+            during.setenv("ANYMO_ACTOR", "agent")
+            for _ in range(2):
+                await session.run_compaction({"force": True, "compaction_mode": "input"})
+            with pytest.raises(RefusedError):
+                await session.clear_session()
+        assert await session.get_items() == [summary]
+        assert len(await AnymoSession("s", ws).get_items()) == 1
+        assert [hit.snippet for hit in ws.query("zebrabase")] == ["We use zebrabase."]
+        await session.clear_session()
+        assert await session.get_items() == []
+
+    asyncio.run(compact_then_clear())
+    assert b"zebra" not in stored_bytes(ws.root) and ws.verify().ok
 
 
 def test_forgetting_what_a_search_found_forgets_the_item(ws):

@@ -25,7 +25,8 @@ except ImportError:
 
 __all__ = ["AnymoMemoryTool", "AsyncAnymoMemoryTool"]
 _ROOT = "/memories"
-_MOST_LISTED = 1000
+_MOST_CHARACTERS = 40_000  # Of the lines in one view.
+_EMPTY_FILE = "(empty file)"  # A memory cannot be empty, so a blank file is kept as this.
 
 
 class AnymoMemoryTool(BetaAbstractMemoryTool):
@@ -74,6 +75,8 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
     def view(self, command: Any) -> str:
         """Return a file's text with line numbers, or the list of the files under a folder.
 
+        Past 40,000 characters it is cut, and says which `view_range` gives the rest.
+
         Args:
             command: Has `path`, and `view_range`: None, or the first and last line (-1 is the end).
 
@@ -84,7 +87,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         files = self._existing_files(key) if key else self._files(key)
         if key in files:
             return _numbered_lines(command.path, files[key], command.view_range)
-        return _listing(command.path, files)
+        return _listing(command.path, files, command.view_range)
 
     def create(self, command: Any) -> str:
         """Write a file, replacing any that is at its path.
@@ -95,7 +98,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         Raises:
             ToolError: The path is not inside /memories, or the text is missing.
         """
-        return self._write({self._key(command.path): _text(command.file_text)})
+        return self._write({self._key(command.path): _as_value(_text(command.file_text))})
 
     def str_replace(self, command: Any) -> str:
         """Replace a text that occurs exactly once in a file.
@@ -128,7 +131,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         """
 
         def edit(text: str) -> str:
-            lines = text.removesuffix("\n").split("\n")
+            lines = text.removesuffix("\n").split("\n") if text else []
             after = command.insert_line
             if not (isinstance(after, int) and 0 <= after <= len(lines)):
                 raise ToolError(f"insert_line is from 0 to {len(lines)}.")
@@ -163,7 +166,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         if self._files(new):
             raise ToolError(f"{command.new_path} exists already.")
         files = self._existing_files(old)
-        moved = {new + key.removeprefix(old): text for key, text in files.items()}
+        moved = {new + key.removeprefix(old): _as_value(text) for key, text in files.items()}
         return self._write({**moved, **dict.fromkeys(files, None)})
 
     def _key(self, path: Any) -> str:
@@ -190,7 +193,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
             has_a_path = all(item.key.split("/"))  # A key such as "a//b" has none.
             is_inside = not key or f"{item.key}/".startswith(f"{key}/")
             if has_a_path and is_inside:
-                files[item.key] = str(item.value)
+                files[item.key] = _as_file(str(item.value))
         return files
 
     def _existing_files(self, key: str) -> dict[str, str]:
@@ -207,7 +210,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
             text = latest((self._namespace, key))
             if text is None:
                 raise ToolError(f"{path} is no file, or still waits for the owner's review.")
-            files[key] = edit(text)
+            files[key] = _as_value(edit(_as_file(text)))
             return {(self._namespace, key): files[key]}
 
         return _outcome(self._memory.change(edited), files)
@@ -250,23 +253,42 @@ class AsyncAnymoMemoryTool(BetaAsyncAbstractMemoryTool):
     view = create = str_replace = insert = delete = rename = _on_a_thread
 
 
-def _listing(path: str, files: dict[str, str]) -> str:
+def _as_value(text: str) -> str:
+    return text if text.strip() else _EMPTY_FILE
+
+
+def _as_file(value: str) -> str:
+    return "" if value == _EMPTY_FILE else value
+
+
+def _listing(path: str, files: dict[str, str], view_range: Any) -> str:
     rows = [f"{len(text.encode())}B\t{_ROOT}/{key}" for key, text in files.items()]
-    lines = [f"Approved memory in {path}:", *rows[:_MOST_LISTED]]
-    if len(rows) > _MOST_LISTED:
-        lines.append(f"({len(rows) - _MOST_LISTED} more)")
-    return "\n".join(lines)
+    return "\n".join([f"Approved memory in {path}:", *_page(rows, view_range)])
 
 
 def _numbered_lines(path: str, text: str, view_range: Any) -> str:
+    numbered = [f"{number:6}\t{line}" for number, line in enumerate(text.split("\n"), 1)]
+    return "\n".join([f"{path}, with line numbers:", *_page(numbered, view_range)])
+
+
+def _page(lines: list[str], view_range: Any) -> list[str]:
+    """As many of the lines in the range as fit, and how to get the rest."""
     span = view_range or [1, -1]
     if not isinstance(span, list) or [type(number) for number in span] != [int, int]:
         raise ToolError("view_range is the first line and the last, or -1 for the end.")
     first = max(span[0], 1)
-    last = None if span[1] < 0 else span[1]
-    lines = text.split("\n")[first - 1 : last]
-    numbered = [f"{number:6}\t{line}" for number, line in enumerate(lines, first)]
-    return "\n".join([f"{path}, with line numbers:", *numbered])
+    last = len(lines) if span[1] < 0 else min(span[1], len(lines))
+    page: list[str] = []
+    room = _MOST_CHARACTERS
+    for number, line in enumerate(lines[first - 1 : last], first):
+        if page and len(line) > room:
+            return [*page, f"(Cut here. For the rest, view with view_range [{number}, {last}].)"]
+        if len(line) > room:
+            page.append(f"{line[:room]} (This line has {len(line) - room:,} more characters.)")
+        else:
+            page.append(line)
+        room -= len(line) + 1
+    return page
 
 
 def _outcome(items: list[Item], files: dict[str, str | None]) -> str:

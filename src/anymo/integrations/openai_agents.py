@@ -2,6 +2,8 @@
 
 import asyncio
 import copy
+import inspect
+import traceback
 from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.verbatim_run import Entry, VerbatimRun
@@ -14,6 +16,9 @@ if TYPE_CHECKING:
 __all__ = ["AnymoSession"]
 _ITEM = "anymo.session.item"
 _TYPES = ("message", _ITEM, "correction")
+# Where the SDK clears a session only to fill it again.
+_COMPACTING_MODULE = "agents.memory.openai_responses_compaction_session"
+_COMPACTING_FUNCTIONS = ("_replace_underlying_session_items", "_restore_underlying_session_items")
 
 
 class AnymoSession:
@@ -26,7 +31,8 @@ class AnymoSession:
     Args:
         session_id: Names the conversation. The same id in the same workspace continues it.
         workspace: The open workspace to keep it in.
-        session_settings: The SDK's settings, whose `limit` is the default for `get_items`.
+        session_settings: The SDK's settings, or a dict of them. Their `limit` is the default for
+            `get_items`.
     """
 
     def __init__(
@@ -34,8 +40,12 @@ class AnymoSession:
         session_id: str,
         workspace: Workspace,
         *,
-        session_settings: "SessionSettings | None" = None,
+        session_settings: "SessionSettings | dict[str, Any] | None" = None,
     ) -> None:
+        if isinstance(session_settings, dict):
+            from agents import SessionSettings
+
+            session_settings = SessionSettings().resolve(session_settings)
         self.session_id = session_id
         self.session_settings = session_settings
         self._parts = workspace.internals
@@ -83,11 +93,21 @@ class AnymoSession:
     async def clear_session(self) -> None:
         """Erase the session for good, as `anymo forget` does. Its id can be used again.
 
+        The SDK's compaction erases nothing: it withdraws the items, which stay in history.
+
         Raises:
             RefusedError: The caller is an agent. Only a person may forget.
             NewerFormatError: A newer Anymo wrote to the session. Nothing was erased.
         """
-        await asyncio.to_thread(self._clear)
+        if _is_called_by_a_compaction():
+            await asyncio.to_thread(self._replace, [])
+        else:
+            await asyncio.to_thread(self._clear)
+
+    async def _atomic_replace_items(self, items: list[Any]) -> bool:
+        """The SDK's compaction looks for this name, and then neither clears nor adds."""
+        await asyncio.to_thread(self._replace, items)
+        return True
 
     def _open(self) -> VerbatimRun:
         id = self._parts.conversations.run_id(f"\0openai-agents\0{self.session_id}")
@@ -122,7 +142,7 @@ class AnymoSession:
                 popped = None
                 return []
             seq, popped = items.popitem()
-            return [Entry("correction", {"seq": seq, "payload": None})]
+            return [_withdrawal(seq)]
 
         run = self._open()
         with run.lock:
@@ -131,10 +151,30 @@ class AnymoSession:
                 run.append(withdraw_latest)
         return copy.deepcopy(popped)
 
+    def _replace(self, items: list[Any]) -> None:
+        entries = [_entry(item) for item in items]
+        run = self._open()
+        with run.lock:
+            run.catch_up()
+            run.append(lambda: [*map(_withdrawal, _current_items(run)), *entries])
+
     def _clear(self) -> None:
         run = self._open()
         with run.lock:
             run.erase()
+
+
+def _is_called_by_a_compaction() -> bool:
+    """Behind a wrapper such as EncryptedSession, nothing else tells that from a wish to erase."""
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        is_the_sdks = frame.f_globals.get("__name__") == _COMPACTING_MODULE
+        if is_the_sdks and frame.f_code.co_name in _COMPACTING_FUNCTIONS:
+            return True
+    return False
+
+
+def _withdrawal(seq: int) -> Entry:
+    return Entry("correction", {"seq": seq, "payload": None})
 
 
 def _entry(item: Any) -> Entry:

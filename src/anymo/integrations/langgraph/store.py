@@ -108,7 +108,9 @@ class AnymoStore(BaseStore):
         end = op.offset + op.limit
         scores: Mapping[str, float | None] = dict.fromkeys(matching)
         if op.query and matching:
-            scores = self._rank(str(op.query), matching, wanted=end)
+            ranked = self._rank(str(op.query), matching, wanted=end)
+            # As in LangGraph's own stores, a query orders the items and leaves none out.
+            scores = ranked | {id: None for id in matching if id not in ranked}
         page = list(scores)[op.offset : end]
         return [SearchItem(**matching[id], score=scores[id]) for id in page]
 
