@@ -61,6 +61,7 @@ class VerbatimRun:
         payload = undamaged(event).payload
         if event.type == ERASURE:
             self._rebuild_without(payload["seqs"])
+            self._parts.pending.follow_erasure(self.id)
         elif event.type in self._types and isinstance(payload, dict):
             self.fold(event.seq, Entry(event.type, self._exact(event.seq, payload)))
         self.next_seq = event.seq + 1

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+from pathlib import Path
 
 from anymo.errors import StorageError
 from anymo.log.events import Event, Log, is_newer
@@ -61,16 +62,26 @@ class UnredactedFiles:
     def remove_forgotten(self) -> None:
         """In each run that has erased events, delete the files that no event names any more."""
         for folder in filter(os.path.isdir, self._folder.glob("*")):
-            events = list(self._log.read(folder.name))
-            if not any(event.erased for event in events):
-                continue
-            if any(is_newer(event) and not event.erased for event in events):
-                # It may name its files another way. Only a newer Anymo erases in such a run.
-                continue
-            named = _files_named_by(events)
-            for file in folder.iterdir():
-                if file.name not in named:
-                    file.unlink()
+            self._remove_forgotten_in(folder)
+
+    def follow_erasure(self, run_id: str) -> None:
+        """The same for one run, which a process in another folder may have erased."""
+        folder = self._folder / run_id
+        if self._log.store.is_shared and any(folder.glob("*")):
+            with self._state.locked("erasure"):
+                self._remove_forgotten_in(folder)
+
+    def _remove_forgotten_in(self, folder: Path) -> None:
+        events = list(self._log.read(folder.name))
+        if not any(event.erased for event in events):
+            return
+        if any(is_newer(event) and not event.erased for event in events):
+            # It may name its files another way. Only a newer Anymo erases in such a run.
+            return
+        named = _files_named_by(events)
+        for file in folder.glob("*"):
+            if file.name not in named:
+                file.unlink()
 
 
 def _files_named_by(events: list[Event]) -> set[str]:
