@@ -107,7 +107,8 @@ def place_of(field: str) -> str:
 
 def is_readable(field: str) -> bool:
     """Tell whether a field is YAML, one line of words, or globs."""
-    if name_of(field) in GLOB_FIELDS:  # Clients take them without the quotes that YAML needs.
+    # Clients take globs without the quotes that YAML needs.
+    if name_of(field).removeprefix("original_") in GLOB_FIELDS:
         return True
     if field[:1].isspace():
         return False
@@ -138,6 +139,8 @@ def mapping_in(field: str) -> dict[Any, Any] | None:
         return {"metadata": _lines_of_words(inner)}
     try:
         with warnings.catch_warnings(action="ignore"):
+            if _has_an_alias(field):
+                return None
             loaded = _yaml().load(field)
     except Exception:  # noqa: BLE001 - an odd tag or key can make the loader raise anything.
         return None
@@ -153,6 +156,14 @@ def _yaml() -> Any:
     yaml = YAML(typ="base", pure=True)
     yaml.max_depth = _MAX_DEPTH  # Each level slows the scanner, so it stops early.
     return yaml
+
+
+def _has_an_alias(field: str) -> bool:
+    """YAML's aliases can make a few lines expand without end, so they are left as text."""
+    from ruamel.yaml.events import AliasEvent
+
+    may_have_one = "&" in field and "*" in field
+    return may_have_one and any(isinstance(event, AliasEvent) for event in _yaml().parse(field))
 
 
 def _fields_as_yaml_parts_them(head: str) -> list[str]:

@@ -11,6 +11,7 @@ NOT_YAML = [
     "tags:\n\t- tabbed",
     "author: 'O'Brien'",
     "metadata: {open",
+    "metadata: {a: &a [x, x], b: [*a, *a]}",
     "<%* tp.file.title %>: 1\nplain prose",
     "deep: " + "[" * 500,
 ]
@@ -57,7 +58,9 @@ def test_an_imported_rule_is_not_found_by_its_files_name(ws, root):
     assert (found(ws, "gemini"), len(found(ws, "table"))) == ([], 1)
 
 
-@pytest.mark.parametrize("head", ["genre:\n  - Jazz\nrating: 7", "title: Jazz", "type: jazz"])
+@pytest.mark.parametrize(
+    "head", ["genre:\n  - Jazz\nrating: 7", "title: Jazz", "type: jazz", "when: jazz"]
+)
 def test_a_note_of_properties_alone_has_them_as_its_text(ws, vault, head):
     item, notices = imported(ws, vault, f"---\n{head}\n---\n")
     assert (item.value, item.frontmatter, notices) == (head, "", [])
@@ -100,6 +103,9 @@ def test_leading_dashes_may_be_only_a_rule(ws, vault, text):
         ("title: One\ntitle: Two # it's newer", "original_title: One\n# it's newer"),
         ("type: book\nmetadata:\n  type: user", "original_type: book"),
         ("metadata:\n  namespace: kube-system", "original_namespace: 'kube-system'"),
+        ("when: early\nwhen: late", "original_when: early"),
+        ('"metadata": {by: Zoë}', '  by: "Zoë"'),
+        ("metadata:\n  type:\n    - a", "  original_type:\n    - a"),
         ("metadata: [a]", "original_metadata: [a]"),
     ],
 )

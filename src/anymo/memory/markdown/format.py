@@ -145,14 +145,16 @@ def as_an_original(field: str) -> str:
 def _without_triggers(fields: Sequence[str]) -> tuple[list[str], dict[str, str]]:
     """Take the triggers out of frontmatter, whether they are at the top or under `metadata`."""
     kept = []
-    triggers = {}
+    triggers: dict[str, str] = {}
     for block in fields:
         name = trigger_in(block)
         if name:
+            if name in triggers:  # The last one counts.
+                kept.append(as_an_original(triggers[name]))
             triggers[name] = block
             kept += _comments(block.split("\n"))
             continue
-        if re.match(r"(?i)metadata\s*:\s*\n", block):
+        if re.match(r"(?i)[\"']?metadata[\"']?\s*:\s*\n", block):
             inner_fields = frontmatter.fields_in("\n".join(_metadata_lines(block)))
             inner, inner_triggers = _without_triggers(inner_fields)
             if inner_triggers:
@@ -181,9 +183,14 @@ def _other_lines(fields: list[str], ours: dict[str, str]) -> str:
         elif not _is_used(block, ours):
             others.append(as_an_original(block))
         else:
-            inner = _metadata_lines(block)
-            metadata += [f"  {line}" for line in inner if not _OUR_METADATA.match(line)]
-            others += _comments([block.partition("\n")[0], *filter(_OUR_METADATA.match, inner)])
+            others += _comments([block.partition("\n")[0]])
+            for inner in frontmatter.fields_in("\n".join(_metadata_lines(block))):
+                if not _OUR_METADATA.match(inner):
+                    metadata.append(textwrap.indent(inner, "  "))
+                elif _is_used(inner, ours):
+                    others += _comments(inner.split("\n"))
+                else:
+                    metadata.append(textwrap.indent(as_an_original(inner), "  "))
     return "\n".join([*metadata, *others]).rstrip()
 
 

@@ -27,7 +27,7 @@ def read(data: bytes) -> tuple[Note, list[str]]:
     is_properties_alone = not (note.body or note.fields.get("description"))
     if any(document.is_kept_whole for document in documents):
         note = replace(note, body=documents[0].text.rstrip(), frontmatter="")
-    elif is_properties_alone and (note.frontmatter or _count_labels(note)):
+    elif is_properties_alone and (note.frontmatter or note.trigger_blocks or _count_labels(note)):
         heads = [str(document.head).strip("\n").rstrip() for document in documents]
         note = replace(note, body="\n".join(filter(None, heads)), frontmatter="")
     elif is_properties_alone:
@@ -92,7 +92,7 @@ def _without_bad_triggers(note: Note) -> tuple[Note, list[str]]:
         problem = notes.problem_with_trigger(name, block)
         if not problem:
             continue
-        renamed = markdown.as_an_original(block)
+        renamed = markdown.as_an_original(block).rstrip()
         if not frontmatter.is_readable(renamed):
             renamed = _original_line(name, block.partition(":")[2])
         note = notes.as_an_own_field(note, name, renamed)
