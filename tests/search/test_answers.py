@@ -120,3 +120,8 @@ def test_headings_cite_a_section(ws, root):
 def test_an_explanation_names_only_words_that_are_there(ws, root, name, text, query, why):
     write(root, {name: text})
     assert ws.query(query)[0].why_matched == why
+
+
+def test_a_definition_is_quoted_before_a_call_above_it(ws, root):
+    write(root, {"a.py": "def main():\n    return to_bytes(1)\n\ndef to_bytes(value):\n    pass\n"})
+    assert ws.query("to_bytes")[0].anchors[0].quote == "def to_bytes(value):"

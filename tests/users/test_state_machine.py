@@ -1,6 +1,7 @@
 """Two application processes, several users and a dictionary that says what each should have."""
 
 import random
+from pathlib import Path
 
 import pytest
 from support import stored_bytes
@@ -68,3 +69,23 @@ def test_nothing_crosses_and_nothing_is_left(processes, seed):
         assert {item.key: item.value for item in reader.memory.list()} == memory[id]
     for workspace in workspaces:
         assert workspace.verify().ok and workspace.query("parcel") == []
+
+
+def test_the_manuals_statements_clear_the_servers_files(database, postgres, root):
+    page = (Path(__file__).parents[2] / "docs/users.md").read_text("utf-8")
+    statements = page.split("```sql\n")[1].partition("```")[0].splitlines()
+    ((oid,),) = postgres.sql(database, "SELECT oid FROM pg_database WHERE datname = %s", database)
+    files = postgres.folder / "data" / "base" / str(oid)
+
+    def traces():
+        postgres.sql(database, "CHECKPOINT")
+        return [file.name for file in files.iterdir() if b"Quedlinburg" in file.read_bytes()]
+
+    with Workspace.open(root) as ws:
+        ws.user("bob").add([{"role": "user", "content": f"Hello {n}"} for n in range(3)])
+        ws.user("ann of Quedlinburg").add("I live in Quedlinburg")
+        postgres.sql(database, "ANALYZE anymo.payloads")
+        assert ws.user("ann of Quedlinburg").forget().complete and traces()
+        for statement in statements:
+            postgres.sql(database, statement)
+        assert traces() == [] and ws.verify().ok

@@ -200,7 +200,14 @@ def test_a_fact_is_replaced_only_under_its_key_or_when_that_is_said(ws):
 
 @pytest.mark.parametrize(
     "text",
-    ["I live in fear", "Am I allergic to nuts?", "I'm vegan if anyone asks", "Call me later"],
+    [
+        "I live in fear",
+        "Am I allergic to nuts?",
+        "I'm vegan if anyone asks",
+        "Call me later",
+        "Never give up!",
+        "Always happy to chat.",
+    ],
 )
 def test_what_is_no_fact_is_not_learned(ws, text):
     assert ws.user("ann").add(text).memories == []

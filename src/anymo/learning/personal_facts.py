@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from anymo.learning.extraction import LONGEST_PROMPT, key_for
+from anymo.learning.extraction import LONGEST_PROMPT, findings_in, key_for
 from anymo.learning.own_words import QUOTATION, own_sentences
 from anymo.memory.evidence import Finding, Quotation
 from anymo.memory.items import Content, Item
@@ -30,6 +30,13 @@ _FACTS = (
     (rf"{_I} work (?:(?:at|for) {_NAME}|as an? )", "", "my job, what I do for a living"),
 )
 _DOUBT = r"(?i)\b(?:if|maybe|would|wish|imagine|suppose|pretend|kidding|joking)\b"
+# Chat has these in the form of a standing request, which work with a coding agent does not.
+_SMALL_TALK = (
+    r"(?i)\balways (?:here|there|up|so|such|good|great|nice|fun|glad|happy|ready|\w*ful+)\b"
+    r"|\blook forward\b|, always \w+ and \w+\W*$|\w for the future\W*$"
+    r"|\b(?:never|don't ever) (?:give up|quit|say never|forget that you|lose hope)\b"
+    r"|\bi'll\b|\byou need (?:help|me|anything)\b"
+)
 # What follows is what held before: "I'm no longer vegan", "tea instead of coffee".
 _OUTDATED = (
     r"(?i)\b(?:no longer|instead of|used to|stopped|gave up)\b([^,;.!]+)"
@@ -37,8 +44,16 @@ _OUTDATED = (
 )
 
 
-def facts_in(message: str, seq: int) -> Iterator[Finding]:
-    """Yield the facts in the person's message in the event `seq`."""
+def facts_and_requests_in(message: str, seq: int) -> list[Finding]:
+    """Return what lasts in the person's message in the event `seq`."""
+    found = {finding.content.value: finding for finding in _facts_in(message, seq)}
+    for finding in findings_in(message, seq):
+        if not re.search(_SMALL_TALK, (finding.content.value or "").replace("’", "'")):
+            found.setdefault(finding.content.value, finding)
+    return list(found.values())
+
+
+def _facts_in(message: str, seq: int) -> Iterator[Finding]:
     for sentence in own_sentences(message[:LONGEST_PROMPT]):
         if len(sentence) > _LONGEST_SENTENCE or sentence.endswith("?") or QUOTATION in sentence:
             continue

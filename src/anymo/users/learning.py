@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from anymo.errors import AnymoError, ConflictError, NotFoundError
 from anymo.learning.by_model import OF_A_USER, Model, batches_of, findings_by
-from anymo.learning.extraction import findings_in
-from anymo.learning.personal_facts import facts_in, outdated_by
+from anymo.learning.personal_facts import facts_and_requests_in, outdated_by
 from anymo.memory.evidence import Finding
 from anymo.memory.items import Item, risks_of
 from anymo.users.parts import Host, UserParts
@@ -63,11 +62,7 @@ def _by_the_model(model: Model, said: Mapping[int, str]) -> list[Finding]:
 
 
 def _by_the_rules(said: Mapping[int, str]) -> list[Finding]:
-    by_sentence: dict[tuple[int, str | None], Finding] = {}
-    for seq, text in said.items():
-        for finding in [*facts_in(text, seq), *findings_in(text, seq)]:
-            by_sentence.setdefault((seq, finding.content.value), finding)
-    return list(by_sentence.values())
+    return [each for seq, text in said.items() for each in facts_and_requests_in(text, seq)]
 
 
 def _placed(finding: Finding, parts: UserParts) -> Finding:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from anymo.search.hits import Anchor
 from anymo.search.planner import Concept
 from anymo.search.ranking.lexical import Match, PassageMatch
+from anymo.search.text.definitions import defined_names
 from anymo.search.text.terms import fold, terms
 from anymo.search.text.word_forms import words_with
 
@@ -118,9 +119,12 @@ def _stretches(text: str) -> Iterator[str]:
                 yield stretch
 
 
-def _evidence(passage: PassageMatch, literals: list[str], line: str) -> tuple[bool, int, float]:
+def _evidence(passage: PassageMatch, literals: list[str], line: str) -> tuple[int, int, float]:
     """Rate a line by whether it has a definition, then by its literals, then by its terms."""
-    has_definition = any(f" {name}" in f" {line}" for name in passage.defines)
+    # A definition over several lines is not recognised by its first alone.
+    definition = int(any(f" {name}" in f" {line}" for name in passage.defines))
+    if definition and not set(passage.defines).isdisjoint(defined_names(line)):
+        definition += 1
     literal_count = sum(1 for literal in literals if literal in fold(line))
     present = terms(line)
     term_count: float = sum(
@@ -129,4 +133,4 @@ def _evidence(passage: PassageMatch, literals: list[str], line: str) -> tuple[bo
     )
     if re.match(r"(?:title|name|tags|description):", line):  # A field of frontmatter.
         term_count -= 0.5
-    return has_definition, literal_count, term_count
+    return definition, literal_count, term_count
