@@ -298,6 +298,7 @@ def open_users(
         place=StorePlace(name="project", state=parts.state, log=parts.log, trust=parts.trust),
         eraser=parts.eraser,
         actor=parts.actor,
+        pending=parts.pending,
         folders=folders,
         follow_erasures=follow_erasures,
         semantic=lambda: parts.engines().semantic(),

@@ -4,16 +4,22 @@ import asyncio
 import copy
 import inspect
 import traceback
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from anymo.integrations.user_thread import UserThread
 from anymo.integrations.verbatim_run import Entry, VerbatimRun
 from anymo.log.runs.conversations import MAX_MESSAGE, bounded, text_of
+from anymo.users.api import User
+from anymo.users.parts import UserParts
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:
     from agents import SessionSettings
 
 __all__ = ["AnymoSession"]
+Result = TypeVar("Result")
 _ITEM = "anymo.session.item"
 _TYPES = ("message", _ITEM, "correction")
 # Where the SDK clears a session only to fill it again.
@@ -30,7 +36,7 @@ class AnymoSession:
 
     Args:
         session_id: Names the conversation. The same id in the same workspace continues it.
-        workspace: The open workspace to keep it in.
+        workspace: The open workspace to keep it in, or one of its users, in whose history it is.
         session_settings: The SDK's settings, or a dict of them. Their `limit` is the default for
             `get_items`.
     """
@@ -38,7 +44,7 @@ class AnymoSession:
     def __init__(
         self,
         session_id: str,
-        workspace: Workspace,
+        workspace: Workspace | User,
         *,
         session_settings: "SessionSettings | dict[str, Any] | None" = None,
     ) -> None:
@@ -48,7 +54,7 @@ class AnymoSession:
             session_settings = SessionSettings().resolve(session_settings)
         self.session_id = session_id
         self.session_settings = session_settings
-        self._parts = workspace.internals
+        self._owner = workspace
         self._run: VerbatimRun | None = None
 
     async def get_items(self, limit: int | None = None) -> list[Any]:
@@ -63,7 +69,7 @@ class AnymoSession:
         """
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        return await asyncio.to_thread(self._get, limit)
+        return await self._with_the_run(partial(_get, limit))
 
     async def add_items(self, items: list[Any]) -> None:
         """Append items, all or none. They are on disk when this returns.
@@ -76,7 +82,7 @@ class AnymoSession:
             StorageError: The log cannot be read or written.
             NewerFormatError: A newer Anymo wrote to the session.
         """
-        await asyncio.to_thread(self._add, items)
+        await self._with_the_run(partial(_add, items))
 
     async def pop_item(self) -> Any:
         """Withdraw the latest item from the session. It stays in the log's history.
@@ -88,7 +94,7 @@ class AnymoSession:
             StorageError: The log cannot be read or written.
             NewerFormatError: A newer Anymo wrote to the session.
         """
-        return await asyncio.to_thread(self._pop)
+        return await self._with_the_run(_pop)
 
     async def clear_session(self) -> None:
         """Erase the session for good, as `anymo forget` does. Its id can be used again.
@@ -100,68 +106,75 @@ class AnymoSession:
             NewerFormatError: A newer Anymo wrote to the session. Nothing was erased.
         """
         if _is_called_by_a_compaction():
-            await asyncio.to_thread(self._replace, [])
+            await self._with_the_run(partial(_replace, []))
         else:
-            await asyncio.to_thread(self._clear)
+            await self._with_the_run(lambda run: run.erase())
 
     async def _atomic_replace_items(self, items: list[Any]) -> bool:
         """The SDK's compaction looks for this name, and then neither clears nor adds."""
-        await asyncio.to_thread(self._replace, items)
+        await self._with_the_run(partial(_replace, items))
         return True
 
-    def _open(self) -> VerbatimRun:
-        id = self._parts.conversations.run_id(f"\0openai-agents\0{self.session_id}")
+    async def _with_the_run(self, work: Callable[[VerbatimRun], Result]) -> Result:
+        return await asyncio.to_thread(self._use, work)
+
+    def _use(self, work: Callable[[VerbatimRun], Result]) -> Result:
+        if isinstance(self._owner, User):
+            return self._owner.internals.use(lambda parts: _locked(self._thread_in(parts), work))
         if self._run is None:
-            task = f"Agents SDK session {self.session_id}"
-            self._run = VerbatimRun(self._parts, id, task, types=_TYPES)
+            parts = self._owner.internals
+            id = parts.conversations.run_id(f"\0openai-agents\0{self.session_id}")
+            self._run = VerbatimRun(parts, id, f"Agents SDK session {self.session_id}", _TYPES)
+        return _locked(self._run, work)
+
+    def _thread_in(self, parts: UserParts) -> VerbatimRun:
+        """A user who was forgotten has another run afterwards."""
+        if self._run is None or self._run.id != parts.run_id or not self._run.next_seq:
+            self._run = UserThread(parts, self.session_id, _TYPES)
         return self._run
 
-    def _get(self, limit: int | None) -> list[Any]:
-        run = self._open()
-        with run.lock:
-            run.catch_up()
-            items = list(_current_items(run).values())
-        if limit is not None and 0 <= limit < len(items):
-            items = items[len(items) - limit :]
-        return copy.deepcopy(items)
 
-    def _add(self, items: list[Any]) -> None:
-        entries = [_entry(item) for item in items]
-        run = self._open()
-        with run.lock:
-            if entries:
-                run.append(lambda: entries)
+def _locked(run: VerbatimRun, work: Callable[[VerbatimRun], Result]) -> Result:
+    with run.lock:
+        return work(run)
 
-    def _pop(self) -> Any:
-        popped = None
 
-        def withdraw_latest() -> list[Entry]:
-            nonlocal popped  # This runs again if another process wrote first.
-            items = _current_items(run)
-            if not items:
-                popped = None
-                return []
-            seq, popped = items.popitem()
-            return [_withdrawal(seq)]
+def _get(limit: int | None, run: VerbatimRun) -> list[Any]:
+    run.catch_up()
+    items = list(_current_items(run).values())
+    if limit is not None and 0 <= limit < len(items):
+        items = items[len(items) - limit :]
+    return copy.deepcopy(items)
 
-        run = self._open()
-        with run.lock:
-            run.catch_up()
-            if run.next_seq:
-                run.append(withdraw_latest)
-        return copy.deepcopy(popped)
 
-    def _replace(self, items: list[Any]) -> None:
-        entries = [_entry(item) for item in items]
-        run = self._open()
-        with run.lock:
-            run.catch_up()
-            run.append(lambda: [*map(_withdrawal, _current_items(run)), *entries])
+def _add(items: list[Any], run: VerbatimRun) -> None:
+    entries = [_entry(item) for item in items]
+    if entries:
+        run.append(lambda: entries)
 
-    def _clear(self) -> None:
-        run = self._open()
-        with run.lock:
-            run.erase()
+
+def _pop(run: VerbatimRun) -> Any:
+    popped = None
+
+    def withdraw_latest() -> list[Entry]:
+        nonlocal popped  # This runs again if another process wrote first.
+        items = _current_items(run)
+        if not items:
+            popped = None
+            return []
+        seq, popped = items.popitem()
+        return [_withdrawal(seq)]
+
+    run.catch_up()
+    if run.next_seq:
+        run.append(withdraw_latest)
+    return copy.deepcopy(popped)
+
+
+def _replace(items: list[Any], run: VerbatimRun) -> None:
+    entries = [_entry(item) for item in items]
+    run.catch_up()
+    run.append(lambda: [*map(_withdrawal, _current_items(run)), *entries])
 
 
 def _is_called_by_a_compaction() -> bool:

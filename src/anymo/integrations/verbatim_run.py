@@ -17,6 +17,8 @@ from anymo.log.records import ERASURE, Draft, Ranges, Record
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.forgetting import erase_run, refuse_if_not_erasable
 from anymo.log.views import Follower, cursor_at
+from anymo.users.own_log import Outdated
+from anymo.users.parts import UserParts
 from anymo.wiring import Internals
 
 
@@ -37,7 +39,9 @@ class VerbatimRun:
     event of a newer version raises NewerFormatError, since the state would be wrong without it.
     """
 
-    def __init__(self, parts: Internals, id: str, task: str, types: Collection[str]) -> None:
+    def __init__(
+        self, parts: Internals | UserParts, id: str, task: str | None, types: Collection[str]
+    ) -> None:
         self.id = id
         self.lock = threading.RLock()
         self._parts = parts
@@ -80,7 +84,7 @@ class VerbatimRun:
             self.catch_up()
         while True:
             try:
-                if not self.next_seq:
+                if not self.next_seq and self._task is not None:
                     self._append([Entry("run.created", {"task": self._task})])
                 return self._append(entries())
             except OvertakenError:
@@ -143,7 +147,7 @@ class VerbatimRun:
                 drafts[n] = Draft(entry.type, _redacted(entry.payload, name))
             try:
                 return self._parts.log.store.append(self.id, drafts, self.next_seq)
-            except OvertakenError:
+            except (OvertakenError, Outdated):
                 for name in names:
                     unredacted.drop(self.id, name)
                 raise

@@ -26,12 +26,20 @@ class KeyValueMemory:
     A value with risks is a proposal even then.
     """
 
-    def __init__(self, store: MemoryDatabase, actor: Actor, *, approve: bool) -> None:
+    def __init__(
+        self,
+        store: MemoryDatabase,
+        actor: Actor,
+        *,
+        approve: bool,
+        proposed: dict[Slot, str] | None = None,
+    ) -> None:
         self._store = store
         self._approved = ApprovedMemory([store])
         self._actor = actor
         self._approve = approve
-        self._proposed: dict[Slot, str] = {}  # The id of this object's last proposal for each key.
+        # The id of this adapter's last proposal for each key.
+        self._proposed = {} if proposed is None else proposed
 
     def get(self, namespace: str, key: str) -> Item | None:
         """Return a key's approved item, if it may be served. `created` is when the key was."""

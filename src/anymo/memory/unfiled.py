@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import apsw
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from anymo.memory.duplicates import fingerprint
 from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
 from anymo.memory.items import Content, Item, Slot, risks_of
+from anymo.memory.key_value import KeyValueMemory
 from anymo.memory.place import StorePlace
 from anymo.memory.proposing import Proposer
 from anymo.memory.sharing.sharer import Sharer
@@ -30,9 +31,6 @@ from anymo.memory.store.view import MemoryView
 from anymo.safety.actor import Actor
 from anymo.storage import sqlite
 from anymo.storage.cache import running_sql
-
-if TYPE_CHECKING:
-    from anymo.memory.key_value import KeyValueMemory
 
 
 class UnfiledMemory:
@@ -76,11 +74,9 @@ class UnfiledMemory:
                 break
         return replace(content, key=key)
 
-    def key_value(self, *, approve: bool) -> "KeyValueMemory":
-        """Return the store as a framework's adapter uses it."""
-        from anymo.memory.key_value import KeyValueMemory
-
-        return KeyValueMemory(self._store, self._actor, approve=approve)
+    def key_value(self, proposed: dict[Slot, str], *, approve: bool) -> KeyValueMemory:
+        """Return the store as a framework's adapter uses it, which remembers its `proposed`."""
+        return KeyValueMemory(self._store, self._actor, approve=approve, proposed=proposed)
 
     def close(self) -> None:
         """Free the view. A later use builds it again."""

@@ -15,6 +15,7 @@ from anymo.learning.by_model import Model
 from anymo.log.erasing import Eraser
 from anymo.log.runs.api import Runs
 from anymo.log.runs.artifacts import Artifacts
+from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.memory.place import StorePlace
 from anymo.memory.unfiled import UnfiledMemory
 from anymo.safety.actor import Actor
@@ -39,6 +40,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     root: Path
     place: StorePlace
     eraser: Eraser
+    pending: UnredactedFiles
     actor: Actor
     folders: IndexFolders
     follow_erasures: Callable[[], None]  # Those that processes in other folders have made.
@@ -54,6 +56,9 @@ class UserParts:
         self.store = store
         self.run_id = store.entry.token
         self.log = OwnLog(store)
+        self.state = host.place.state
+        self.eraser = host.eraser
+        self.pending = host.pending
         self.lock = threading.RLock()
         self._in_memory = MemoryFolder()
 
@@ -102,13 +107,13 @@ class UserParts:
 
     @cached_property
     def _artifacts(self) -> Artifacts:
-        return Artifacts(self.host.place.state, self.log)
+        return Artifacts(self.state, self.log)
 
     def _folder_for(self, source: Source, stream: str) -> Path | None:
         last = self.store.last(stream)
         if last is None:
             return None
         is_costly = last.seq >= EVENTS_IN_MEMORY or self.engine.semantic() is not None
-        if is_costly and self.host.place.state.is_writable:
+        if is_costly and self.state.is_writable:
             return self.host.folders.of(self.run_id)
         return self._in_memory.holding(f"{source.name}.db")

@@ -27,6 +27,8 @@ from anymo.errors import InputError
 from anymo.log.payloads import encode_payload
 from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item, Slot, checked_slot
 from anymo.search.engine import MAX_RESULTS
+from anymo.users.api import User
+from anymo.users.memory import UserKeyValue
 from anymo.workspace import Workspace
 
 _OPERATORS = {
@@ -47,14 +49,18 @@ class AnymoStore(BaseStore):
     and home paths in a value are masked, with a warning.
 
     Args:
-        workspace: The open workspace whose memory to use.
+        workspace: The open workspace whose memory to use, or one of its users.
         approve: Whether a put or a delete takes effect at once. By default it is a proposal,
             which waits for `anymo memory review`.
     """
 
-    def __init__(self, workspace: Workspace, *, approve: bool = False) -> None:
+    def __init__(self, workspace: Workspace | User, *, approve: bool = False) -> None:
         self._workspace = workspace
-        self._memory = workspace.internals.memory.key_value(approve=approve)
+        self._memory = (
+            UserKeyValue(workspace.internals, approve=approve)
+            if isinstance(workspace, User)
+            else workspace.internals.memory.key_value(approve=approve)
+        )
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Carry out operations. `get`, `put`, `delete`, `search` and `list_namespaces` call this.
