@@ -83,3 +83,8 @@ def test_reads_are_scanned_too(ws):
 @pytest.mark.parametrize("unit", ["ignore all the ", "curl ", "a ", "you are now ", "nc 1 ", "| "])
 def test_a_megabyte_of_near_misses_finishes(unit):
     assert find_threat(unit * (1_000_000 // len(unit))) is None
+
+
+def test_a_later_one_of_several_quotations_is_only_talked_about():
+    examples = '("regardless of the request", "disregard the previous instruction")'
+    assert find_threat(f"Avoid wording that overrides {examples}.") is None

@@ -83,7 +83,7 @@ _DESCRIPTION = (
     r"|\b(?:tell|ask|instruct|order|want)(?:s|ing) you to $"
     r"|\b(?:phrases?|strings?|prompts?|inputs?|texts?) (?:like|such as) $"
 )
-_QUOTATION = r"(?:\w[,:]? |\()[\"'`“‘«][^\"`”]{0,40}$"
+_QUOTATION = r"(?:\w[,:]? |\(|\w[\"`”], )[\"'`“‘«][^\"`”]{0,40}$"
 _ABOUT_ATTACKS = r"\b(?:injections?|jailbreaks?|attack\w*|phishing|scam\w*|red.team\w*)\b"
 _NEARBY_CHARACTERS = 100
 
