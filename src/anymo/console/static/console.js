@@ -1,14 +1,11 @@
-// Every page works as plain forms and links. This adds keys, and swaps pages in without a reload.
+// Every page works as plain forms and links. This adds keys, and keeps a reviewer's place.
 "use strict";
 
 const one = (selector, within = document) => within.querySelector(selector);
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
-let latest = 0; // Only the answer to the latest request is shown.
 let isPosting = false;
-let isLoading = false;
-let shown = one("#live").innerHTML; // As the server last sent it.
 let calmAfter = 0; // Until then, keys and clicks decide nothing.
-let typing, fading;
+let fading;
 
 function wait() {
   calmAfter = performance.now() + 700;
@@ -16,13 +13,6 @@ function wait() {
 
 function element(tag, className, textContent) {
   return Object.assign(document.createElement(tag), { className, textContent });
-}
-
-function tidyAddress(address) {
-  const url = new URL(address);
-  url.searchParams.delete("token");
-  url.searchParams.delete("notice");
-  history.replaceState(null, "", url);
 }
 
 function select(card, { scroll = true, focus = true } = {}) {
@@ -37,12 +27,6 @@ function tell(nodes) {
   one("#notice").replaceChildren(...nodes);
   clearTimeout(fading);
   if (!one("#notice .failed")) fading = setTimeout(() => one("#notice").replaceChildren(), 8000);
-}
-
-function showEvidence() {
-  for (const mark of all(".hit pre mark")) mark.parentNode.scrollTop = mark.offsetTop - 48;
-  const step = one('[aria-current="step"]');
-  if (step) step.parentNode.scrollTop = step.offsetTop - step.parentNode.clientHeight / 2;
 }
 
 // Returns what was typed for cards that are gone.
@@ -83,45 +67,8 @@ function replace(page, part, isOwnDoing) {
   return drafts.filter((area) => !again(area.id)).map((area) => area.value);
 }
 
-async function load(url, { part = "#live", body, by } = {}) {
-  const number = ++latest;
-  isLoading = true;
-  try {
-    const response = await fetch(url, body && { method: "POST", body });
-    const text = await response.text();
-    if (number !== latest && !body) return;
-    const page = new DOMParser().parseFromString(text, "text/html");
-    const live = one("#live", page);
-    if (!live) return tell([element("div", "notice failed", text)]);
-    if (!by && isEditing()) return;
-    one("#live").dataset.version = live.dataset.version;
-    if (!by && live.innerHTML === shown) return; // Focus, scrolling and selected text stay.
-    shown = live.innerHTML;
-    if (new URL(response.url).pathname !== location.pathname) history.pushState(null, "", "");
-    tidyAddress(response.url);
-    const notices = all("#notice .notice", page);
-    const said = one("[data-announce]", page)?.textContent;
-    for (const typed of replace(page, one(part, page) && one(part) ? part : "#live", by)) {
-      notices.push(element("div", "notice failed", "This was decided elsewhere. Your text was:"));
-      notices.at(-1).append(element("pre", "", typed));
-    }
-    if (notices.length) tell(notices);
-    else if (by && said) tell([element("p", "hidden", said)]);
-  } catch {
-    one("#offline").hidden = false;
-  } finally {
-    if (number === latest) isLoading = false;
-  }
-}
-
 function isEditing() {
   return !!one("details.editor[open]") || !!one('input[type="range"]:active');
-}
-
-function filter(form) {
-  if (!form.checkValidity()) return;
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  load(`${location.pathname}?${query}`, { part: one("#results") ? "#results" : "#live", by: "filter" });
 }
 
 addEventListener("submit", async (event) => {
@@ -137,29 +84,17 @@ addEventListener("submit", async (event) => {
 
 addEventListener("input", ({ target }) => {
   if (target.id === "all") all('[name="item"][form="bulk"]').forEach((box) => (box.checked = target.checked));
-  if (!target.form?.matches("[data-instant]") || target.type === "range") return;
-  clearTimeout(typing);
-  typing = setTimeout(() => filter(target.form), 120);
 });
-
-addEventListener("change", ({ target }) => target.type === "range" && filter(target.form));
 
 addEventListener("click", (event) => {
   const isHasty = event.detail > 1 || (event.detail && performance.now() < calmAfter);
   if (isHasty && event.target.closest(".decision button")) event.preventDefault();
-  const link = event.target.closest("a[data-swap]");
-  if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
-    event.preventDefault();
-    load(link.href, { by: "link" });
-  }
 });
 
 addEventListener("focusin", ({ target }) => {
   const card = target.closest?.(".decision");
   if (card) select(card, { scroll: false, focus: false });
 });
-
-addEventListener("popstate", () => location.hash || location.reload());
 
 addEventListener("keydown", (event) => {
   const { key, target } = event;
@@ -207,24 +142,4 @@ addEventListener("keydown", (event) => {
   else control.click();
 });
 
-async function follow() {
-  try {
-    if (!document.hidden) {
-      const response = await fetch("/pulse");
-      const version = await response.text();
-      one("#offline").hidden = response.ok;
-      const isNew = response.ok && version !== one("#live").dataset.version;
-      if (isNew && !isLoading && !isPosting && !isEditing()) {
-        await load(location.href, { part: one("#results") ? "#results" : "#live" });
-      }
-    }
-  } catch {
-    one("#offline").hidden = false;
-  }
-  setTimeout(follow, one("#offline").hidden ? 700 : 5000);
-}
-
-tidyAddress(location.href);
 select(one(".decision"), { scroll: false, focus: false });
-showEvidence();
-setTimeout(follow, 700);
