@@ -65,7 +65,17 @@ def test_why_is_answered_with_the_message_date_author_and_files(shop, root, ws, 
     assert hit.snippet == f"{WHY}\n\nFiles: src/pool.py"
     assert not hit.verified
     assert ws.query("warehouse gateway")[0].ref == shop
-    assert ws.query(shop[:7])[0].ref == shop
+
+
+@pytest.mark.parametrize("engine", ["auto", "scan"])
+def test_a_hash_of_any_length_finds_its_commit_and_then_what_mentions_it(shop, root, ws, engine):
+    write(root, {"anymo.project.toml": f'[search]\nengine = "{engine}"\n', "pins.txt": shop})
+    revert = change(root, f"Revert it\n\nThis reverts commit {shop}.")
+    for text in (shop[:7], shop[:8], shop[:12].upper(), shop, f"what did {shop} change?"):
+        for sources in (None, ["commits"]):
+            first = ws.query(text, sources=sources)[0]
+            assert (first.ref, first.weak) == (shop, False)
+    assert {hit.ref or hit.path for hit in ws.query(shop)} >= {revert, "pins.txt"}
 
 
 def test_the_cli_takes_the_scope(shop, root):

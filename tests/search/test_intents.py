@@ -21,6 +21,7 @@ from anymo.search.text.definitions import defined_names
         ("use a proxy or not?", None),
         ("how does a transaction commit", None),
         ("redirect history", None),
+        ("timeout of 1000000", None),
     ],
 )
 def test_a_query_is_a_task_or_about_the_past_or_neither(text, kind):

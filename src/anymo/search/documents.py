@@ -15,6 +15,7 @@ from anymo.search.text.terms import encoded_terms, terms
 from anymo.search.text.word_forms import stem_terms
 
 SCOPES = ("files", "code", "docs", "memory", "skills", "tools", "artifacts", "events", "commits")
+SHORT_HASH = 7  # The digits of a commit's hash that its title has, and that are indexed.
 Progress = Callable[[int, int], None]
 
 
@@ -44,6 +45,10 @@ class Document(msgspec.Struct, frozen=True, array_like=True):
         """Return the first line and the name of the section that holds a line, if any does."""
         following = bisect_right(self.sections, line, key=lambda section: section[0])
         return self.sections[following - 1] if following else (1, None)
+
+    def has_hash(self, starts: tuple[str, ...]) -> bool:
+        """Return whether a commit's hash starts in one of these ways."""
+        return (self.ref or "").startswith(starts)
 
 
 # First line, last line, text and terms. A plain tuple crosses between processes fastest.

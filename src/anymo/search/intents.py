@@ -24,8 +24,7 @@ _FRAMES_A_TASK = rf"{_CHANGE}|better|bug|instead|issue|minor|properly|redundant|
 
 _ABOUT_THE_PAST = (
     r"\b(?:why|when (?:was|were|did)|who (?:\w+ed|broke|made|wrote)|what (?:changed|happened)"
-    r"|(?:which|what) commits?|git (?:blame|history|log)|history of|reason (?:for|behind)"
-    r"|[0-9a-f]{7})\b"  # A commit's short hash.
+    r"|(?:which|what) commits?|git (?:blame|history|log)|history of|reason (?:for|behind))\b"
 )
 _FRAMES_THE_PAST = "change[sd]?|commits?|git|blame|history|reason|behind|happened"
 

@@ -4,12 +4,13 @@ Commits are kept out of the search's word counts and candidates. Thousands of th
 crowd out the code, and slow every query.
 """
 
-from anymo.search.documents import Document
+from anymo.search.documents import SHORT_HASH, Document
 from anymo.search.index.finder import Candidate, Finder
 from anymo.search.intents import FRAMING_WORD, is_a_task, is_about_the_past
 from anymo.search.planner import Plan, Subquery
 from anymo.search.ranking.votes import Votes
 from anymo.search.text.file_roles import Role
+from anymo.search.text.terms import terms
 
 _VOTERS = 24
 _MOST_MATCHES = 2000  # The rarest words count, up to this many passages in all.
@@ -40,15 +41,18 @@ class PastCommits:
 
         if with_hits and finder.is_filtered:
             similar = _best_of_each(finder.most_like(chosen, _VOTERS, is_filtered=True))
-        weights = _WEIGHTS_IF_ASKED_FOR if is_asked_for else _WEIGHTS
-        self.candidates = [found for found, _ in similar[: len(weights)]] if with_hits else []
+        cited = [found for found, _ in similar if found.document.has_hash(query.hashes)]
+        others = [found for found, _ in similar if found not in cited]
+        weights = _WEIGHTS_IF_ASKED_FOR if is_asked_for or cited else _WEIGHTS
+        self.candidates = [*cited, *others][: len(weights)] if with_hits else []
         keys = [found.document.key for found in self.candidates]
         self.weights = dict(zip(keys, weights, strict=False))
 
 
 def _telling_terms(query: Subquery) -> list[str]:
     telling = [concept for concept in query.concepts if concept.weight > FRAMING_WORD]
-    return [term for each in telling or query.concepts for term in (each.term, *each.forms)]
+    words = [term for each in telling or query.concepts for term in (each.term, *each.forms)]
+    return words + [terms(hash[:SHORT_HASH])[0] for hash in query.hashes]
 
 
 def _rarest(counts: dict[str, int], *, at_least_one: bool) -> list[str]:

@@ -78,6 +78,11 @@ class Subquery(msgspec.Struct, frozen=True):
         first_word = self.text.lower().partition(" ")[0]
         return self.text.endswith("?") or first_word in _QUESTION_WORDS or len(self.concepts) > 3
 
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        """Its words that may be a commit's hash, or the start of one."""
+        return tuple(re.findall(r"\b[0-9a-f]{7,64}\b", self.text.lower()))
+
 
 class Plan(msgspec.Struct, frozen=True):
     """The subqueries to run, and how much a document of each `Role` counts for them."""

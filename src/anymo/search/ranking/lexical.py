@@ -99,6 +99,7 @@ class Match(msgspec.Struct):
     named: list[tuple[str, Concept]]  # Each term of its name or folders that a concept met.
     part: str | None  # The part of the question that it answers, if not the whole.
     reasons: list[str] = []
+    is_cited: bool = False  # The query has its hash.
 
     @property
     def document(self) -> Document:
@@ -150,13 +151,15 @@ def _match_document(
     further = sum(min(other.score, 1) * FURTHER_DECAY**n for n, other in enumerate(others[:5]))
     name_score, named = _name_match(query, document, rarity)
     name_score *= (1 + min(best.score, 1)) / 2  # A name counts half without the content.
-    if _is_own_path(query, document):
+    is_cited = document.scope == "commits" and document.has_hash(query.hashes)
+    if is_cited or _is_own_path(query, document):
         name_score += OWN_PATH
     return Match(
         passages=[best, *[other for other in others if other.score]],
         score=best.score + FURTHER_PASSAGE * further + NAME * name_score,
         named=named,
         part=query.part,
+        is_cited=is_cited,
     )
 
 

@@ -31,7 +31,7 @@ class Relevance:
 
     def is_weak(self, match: Match, passage: PassageMatch) -> bool:
         """Judge one of a match's passages, which may meet the whole query or any part of it."""
-        if self._cosines.get(passage.candidate.id, 0) >= CLOSE_IN_MEANING:
+        if match.is_cited or self._cosines.get(passage.candidate.id, 0) >= CLOSE_IN_MEANING:
             return False
         return not any(demand.is_met(match, passage) for demand in self._demands)
 

@@ -9,7 +9,7 @@ from anymo.config import IndexSettings
 from anymo.errors import GitError
 from anymo.safety.redact import hide_home, mask_secrets
 from anymo.safety.text import abridged, decode_text, with_unix_newlines
-from anymo.search.documents import Document, Progress, Writer, content_hash, passages_of
+from anymo.search.documents import SHORT_HASH, Document, Progress, Writer, content_hash, passages_of
 from anymo.search.sources.file_readers import check_encodings
 from anymo.search.sources.git_log import Commit, GitLog
 from anymo.storage.checkouts import checkout_of
@@ -106,7 +106,7 @@ def _index(commit: Commit, settings: IndexSettings, writer: Writer, stamp: bytes
     names = "\0".join(commit.files[:_MOST_FILES])
     masked = [mask_secrets(text) for text in (author, message, names)]
     if settings.on_secret == "skip" and masked != [author, message, names]:
-        writer.skip(key, f"commit {commit.id[:7]}", "holds a secret", stamp)
+        writer.skip(key, f"commit {commit.id[:SHORT_HASH]}", "holds a secret", stamp)
         return
     author, message, names = masked
     files = tuple(names.split("\0")) if names else ()
@@ -115,7 +115,7 @@ def _index(commit: Commit, settings: IndexSettings, writer: Writer, stamp: bytes
     document = Document(
         key=key,
         scope="commits",
-        title=f"{commit.id[:7]}, {abridged(author, _LONGEST_AUTHOR)}, {day}",
+        title=f"{commit.id[:SHORT_HASH]}, {abridged(author, _LONGEST_AUTHOR)}, {day}",
         content_hash=content_hash(text),
         modified=commit.time,
         ref=commit.id,
