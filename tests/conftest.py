@@ -1,6 +1,9 @@
 import gc
 import os
 import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import forking
 import pytest
@@ -87,6 +90,16 @@ def model(request, ws):
     with Provider(getattr(request, "param", "openai")) as server:
         add_provider(ws, server)
         yield server
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """A folder that Anymo is installed in, to put on PYTHONPATH."""
+    target = tmp_path_factory.mktemp("installed")
+    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--quiet", "--target", target)
+    pip = [sys.executable, "-m", "pip", "install", *offline, Path(__file__).parents[1]]
+    subprocess.run(pip, check=True, capture_output=True)
+    return target
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from anymo.errors import AnymoError, ConflictError
 
 if TYPE_CHECKING:
+    from anymo.aio.workspace import AsyncWorkspace
     from anymo.context.packs import Pack
     from anymo.log.events import Event
     from anymo.log.runs.api import Run
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "AnymoError",
+    "AsyncWorkspace",
     "ConflictError",
     "Event",
     "Hit",
@@ -29,6 +31,7 @@ __version__ = "0.1.0"
 
 # Loaded at first use, so that a command can prepare the interpreter before the large imports.
 _MODULE_OF = {
+    "AsyncWorkspace": "anymo.aio.workspace",
     "Event": "anymo.log.events",
     "Hit": "anymo.search.hits",
     "Item": "anymo.memory.items",

@@ -1,9 +1,6 @@
 """An installed copy, in a real browser. No test may leave an error in the browser's console."""
 
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from console_support import console_for, live_in
@@ -13,15 +10,6 @@ from sync_support import part, values, waiting
 
 expect.set_options(timeout=20_000)
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(1)</script>'
-
-
-@pytest.fixture(scope="session")
-def installed(tmp_path_factory):
-    target = tmp_path_factory.mktemp("installed")
-    offline = ("--no-deps", "--no-index", "--no-build-isolation", "--quiet", "--target", target)
-    pip = [sys.executable, "-m", "pip", "install", *offline, Path(__file__).parents[2]]
-    subprocess.run(pip, check=True, capture_output=True)
-    return target
 
 
 @pytest.fixture

@@ -1,18 +1,19 @@
 """Lines for the Python API. Classes that no module exports are found from real results."""
 
+import asyncio
 import importlib
 import inspect
 
 from support import write
 
 import anymo
-from anymo import Workspace, errors
+from anymo import AsyncWorkspace, Workspace, errors
 from pins import arguments, fields
 
 _ADAPTERS = ("langgraph", "openai_agents", "anthropic")
 # A pickle names these classes' modules, and calls their constructors with every field.
 _PICKLED = ("anymo.Event", "anymo.Hit", "anymo.Item", "anymo.Pack", "Anchor", "Packet")
-_PUBLIC_DUNDERS = ("__enter__", "__exit__")
+_PUBLIC_DUNDERS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # For Anymo's own use, although their names have no underscore.
 _INTERNAL = {
     "anymo.Event": {"foreign"},
@@ -34,7 +35,7 @@ _INTERNAL = {
     "Packet": {"focus"},
     "Proposal": {"against"},
     "Recalled": {"whole"},
-    "Runs": {"counts"},
+    "Runs": {"counts", "poll"},
     "Verification": {"after"},
 }
 
@@ -44,7 +45,7 @@ def lines(root):
     yield from _errors()
     yield from _adapters()
     with Workspace.open(root) as ws:
-        samples = _samples(ws)
+        samples = _samples(ws) | asyncio.run(async_samples(root))
         yield from _exports(samples)
         for label, instances in samples.items():
             yield from _class(label, instances)
@@ -52,6 +53,29 @@ def lines(root):
         yield from fields.of_result("python anymo.Workspace.index()", ws.index())
         yield from fields.of_result("python anymo.User.export()", ws.user("ann").export())
         yield from fields.of_result("python Memory.status()", ws.memory.status())
+
+
+def public_names(label, instance):
+    """Return the names that callers may use on an instance of the class with this label."""
+    names = {name for name in dir(instance) if not name.startswith("_")}
+    return names - _INTERNAL.get(label, set())
+
+
+async def async_samples(root):
+    """Return an instance of each async class, by label."""
+    async with AsyncWorkspace.open(root) as ws:
+        transaction = await ws.transaction()
+        return {
+            "anymo.AsyncWorkspace": [ws],
+            "AsyncMemory": [ws.memory],
+            "AsyncRuns": [ws.runs],
+            "AsyncRun": [await ws.runs.start("Count the seals")],
+            "AsyncTransaction": [transaction],
+            "AsyncOverlay": [await transaction.overlay("editor")],
+            "AsyncUsers": [ws.users],
+            "AsyncUser": [ws.user("ann")],
+            "AsyncUserMemory": [ws.user("ann").memory],
+        }
 
 
 def _exports(samples):
@@ -111,10 +135,11 @@ def _class(label, instances):
 
 
 def _members(label, instance):
+    public = public_names(label, instance)
     for name in dir(instance):
         if name in _PUBLIC_DUNDERS:
             yield f"python {label}.{name}()"
-        elif name.startswith("_") or name in _INTERNAL.get(label, ()):
+        elif name not in public:
             continue
         elif inspect.isroutine(getattr(instance, name)):
             yield from arguments.of_function(f"python {label}.{name}()", getattr(instance, name))

@@ -20,6 +20,7 @@ from anymo.log.runs.forgetting import refuse_if_not_erasable
 from anymo.log.runs.replay import STATUS_TYPES, RunState, replay
 from anymo.log.runs.topics import topic_of
 
+POLL_SECONDS = 0.1  # Between two looks at a run that is followed.
 _CREATED = "run.created"
 _NO_PAYLOAD: Any = {}
 
@@ -289,6 +290,14 @@ class Runs:
             InputError: Several runs start with it.
             NewerFormatError: With `follow`, an event of a newer version may have ended the run.
         """
+        for event in self.poll(run_id, start=start, follow=follow):
+            if event is None:
+                time.sleep(POLL_SECONDS)
+            else:
+                yield event
+
+    def poll(self, run_id: str, *, start: int = 0, follow: bool = False) -> Iterator[Event | None]:
+        """Yield what `stream` does, and None in place of each pause. Not part of the public API."""
         id = self._resolve(run_id)
         has_ended = False
         while True:
@@ -299,8 +308,8 @@ class Runs:
                 return
             # One more read follows the end, for what was appended since the last one.
             has_ended = self._has_ended(id)
-            if not has_ended:
-                self._wait_for_event(id, start)
+            while not has_ended and self._has_yet_to_reach(id, start):
+                yield None
 
     def replay(self, run_id: str, *, upto: int | None = None) -> RunState:
         """Work out a run's state from its events, with their corrections. Nothing is run again.
@@ -371,12 +380,9 @@ class Runs:
             refuse_newer(event)  # It may be the end, which would then be awaited for ever.
         return replay(events).status in ("completed", "failed")
 
-    def _wait_for_event(self, id: str, seq: int) -> None:
-        while True:
-            last = self._log.store.last(id)
-            if last is None or last.seq >= seq:
-                return
-            time.sleep(0.1)
+    def _has_yet_to_reach(self, id: str, seq: int) -> bool:
+        last = self._log.store.last(id)
+        return last is not None and last.seq < seq
 
     def _resolve(self, run_id: str) -> str:
         prefix = run_id.strip().lower()

@@ -1,0 +1,1 @@
+"""`AsyncWorkspace`: the synchronous core's own calls, awaited while a thread runs them."""
