@@ -58,9 +58,12 @@ async def answer(text: str, past: Pack) -> str:
     """
     if "?" not in text:
         return "Noted."
-    if not past.packets:
+    learned = [each.snippet for each in past.packets if each.source == "memory"]
+    said = [each.snippet for each in past.packets if each.title.startswith("user,")]
+    statements = [snippet for snippet in learned + said if "?" not in snippet]
+    if not statements:
         return "You have not told me that."
-    return f"I remember this: {past.packets[0].snippet}"
+    return f"I remember this: {statements[0].splitlines()[0]}"
 
 
 async def chat(request: Request) -> JSONResponse:

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import tomllib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
@@ -17,32 +18,36 @@ from support import stored_bytes
 
 from anymo import Workspace
 
-EXAMPLE = Path(__file__).parents[2] / "examples/chat_server.py"
+TOP = Path(__file__).parents[2]
+EXAMPLE = TOP / "examples/chat_server.py"
 ANN, BOB = "ann@example.com", "bob@example.com"
 
 
+def applying(requirements, extras):
+    settings = [{"extra": extra} for extra in ("", *extras)]
+    parsed = map(Requirement, requirements)
+    return [each for each in parsed if not each.marker or any(map(each.marker.evaluate, settings))]
+
+
 def base_distributions():
-    """Return what `pip install anymo` brings, by name."""
+    """Return what `pip install anymo` brings along."""
     found = {}
-    wanted = [Requirement("anymo")]
+    project = tomllib.loads((TOP / "pyproject.toml").read_text("utf-8"))["project"]
+    wanted = applying(project["dependencies"], extras=())
     while wanted:
         requirement = wanted.pop()
         key = (requirement.name, *sorted(requirement.extras))
         if key not in found:
             found[key] = metadata.distribution(requirement.name)
-            extras = [{"extra": extra} for extra in ("", *requirement.extras)]
-            for each in map(Requirement, found[key].requires or ()):
-                if not each.marker or any(map(each.marker.evaluate, extras)):
-                    wanted.append(each)
-    return {distribution.name: distribution for distribution in found.values()}
+            wanted += applying(found[key].requires or (), requirement.extras)
+    return found.values()
 
 
 def link_dependencies(folder):
     folder.mkdir()
     targets = {
         file.parts[0]: distribution.locate_file(file.parts[0])
-        for name, distribution in base_distributions().items()
-        if name != "anymo"
+        for distribution in base_distributions()
         for file in distribution.files
     }
     for name in targets.keys() - {"..", "__pycache__"}:
@@ -53,7 +58,9 @@ def link_dependencies(folder):
 class Server:
     def __init__(self, process):
         self._process = process
-        self._port = int(process.stdout.readline().rpartition(":")[2])
+        first = process.stdout.readline()
+        assert first.startswith("No login. Serving http://127.0.0.1:"), process.stdout.read()
+        self._port = int(first.rpartition(":")[2])
 
     def send(self, path, body, headers):
         with closing(HTTPConnection("127.0.0.1", self._port, timeout=60)) as connection:
@@ -95,16 +102,20 @@ def server(root, tmp_path, installed):
 
 def test_two_users_are_served_apart_and_one_is_forgotten(server, root, home):
     def converse(user, city):
+        assert server.say(user, "Where do I live?") == "You have not told me that."
         server.say(user, f"I live in {city}")
         return server.say(user, "Where do I live?")
 
     with ThreadPoolExecutor(2) as pool:
         to_ann, to_bob = pool.map(converse, (ANN, BOB), ("Hamburg", "Lisbon"))
-    assert "Hamburg" in to_ann and "Lisbon" not in to_ann
-    assert "Lisbon" in to_bob and "Hamburg" not in to_bob
+    assert to_ann == "I remember this: I live in Hamburg"
+    assert to_bob == "I remember this: I live in Lisbon"
+    server.say(BOB, "My dog is called Rex")
+    assert server.say(BOB, "What is my dog called?") == "I remember this: My dog is called Rex"
+    assert server.say(ANN, "What is my dog called?") == "You have not told me that."
 
     exported = server.post("/export", user=ANN)
-    assert len(exported["messages"]) == 4 and "Lisbon" not in json.dumps(exported)
+    assert len(exported["messages"]) == 8 and "Lisbon" not in json.dumps(exported)
     assert [item["value"] for item in exported["memory"]] == ["I live in Hamburg"]
 
     assert server.post("/forget", user=ANN)["complete"]
@@ -118,7 +129,7 @@ def test_two_users_are_served_apart_and_one_is_forgotten(server, root, home):
     for body, headers, status, reason in [
         ('{"user": "eve"}', as_json, 400, "`text`"),
         ('{"user": "", "text": "Hello"}', as_json, 400, "A user's id"),
-        (b'{"user": "\xff", "text": "Hello"}', as_json, 400, "utf-8"),
+        (b'{"user": "\xff", "text": "Hello"}', as_json, 400, "UTF-8"),
         (" " * 1_000_001, as_json, 413, "1,000,000 bytes"),
         (eve, {"Content-Type": "text/plain"}, 415, "Send JSON"),
         (eve, {**as_json, "Host": "example.com"}, 400, "host"),
