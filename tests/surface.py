@@ -31,6 +31,7 @@ _SCENARIOS = [
     scenarios.runtime,
     scenarios.status,
     servers.mcp_server,
+    servers.mcp_over_http,
     servers.console,
 ]
 # These need anvil or PostgreSQL, so they run apart. Each owns the lines that start like this.

@@ -10,7 +10,7 @@ import anymo
 from anymo import AsyncWorkspace, Workspace, errors
 from pins import arguments, fields
 
-_ADAPTERS = ("langgraph", "openai_agents", "anthropic")
+_ADAPTERS = ("mcp_tokens", "langgraph", "openai_agents", "anthropic")
 # A pickle names these classes' modules, and calls their constructors with every field.
 _PICKLED = ("anymo.Event", "anymo.Hit", "anymo.Item", "anymo.Pack", "Anchor", "Packet")
 _PUBLIC_DUNDERS = ("__enter__", "__exit__", "__aenter__", "__aexit__")

@@ -7,9 +7,11 @@ import sys
 
 from console_support import console_for
 from mcp import Client, StdioServerParameters
+from mcp_support import connected, listening
 from support import ANYMO, write
 
 from anymo import Workspace
+from anymo.integrations.mcp_tokens import user_token
 from pins import arguments
 
 _TOOL_CALLS = [
@@ -52,6 +54,21 @@ async def _use_tools(anymo):
             if result.structured_content is not None:
                 assert json.loads(result.content[0].text) == result.structured_content
                 anymo.keep(f"mcp {name}", result.structured_content)
+
+
+def mcp_over_http(anymo):
+    with listening(anymo.root, "--allow-propose") as server:
+        anymo.keep("json mcp-serve", server)
+        token = user_token("ann", server_token=server["token"])
+        asyncio.run(_list_a_users_tools(anymo, server["url"], token))
+    anymo.env["ANYMO_MCP_TOKEN"] = server["token"]
+    anymo("mcp-token", "ann")
+
+
+async def _list_a_users_tools(anymo, url, token):
+    async with connected(url, token) as client:
+        for tool in (await client.list_tools()).tools:
+            anymo.lines.update(arguments.of_tool(f"mcp user {tool.name}", tool.input_schema))
 
 
 def console(anymo):

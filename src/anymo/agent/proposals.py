@@ -1,6 +1,7 @@
 """Carries out a model's call to propose memory, from the built-in agent or over MCP."""
 
 from anymo.errors import InputError
+from anymo.memory.api import Memory
 from anymo.memory.items import Item
 from anymo.tools.builtin import ProposeMemory
 from anymo.workspace import Workspace
@@ -15,11 +16,16 @@ def propose_for_an_agent(workspace: Workspace, given: ProposeMemory, run_id: str
             f"{MOST_WAITING} proposals from this conversation wait already. "
             "Ask the owner to run `anymo memory review` before you propose more."
         )
+    return queue_proposal(workspace.memory, given, run_id)
+
+
+def queue_proposal(memory: Memory, given: ProposeMemory, run_id: str) -> Item:
+    """Queue a value or a removal. The caller limits how many may wait."""
     if given.remove:
-        return workspace.memory.propose_removal(
+        return memory.propose_removal(
             given.key, namespace=given.namespace, reason=given.reason, run_id=run_id
         )
-    return workspace.memory.propose(
+    return memory.propose(
         given.key,
         given.value,
         namespace=given.namespace,

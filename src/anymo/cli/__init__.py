@@ -55,6 +55,7 @@ _MODULE_OF_COMMAND = {
     "log": "log",
     "trust": "workspace",
     "mcp-serve": "mcp_serve",
+    "mcp-token": "mcp_serve",
 }
 
 

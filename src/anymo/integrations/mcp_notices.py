@@ -1,9 +1,13 @@
 """What a reply says about its call: ignored arguments, and paths that match nothing."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from contextvars import ContextVar
 
 from anymo.safety.text import shortened
 from anymo.search.path_globs import PathGlobs
+
+# What the server has to say about the call in progress. A tool never sees unknown arguments.
+CALL_NOTICES: ContextVar[Sequence[str]] = ContextVar("call_notices", default=())
 
 # A caller's text can be of any length, and these must fit in the smallest reply.
 _LONGEST_NAMES = 160

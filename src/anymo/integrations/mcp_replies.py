@@ -24,7 +24,7 @@ _OUR_SHARE = 0.48
 _LEAST_TOKENS = 1000
 _CHARACTERS_OF_A_TOKEN = 3  # At most. Words take more, but random letters take fewer.
 _SETTING = "The owner can raise max_reply_tokens under [mcp] in .anymo/config.toml."
-_SHORTENED = f"Long fields were shortened to fit the limit of a reply. {_SETTING}"
+_SHORTENED = "Long fields were shortened to fit the limit of a reply."
 
 
 class Replies(msgspec.Struct, frozen=True):
@@ -34,11 +34,13 @@ class Replies(msgspec.Struct, frozen=True):
         limit: The most tokens that it may take.
         notices: What it must say, whatever else it holds.
         compact: Whether it is plain text alone, and not JSON with a structured copy.
+        names_the_setting: Whether a reply that was cut says how the owner raises the limit.
     """
 
     limit: int
     notices: Sequence[str] = ()
     compact: bool = False
+    names_the_setting: bool = True
 
     def saying(self, *notices: str) -> "Replies":
         """Return a writer whose reply has these notices too."""
@@ -110,15 +112,18 @@ class Replies(msgspec.Struct, frozen=True):
 
         text = written(pack, self.notices)
         budget = min(pack.tokens, self.limit)
-        cut = (
+        cut = self._with_advice(
             f"This pack was cut to the limit of a reply, {self.limit:,} tokens. For the rest, ask "
-            f"narrower questions, or page through the query tool. {_SETTING}"
+            "narrower questions, or page through the query tool."
         )
         while budget and _tokens(text) > self.limit:
             budget = int(budget * 0.9)
             text = written(build_pack(pack.packets, budget, weak=pack.weak), [*self.notices, cut])
         # Text alone: a structured copy would double what the client spends of the budget.
         return _text_result(text)
+
+    def _with_advice(self, notice: str) -> str:
+        return f"{notice} {_SETTING}" if self.names_the_setting else notice
 
     def _result(self, reply: _Json) -> CallToolResult:
         return _text_result(as_plain_text(reply)) if self.compact else _json_result(reply)
@@ -142,7 +147,9 @@ class Replies(msgspec.Struct, frozen=True):
             longest //= 2
             # Ours are short, but those of a proposal quote its globs.
             notices = _shortened(reply.get("notices", []), max(longest, 400))
-            shown = _shortened(reply, longest) | {"notices": [*notices, _SHORTENED]}
+            shown = _shortened(reply, longest) | {
+                "notices": [*notices, self._with_advice(_SHORTENED)]
+            }
         return shown
 
 

@@ -2,10 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult
@@ -13,56 +12,28 @@ from pydantic import BeforeValidator, Field
 
 from anymo.agent.proposals import propose_for_an_agent
 from anymo.config import load_local_settings
-from anymo.context.packs import DEFAULT_BUDGET, fit_for_a_model
+from anymo.context.packs import DEFAULT_BUDGET
 from anymo.context.recall import marks
 from anymo.errors import AnymoError, WorkspaceError
-from anymo.integrations.mcp_notices import of_unmatched_paths
+from anymo.integrations import mcp_arguments as takes
+from anymo.integrations.mcp_notices import CALL_NOTICES, of_unmatched_paths
 from anymo.integrations.mcp_projects import Projects
+from anymo.integrations.mcp_reading import Reader, page_of_hits, proposal_fields
 from anymo.integrations.mcp_replies import Replies, escape_surrogates, reply_limit
 from anymo.log.runs.api import Run
-from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES, Item
-from anymo.memory.markdown.index_file import MAX_LINES
 from anymo.memory.triggers.unmatched import notices_for
-from anymo.search.excerpts import narrowed
-from anymo.search.hits import is_weak_answer
 from anymo.search.path_globs import PathGlobs
-from anymo.search.whole import whole_for_a_model
-from anymo.tools.builtin import (
-    PERSONAL_HELP,
-    REASON_HELP,
-    REMOVE_HELP,
-    REPLACES_HELP,
-    TRIGGER_HELP,
-    ProposeMemory,
-)
+from anymo.tools.builtin import PERSONAL_HELP, TRIGGER_HELP, ProposeMemory
 from anymo.workspace import Workspace
-
-# What the server has to say about the call in progress. A tool never sees unknown arguments.
-CALL_NOTICES: ContextVar[Sequence[str]] = ContextVar("call_notices", default=())
 
 _NO_PROJECT = (
     "No project is open, so Anymo has only personal memory here. For a project's files, memory and "
     "history, open its folder in the client, or start `anymo mcp-serve` with --workspace DIR."
 )
-_Namespace = Literal["user", "project", "workspace", "skill", "team_reserved"]
-_Type = Literal[
-    "agent-identity",
-    "agent-persona",
-    "agent-learned",
-    "user",
-    "user-convos",
-    "user-private",
-    "feedback",
-    "project",
-    "reference",
-]
 _Scope = Literal[
     "files", "code", "docs", "memory", "skills", "tools", "artifacts", "events", "commits"
 ]
 _Sources = tuple[_Scope, ...]
-_Mode = Literal["fast", "balanced", "deep"]
-_MODE_HELP = "balanced adds synonyms; deep also splits long questions."
-_Offset = Annotated[int, Field(ge=0)]  # A reply that was cut explains it, so the schema need not.
 
 
 def _as_a_list(paths: object) -> object:
@@ -76,7 +47,7 @@ _Paths = Annotated[tuple[str, ...], BeforeValidator(_as_a_list)]
 
 
 class Tools:
-    """The tools of one connection. Their names, signatures and docstrings go to the model.
+    """A workspace's tools. Their names, signatures and docstrings go to the model.
 
     Every conversation pays for those, so an argument that two tools share is described once.
     """
@@ -93,16 +64,15 @@ class Tools:
         sources: Annotated[
             _Sources, Field(description="Default all. files is code and docs.")
         ] = (),
-        mode: Annotated[_Mode, Field(description=_MODE_HELP)] = "balanced",
-        max_results: Annotated[int, Field(ge=1, le=100)] = 10,
-        since: Annotated[str, Field(description="ISO date or time.")] = "",
+        mode: takes.ExplainedMode = "balanced",
+        max_results: takes.MaxResults = 10,
+        since: takes.Since = "",
         until: str = "",
-        offset: _Offset = 0,
+        offset: takes.Offset = 0,
         paths: Annotated[_Paths, Field(description="Only these folders or globs.")] = (),
     ) -> CallToolResult:
         """Search files, memory, earlier runs and commits for the best passages."""
-        if offset >= max_results:
-            raise ToolError(f"offset skips within the best {max_results} hits. Raise max_results.")
+        takes.check_offset(offset, max_results)
         with self._serving() as (workspace, replies):
             globs = PathGlobs(paths, workspace.root)
             found = workspace.query(
@@ -114,24 +84,16 @@ class Tools:
                 until=until,
                 paths=globs,
             )
-            # Every page is cut from the same search, since a deeper one may rank otherwise.
-            usable = fit_for_a_model(found)
-            hits = narrowed(usable[offset:], query) if self._compact else usable[offset:]
+            replies = replies.saying(*of_unmatched_paths(globs))
             approved = workspace.internals.memory.approved
-            stale = marks.among_hits((hit.id for hit in hits if hit.store), approved)
-        replies = replies.saying(*of_unmatched_paths(globs))
-        verdict = {"weak": is_weak_answer(usable)} if usable else {}
-        results = [hit.to_dict() | marks.field(stale.get(hit.id)) for hit in hits]
-        return replies.page(
-            "results", results, offset=offset, total=offset + len(results), beside=verdict
-        )
+            return page_of_hits(replies, found, query, offset=offset, approved=approved)
 
     def context_pack(
         self,
         query: str,
-        budget: Annotated[int, Field(ge=0, description="Most tokens to return.")] = DEFAULT_BUDGET,
+        budget: takes.Budget = DEFAULT_BUDGET,
         sources: _Sources = (),
-        mode: _Mode = "balanced",
+        mode: takes.Mode = "balanced",
         paths: _Paths = (),
     ) -> CallToolResult:
         """Gather the best passages for a task within a budget. Filters are as in query."""
@@ -147,8 +109,8 @@ class Tools:
     def memory(
         self,
         key: str = "",
-        namespace: _Namespace | None = None,
-        offset: _Offset = 0,
+        namespace: takes.Namespace | None = None,
+        offset: takes.Offset = 0,
         id: str = "",
     ) -> CallToolResult:
         """Read an approved memory by key, or a whole memory, message or commit by a hit's id.
@@ -156,33 +118,24 @@ class Tools:
         With neither, list the keys.
         """
         with self._serving() as (workspace, replies):
-            if id and not key:
-                return replies.item(_whole(workspace, id), offset=offset)
-            if not key:
-                items = workspace.memory.list(namespace=namespace)
-                listed = _newest(workspace, items, offset)
-                return replies.page("items", listed, offset=offset, total=len(items), counts=True)
-            places = [namespace] if namespace else [DEFAULT_NAMESPACE, *NAMESPACES]
-            for place in places:
-                item = workspace.memory.get(key, namespace=place)
-                if item:
-                    return replies.item(_marked(workspace, [item])[0], offset=offset)
-        return replies.record({"key": key, "value": None})
+            parts = workspace.internals
+            reader = Reader(workspace.memory, parts.memory.approved, lambda: parts.engine)
+            return reader.reply(replies, key=key, namespace=namespace, offset=offset, id=id)
 
     def propose(
         self,
-        key: Annotated[str, Field(description="A short name. Reuse a key to update its fact.")],
+        key: takes.ProposedKey,
         value: str = "",
-        namespace: _Namespace = "project",
-        type: _Type | None = None,
-        always: Annotated[bool | None, Field(description=TRIGGER_HELP["always"])] = None,
+        namespace: takes.Namespace = "project",
+        type: takes.Type | None = None,
+        always: takes.Always = None,
         paths: Annotated[list[str] | None, Field(description=TRIGGER_HELP["paths"])] = None,
         commands: Annotated[list[str] | None, Field(description=TRIGGER_HELP["commands"])] = None,
-        when: Annotated[list[str] | None, Field(description=TRIGGER_HELP["when"])] = None,
+        when: takes.When = None,
         personal: Annotated[bool, Field(description=PERSONAL_HELP)] = False,
-        reason: Annotated[str, Field(description=REASON_HELP)] = "",
-        replaces: Annotated[str, Field(description=REPLACES_HELP)] = "",
-        remove: Annotated[bool, Field(description=REMOVE_HELP)] = False,
+        reason: takes.Reason = "",
+        replaces: takes.Replaces = "",
+        remove: takes.Remove = False,
     ) -> CallToolResult:
         """Propose a memory for later conversations. The owner reviews it first.
 
@@ -210,8 +163,7 @@ class Tools:
             workspace = self._workspace_for(given)
             replies = self._replies_in(workspace)
             item = propose_for_an_agent(workspace, given, self._ensure_run(workspace).id)
-        fields = ("id", "status", "namespace", "key", "store", "duplicate")
-        result = {name: getattr(item, name) for name in fields}
+        result = proposal_fields(item)
         notices = notices_for(item.paths, workspace.root) if paths and not personal else []
         return replies.record({**result, "notices": notices} if notices else result)
 
@@ -239,38 +191,12 @@ class Tools:
         return project
 
     def _ensure_run(self, workspace: Workspace) -> Run:
-        """One run for the connection, so that its proposals can be traced and decided together."""
+        """One run for the server, so that its proposals can be traced and decided together."""
         with self._run_lock:
             if workspace not in self.runs:
                 run_id, _ = workspace.internals.conversations.open(os.urandom(6).hex(), "MCP")
                 self.runs[workspace] = workspace.runs.get(run_id)
             return self.runs[workspace]
-
-
-def _whole(workspace: Workspace, id: str) -> dict[str, Any]:
-    whole = whole_for_a_model(workspace.internals.engine, id)
-    document = whole.document
-    # The index has a memory's words, but not its triggers, nor where its value starts.
-    items = list(workspace.internals.memory.approved.where_trusted().current([document.key]))
-    if items:
-        return _marked(workspace, items)[0]
-    shown = {"id": document.key, "source": document.scope, "title": document.title}
-    return shown | {"value": whole.text}
-
-
-def _newest(workspace: Workspace, items: list[Item], offset: int) -> list[dict[str, Any]]:
-    newest = sorted(items, key=lambda item: item.created, reverse=True)[offset:][:MAX_LINES]
-    return [shown | {"value": str(shown["value"])[:120]} for shown in _marked(workspace, newest)]
-
-
-def _marked(workspace: Workspace, items: list[Item]) -> list[dict[str, Any]]:
-    missing = workspace.internals.memory.approved.missing(items)
-    return [_shown(item) | marks.field(missing.get(item.id)) for item in items]
-
-
-def _shown(item: Item) -> dict[str, Any]:
-    shown = {"namespace": item.namespace, "key": item.key, "type": item.type, "value": item.value}
-    return shown | {"store": item.store} | item.triggers
 
 
 @contextmanager

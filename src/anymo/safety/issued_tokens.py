@@ -23,6 +23,7 @@ _CERTAIN = {
     **dict.fromkeys(b"sk_live_ sk_test_ rk_live_ rk_test_ whsec_".split(), 10),
     **dict.fromkeys(b"sk-ant- sk-proj- sk-or- sk-or. sk-svcacct- sk-admin- sk-live-".split(), 12),
     **dict.fromkeys(b"anymo-secret- anymo-audit-".split(), 50),
+    **dict.fromkeys(b"anymo-token- anymo-user-token-".split(), 44),
 }
 # Ordinary names may start so too, so the rest must look generated.
 _LIKELY = tuple(

@@ -49,7 +49,7 @@ def child_environment() -> dict[str, str]:
     """Return the environment for an agent's process: none of our keys, and no right to decide."""
     with ENVIRONMENT:
         kept = {name: text for name, text in os.environ.items() if mask_known_keys(text) == text}
-    for name in ("ANYMO_OPERATOR_KEY", "ANYMO_AUDIT_KEY", "ANYMO_WRITER_KEY"):
+    for name in ("ANYMO_OPERATOR_KEY", "ANYMO_AUDIT_KEY", "ANYMO_WRITER_KEY", "ANYMO_MCP_TOKEN"):
         kept.pop(name, None)
     if re.search(r"://[^/@]*:[^/@]*@|password=", kept.get("ANYMO_LOG_URL", "")):
         del kept["ANYMO_LOG_URL"]
