@@ -9,7 +9,8 @@ from postgres_support import CuttingProxy
 from support import run, run_json
 
 from anymo import Workspace
-from anymo.errors import OvertakenError
+from anymo.errors import OvertakenError, UnreachableError
+from anymo.log.stores import postgres_connection
 
 WRITER = """
 import sys
@@ -25,7 +26,12 @@ SESSION = """SELECT name, setting FROM pg_settings WHERE name NOT LIKE 'plpgsql.
     UNION SELECT 'role', current_user UNION SELECT name, statement FROM pg_prepared_statements"""
 
 
-def test_writers_start_at_once_on_an_empty_database(pooled_database, postgres, tmp_path, member):
+@pytest.mark.parametrize("is_pooled", [True, False])
+def test_writers_start_at_once_on_an_empty_database(
+    pooled_database, postgres, tmp_path, member, monkeypatch, is_pooled
+):
+    if not is_pooled:
+        monkeypatch.setenv("ANYMO_LOG_URL", postgres.url(pooled_database))
     # Under this default, a writer that had waited for the lock would not see the last event.
     strict = "default_transaction_isolation = 'serializable'"
     postgres.sql("postgres", f"ALTER DATABASE {pooled_database} SET {strict}")
@@ -75,6 +81,12 @@ def test_each_append_is_durable_whatever_the_databases_default(pooled_database, 
     durable = "CHECK (current_setting('synchronous_commit') = 'on') NOT VALID"
     postgres.sql(pooled_database, f"ALTER TABLE anymo.events ADD {durable}")
     assert [writing.append("note", n).seq for n in range(3)] == [1, 2, 3]
+
+
+def test_connecting_does_not_queue_for_long(pooled_database, pgbouncer, member, monkeypatch):
+    monkeypatch.setattr(postgres_connection, "_CONNECT_SECONDS", 1)
+    with pgbouncer.all_taken(pooled_database), pytest.raises(UnreachableError, match="is full"):
+        member("ann").runs.start("task")
 
 
 def test_without_a_pooler_the_session_is_named(member, postgres, database):

@@ -29,16 +29,10 @@ from anymo.log.stores.postgres_transactions import Rows, Transactions
 Result = TypeVar("Result")
 _RESTART_SECONDS = 30
 _CONNECT_SECONDS = 10
-_USES_BEFORE_PREPARING = 5
 _SECONDS_FOR_A_POOL = 1.0  # Where there is a deadline.
 # A stray @ or / in a password would make a part of it the host, which errors quote.
 _URL = r"postgres(?:ql)?://(?:[^/@]*@)?(?:(?:\[[^@/]*\]|[^@/:?,]*)(?::\d*)?,?)(?:,[^@/]*)?(?:[/?][^@]*)?"
 _DEFAULTS = {"keepalives_idle": 10, "tcp_user_timeout": 30_000}
-# A pooler makes up the process id that it tells its client, so there this finds no row. It would
-# also pass the name on to its other clients.
-_NAME_OWN_SESSION = """SELECT set_config('application_name',
-    coalesce(nullif(current_setting('application_name'), ''), 'anymo'), false)
-    WHERE pg_backend_pid() = %(pid)s"""
 _TABLES = "SELECT tablename::text FROM pg_tables WHERE schemaname = 'anymo'"
 # Without this, the first member to connect would own the tables, and the others be locked out.
 _AS_THE_OWNER = """SELECT set_config('role', pg_get_userbyid(datdba), true) FROM pg_database
@@ -125,14 +119,12 @@ class Server:
         db = psycopg.connect(autocommit=True, prepare_threshold=None, **settings)
         session = Transactions(db)
         try:
-            if has_a_deadline() and not _answers_within(session, _SECONDS_FOR_A_POOL):
-                busy = LockedError(f"{self.name} has no connection free. Try again later.")
-                self._recent_timeout = time.monotonic() + 2, busy
-                raise busy
-            # Prepared statements spare a read most of its time, but belong to one session.
-            if session.read(_NAME_OWN_SESSION, {"pid": db.info.backend_pid}):
-                db.prepare_threshold = _USES_BEFORE_PREPARING
+            self._wait_for_a_turn(session, timeout)
+            session.set_up()
             self._migrate(session)
+        except psycopg.errors.ConnectionTimeout:
+            db.close()
+            raise
         except psycopg.errors.LockNotAvailable:
             db.close()
             self._recent_timeout = time.monotonic() + 2, self._locked()
@@ -144,6 +136,16 @@ class Server:
                 raise StorageError(f"{self.name} refused: {self._reason(error)}.") from None
             raise
         return session
+
+    def _wait_for_a_turn(self, session: Transactions, seconds: float) -> None:
+        """A pooler lets a client in even when its pool is full or its server is down."""
+        if _answers_within(session, _SECONDS_FOR_A_POOL if has_a_deadline() else seconds):
+            return
+        if not has_a_deadline():
+            raise psycopg.errors.ConnectionTimeout("its pool is full, or its server is down")
+        busy = LockedError(f"{self.name} has no connection free. Try again later.")
+        self._recent_timeout = time.monotonic() + 2, busy
+        raise busy
 
     def _migrate(self, session: Transactions) -> None:
         while self._version(session.read) < len(STEPS):

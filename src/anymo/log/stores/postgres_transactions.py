@@ -15,54 +15,77 @@ from anymo.storage.sqlite import has_a_deadline
 Connection = psycopg.Connection[tuple[Any, ...]]
 Rows = list[tuple[Any, ...]]
 
-# Not SET LOCAL, which puts a warning in the server's log unless BEGIN came first.
-_FOR_A_WRITE = (
-    # What was committed during the wait for a lock must be seen. Each transaction resets this.
-    "SET transaction_isolation = 'read committed'",
-    """SELECT set_config('synchronous_commit', 'on', true)
-        WHERE current_setting('synchronous_commit') = 'off'""",
-)
-_LIMIT_IDLING = "SET LOCAL idle_in_transaction_session_timeout = '60s'"
-_LIMIT_WAITS = "SELECT set_config('lock_timeout', '{}', true)"
+_USES_BEFORE_PREPARING = 5
+# A pooler makes up the process id that it tells its client, so there nothing is set.
+_SET_UP_OWN_SESSION = """SELECT CASE WHEN pg_backend_pid() = %(pid)s THEN concat(
+        set_config('default_transaction_isolation', 'read committed', false),
+        set_config('application_name',
+            coalesce(nullif(current_setting('application_name'), ''), 'anymo'), false)
+    ) END IS NOT NULL, current_setting('transaction_isolation')"""
+_BE_DURABLE = """set_config('synchronous_commit',
+    replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
+_LIMIT_IDLING = "set_config('idle_in_transaction_session_timeout', '60s', true)"
+_LIMIT_WAITS = "set_config('lock_timeout', '{}', true)"
+# The server works out a condition that needs no row before it starts on the statement.
+_WITH_SETTINGS = "SELECT * FROM ({sql}) statement WHERE (SELECT concat({settings})) IS NOT NULL"
 
 
 class Transactions:
-    """Runs statements on one connection, and leaves nothing behind in its session."""
+    """Runs statements on one connection, and leaves nothing behind in a pooler's session."""
 
     def __init__(self, db: Connection) -> None:
         self.db = db
         self._lock_timeout = "500ms"  # Where there is a deadline.
+        # A writer must see what was committed while it waited for the lock.
+        self._reads_committed = False
+
+    def set_up(self) -> None:
+        """Find out whether the session is this connection's alone, and if so make use of it."""
+        ((is_own, isolation),) = self.read(_SET_UP_OWN_SESSION, {"pid": self.db.info.backend_pid})
+        self._reads_committed = is_own or isolation == "read committed"
+        if is_own:  # Preparing spares a read most of its time.
+            self.db.prepare_threshold = _USES_BEFORE_PREPARING
 
     def read(self, sql: str, values: Mapping[str, Any] | None = None) -> Rows:
         """Run one query as its own transaction, in one round trip."""
-        return self._after(self._for_a_deadline(), sql, values)
+        if not has_a_deadline():
+            return self._rows(sql, values)
+        # Tables are locked while a query is parsed, so the limit needs a statement before it.
+        # A pipeline is one transaction. An error in it could skip a preparing, so none is done.
+        with self.db.pipeline():
+            self.db.execute(f"SELECT {self._limit_waits()}".encode(), prepare=False)
+            cursor = self.db.execute(sql.encode(), values, prepare=False, binary=True)
+        return cursor.fetchall()
 
     def write(self, sql: str, values: Mapping[str, Any]) -> Rows:
-        """Run one statement and commit it durably, in one round trip."""
-        return self._after([*_FOR_A_WRITE, *self._for_a_deadline()], sql, values)
+        """Run a query that calls a function, and commit durably.
+
+        It is one statement, so that no lock is held across the network. Only a pooled database
+        with a stricter default isolation needs more.
+        """
+        if self._reads_committed:
+            return self._rows(_WITH_SETTINGS.format(sql=sql, settings=self._for_a_write()), values)
+        with self.long_write():
+            return self._rows(sql, values)
 
     @contextmanager
     def long_write(self) -> Iterator[Connection]:
         """Open a transaction for several statements."""
+        settings = f"""SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
+            SELECT {self._for_a_write()}, {_LIMIT_IDLING}"""
         with self.db.transaction():
-            settings = [*_FOR_A_WRITE, _LIMIT_IDLING, *self._for_a_deadline()]
-            self.db.execute(";".join(settings).encode(), prepare=False)
+            self.db.execute(settings.encode(), prepare=False)
             yield self.db
 
     def stop_waiting(self) -> None:
         """Hardly wait for a lock from now on, since one wait is all that a deadline allows."""
         self._lock_timeout = "10ms"
 
-    def _for_a_deadline(self) -> list[str]:
-        return [_LIMIT_WAITS.format(self._lock_timeout)] if has_a_deadline() else []
+    def _for_a_write(self) -> str:
+        return f"{_BE_DURABLE}, {self._limit_waits()}" if has_a_deadline() else _BE_DURABLE
 
-    def _after(self, settings: list[str], sql: str, values: Mapping[str, Any] | None) -> Rows:
-        if not settings:
-            return self.db.execute(sql.encode(), values, binary=True).fetchall()
-        # A pipeline is sent without waiting for answers, and is one transaction. Nothing is
-        # prepared in it, since an error there may skip the preparing too.
-        with self.db.pipeline():
-            for setting in settings:
-                self.db.execute(setting.encode(), prepare=False)
-            cursor = self.db.execute(sql.encode(), values, prepare=False, binary=True)
-        return cursor.fetchall()
+    def _limit_waits(self) -> str:
+        return _LIMIT_WAITS.format(self._lock_timeout)
+
+    def _rows(self, sql: str, values: Mapping[str, Any] | None) -> Rows:
+        return self.db.execute(sql.encode(), values, binary=True).fetchall()
