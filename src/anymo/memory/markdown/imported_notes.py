@@ -11,6 +11,7 @@ from anymo.memory.items import NAMESPACES
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
 from anymo.memory.markdown.format import Note
+from anymo.safety.text import decode_with_encoding
 
 _LABELS = (("name", "title"), ("description",), ("type",))
 
@@ -33,7 +34,15 @@ def read(data: bytes) -> tuple[Note, list[str]]:
     elif is_properties_alone:
         raise InputError("it is empty")
     notices = [notice for document in documents for notice in document.notices]
-    return note, notices + reasons
+    return note, notices + reasons + _encoding_notices(data)
+
+
+def _encoding_notices(data: bytes) -> list[str]:
+    """Such a file does not say which code page it has, so the reading may be wrong."""
+    _, encoding = decode_with_encoding(data)
+    if data.isascii() or encoding.lower().startswith("utf"):
+        return []
+    return [f"it is read as {encoding}; if its letters look wrong, save it as UTF-8"]
 
 
 def _blocks_of(text: str) -> list[frontmatter.Document]:
