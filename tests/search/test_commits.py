@@ -78,6 +78,26 @@ def test_a_hash_of_any_length_finds_its_commit_and_then_what_mentions_it(shop, r
     assert {hit.ref or hit.path for hit in ws.query(shop)} >= {revert, "pins.txt"}
 
 
+@pytest.mark.parametrize("sources", [None, ["commits"]])
+def test_a_question_about_a_file_alone_gives_its_last_changes(shop, root, ws, sources):
+    imported(root, [b"One", b"Two", b"Three"])
+    imported(root, [b"Changed why pool.py is mentioned"], path="src/my_pool.py")
+    for text, paths in (
+        ("Why was `Pool.py` changed?", None),
+        ("why was this changed", "src/pool.py"),
+    ):
+        hits = ws.query(text, sources=sources, paths=paths, until="2026-04-01")
+        found = [hit for hit in hits if hit.why_matched == "one of the last changes"]
+        assert [hit.snippet.split()[0] for hit in found] == ["Raise", "Three", "Two"]
+        assert (hits[0].ref, hits[0].weak) == (shop, False)
+    assert not any(hit.ref for hit in ws.query("why was pool.py changed", sources=["code"]))
+
+
+def test_a_message_is_found_by_a_form_in_a_language_that_no_file_has(shop, root, ws):
+    german = change(root, "Größe der Häuser prüfen")
+    assert [(hit.ref, hit.weak) for hit in ws.query("Haus")] == [(german, False)]
+
+
 def test_the_cli_takes_the_scope(shop, root):
     assert "Ann Lee, 2026-03-01" in run("query", "gateway", "--source", "commits", cwd=root).stdout
 

@@ -12,7 +12,7 @@ import msgspec
 from anymo.config import SearchSettings
 from anymo.errors import InputError
 from anymo.search.documents import SCOPES, OccasionalSource, Progress, Source
-from anymo.search.fitting import MOST_CONCEPTS, corpus_for, fitted
+from anymo.search.fitting import MOST_CONCEPTS, corpus_for, fitted, with_forms_in
 from anymo.search.hits import Hit
 from anymo.search.index.finder import Candidate, Filter, Finder, FullTextFinder
 from anymo.search.index.report import IndexReport
@@ -78,6 +78,8 @@ class _Search:
         self._finders = finders
         self._sift = sift
         self.corpus = corpus_for(request.plan, list(finders.values()))
+        if commits and commits not in finders.values():
+            self.corpus = with_forms_in(commits, request.plan, self.corpus)
         subqueries = tuple(fitted(query, self.corpus) for query in request.plan.subqueries)
         self._plan = Plan(subqueries, request.plan.priors)
         self._found: list[tuple[Finder, list[Candidate]]] = []
@@ -121,8 +123,9 @@ class _Search:
     def _past_commits(self, finder: Finder) -> "PastCommits":
         from anymo.search.past_commits import PastCommits
 
-        with_hits = "commits" in self._request.scopes and finder not in self._finders.values()
-        return PastCommits(finder, self._plan, with_hits=with_hits)
+        is_wanted = "commits" in self._request.scopes
+        with_hits = is_wanted and finder not in self._finders.values()
+        return PastCommits(finder, self._plan, with_hits=with_hits, may_list=is_wanted)
 
     def _following(self, hits: list[Hit], ranked: Iterator[Hit]) -> Iterator[Hit]:
         from anymo.search.ranking.tiers import following  # Hooks pay for each import.

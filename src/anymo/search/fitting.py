@@ -37,6 +37,16 @@ def corpus_for(planned: Plan, finders: Sequence[Finder]) -> Corpus:
     )
 
 
+def with_forms_in(finder: Finder, planned: Plan, corpus: Corpus) -> Corpus:
+    """Look in one more index for other forms of the words that the corpus lacks altogether."""
+    query = planned.subqueries[0]
+    lacking = tuple(each for each in query.concepts if not corpus.frequencies[each.term])
+    if not lacking:
+        return corpus
+    of_lacking = Plan((replace(query, concepts=lacking, names={}),), planned.priors)
+    return replace(corpus, forms={**corpus.forms, **corpus_for(of_lacking, [finder]).forms})
+
+
 def fitted(query: Subquery, corpus: Corpus) -> Subquery:
     """Give a query's words their other forms, and cut a very long one to its rarest words."""
     concepts = [replace(each, forms=corpus.forms.get(each.term, ())) for each in query.concepts]

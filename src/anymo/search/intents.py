@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from anymo.search.planner import Concept, Plan, Subquery
 from anymo.search.text.file_roles import Role
+from anymo.search.text.vocabulary import STOP_WORDS
 
 FRAMING_WORD = 0.3  # The weight of a word that says what is wanted, and not where it is.
 _BESIDE_THE_CODE = 0.6
@@ -27,6 +28,7 @@ _ABOUT_THE_PAST = (
     r"|(?:which|what) commits?|git (?:blame|history|log)|history of|reason (?:for|behind))\b"
 )
 _FRAMES_THE_PAST = "change[sd]?|commits?|git|blame|history|reason|behind|happened"
+_ASKS_FOR_ANY_CHANGE = rf"{_FRAMES_THE_PAST}|file|last|recently|edited|modified|touched|updated"
 
 
 def is_a_task(query: Subquery) -> bool:
@@ -37,6 +39,13 @@ def is_a_task(query: Subquery) -> bool:
 def is_about_the_past(query: Subquery) -> bool:
     """Return whether a query asks why, when or by whom something was done."""
     return bool(re.search(_ABOUT_THE_PAST, query.text.lower()))
+
+
+def subject_words(query: Subquery) -> list[str]:
+    """Return what a question about the past is about: nothing, in "why was this changed"."""
+    words = [word.strip("\"'`,?").rstrip(".") for word in query.text.lower().split()]
+    telling = [word for word in words if word and word not in STOP_WORDS]
+    return [word for word in telling if not re.fullmatch(_ASKS_FOR_ANY_CHANGE, word)]
 
 
 def for_its_intent(plan: Plan) -> Plan:

@@ -4,9 +4,11 @@ Commits are kept out of the search's word counts and candidates. Thousands of th
 crowd out the code, and slow every query.
 """
 
+from itertools import islice
+
 from anymo.search.documents import SHORT_HASH, Document
 from anymo.search.index.finder import Candidate, Finder
-from anymo.search.intents import FRAMING_WORD, is_a_task, is_about_the_past
+from anymo.search.intents import FRAMING_WORD, is_a_task, is_about_the_past, subject_words
 from anymo.search.planner import Plan, Subquery
 from anymo.search.ranking.votes import Votes
 from anymo.search.text.file_roles import Role
@@ -25,10 +27,12 @@ class PastCommits:
     Attributes:
         votes: How they rank files.
         candidates: The best passages of the few that may be hits.
+        latest: Those of them that are the last changes to a file that the query asks about.
         weights: What each of those counts, by its document's key.
     """
 
-    def __init__(self, finder: Finder, plan: Plan, *, with_hits: bool) -> None:
+    def __init__(self, finder: Finder, plan: Plan, *, with_hits: bool, may_list: bool) -> None:
+        """`with_hits` offers similar commits as hits, and `may_list` a file's last changes."""
         query = plan.subqueries[0]
         is_asked_for = is_about_the_past(query)
         counts = finder.frequencies(_telling_terms(query))
@@ -44,9 +48,27 @@ class PastCommits:
         cited = [found for found, _ in similar if found.document.has_hash(query.hashes)]
         others = [found for found, _ in similar if found not in cited]
         weights = _WEIGHTS_IF_ASKED_FOR if is_asked_for or cited else _WEIGHTS
-        self.candidates = [*cited, *others][: len(weights)] if with_hits else []
+        self.latest = _latest_changes(finder, query) if is_asked_for and may_list else []
+        best = [*cited, *others][: len(weights)] if with_hits else []
+        self.candidates = self.latest or best
         keys = [found.document.key for found in self.candidates]
         self.weights = dict(zip(keys, weights, strict=False))
+
+
+def _latest_changes(finder: Finder, query: Subquery) -> list[Candidate]:
+    """A question that has only a file to go by has no words for a message to match."""
+    words = subject_words(query)
+    if not words and finder.is_filtered:
+        return list(islice(finder.newest_first(), len(_WEIGHTS)))
+    if len(words) != 1 or set(words[0]).isdisjoint("./"):
+        return []
+    ending = "/" + words[0].replace("\\", "/").removeprefix("./")
+    changes = (found for found in finder.newest_first() if _changed(found.document, ending))
+    return list(islice(changes, len(_WEIGHTS)))
+
+
+def _changed(commit: Document, ending: str) -> bool:
+    return any(f"/{path.lower()}".endswith(ending) for path in commit.files)
 
 
 def _telling_terms(query: Subquery) -> list[str]:

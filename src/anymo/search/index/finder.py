@@ -129,6 +129,11 @@ class Finder:
         scored.sort(key=lambda pair: (-pair[1], -pair[0].document.modified, pair[0].id))
         return scored[:most]
 
+    def newest_first(self) -> Iterator[Candidate]:
+        """Yield the first passage of each document in scope, from the newest to the oldest."""
+        where = f"passages.id = first_passage AND {self._passage_in_scope}"
+        return self._select(f"{where} ORDER BY modified DESC, key")
+
     def passages_with(
         self, document: Document, term_sets: Sequence[Collection[str]]
     ) -> Iterator[Candidate]:

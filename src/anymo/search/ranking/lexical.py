@@ -99,7 +99,7 @@ class Match(msgspec.Struct):
     named: list[tuple[str, Concept]]  # Each term of its name or folders that a concept met.
     part: str | None  # The part of the question that it answers, if not the whole.
     reasons: list[str] = []
-    is_cited: bool = False  # The query has its hash.
+    is_cited: bool = False  # A commit that the query names, by its hash or by a file.
 
     @property
     def document(self) -> Document:

@@ -61,6 +61,8 @@ def rank(
     with_forms = [concept for concept in plan.subqueries[0].concepts if concept.forms]
     passages = [Analysed(candidate, with_forms) for candidate in distinct.values()]
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
+    if past:
+        matches |= {found.document.key: _latest_change(found) for found in past.latest}
     meaning = add_meaning(matches, passages, cosines) if cosines else {}
     trust = trust_in_words(plan, matches.values(), corpus) if cosines else 1
     priors = {key: _prior(match.document, plan, settings) for key, match in matches.items()}
@@ -87,6 +89,12 @@ def rank(
     for entry in scored if with_copies else _without_copies(scored):
         passage = entry.match.passages[entry.position]
         yield _hit(entry, weak=is_weak(entry.match, passage) if is_weak else False)
+
+
+def _latest_change(commit: Candidate) -> Match:
+    passage = PassageMatch(commit, score=1, found={})
+    reasons = ["one of the last changes"]
+    return Match([passage], score=1, named=[], part=None, reasons=reasons, is_cited=True)
 
 
 def _without_copies(scored: list[_Scored]) -> Iterator[_Scored]:
