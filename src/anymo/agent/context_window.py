@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from anymo.agent.journal import COMPACTED, Call, Journal, Turn
 from anymo.agent.models.messages import Exchange, Request, Result
+from anymo.agent.models.reasoning import thoughts_in
 from anymo.agent.recollection import Recollection
 from anymo.context.compaction import continuation
 from anymo.context.packs import Packet
@@ -136,10 +137,10 @@ class Window:
     def _show(self, turn: Turn) -> None:
         tokens_per_call = int(_RESULTS_SHARE * self._size) // max(len(turn.calls), 1)
         results = tuple(self._result(call, max(tokens_per_call, 100)) for call in turn.calls)
-        texts = [turn.text]
+        texts = [turn.text, *thoughts_in(turn.reasoning)]
         texts += [f"{json.dumps(result.arguments)} {result.text}" for result in results]
         tokens = sum(count_tokens(text) + 10 for text in texts)
-        exchange = Exchange(turn.by_person, _valid_unicode(turn.text), results)
+        exchange = Exchange(turn.by_person, _valid_unicode(turn.text), results, turn.reasoning)
         self._shown.append(_ShownTurn(turn.seq, exchange, tokens))
         self.tokens += tokens
 

@@ -13,6 +13,7 @@ from anymo.log.runs.replay import corrected
 
 AGENT = "anymo"
 COMPACTED = "compaction.applied"
+REASONED = "provider.reasoned"
 _ROLES = ("task", "skill")
 _CALL_FIELDS = ("call_id", "tool", "arguments", "pending", "expect")
 
@@ -49,6 +50,7 @@ class Turn(msgspec.Struct):
     by_person: bool = False
     text: str = ""
     calls: list[Call] = []
+    reasoning: dict[str, Any] = {}  # What its provider needs back with it.
 
 
 class Journal:
@@ -136,6 +138,8 @@ class Journal:
                 call.returned = fields
                 self.open_calls.pop(call.call_id, None)
                 self.found_tools += fields.get("found", ())
+            case _ if event.type == REASONED and self.turns:
+                self.turns[-1].reasoning = fields
             case _ if event.type == COMPACTED and fields:
                 self.compacted = fields
             case _ if event.type == GIVEN:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from anymo.agent.context_window import Window
-from anymo.agent.journal import Journal
+from anymo.agent.journal import REASONED, Journal
 from anymo.agent.models.failover import Failover
 from anymo.agent.models.messages import Reply, RequestFailed
 from anymo.agent.owner import Options
@@ -47,6 +47,8 @@ def work_on_task(
         tokens += used
         steps += 1
         events: list[tuple[str, Any]] = [("provider.responded", reply.usage)]
+        if reply.reasoning:
+            events.append((REASONED, reply.reasoning))
         if reply.text:
             events.append(("message", {"speaker": "assistant", "text": reply.text}))
         if reply.calls:

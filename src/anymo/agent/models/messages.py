@@ -25,6 +25,7 @@ class Exchange(msgspec.Struct, frozen=True):
     by_person: bool
     text: str
     results: tuple[Result, ...] = ()
+    reasoning: dict[str, Any] = {}  # As the reply had it.
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -51,6 +52,7 @@ class Reply(msgspec.Struct, frozen=True):
     calls: Sequence[ToolCall]
     usage: dict[str, int]
     was_cut_short: bool = False
+    reasoning: dict[str, Any] = {}  # What the provider needs back, as the log is to keep it.
 
 
 class RequestFailed(ProviderError):

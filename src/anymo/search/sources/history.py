@@ -33,6 +33,7 @@ _NOT_INDEXED = (
     "skill.",
     "compaction.",
     "handoff.",
+    "provider.reasoned",
     "transaction.",
     "worktree.",
     "anymo.langgraph.",
