@@ -36,6 +36,7 @@ _INTERNAL = {
     "Proposal": {"against"},
     "Recalled": {"whole"},
     "Runs": {"counts", "poll"},
+    "Users": {"internals"},
     "Verification": {"after"},
 }
 
@@ -175,6 +176,7 @@ def _samples(ws):
         "anymo.Workspace": [ws],
         "anymo.User": [user],
         "UserMemory": [user.memory],
+        "ImportedUsers": [ws.users.import_mem0([])],
         "Users": [ws.users],
         "Added": [user.add("I live in Bonn")],
         "anymo.Run": [run],

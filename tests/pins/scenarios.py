@@ -65,6 +65,27 @@ def memory(anymo):
     anymo("prefix")
 
 
+def users(anymo):
+    with Workspace.open(anymo.root) as ws:
+        ws.user("ann", approve=True).add("I live in Hamburg.")
+        ann = ws.user("ann")
+        ann.add({"role": "user", "content": "I moved to Bremen.", "name": "Ann", "id": "m2"})
+        ids = [ann.memory.propose(f"key-{n}", f"Fact {n}.").id for n in range(2)]
+    memories = [
+        {"id": "1", "memory": "Likes tea", "user_id": "bob", "expiration_date": "2999-01-01"},
+        {"id": "2", "memory": "", "user_id": "bob"},
+    ]
+    write(anymo.root, {"mem0.json": json.dumps({"results": memories})})
+    anymo("users import", "mem0.json")
+    anymo("users")
+    anymo("users list")
+    anymo("users review")
+    anymo("users approve", "ann", ids[0])
+    anymo("users reject", "ann", ids[1])
+    anymo("users export", "ann")
+    anymo("users forget", "ann", "nobody", "--yes")
+
+
 def search_and_runs(anymo):
     write(anymo.root, {"walrus.md": "The walrus sleeps on the ice.\n", "logo.png": b"\0\1"})
     with Workspace.open(anymo.root) as ws:

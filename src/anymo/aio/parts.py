@@ -139,3 +139,4 @@ class AsyncUsers(Wrapper[Users]):
 
     list = awaited(Users.list)
     forget = awaited(Users.forget)
+    import_mem0 = awaited(Users.import_mem0)

@@ -24,6 +24,7 @@ _MODULE_OF_COMMAND = {
     "tool-search": "tools",
     "memory": "memory",
     "recall": "recall",
+    "users": "users",
     "console": "console",
     "prefix": "prefix",
     "connect": "connect",

@@ -62,10 +62,10 @@ def styled(text: str, **style: Any) -> str:
     return click.style(text, **style)
 
 
-def print_json(result: Any) -> None:
-    """Print one line of JSON in printable ASCII, which survives any locale and any terminal."""
+def print_json(result: Any, indent: int | None = None) -> None:
+    """Print JSON, by default on one line, in ASCII that survives any locale and any terminal."""
     # DEL is the one control character that json leaves unescaped.
-    click.echo(json.dumps(result).replace("\x7f", "\\u007f"))
+    click.echo(json.dumps(result, indent=indent).replace("\x7f", "\\u007f"))
 
 
 def note(text: str) -> None:

@@ -15,11 +15,13 @@ from anymo.log.erasing import Eraser
 from anymo.log.runs.api import Runs
 from anymo.memory.api import Memory
 from anymo.memory.approved import ApprovedMemory
+from anymo.memory.arrivals import Arrival, Intake, take_in
 from anymo.memory.changes import Submission
+from anymo.memory.counting import counts_in
 from anymo.memory.duplicates import fingerprint
 from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
-from anymo.memory.items import Content, Item, Slot, risks_of
+from anymo.memory.items import Content, Counts, Item, Slot, risks_of
 from anymo.memory.key_value import KeyValueMemory
 from anymo.memory.place import StorePlace
 from anymo.memory.proposing import Proposer
@@ -65,6 +67,14 @@ class UnfiledMemory:
     def waiting(self) -> list[Item]:
         """Return the proposals, oldest first."""
         return self._store.read(MemoryView.waiting)
+
+    def counts(self) -> Counts:
+        """Count the approved items and the proposals."""
+        return counts_in(self._store.place.log) or self._store.read(MemoryView.counts)
+
+    def take_in(self, arrivals: Sequence[Arrival], *, approve: bool) -> Intake:
+        """Add what another system remembered. What has risks waits, even with `approve`."""
+        return self._store.write(partial(take_in, arrivals=arrivals, approve=approve))
 
     def under_a_free_key(self, content: Content) -> Content:
         """Number the key if another fact has it. Made of their first words, two keys may meet."""

@@ -1,7 +1,8 @@
 """An application's users as callers use them."""
 
 import builtins
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -16,8 +17,10 @@ from anymo.log.runs.speakers import PERSON
 from anymo.memory.items import Item
 from anymo.search.hits import Hit
 from anymo.search.index.finder import Filter
-from anymo.users import exporting, learning
+from anymo.users import exporting, importing, learning, mem0_export
+from anymo.users.census import Census
 from anymo.users.directory import mark_of
+from anymo.users.importing import ImportedUsers
 from anymo.users.memory import UserMemory
 from anymo.users.messages import Messages, checked_label, read_messages, record, thread_of
 from anymo.users.own_log import Outdated
@@ -167,6 +170,7 @@ class Users:
     """All of a workspace's users, as `Workspace.users`. Only the owner may use it."""
 
     def __init__(self, registry: Registry) -> None:
+        self.internals = Census(registry)
         self._registry = registry
 
     def list(self) -> builtins.list[str]:
@@ -177,6 +181,29 @@ class Users:
     def forget(self, ids: Iterable[str]) -> Forgotten:
         """Erase several users, with one rewrite of the log. An unknown id is passed over."""
         return self._registry.forget([ids] if isinstance(ids, str) else ids)
+
+    def import_mem0(
+        self,
+        export: str | os.PathLike[str] | Mapping[str, Any] | Sequence[Any],
+        *,
+        approve: bool = False,
+        user: str | None = None,
+    ) -> ImportedUsers:
+        """Propose each of mem0's memories to its user, with mem0's id as its key.
+
+        Importing again adds only what is new, so an import that was cut short can be repeated.
+
+        Args:
+            export: What mem0's `get_all` returns, a list of such results, or a JSON file of either.
+            approve: Approve them instead. One with risks still waits.
+            user: The id of the user who gets the memories that have no `user_id`.
+
+        Raises:
+            InputError: It is malformed. The error names the position, and nothing is stored.
+        """
+        self._registry.host.actor.require_person("import users' memories")
+        read = mem0_export.read(export, user)
+        return importing.take_in(self._registry, read, approve=approve)
 
 
 def _scopes(sources: Iterable[str] | None) -> list[str]:

@@ -53,15 +53,19 @@ class Registry:
 
     def ids(self) -> list[str]:
         """List the users' ids, sorted."""
+        return [store.entry.id for store in self.stores()]
+
+    def stores(self) -> list[OwnStore]:
+        """List every user's streams, sorted by id. Their parts are not built or kept."""
         self.host.place.require_trust()
-        ids = {}
+        stores = {}
         for entry in list(self._directory.entries()):
             store = OwnStore(self._whole, entry, is_entered=True)
             if store.is_being_erased():
                 self._retire(UserParts(self.host, store))
             else:
-                ids[entry.mark] = entry.id
-        return sorted(ids.values())
+                stores[entry.mark] = store
+        return sorted(stores.values(), key=lambda store: store.entry.id)
 
     def forget(self, ids: Iterable[str]) -> Forgotten:
         """Erase these users, and then clean the files up once."""

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import replace
@@ -36,7 +36,13 @@ from anymo.memory.review import Proposal, origin_in_words, reviewed
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.workspace import Workspace
 
-_KEYS = {"a": "approved", "e": "edited", "r": "rejected", "m": "moved", "s": "skipped", "q": "quit"}
+if TYPE_CHECKING:
+    from anymo.memory.api import Memory
+    from anymo.users.memory import UserMemory
+
+_ANSWERS = ("approve", "edit", "reject", "move", "skip", "quit", "x", "keep")
+_KEYS = {"a": "approved", "e": "edited", "r": "rejected", "s": "skipped", "q": "quit"}
+_MOVE_KEY = {"m": "moved"}
 _RIVAL_KEYS = {"x": "replaced", "k": "kept both"}
 _run_option = click.option("--run", "run_id", metavar="RUN", help="Only what this run proposed.")
 
@@ -66,12 +72,12 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         proposals = [proposal.to_dict() for proposal in queue]
         print_json({"proposals": proposals, "problems": problems, "stale": stale})
         return
-    tally = _step_through(workspace, queue)
-    had_stale = not tally.pop("quit", 0) and stale_review.offer(workspace, tally, **filters)
+    asking = Review(workspace)
+    asking.step_through(workspace.memory, queue)
+    had_stale = not asking.has_quit and stale_review.offer(workspace, asking.tally, **filters)
     if not (queue or had_stale):
         click.echo("Nothing waits for review.")
-    elif tally:
-        click.echo(", ".join(f"{count} {outcome}" for outcome, count in tally.items()) + ".")
+    asking.report()
     report_queue(workspace)
 
 
@@ -82,85 +88,105 @@ def _note_shared_risks(workspace: Workspace) -> None:
             note_risks(f"The shared {item.path}", risks_of(item))
 
 
-def _step_through(workspace: Workspace, queue: list[Proposal]) -> Counter[str]:
-    """Ask about each proposal, and count the outcomes. Once stdin ends, the rest is only listed."""
-    keys = key_presses(("approve", "edit", "reject", "move", "skip", "quit", "x", "keep"))
-    tally = Counter[str]()
-    has_input = True
-    just_approved: dict[tuple[str, str], Item] = {}
-    retired = set()
-    for number, proposal in enumerate(queue, 1):
-        if proposal.item.slot in just_approved:
-            proposal = proposal.against(just_approved[proposal.item.slot])
-        if proposal.rival and proposal.rival.slot in retired:
-            proposal = replace(proposal, rival=None)
-        place = styled(f"[{number}/{len(queue)}]", dim=True)
-        click.echo(f"{place} {_describe(proposal, workspace)}\n")
-        if not has_input:
-            continue
-        outcome, item = _ask(workspace, proposal, keys)
-        if outcome == "quit":
-            tally[outcome] += 1
-            break
-        if outcome:
-            tally[outcome] += 1
-        else:
-            has_input = False
-        if outcome == "replaced" and proposal.rival:
-            retired.add(proposal.rival.slot)
-        if item and item.status == "approved":
-            just_approved[item.slot] = item
-            warn_if_base_changed(item)
-    return tally
+class Review:
+    """Asks about proposals one by one. Once stdin ends, the rest is only listed.
+
+    Attributes:
+        tally: How often each outcome was chosen.
+        has_quit: Whether the reviewer wants to see no more.
+    """
+
+    def __init__(self, project: Workspace | None) -> None:
+        """`project` is None for users' memories, which have no files and no personal store."""
+        self.tally = Counter[str]()
+        self.has_quit = False
+        self._project = project
+        self._has_input = True
+        self._keys = key_presses(_ANSWERS)
+
+    def step_through(self, memory: "Memory | UserMemory", queue: list[Proposal]) -> None:
+        """Show the proposals of one memory, and store each decision as it is made."""
+        just_approved: dict[tuple[str, str], Item] = {}
+        retired = set()
+        for number, proposal in enumerate(queue, 1):
+            if proposal.item.slot in just_approved:
+                proposal = proposal.against(just_approved[proposal.item.slot])
+            if proposal.rival and proposal.rival.slot in retired:
+                proposal = replace(proposal, rival=None)
+            place = styled(f"[{number}/{len(queue)}]", dim=True)
+            click.echo(f"{place} {_describe(proposal, self._project)}\n")
+            if not self._has_input:
+                continue
+            outcome, item = self._ask(memory, proposal)
+            if outcome == "quit":
+                self.has_quit = True
+                break
+            if outcome:
+                self.tally[outcome] += 1
+            else:
+                self._has_input = False
+            if outcome == "replaced" and proposal.rival:
+                retired.add(proposal.rival.slot)
+            if item and item.status == "approved":
+                just_approved[item.slot] = item
+                if self._project:  # The remark names a command that acts on the project.
+                    warn_if_base_changed(item)
+
+    def report(self) -> None:
+        """Print how many proposals had each outcome, if any was decided."""
+        if self.tally:
+            click.echo(", ".join(f"{count} {what}" for what, count in self.tally.items()) + ".")
+
+    def _ask(self, memory: "Memory | UserMemory", proposal: Proposal) -> tuple[str, Item | None]:
+        """What was decided, or "" if stdin has ended."""
+        item = proposal.item
+        rival = proposal.rival
+        while True:
+            other = "project" if item.store == "personal" else "personal"
+            outcomes = _KEYS | (_RIVAL_KEYS if rival else {}) | (_MOVE_KEY if self._project else {})
+            click.echo(_choices(item, rival, other if self._project else ""), err=True, nl=False)
+            try:
+                key = next(self._keys, "")
+            except KeyboardInterrupt:
+                key = "q"  # Each decision so far is already stored.
+            outcome = outcomes.get(key, "")
+            click.echo("\n" if outcome == "moved" else f"{outcome}\n", err=True)
+            try:
+                if not key or outcome in ("skipped", "quit"):
+                    return outcome, None
+                if outcome in ("approved", "rejected"):
+                    return outcome, memory.decide([item.id], approve=outcome == "approved")[0]
+                if rival and key in _RIVAL_KEYS:
+                    replaces = rival.key if outcome == "replaced" else ""
+                    return outcome, memory.approve(item.id, replaces=replaces)
+                if outcome == "moved" and self._project:
+                    item = self._project.memory.move(item.id)
+                    rival = None
+                    click.echo(f"It now waits in {other} memory.", err=True)
+                value = edited(item.value or "") if outcome == "edited" else None
+                if value:
+                    with keeping(value):
+                        return outcome, memory.approve(item.id, value=value)
+            except (InputError, ThreatError) as error:
+                note(str(error))
+            except (ConflictError, NotFoundError) as error:
+                note(f"{error}\n")
+                return "skipped", None
 
 
-def _ask(workspace: Workspace, proposal: Proposal, keys: Iterator[str]) -> tuple[str, Item | None]:
-    """What was decided, or "" if stdin has ended."""
-    item = proposal.item
-    rival = proposal.rival
-    while True:
-        other = "project" if item.store == "personal" else "personal"
-        extra = ""
-        if rival:
-            extra = (
-                "[k]eep both  " if item.replaces else f"[x] replace {shortened(rival.key, 30)}  "
-            )
-        choices = f"[a]pprove  {extra}[e]dit  [r]eject  [m]ove to {other}  [s]kip  [q]uit: "
-        click.echo(choices, err=True, nl=False)
-        try:
-            key = next(keys, "")
-        except KeyboardInterrupt:
-            key = "q"  # Each decision so far is already stored.
-        outcome = (_KEYS | _RIVAL_KEYS if rival else _KEYS).get(key, "")
-        click.echo("\n" if outcome == "moved" else f"{outcome}\n", err=True)
-        try:
-            if not key or outcome in ("skipped", "quit"):
-                return outcome, None
-            if outcome in ("approved", "rejected"):
-                return outcome, workspace.memory.decide([item.id], approve=outcome == "approved")[0]
-            if rival and key in _RIVAL_KEYS:
-                replaces = rival.key if outcome == "replaced" else ""
-                return outcome, workspace.memory.approve(item.id, replaces=replaces)
-            if outcome == "moved":
-                item = workspace.memory.move(item.id)
-                rival = None
-                click.echo(f"It now waits in {other} memory.", err=True)
-            value = edited(item.value or "") if outcome == "edited" else None
-            if value:
-                with keeping(value):
-                    return outcome, workspace.memory.approve(item.id, value=value)
-        except (InputError, ThreatError) as error:
-            note(str(error))
-        except (ConflictError, NotFoundError) as error:
-            note(f"{error}\n")
-            return "skipped", None
+def _choices(item: Item, rival: Item | None, other_store: str) -> str:
+    extra = ""
+    if rival:
+        extra = "[k]eep both  " if item.replaces else f"[x] replace {shortened(rival.key, 30)}  "
+    move = f"[m]ove to {other_store}  " if other_store else ""
+    return f"[a]pprove  {extra}[e]dit  [r]eject  {move}[s]kip  [q]uit: "
 
 
-def _describe(proposal: Proposal, workspace: Workspace) -> str:
+def _describe(proposal: Proposal, workspace: Workspace | None) -> str:
     item = proposal.item
     current = proposal.current
     action = "delete" if item.value is None else "change" if current else "new"
-    source = _source(item)
+    source = _source(item, speaker="you" if workspace else "they")
     lines = [
         f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
         styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
@@ -171,7 +197,7 @@ def _describe(proposal: Proposal, workspace: Workspace) -> str:
         if each.quote != item.value:
             lines.append(f"Event {each.seq}: {shortened(each.quote, 300)}")
     warnings = list(map(one_line, proposal.warnings()))
-    if item.store != "personal":
+    if workspace and item.store != "personal":
         warnings += map(one_line, notices_for(item.paths, workspace.root))
         if current is None and workspace.internals.memory.store_of(item.slot) == "personal":
             warnings.append("In this project it takes the place of your personal item of that key.")
@@ -187,14 +213,14 @@ def _describe(proposal: Proposal, workspace: Workspace) -> str:
     return "\n".join([*lines, "", *_diff(reviewed(current, item), reviewed(item, current))])
 
 
-def _source(item: Item) -> str:
+def _source(item: Item, speaker: str) -> str:
     source = origin_in_words(item.origin)
     if item.source:
         source += f" {item.source}"
     if item.run_id:
         source += f" in run {item.run_id[:12]}"
     if item.seq and len(item.evidence) <= 1:
-        source += f", from what you said at its event {item.seq}"
+        source += f", from what {speaker} said at its event {item.seq}"
     return source
 
 
