@@ -42,6 +42,7 @@ BENCHMARKS = (
     "checkpoints",
     "meaning",
     "peers",
+    "beside_mem0",
 )
 
 if __name__ == "__main__":

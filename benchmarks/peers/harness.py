@@ -19,9 +19,11 @@ def isolated(home: Path, *settings: str) -> list[str]:
     return ["env", "-i", f"HOME={home}", f"PATH={os.defpath}", "LANG=C.UTF-8", *quiet, *settings]
 
 
-def output(*command: object, given: str = "") -> str:
+def output(*command: object, given: str = "", seconds: int = 900) -> str:
     words = [*map(str, command)]
-    done = subprocess.run(words, input=given, capture_output=True, encoding="utf-8", timeout=900)
+    done = subprocess.run(
+        words, input=given, capture_output=True, encoding="utf-8", timeout=seconds
+    )
     # Only the end of the command: the start may hold a proxy's password.
     expect(
         done.returncode == 0, f"{words[-3:]} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}"

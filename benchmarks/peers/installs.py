@@ -17,6 +17,10 @@ SEMBLE = "semble==0.7.0"
 BASIC_MEMORY = "basic-memory==0.24.1"
 EVENTSOURCING = "eventsourcing==9.5.6"
 LANGGRAPH = "langgraph-checkpoint-sqlite==3.1.2"
+MEM0 = "mem0ai==2.2.1"
+# mem0 searches by keyword too only if these are there.
+WITH_MEM0 = ("fastembed==0.10.0", "qdrant-client==1.21.0", "spacy==3.8.21")
+SPACY_MODEL = "spacy-model-en_core_web_sm=3.8.0"
 # Newer than Anymo needs, so the machine may lack them.
 NODE, PYTHON = "nodejs=22", "python=3.12"
 
@@ -26,9 +30,11 @@ def installed(pin: str) -> Path:
     if (done := folder / ".installed").exists():
         return folder
     shutil.rmtree(folder, ignore_errors=True)
+    channel = ["--override-channels", "-c", "conda-forge"]
     if pin in (NODE, PYTHON):
-        channel = ["--override-channels", "-c", "conda-forge"]
         output("micromamba", "create", "-qy", "-p", folder, *channel, pin)
+    elif pin == SPACY_MODEL:  # Without Python, its package lands in the folder itself.
+        output("micromamba", "create", "-qy", "-p", folder, *channel, "--no-deps", pin)
     elif pin == QMD:
         path = f"PATH={installed(NODE) / 'bin'}:{os.environ['PATH']}"
         quiet = ["--ignore-scripts", "--no-package-lock", "--no-audit", "--no-update-notifier"]
@@ -36,7 +42,8 @@ def installed(pin: str) -> Path:
     else:
         python = installed(PYTHON) / "bin/python" if pin == BASIC_MEMORY else sys.executable
         output(python, "-m", "venv", "--without-pip", folder)
-        output(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", pin)
+        pins = (pin, *WITH_MEM0) if pin == MEM0 else (pin,)
+        output(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", *pins)
     done.touch()
     return folder
 
