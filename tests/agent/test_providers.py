@@ -2,6 +2,7 @@ import json
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from agent_support import Owner, add_provider, events, runner
@@ -14,6 +15,7 @@ from anymo.config import Provider as Profile
 from anymo.errors import InputError, RefusedError
 
 both_formats = pytest.mark.parametrize("model", ["openai", "anthropic"], indirect=True)
+FIRST_WAIT = failover.FIRST_WAIT
 ODD_KEY = "plain words/and+signs"
 ADD = ("provider", "add", "p", "--kind", "openai", "--model", "m", "--base-url")
 
@@ -216,3 +218,38 @@ def test_a_missing_key_or_extra_is_named_before_a_run_starts(ws, model):
     with pytest.raises(InputError, match="UNSET_KEY"):
         runner(ws).run_task("hi")
     assert ws.runs.list() == []
+
+
+@both_formats
+def test_a_server_s_own_finish_reason_ends_a_whole_answer(ws, model):
+    model.script = [Say("Done.", finish="eos"), Say("Half", finish="model_length")]
+    assert runner(ws).run_task("hi").answer == "Done."
+    assert "cut its answer short" in runner(ws).run_task("hi").error
+
+
+@both_formats
+def test_a_stream_that_ends_before_any_text_is_retried_and_then_passed_on(ws, model):
+    with Provider() as second:
+        add_provider(ws, second, "second")
+        unfinished = Say(calls=[("shell", {"command": "touch made"})], cut="close")
+        model.script = [Say(cut="empty"), Say(cut="close"), unfinished, Say(finish="error")]
+        second.script = ["Done."]
+        assert runner(ws, yes=True).run_task("hi").answer == "Done."
+    assert len(model.bodies) == failover.ATTEMPTS and not (ws.root / "made").exists()
+
+
+def test_a_rate_limit_without_a_time_is_waited_out_for_over_a_minute(ws, model, monkeypatch):
+    monkeypatch.setattr(failover, "FIRST_WAIT", FIRST_WAIT)
+    waits = []
+    monkeypatch.setattr(failover, "time", SimpleNamespace(sleep=waits.append))
+    model.script = [*[Fail(429)] * 3, "Done.", *[Fail(429, code="insufficient_quota")] * 4]
+    assert runner(ws).run_task("hi").answer == "Done." and 60 < sum(waits) < 120
+    waits.clear()
+    assert "429" in runner(ws).run_task("hi").error and sum(waits) < 6
+
+
+def test_adding_ollama_warns_of_its_small_window(root):
+    ollama = "http://localhost:11434/v1"
+    assert "OLLAMA_CONTEXT_LENGTH=32000" in run(*ADD, ollama, cwd=root).stderr
+    assert run(*ADD, ollama, "--context-window", "4096", cwd=root).stderr == ""
+    assert run(*ADD, "http://localhost:8080/v1", cwd=root).stderr == ""

@@ -101,3 +101,22 @@ def test_of_many_tools_the_relevant_ones_are_offered_with_a_way_to_more(ws, mode
     assert {"big__get_weather", "find_tools"} < set(first) and len(first) <= 16
     assert "big__get_invoices" in set(offered(model)) - set(first)
     assert model.results()[-1] == "looked up"
+
+
+def test_all_of_a_result_reaches_the_model_and_only_a_dead_server_ends_the_run(ws, model):
+    add_server(ws.root, "notes", "rich")
+    ws.trust()
+    model.script = [call(f"notes__{tool}") for tool in ("report", "count", "busy", "die")]
+    outcome = runner(ws, yes=True).run_task("hi")
+    report, count, busy = model.results()
+    assert report.splitlines() == [
+        "Two tickets.",
+        "[resource file:///notes.md]",
+        "Ship on Friday.",
+        "[resource file:///scan.pdf: binary content left out]",
+        "[link tracker://7] Ticket 7: Login fails",
+        "[image left out]",
+        '{"open": [7, "é"]}',
+    ]
+    assert count.count("open") == 1 and "The tracker is busy." in busy
+    assert "The MCP server notes failed" in outcome.error and outcome.can_resume

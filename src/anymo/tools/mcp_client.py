@@ -1,6 +1,5 @@
 """One stdio MCP server, used from synchronous code."""
 
-import json
 import logging
 import tempfile
 from collections.abc import Awaitable, Callable
@@ -13,15 +12,16 @@ from anyio.abc import TaskStatus
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from anymo.errors import ServerError, ToolError
 from anymo.safety.known_keys import mask_known_keys
 from anymo.safety.processes import cannot_start, tethered
 from anymo.tools.extensions import Server
+from anymo.tools.mcp_results import result_text
 from anymo.tools.specs import MAX_SPECS
 
 Result = TypeVar("Result")
-_CONNECTION_CLOSED = -32000  # The SDK's error code.
 logging.getLogger("mcp").addHandler(logging.NullHandler())  # We report its failures ourselves.
 
 
@@ -74,8 +74,7 @@ class Connection:
     def call(self, tool: str, arguments: dict[str, Any]) -> str:
         """Call a tool by the server's own name for it, and return the text of its result."""
         result = self._ask(lambda: self._client.call_tool(tool, arguments))
-        parts = [getattr(part, "text", f"[{part.type} left out]") for part in result.content]
-        text = "\n".join(parts) or json.dumps(result.structured_content or "")
+        text = result_text(result)
         if result.is_error:
             raise ToolError(text)
         return text
@@ -102,10 +101,11 @@ class Connection:
 
         try:
             return self._portal.call(in_time)
+        except (ConnectionClosedError, RequestTimeoutError) as error:
+            raise self._failure(error) from None
+        except MCPError as error:  # The server itself sent it, so it is an answer.
+            raise ToolError(str(error)) from None
         except Exception as error:  # noqa: BLE001 - a server can fail in any way.
-            # An error that the server itself sent is an answer.
-            if getattr(error, "code", _CONNECTION_CLOSED) != _CONNECTION_CLOSED:
-                raise ToolError(str(error)) from None
             raise self._failure(error) from None
 
     def _failure(self, error: BaseException) -> ServerError:

@@ -14,6 +14,7 @@ from anymo.errors import InputError, KeychainError, MissingExtraError
 ATTEMPTS = 4
 FIRST_WAIT = 0.5  # Seconds. It doubles with each attempt.
 LONGEST_WAIT = 120
+_RATE_LIMIT_FACTOR = 20  # Limits count by the minute, so the waits must add up to more than one.
 Connect = Callable[[Endpoint], Model]
 
 
@@ -79,8 +80,7 @@ class Failover:
                 record(("provider.failed", {"status": failure.status, "error": str(failure)}))
                 if self._has_shown_text:
                     failure.is_transient = False  # What was printed cannot be taken back.
-                backoff = FIRST_WAIT * 2**attempt * random.uniform(1, 1.5)
-                wait = max(failure.retry_after or 0, backoff)
+                wait = _wait_after(failure, attempt)
                 attempt += 1
                 if not failure.is_transient or attempt == ATTEMPTS or wait > LONGEST_WAIT:
                     raise
@@ -93,6 +93,13 @@ class Failover:
         if text:
             self._has_shown_text = True
         self._owner.text(text)
+
+
+def _wait_after(failure: RequestFailed, attempt: int) -> float:
+    backoff = FIRST_WAIT * 2.0**attempt * random.uniform(1, 1.5)
+    if failure.status == 429 and failure.retry_after is None and not failure.is_out_of_credit:
+        return backoff * _RATE_LIMIT_FACTOR
+    return max(failure.retry_after or 0, backoff)
 
 
 def failover_for(

@@ -59,7 +59,7 @@ class RequestFailed(ProviderError):
     """A request got no usable reply.
 
     `is_transient` means that another try may work, and `overflowed` that the request was longer
-    than the model's window.
+    than the model's window. `is_out_of_credit` marks a status 429 that no wait will end.
     """
 
     def __init__(
@@ -70,12 +70,14 @@ class RequestFailed(ProviderError):
         is_transient: bool = False,
         retry_after: float | None = None,
         overflowed: bool = False,
+        is_out_of_credit: bool = False,
     ) -> None:
         super().__init__(message)
         self.status = status
         self.is_transient = is_transient
         self.retry_after = retry_after
         self.overflowed = overflowed
+        self.is_out_of_credit = is_out_of_credit
 
 
 class Model(Protocol):

@@ -20,6 +20,8 @@ from anymo.storage.toml_edits import with_value
 from anymo.tools.extensions import provider_subject
 from anymo.workspace import Workspace
 
+_OLLAMA_PORT = 11434
+
 
 class Endpoint(msgspec.Struct, frozen=True):
     """A trusted provider together with its key, which its repr leaves out."""
@@ -159,6 +161,14 @@ class Providers:
         if profile.keychain and self._is_trusted(name, profile):
             with contextlib.suppress(KeychainError):
                 keychain.delete_secret(profile.keychain)
+
+
+def looks_like_ollama(name: str, profile: Provider) -> bool:
+    """Guess from a profile's port, host or name, since adding one asks no server."""
+    url = urlsplit(profile.base_url)
+    if url.hostname == "ollama.com":  # Its hosted models have their full window.
+        return False
+    return url.port == _OLLAMA_PORT or "ollama" in f"{name} {url.hostname}".lower()
 
 
 def _store_key(name: str, key: str) -> str:

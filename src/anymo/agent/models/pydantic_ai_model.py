@@ -1,4 +1,4 @@
-"""One streamed request to a provider, through pydantic-ai. Only this file needs the extra."""
+"""One streamed request to a provider, through pydantic-ai, which the `agent` extra brings."""
 
 import asyncio
 import json
@@ -13,8 +13,9 @@ from pydantic_ai import direct, exceptions, models
 from pydantic_ai import messages as parts
 from pydantic_ai.tools import ToolDefinition
 
-from anymo.agent.models.messages import Exchange, Reply, Request, RequestFailed, ToolCall
+from anymo.agent.models.messages import Reply, Request, RequestFailed, ToolCall
 from anymo.agent.models.providers import Endpoint
+from anymo.agent.models.pydantic_ai_turns import ModelTurns
 from anymo.safety.callbacks import WatchedCallback
 from anymo.safety.known_keys import ENVIRONMENT
 from anymo.safety.redact import redact
@@ -23,6 +24,24 @@ from anymo.safety.text import shortened
 # A local model may take minutes to read a long prompt.
 _TIMEOUT = httpx2.Timeout(600, connect=10)
 _MAX_STREAM_EVENTS = 2_000_000
+# Servers have finish reasons of their own. Any but these, such as `eos`, ends a whole reply.
+_CUT_SHORT = ("length", "max_tokens", "model_length", "content_filter", "safety", "pause_turn")
+_BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
+_PASSING_ERRORS = (
+    exceptions.ModelConnectionError,
+    exceptions.ModelEmptyResponseError,
+    exceptions.ModelRateLimitError,
+    exceptions.ModelServerError,
+    exceptions.ModelUnavailableError,
+)
+# Some of Anthropic's models refuse a thought once anything before it has changed, as it does at
+# a compaction. This has them pass over it.
+_DROP_STALE_THOUGHTS: Any = {
+    "anthropic_thinking": {
+        "type": "adaptive",
+        "block_binding": {"prefix_mismatch_behavior": "drop_block"},
+    }
+}
 
 
 class PydanticAIModel:
@@ -38,20 +57,26 @@ class PydanticAIModel:
                 self._model = _anthropic(endpoint, self._http)
             else:
                 self._model = _openai(endpoint, self._http)
+        self._turns = ModelTurns(endpoint.profile, self._model.system)
 
     def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
         """Stream one reply, passing its text to `on_text`, or raise RequestFailed."""
         show = WatchedCallback(on_text)
         try:
-            response = self._runner.run(self._stream(request, show))
+            response = self._runner.run(self._stream_adapting(request, show))
         except (RequestFailed, OSError):
             raise
         except Exception as error:  # A server can send anything.
             if error is show.error:
                 raise
             raise self._failure(error) from None
-        if response.finish_reason is None:
-            raise RequestFailed(f"{self._name} ended its stream before the reply was whole.")
+        ending = _finish_reason(response)
+        if not ending or ending in _BROKEN_OFF:
+            reason = f" ({ending})" if ending else ""
+            raise RequestFailed(
+                f"{self._name} ended its stream before the reply was whole{reason}.",
+                is_transient=True,
+            )
         used = response.usage
         calls = [
             ToolCall(id=call.tool_call_id, tool=call.tool_name, arguments=_as_sent(call.args))
@@ -65,7 +90,8 @@ class PydanticAIModel:
                 "output_tokens": used.output_tokens,
                 "cached_tokens": used.cache_read_tokens,
             },
-            was_cut_short=response.finish_reason in ("length", "content_filter"),
+            was_cut_short=ending in _CUT_SHORT,
+            reasoning=self._turns.reasoning_of(response),
         )
 
     def close(self) -> None:
@@ -73,8 +99,24 @@ class PydanticAIModel:
         with self._runner:
             self._runner.run(self._http.aclose())
 
-    async def _stream(
+    async def _stream_adapting(
         self, request: Request, on_text: Callable[[str], None]
+    ) -> parts.ModelResponse:
+        """Stream a reply, and ask again if the provider wants earlier reasoning otherwise."""
+        while True:
+            has_reasoning = any(map(self._turns.has_reasoning, request.exchanges))
+            binds = has_reasoning and self._model.profile.get("anthropic_binds_thinking_blocks")
+            try:
+                return await self._stream(request, on_text, _DROP_STALE_THOUGHTS if binds else None)
+            except exceptions.ModelHTTPError as error:
+                is_too_long = isinstance(error, exceptions.ModelContextWindowExceededError)
+                if error.status_code not in (400, 422) or error.in_stream or is_too_long:
+                    raise
+                if not self._turns.adapt(_message_in(error.body), had_reasoning=has_reasoning):
+                    raise
+
+    async def _stream(
+        self, request: Request, on_text: Callable[[str], None], settings: Any
     ) -> parts.ModelResponse:
         tools = [
             ToolDefinition(
@@ -89,6 +131,7 @@ class PydanticAIModel:
             self._model,
             self._messages(request),
             model_request_parameters=models.ModelRequestParameters(function_tools=tools),
+            model_settings=settings,
             instrument=False,
         ) as stream:
             events = 0
@@ -112,7 +155,7 @@ class PydanticAIModel:
                 continue
             if asked:
                 messages.append(parts.ModelRequest(asked))
-            messages.append(parts.ModelResponse(list(_response_parts(exchange))))
+            messages.append(self._turns.response(exchange))
             asked = [
                 parts.ToolReturnPart(
                     tool_name=result.tool,
@@ -142,7 +185,8 @@ class PydanticAIModel:
             message = f"{self._name} gave no usable reply: {reason}."
         return RequestFailed(
             message,
-            is_transient=isinstance(cause, httpx2.TransportError),
+            is_transient=isinstance(cause, httpx2.TransportError)
+            or isinstance(error, _PASSING_ERRORS),
             overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
         )
 
@@ -162,6 +206,7 @@ class PydanticAIModel:
             status,
             is_transient=status in (408, 429) or status >= 500,
             retry_after=error.retry_after,
+            is_out_of_credit=isinstance(error, exceptions.ModelQuotaExceededError),
             overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
         )
 
@@ -178,11 +223,10 @@ def _http_client(base_url: str) -> httpx2.AsyncClient:
         ) from None
 
 
-def _response_parts(exchange: Exchange) -> Iterator[parts.ModelResponsePart]:
-    if exchange.text.strip():
-        yield parts.TextPart(exchange.text)
-    for result in exchange.results:
-        yield parts.ToolCallPart(result.tool, result.arguments, result.call_id)
+def _finish_reason(response: parts.ModelResponse) -> str:
+    """The library's name for why a reply ended, or else the server's. Empty if it gave none."""
+    as_sent = (response.provider_details or {}).get("finish_reason")
+    return str(response.finish_reason or as_sent or "").lower()
 
 
 def _openai(endpoint: Endpoint, http: httpx2.AsyncClient) -> models.Model:
@@ -259,6 +303,8 @@ def _as_sent(arguments: str | dict[str, Any] | None) -> str:
 
 def _message_in(body: Any) -> str:
     """The message in an error's body, however deeply a server has nested it."""
+    if isinstance(body, list) and len(body) == 1:  # As Gemini sends it.
+        body = body[0]
     while isinstance(body, dict):
         inner = body.get("error") or body.get("message")
         if not inner:

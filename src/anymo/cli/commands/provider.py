@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import click
 
-from anymo.agent.models.providers import Providers
+from anymo.agent.models.providers import Providers, looks_like_ollama
 from anymo.cli.options import in_workspace
 from anymo.cli.output import note, one_line, print_json
 from anymo.cli.value_types import BASE_URL, KEY_VARIABLE, MODEL_NAME, PROVIDER_NAME
@@ -13,6 +13,7 @@ from anymo.config import DEFAULT_WINDOW, Provider
 from anymo.workspace import Workspace
 
 _MAX_KEY_CHARACTERS = 65_536
+_OLLAMA_WINDOW = 4096
 
 
 @click.group(short_help="Set up the models that `run` uses.")
@@ -98,6 +99,12 @@ def add(
         click.echo(f"Added {name}. A run uses {order}.")
     if summary["key_env"] and not summary["has_api_key"]:
         note(f"${summary['key_env']} is not set here. Set it before a run.")
+    if looks_like_ollama(name, profile) and context_window > _OLLAMA_WINDOW:
+        note(
+            f"Warning: Ollama often gives a model only {_OLLAMA_WINDOW:,} tokens, and cuts the "
+            f"rest without an error. Start it with OLLAMA_CONTEXT_LENGTH={context_window}, or "
+            "give --context-window the size that `ollama ps` shows."
+        )
 
 
 @provider.command("list", short_help="List the providers.")

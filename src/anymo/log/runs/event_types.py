@@ -6,6 +6,7 @@ import msgspec
 
 from anymo.errors import InputError
 
+REASONED = "provider.reasoned"
 TRANSACTION_OPENED = "transaction.opened"
 
 

@@ -28,6 +28,9 @@ def erase_run(log: Log, artifacts: Artifacts, id: str, chosen: set[int] | None =
             seqs.add(record.seq)
     seqs |= _requests_settled_by(seqs, log.read(id, types=STATUS_TYPES))
     if seqs:
+        # A model's reasoning may repeat what is erased, and no search would show it there.
+        reasoning = log.read(id, types=[event_types.REASONED])
+        seqs |= {event.seq for event in reasoning if not event.erased}
         artifact_events = log.read(id, types=[ARTIFACT])
         artifacts.mark_for_removal(event for event in artifact_events if event.seq in seqs)
         log.erase(id, as_ranges(seqs))

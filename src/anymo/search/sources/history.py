@@ -27,13 +27,14 @@ from anymo.search.hits import Hit
 from anymo.search.sources.file_readers import MAX_FILE_BYTES
 from anymo.search.text.file_roles import Role
 
-# Proposals reach a model only once approved, through their own scope. The rest are copies and ids.
+# Proposals reach a model only once approved, through their own scope. The rest are copies, ids
+# and a model's reasoning.
 _NOT_INDEXED = (
     "memory.",
     "skill.",
     "compaction.",
     "handoff.",
-    "provider.reasoned",
+    event_types.REASONED,
     "transaction.",
     "worktree.",
     "anymo.langgraph.",
