@@ -125,7 +125,7 @@ def test_a_later_export_updates_a_memory_but_undoes_nothing_that_was_done_here(w
 @pytest.mark.parametrize(
     ("second", "message"),
     [
-        ('"Likes tea"', r"At results\[1\]: This is not a memory"),
+        ('"Likes tea"', r"At results\[1\]: This has no field"),
         ('{"memory": 7, "user_id": "bob"}', r"At results\[1\]: Its `memory` is not text"),
         ('{"memory": "x", "agent_id": "bot"}', r"At results\[1\]: It has no user_id.*--user"),
         ('{"memory": "x", "user_id": ["bob"]}', r"At results\[1\]: Its `user_id`"),

@@ -130,7 +130,7 @@ def _list_in(value: Any) -> str:
 def _remembered(fields: Any, position: str, default_user: str | None) -> Remembered:
     if not isinstance(fields, Mapping) or "memory" not in fields:
         raise InputError(
-            'This is not a memory, such as {"id": ..., "memory": ..., "user_id": ...}. '
+            'This has no field "memory", as {"id": ..., "memory": ..., "user_id": ...} has. '
             "Save what mem0's get_all returns as JSON."
         )
     if not isinstance(fields["memory"], str | None):
