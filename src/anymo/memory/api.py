@@ -18,6 +18,7 @@ from anymo.memory import importing
 from anymo.memory.approved import ApprovedMemory, Scope
 from anymo.memory.changes import Submission
 from anymo.memory.editors import Editors
+from anymo.memory.edits import Edit
 from anymo.memory.evidence import Extractor
 from anymo.memory.importing import Imported as Imported
 from anymo.memory.items import (
@@ -304,7 +305,7 @@ class Memory:
         if value is None:
             (item,) = editor.decide([id], approve=True, replaces=replaces)
         else:
-            item = editor.approve_edited(id, value, replaces)
+            item = editor.approve_edited(id, Edit(value=value), replaces)
         self._sharer.write_back([item, *editor.deletions_by([item])])
         return item
 

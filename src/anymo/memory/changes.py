@@ -7,10 +7,11 @@ from msgspec.structs import replace
 
 from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.memory import events
-from anymo.memory.corrections import completed, without_outdated_labels
+from anymo.memory.corrections import completed
 from anymo.memory.duplicates import fingerprint, is_statement
-from anymo.memory.items import Content, Grounds, Item, Slot, checked, content_fields, risks_of
-from anymo.memory.retiring import deletion_by, replaced_item, retirement
+from anymo.memory.edits import Edit
+from anymo.memory.items import Content, Grounds, Item, Slot, content_fields, content_of, risks_of
+from anymo.memory.retiring import deletion_by, replaced_item, retirement, revived_by_undoing
 from anymo.memory.review_queue import with_base_checked
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -140,18 +141,46 @@ def adopt(session: WriteSession, content: Content, like: Item) -> Item:
     return session.writer.reread(revision.id)
 
 
-def approve_edited(session: WriteSession, id: str, value: str, replaces: str | None) -> Item:
-    """Withdraw a proposal, and save it with the reviewer's value instead."""
+def approve_edited(session: WriteSession, id: str, edit: Edit, replaces: str | None) -> Item:
+    """Withdraw a proposal, and save it as the reviewer edited it instead."""
     proposal = waiting(session, id)
-    content = checked(replace(proposal, value=value))
-    content = replace(without_outdated_labels(proposal, content.value), value=content.value)
-    refuse_threats(content.text)
+    content = edit.applied_to(proposal)
     revision = session.writer.draft(
         content, origin="person", run_id=proposal.run_id, shared_as=proposal.shared_as or None
     )
     retired = retirement(session, replace(revision, replaces=proposal.replaces), replaces)
     session.writer.append([events.Withdrawn(proposal.id), events.Saved(revision), *retired])
     return replace(session.writer.reread(revision.id), base_changed=proposal.base_changed)
+
+
+def require_the_same(served: Item | None, shown: Item) -> None:
+    """Raise ConflictError unless what is served is the item that was shown."""
+    if served is None or served.id != shown.id:
+        raise ConflictError(f"{shown.key} has changed since it was shown.")
+
+
+def remove(session: WriteSession, item: Item) -> Item:
+    """Delete an item in a way that can be undone, and return the deletion."""
+    require_the_same(session.served(item.slot), item)
+    deletion = completed(Content(namespace=item.namespace, key=item.key, value=None), item)
+    revision = session.writer.draft(deletion, origin="person")
+    session.writer.append([events.Saved(revision)])
+    return session.writer.reread(revision.id)
+
+
+def restore(session: WriteSession, revision: Item) -> Item:
+    """Save an earlier version again. A rival that came back when it was undone goes again."""
+    if revision.value is None:
+        served = session.served(revision.slot)
+        return remove(session, served) if served else replace(revision, duplicate=True)
+    if not revision.allowed_threat:
+        refuse_threats(revision.text)
+    submission = Submission(content_of(revision))
+    item = save(session, submission, run_id=revision.run_id, allowed_threat=revision.allowed_threat)
+    rival = revived_by_undoing(session.view, revision.id)
+    if rival and item.status == "approved":
+        session.writer.append(retirement(session, item, rival.key))
+    return item
 
 
 class Undo:

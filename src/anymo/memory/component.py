@@ -27,6 +27,7 @@ from anymo.storage.sqlite import waiting_at_most
 
 if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
     from anymo.memory.anchors.checker import Checker
+    from anymo.memory.curating import Curator
     from anymo.memory.key_value import KeyValueMemory
     from anymo.memory.ownership import Ownership
     from anymo.memory.paging import Browser
@@ -91,7 +92,13 @@ class MemoryComponent:
         """Return pages of memory for its owner."""
         from anymo.memory.paging import Browser
 
-        return Browser([editor.store for editor in self._editors], self._sharer)
+        return Browser([editor.store for editor in self._editors], self._sharer, self.approved)
+
+    def curator(self) -> "Curator":
+        """Return the owner's changes to what those pages show."""
+        from anymo.memory.curating import Curator
+
+        return Curator(self._editors, self._actor)
 
     def cited_events(self) -> set[tuple[str, int]]:
         """Return the events that memory cites, in any store and version, proposals included."""

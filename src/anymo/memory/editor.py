@@ -6,6 +6,7 @@ from functools import partial
 from anymo.log.erasing import Eraser, Forgotten
 from anymo.memory import changes
 from anymo.memory.changes import Submission
+from anymo.memory.edits import Edit
 from anymo.memory.items import Counts, Item, Slot, content_of
 from anymo.memory.retiring import deletion_by
 from anymo.memory.review import Proposal
@@ -74,10 +75,10 @@ class Editor:
         found = self.store.read(lambda view: [deletion_by(view, item.id) for item in approved])
         return list(filter(None, found))
 
-    def approve_edited(self, id: str, value: str, replaces: str | None) -> Item:
-        """Approve a proposal with another value."""
+    def approve_edited(self, id: str, edit: Edit, replaces: str | None) -> Item:
+        """Approve a proposal as its reviewer edited it."""
         return self.store.write(
-            partial(changes.approve_edited, id=id, value=value, replaces=replaces)
+            partial(changes.approve_edited, id=id, edit=edit, replaces=replaces)
         )
 
     def undo(self, slot: Slot) -> tuple[Item | None, Slot | None]:

@@ -3,6 +3,7 @@
 It shows proposals and withheld items too, so nothing read here may go to a model.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import partial
@@ -10,10 +11,13 @@ from itertools import islice
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from anymo.config import MEMORY_TYPES
 from anymo.memory import changes
-from anymo.memory.approved import Store, threat_in
+from anymo.memory.approved import ApprovedMemory, Store, threat_in
+from anymo.memory.browsing_caches import RivalFinder, WordFinder
+from anymo.memory.evidence import Quotation, quotations_for
 from anymo.memory.items import NAMESPACES, Counts, Item, Slot, checked_choice, partition_of
 from anymo.memory.markdown.format import PREFIXES
 from anymo.memory.review import Proposal
@@ -40,11 +44,15 @@ class Browser:
     Reading raises RefusedError while the project's store is not trusted.
     """
 
-    def __init__(self, stores: Sequence[MemoryDatabase], sharer: Sharer) -> None:
+    def __init__(
+        self, stores: Sequence[MemoryDatabase], sharer: Sharer, approved: ApprovedMemory
+    ) -> None:
         self._writable = stores
         self._sharer = sharer
         self._queues = {store.name: PagedQueue() for store in stores}
         self._first_in_queue: list[str] = []
+        self._word_finders: dict[str, WordFinder] = defaultdict(WordFinder)
+        self._rival_finder = RivalFinder(approved)
 
     def is_trusted(self) -> bool:
         """Tell whether the stores can be read."""
@@ -93,9 +101,15 @@ class Browser:
         type: str = "",
         namespace: str = "",
         key: str = "",
+        words: str = "",
+        without_keys_of: Sequence[str] = (),
         as_of: int | None = None,
     ) -> list[Item]:
-        """Return a page of what holds, or held at a time, by path. `key` is any part of a key."""
+        """Return a page of what holds, or held at a time, by path.
+
+        `key` is any part of a key, and each of the `words` any part of an item's text.
+        `without_keys_of` has the ids of revisions whose keys are left out.
+        """
         namespace = namespace and checked_choice("namespace", namespace, NAMESPACES)
         partition = partition and checked_choice("partition", partition, ("agent", "user"))
         type = type and checked_choice("type", type, MEMORY_TYPES)
@@ -103,22 +117,50 @@ class Browser:
             return []
 
         def find(store: Store, skip: int, most: int) -> list[Item]:
-            return store.read(
-                partial(in_view, is_shared=store.name == "shared", skip=skip, most=most)
-            )
+            return store.read(partial(in_view, store=store.name, skip=skip, most=most))
 
-        def in_view(view: MemoryView, *, is_shared: bool, skip: int, most: int) -> list[Item]:
-            return view.items_by_path(
-                path_prefix="" if is_shared and not partition else _path_prefix(partition, type),
+        def in_view(view: MemoryView, *, store: str, skip: int, most: int) -> list[Item]:
+            is_any_path = store == "shared" and not partition
+            fetch = partial(
+                view.items_by_path,
+                path_prefix="" if is_any_path else _path_prefix(partition, type),
                 namespace=namespace,
                 key_part=key,
                 type=type,
                 as_of=END_OF_TIME if as_of is None else as_of,
-                skip=skip,
-                most=most,
+                without_keys_of=without_keys_of,
             )
+            if not words.strip():
+                return fetch(among=None, skip=skip, most=most)
+            batches = self._word_finders[store].ids(view, words)
+            found = (item for ids in batches for item in fetch(among=ids, skip=0, most=skip + most))
+            return list(islice(found, skip, skip + most))
 
         return _page_across(self._stores(), find, skip, most)
+
+    def versions(self, items: Sequence[Item]) -> dict[str, list[str]]:
+        """Return, by each item's id, the ids of all revisions of its key in its store."""
+
+        def find(own: list[Item], view: MemoryView) -> dict[str, list[str]]:
+            return {item.id: view.revision_ids(item.slot) for item in own}
+
+        return self._by_id(items, find)
+
+    def competitors(self, proposals: Sequence[Item]) -> dict[str, list[Item]]:
+        """Return, by each proposal's id, the others that wait for its key in its store."""
+
+        def find(own: list[Item], view: MemoryView) -> dict[str, list[Item]]:
+            waiting = {slot: view.waiting_for(slot) for slot in {item.slot for item in own}}
+            return {
+                item.id: [other for other in waiting[item.slot] if other.id != item.id]
+                for item in own
+            }
+
+        return self._by_id(proposals, find)
+
+    def evidence(self, item: Item) -> tuple[Quotation, ...]:
+        """Return the words that a revision was learned from, as far as the log still has them."""
+        return tuple(quotations_for(item, self._writable[0].place.log))
 
     def history(self, named: Item, skip: int, most: int) -> list[tuple[Item, Item | None]]:
         """Return a page of a key's revisions, newest first, each with the one that it changed."""
@@ -137,9 +179,14 @@ class Browser:
             return store.read(lambda view: self._queues[store.name].page(view, first, skip, most))
 
         stores = [store for store in self._writable if store.exists]
-        return list(
+        page = list(
             map(self._sharer.compared_with_upstream, _page_across(stores, find, skip, most))
         )
+        rivals = self._rival_finder.of([proposal.item for proposal in page])
+        return [
+            replace(proposal, rival=rival, evidence=self.evidence(proposal.item))
+            for proposal, rival in zip(page, rivals, strict=True)
+        ]
 
     def take_back(self, decisions: Sequence[tuple[str, str]]) -> list[str]:
         """Put decided proposals at the front of the queue again. See `changes.take_back`."""
@@ -163,6 +210,17 @@ class Browser:
     def _stores(self) -> list[Store]:
         stores: list[Store | None] = [*self._writable, self._sharer.store]
         return [store for store in stores if store and store.exists]
+
+    def _by_id(
+        self, items: Sequence[Item], find: Callable[[list[Item], MemoryView], dict[str, Row]]
+    ) -> dict[str, Row]:
+        """Ask each store about its own items."""
+        found: dict[str, Row] = {}
+        for store in self._stores():
+            own = [item for item in items if item.store == store.name]
+            if own:
+                found |= store.read(partial(find, own))
+        return found
 
     def _store_of(self, item: Item) -> Store:
         return next((s for s in self._stores() if s.name == item.store), self._writable[0])

@@ -49,6 +49,15 @@ def deletion_by(view: MemoryView, id: str) -> Item | None:
     return deletion if deletion and deletion.status == "approved" else None
 
 
+def revived_by_undoing(view: MemoryView, id: str) -> Item | None:
+    """Return the rival that came back when a revision was undone, if it is unchanged since."""
+    deletion = view.revision(_id_of_the_deletion(id))
+    if deletion is None or deletion.status != "undone":
+        return None
+    rival = view.item(deletion.slot)
+    return rival if deletion.is_based_on(rival) else None
+
+
 def _id_of_the_deletion(id: str) -> str:
     """It is derived, so that the tie needs no field and holds on every machine."""
     return hashlib.sha256(f"retired by {id}".encode()).hexdigest()[:20]

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-from anymo.memory.items import Content, Item
+from anymo.memory.items import Content, Item, Slot
 
 _CHARACTERS_COMPARED = 600
 _MOST_COMPARED = 50
@@ -67,33 +67,46 @@ class Rivals:
     """Compares a proposal with the items that share its rarer words."""
 
     def __init__(self, approved: Iterable[Item]) -> None:
-        self._items = list(approved)
-        self._claims = list(map(_claim_of, self._items))
-        self._by_slot = {item.slot: item for item in self._items}
-        self._with_word: dict[str, list[int]] = defaultdict(list)
-        for number, claim in enumerate(self._claims):
-            for word in claim.words:
-                self._with_word[word].append(number)
+        self.items: dict[str, Item] = {}  # By id, as are the claims.
+        self._claims: dict[str, _Claim] = {}
+        self._by_slot: dict[Slot, Item] = {}
+        self._with_word: dict[str, list[str]] = defaultdict(list)
+        for item in approved:
+            self.add(item)
+
+    def add(self, item: Item) -> None:
+        """Let an item be found."""
+        self.items[item.id] = item
+        self._by_slot[item.slot] = item
+        self._claims[item.id] = _claim_of(item)
+        for word in self._claims[item.id].words:
+            self._with_word[word].append(item.id)
+
+    def remove(self, id: str) -> None:
+        """Take an item out again."""
+        self._by_slot.pop(self.items.pop(id).slot, None)
+        for word in self._claims.pop(id).words:
+            self._with_word[word].remove(id)
 
     def of(self, proposal: Item) -> Item | None:
         """Return the item that a proposal says it replaces, or else its likely rival."""
         if proposal.replaces or proposal.value is None:
             return self._by_slot.get((proposal.namespace, proposal.replaces))
         new = _claim_of(proposal)
-        shared = Counter[int]()
+        shared = Counter[str]()
         for word in sorted(new.words | _alternatives_to(new.affirmed)):
             shared.update(self._with_word.get(word, [])[-_MOST_WITH_A_WORD:])
         scores = {
-            self._items[number]: self._score(proposal, new, number)
-            for number, _ in shared.most_common(_MOST_COMPARED)
-            if _meet(proposal, self._items[number])
+            id: self._score(proposal, new, id)
+            for id, _ in shared.most_common(_MOST_COMPARED)
+            if _meet(proposal, self.items[id])
         }
         best = max(scores, key=scores.__getitem__, default=None)
-        return best if best and scores[best] >= 1 else None
+        return self.items[best] if best and scores[best] >= 1 else None
 
-    def _score(self, proposal: Item, new: _Claim, number: int) -> float:
-        old = self._claims[number]
-        commands = self._items[number].commands
+    def _score(self, proposal: Item, new: _Claim, id: str) -> float:
+        old = self._claims[id]
+        commands = self.items[id].commands
         is_for_another_job = proposal.commands and commands and proposal.commands != commands
         if is_for_another_job and not (_reverses(new, old) or _chooses_otherwise(new, old)):
             return 0

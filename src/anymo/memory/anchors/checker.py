@@ -5,20 +5,17 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from anymo.errors import ConflictError
-from anymo.memory import events
+from anymo.memory import changes, events
 from anymo.memory.anchors.lookout import Lookout
 from anymo.memory.anchors.renames import Renames
 from anymo.memory.anchors.report import Checked, Stale
 from anymo.memory.anchors.watch import is_watched, names_of
 from anymo.memory.approved import ApprovedMemory
-from anymo.memory.corrections import completed
 from anymo.memory.editors import Editors
 from anymo.memory.items import Content, Item, content_fields
 from anymo.memory.sharing import files
 from anymo.memory.sharing.store import id_of
 from anymo.memory.sharing.upstream import Upstream
-from anymo.memory.store.session import WriteSession
 from anymo.safety.actor import Actor
 from anymo.safety.git import git
 from anymo.storage.checkouts import checkout_of
@@ -74,13 +71,13 @@ class Checker:
 
     def require_served(self, item: Item) -> None:
         """Raise ConflictError if the item is no longer its key's value."""
-        _require_the_same(self._approved.get(item.slot), item)
+        changes.require_the_same(self._approved.get(item.slot), item)
 
     def remove(self, item: Item) -> None:
         """Delete an item, in a way that `undo` takes back."""
         self._actor.require_person("remove memory")
         self._sharer.catch_up()
-        self._sharer.write_back([self._project.write(partial(_delete, item=item))])
+        self._sharer.write_back([self._project.write(partial(changes.remove, item=item))])
 
     def _served(self) -> list[Item]:
         return [item for item in self._approved.list() if item.store != "personal"]
@@ -125,16 +122,3 @@ class Checker:
         committed = files.read(repository.listing(blobs)).contents
         same = (name for name, content in committed.items() if contents.get(name) == content)
         return {name: id_of(name, blobs[name].id) for name in same}
-
-
-def _require_the_same(served: Item | None, shown: Item) -> None:
-    if served is None or served.id != shown.id:
-        raise ConflictError(f"{shown.key} has changed since it was shown.")
-
-
-def _delete(session: WriteSession, item: Item) -> Item:
-    _require_the_same(session.served(item.slot), item)
-    deletion = completed(Content(namespace=item.namespace, key=item.key, value=None), item)
-    revision = session.writer.draft(deletion, origin="person")
-    session.writer.append([events.Saved(revision)])
-    return session.writer.reread(revision.id)

@@ -72,6 +72,11 @@ class MemoryView:
         condition = "WHERE namespace = ? AND key = ? ORDER BY seq DESC LIMIT ? OFFSET ?"
         return self._all(condition, *slot, most, skip)
 
+    def revision_ids(self, slot: Slot) -> list[str]:
+        """Return the ids of a key's revisions."""
+        sql = "SELECT id FROM revisions WHERE namespace = ? AND key = ?"
+        return [id for (id,) in select(self._db, sql, slot, types=(str,))]
+
     def every_revision(self) -> Iterator[Item]:
         """Yield the revisions of all keys."""
         return self._where("")
@@ -159,18 +164,29 @@ class MemoryView:
         key_part: str,
         type: str,
         as_of: int,
+        among: Sequence[str] | None,
+        without_keys_of: Sequence[str],
         skip: int,
         most: int,
     ) -> list[Item]:
-        """Return a page of what held at a time. An empty text filters nothing."""
-        condition = """AS r INDEXED BY revisions_by_path
-            WHERE path >= ?1 AND path < ?1 || char(1114111) AND ?2 IN ('', namespace)
+        """Return a page of what held at a time. An empty text filters nothing.
+
+        `among` and `without_keys_of` have ids of revisions.
+        """
+        rows = "INDEXED BY revisions_by_path WHERE ?8 NOT NULL"
+        if among is not None:
+            rows = "WHERE id IN (SELECT value FROM json_each(?8))"
+        condition = f"""AS r {rows} AND path >= ?1 AND path < ?1 || char(1114111)
+            AND ?2 IN ('', namespace)
             AND instr(lower(key), lower(?3)) AND ?4 IN ('', CAST(record AS TEXT) ->> 'type')
             AND id = (SELECT id FROM timeline WHERE namespace = r.namespace AND key = r.key
                 AND time <= ?5 ORDER BY seq DESC LIMIT 1)
             AND CAST(record AS TEXT) ->> 'value' NOT NULL
+            AND json_array(namespace, key) NOT IN (SELECT json_array(namespace, key)
+                FROM revisions WHERE id IN (SELECT value FROM json_each(?9)))
             ORDER BY path LIMIT ?6 OFFSET ?7"""
-        return self._all(condition, path_prefix, namespace, key_part, type, as_of, most, skip)
+        ids = json.dumps(among), json.dumps(without_keys_of)
+        return self._all(condition, path_prefix, namespace, key_part, type, as_of, most, skip, *ids)
 
     def item_in(self, path: str) -> Item | None:
         """Return the approved item whose file this is."""
