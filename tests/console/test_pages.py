@@ -91,15 +91,20 @@ def test_a_decision_on_what_has_changed_shows_the_new_state(ws, console):
     assert values(ws) == {"k": "newest"}
 
 
-def test_two_approvals_of_one_key_are_undone_together(ws, console):
+def test_two_approvals_of_one_key_are_undone_in_turn(ws, console):
     ws.memory.save("k", "base")
     for value in ("one", "two"):
         ws.memory.propose("k", value)
-    items = [form["item"] for form in fields(console.get("/"), "/review/decide")]
-    page = console.post("/review/decide", verdict="approve", item=items)
+    undoings = []
+    for _ in range(2):
+        shown = fields(console.get("/"), "/review/decide")[0]
+        page = console.post("/review/decide", verdict="approve", **shown)
+        undoings += fields(page, "/review/undo")
     assert values(ws) == {"k": "two"}
-    console.post("/review/undo", **fields(page, "/review/undo")[0])
-    assert values(ws) == {"k": "base"} and waiting(ws) == [("k", "one"), ("k", "two")]
+    for undo in reversed(undoings):
+        console.post("/review/undo", **undo)
+    assert "undone already" in console.post("/review/undo", **undo)
+    assert values(ws) == {"k": "base"} and sorted(waiting(ws)) == [("k", "one"), ("k", "two")]
 
 
 @pytest.mark.parametrize("verdict", ["approve", "reject"])

@@ -12,11 +12,13 @@ from markupsafe import Markup, escape
 from starlette.responses import HTMLResponse, Response
 
 from anymo.console.diffs import SignedLine, changed_lines, patch_lines
+from anymo.console.editing import fields_of
 from anymo.console.request import PageRequest
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import partition_of
 from anymo.memory.review import origin_in_words, triggers_in_words
+from anymo.memory.triggers.cues import rule_file_of
 from anymo.safety.text import abridged, counted, inert
 
 LINE_WIDTH = 120
@@ -134,6 +136,8 @@ _TEMPLATES.filters |= {
     "origin": origin_in_words,
     "triggers": triggers_in_words,
     "partition": partition_of,
+    "fields": fields_of,
+    "rule_file": rule_file_of,
     "payload": payload_text,
     "n": "{:,}".format,
     "counted": counted,

@@ -18,7 +18,7 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from anymo.console import health, memory, review, runs, search
+from anymo.console import health, memory, proposals, recall, review, runs, search, stale
 from anymo.console.guard import Guard
 from anymo.console.rendering import render
 from anymo.console.request import PageRequest
@@ -31,7 +31,10 @@ _Responder = Callable[[PageRequest], Response]
 _Action = Callable[[PageRequest], Notice | None]
 _PAGES: dict[str, _Responder] = {
     "/": review.page,
+    "/review/stale": stale.page,
     "/memory": memory.listing,
+    "/memory/new": memory.new,
+    "/memory/recall": recall.page,
     "/memory/{id}": memory.item,
     "/prefix": memory.prefix,
     "/runs": runs.listing,
@@ -42,14 +45,20 @@ _PAGES: dict[str, _Responder] = {
     "/pulse": lambda request: PlainTextResponse(request.session.pulse()),
 }
 _ACTIONS: dict[str, _Action] = {
-    "/review/decide": review.decide,
-    "/review/edit": review.edit,
-    "/review/undo": review.undo,
+    "/review/decide": proposals.decide,
+    "/review/edit": proposals.edit,
+    "/review/undo": proposals.undo,
     "/review/call": review.decide_call,
     "/review/skill": review.decide_skill,
     "/review/merge": review.decide_merge,
     "/memory/{id}/edit": memory.edit,
     "/memory/{id}/undo": memory.undo,
+    "/memory/add": memory.add,
+    "/memory/{id}/restore": memory.restore,
+    "/memory/{id}/remove": memory.remove,
+    "/memory/{id}/keep": stale.keep,
+    "/memory/{id}/share": memory.share,
+    "/memory/{id}/unshare": memory.unshare,
     "/memory/{id}/forget": memory.forget,
     "/health/check": health.check,
     "/setup/dismiss": health.dismiss_setup,

@@ -5,13 +5,15 @@ import threading
 import time
 import zlib
 from collections import deque
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
 
 from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
-from anymo.errors import AnymoError
+from anymo.context.recall.given import GivenTimes
+from anymo.errors import AnymoError, ConflictError
 from anymo.log.runs.status_view import RunStatusView
 from anymo.skills.library import FOLDER, PROPOSED
 from anymo.storage.sync_link import LINK_FILE
@@ -19,6 +21,15 @@ from anymo.workspace import Workspace
 
 _SCAN_SECONDS = 3
 _NOTICES_KEPT = 20
+
+
+class Offer(msgspec.Struct, frozen=True):
+    """A button on a notice, with the form that takes back exactly what the notice tells of."""
+
+    label: str
+    action: str
+    fields: list[tuple[str, str]]
+    key: str = ""
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -29,15 +40,19 @@ class Notice(msgspec.Struct, frozen=True):
     typed: str = ""  # What was refused, so that it is not lost.
     goes_to: str = ""
     selects: str = ""  # The id of a proposal to select on the next page.
-    can_undo: bool = False
+    offer: Offer | None = None
+    undone_edits: dict[str, str] = {}  # For a proposal's editor, the revision to start from.
 
 
-class Decision(msgspec.Struct, frozen=True):
-    """A verdict on one or more proposals, kept so that it can be undone."""
+class Decision(msgspec.Struct, frozen=True, kw_only=True):
+    """A verdict on one or more proposals, kept so that it can be undone. It has only ids."""
 
     id: str
-    summary: str
-    revisions: list[tuple[str, str]]  # Each proposal, and what was approved for it, if anything.
+    queue: str  # The address of its page.
+    verdict: str
+    rival: str  # The revision that the reviewer chose to replace, if any.
+    revisions: Sequence[tuple[str, str]]  # Each proposal, and what was approved for it, if any.
+    edited: frozenset[str]  # Those of the proposals that were approved with an edit.
 
 
 class Session:
@@ -48,6 +63,8 @@ class Session:
         self.internals = workspace.internals
         self.run_status = RunStatusView(self.internals.log)
         self.memory = self.internals.memory.browser()
+        self.curator = self.internals.memory.curator()
+        self.given_times = GivenTimes(self.internals.log)
         self.checkups = Checkups(workspace)
         self.setup = Setup(workspace, self.run_status)
         self.decisions: deque[Decision] = deque(maxlen=100)
@@ -67,6 +84,15 @@ class Session:
         for old in list(self.notices)[:-_NOTICES_KEPT]:
             self.notices.pop(old, None)  # Another thread may have taken it.
         return id
+
+    def take_decision(self, id: str, queue: str) -> Decision:
+        """Remove a decision from those that can be undone, and return it."""
+        for decision in list(self.decisions):
+            if (decision.id, decision.queue) == (id, queue):
+                with suppress(ValueError):  # Another thread has taken it.
+                    self.decisions.remove(decision)
+                    return decision
+        raise ConflictError("That has been undone already, or can be undone no longer.")
 
     def pulse(self) -> str:
         """Look for edits to the memory files every few seconds, and return the version.

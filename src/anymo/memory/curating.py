@@ -57,7 +57,7 @@ class Curator:
         for choice in choices:
             self._require_possible(choice)
         plain = [choice for choice in choices if not choice.edit and choice.replaces is None]
-        approved = []
+        approved: list[tuple[str, Item]] = []
         for editor, group in self._waiting_by_store(choices).items():
             together = [choice for choice in group if choice in plain]
             if together:

@@ -35,7 +35,7 @@ class KeyState(msgspec.Struct, frozen=True, kw_only=True):
 
     item: Item | None
     threat: str | None  # The pattern for which the item is withheld from models.
-    can_undo: bool
+    latest: Item | None  # The change that an undo would take back.
 
 
 class Browser:
@@ -87,8 +87,8 @@ class Browser:
         def find(view: MemoryView) -> KeyState:
             item = view.item(slot, END_OF_TIME if as_of is None else as_of)
             threat = threat_in(item) if item else None
-            can_undo = named.store != "shared" and view.holding(slot) is not None
-            return KeyState(item=item, threat=threat, can_undo=can_undo)
+            latest = None if named.store == "shared" else view.holding(slot)
+            return KeyState(item=item, threat=threat, latest=latest)
 
         return self._store_of(named).read(find)
 
@@ -188,10 +188,13 @@ class Browser:
             for proposal, rival in zip(page, rivals, strict=True)
         ]
 
-    def take_back(self, decisions: Sequence[tuple[str, str]]) -> list[str]:
-        """Put decided proposals at the front of the queue again. See `changes.take_back`."""
+    def take_back(self, decisions: Sequence[tuple[str, str]]) -> dict[str, str]:
+        """Put decided proposals at the front of the queue again. See `changes.take_back`.
+
+        Returns each one's new id, by its old one.
+        """
         homes = {item.id: item.store for item in self.revisions(id for id, _ in decisions)}
-        ids = []
+        ids: dict[str, str] = {}
         for store in self._writable:
             own = [
                 pair
@@ -199,8 +202,9 @@ class Browser:
                 if homes.get(pair[0], self._writable[0].name) == store.name
             ]
             if own:
-                ids += store.write(partial(changes.take_back, decisions=own))
-        self._first_in_queue = [*ids, *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
+                new_ids = store.write(partial(changes.take_back, decisions=own))
+                ids.update(zip((id for id, _ in own), new_ids, strict=True))
+        self._first_in_queue = [*ids.values(), *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
         return ids
 
     def as_seen(self, seen: Mapping[Slot, str | None]) -> AbstractContextManager[None]:

@@ -26,7 +26,8 @@ function select(card, { scroll = true, focus = true } = {}) {
 function tell(nodes) {
   one("#notice").replaceChildren(...nodes);
   clearTimeout(fading);
-  if (!one("#notice .failed")) fading = setTimeout(() => one("#notice").replaceChildren(), 8000);
+  const seconds = one("#notice button") ? 20 : 8;
+  if (!one("#notice .failed")) fading = setTimeout(() => one("#notice").replaceChildren(), seconds * 1000);
 }
 
 // Returns what was typed for cards that are gone.
@@ -37,9 +38,9 @@ function replace(page, part, isOwnDoing) {
   const current = cards[place]?.id;
   const hadFocus = one(part).contains(focused);
   const kin = all(`${part} ${focused.localName}`).indexOf(focused);
-  const checked = all("#live input:checked").map((box) => box.id);
+  const checked = all("#live input:checked:not(.editor *)").map((box) => box.id);
   const open = all("#live details[open]").map((details) => details.id);
-  const drafts = all("textarea").filter((a) => a.value !== a.defaultValue && a.closest("details").id !== isOwnDoing);
+  const restoreDrafts = holdDrafts(isOwnDoing, !!one("#notice .failed", page));
   const boxes = "pre.bounded, .diff.long, .timeline";
   const scrolled = all(boxes).map((box) => box.scrollTop);
   one(part).replaceWith(one(part, page));
@@ -48,8 +49,8 @@ function replace(page, part, isOwnDoing) {
   if (part === "#live") {
     for (const id of checked) if (id !== "all" && again(id)) again(id).checked = true;
     for (const id of open) if (again(id) && id !== isOwnDoing) again(id).open = true;
-    for (const area of drafts) if (again(area.id)) again(area.id).value = area.value;
   }
+  const lost = restoreDrafts();
   // No card may slide under a finger that is about to press: not after someone else's decision,
   // and not a command after a row of notes.
   if (!isOwnDoing && cards.some((card, n) => again(card.id)?.offsetTop !== tops[n])) wait();
@@ -64,11 +65,11 @@ function replace(page, part, isOwnDoing) {
   if (hadFocus && same) same.focus({ preventScroll: true });
   showEvidence();
   if (!isOwnDoing && !one("#at:not([data-pinned])")) all(boxes).forEach((box, n) => (box.scrollTop = scrolled[n]));
-  return drafts.filter((area) => !again(area.id)).map((area) => area.value);
+  return lost;
 }
 
 function isEditing() {
-  return !!one("details.editor[open]") || !!one('input[type="range"]:active');
+  return !!one("details.editor[open], section.editor") || !!one('input[type="range"]:active');
 }
 
 addEventListener("submit", async (event) => {
@@ -78,7 +79,8 @@ addEventListener("submit", async (event) => {
   if (isPosting) return;
   isPosting = true;
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  await load(form.getAttribute("action"), { body, by: form.closest("details")?.id ?? "post" });
+  addDrafts(body);
+  await load(form.getAttribute("action"), { body, by: form.closest(".editor")?.id ?? "post" });
   isPosting = false;
 });
 
@@ -87,8 +89,10 @@ addEventListener("input", ({ target }) => {
 });
 
 addEventListener("click", (event) => {
-  const isHasty = event.detail > 1 || (event.detail && performance.now() < calmAfter);
-  if (isHasty && event.target.closest(".decision button")) event.preventDefault();
+  // By a second click, another button may be where the first one was.
+  const isRepeated = event.detail > 1 && event.target.closest("button")?.form?.method === "post";
+  const isHasty = event.detail && performance.now() < calmAfter && event.target.closest(".decision button");
+  if (isRepeated || isHasty) event.preventDefault();
 });
 
 addEventListener("focusin", ({ target }) => {
@@ -106,9 +110,9 @@ addEventListener("keydown", (event) => {
     editor.open = false;
     return (editor.closest(".decision") ?? one("summary", editor)).focus();
   }
-  if (target.matches("textarea") && key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form.requestSubmit();
+  if (target.matches(".editor form *") && key === "Enter" && (event.ctrlKey || event.metaKey)) return target.form.requestSubmit();
   const isField = target.matches('textarea, select, input:not([type="checkbox"], [type="range"])');
-  if (isField || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (isField || target.closest(".editor form") || event.ctrlKey || event.metaKey || event.altKey) return;
   const [cards, current, slider] = [all(".decision"), one(".decision.current"), one("#at")];
   const step = { j: 1, k: -1, ...(slider && { ArrowRight: 1, ArrowLeft: -1 }) }[key];
   if (step && cards.length) return select(cards[cards.indexOf(current) + step] ?? current ?? cards[0]);
@@ -120,7 +124,8 @@ addEventListener("keydown", (event) => {
   }
   const isLetter = /^[a-z]$/i.test(key);
   const name = !isLetter ? key : event.shiftKey ? `Shift+${key.toUpperCase()}` : key.toLowerCase();
-  const control = all("[aria-keyshortcuts]").find((each) => {
+  // The notice comes last, and its Undo goes before the page's.
+  const control = all("[aria-keyshortcuts]").findLast((each) => {
     const card = each.closest(".decision");
     const isNamed = each.getAttribute("aria-keyshortcuts").split(" ").includes(name);
     return isNamed && each.offsetParent && (!card || card === current);

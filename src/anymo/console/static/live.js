@@ -38,7 +38,7 @@ async function load(url, { part = "#live", body, by } = {}) {
     const notices = all("#notice .notice", page);
     const said = one("[data-announce]", page)?.textContent;
     for (const typed of replace(page, one(part, page) && one(part) ? part : "#live", by)) {
-      notices.push(element("div", "notice failed", "This was decided elsewhere. Your text was:"));
+      notices.push(element("div", "notice failed", "This no longer waits. Your text was:"));
       notices.at(-1).append(element("pre", "", typed));
     }
     if (notices.length) tell(notices);

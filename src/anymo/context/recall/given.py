@@ -105,6 +105,12 @@ class GivenTimes:
         self._lock = threading.Lock()
         self._clear()
 
+    def _clear(self) -> None:
+        self._cursor = b""
+        self._next_position = 0
+        self._times: dict[str, datetime] = {}
+        self._runs: set[str] = set()
+
     def by_id(self) -> Mapping[str, datetime]:
         """Return the times as they are now. Later events do not change the result."""
         with self._lock:
@@ -116,12 +122,6 @@ class GivenTimes:
                 self._cursor = cursor_at(end)
                 self._next_position = end.position + 1 if end else 0
             return self._times
-
-    def _clear(self) -> None:
-        self._cursor = b""
-        self._next_position = 0
-        self._times: dict[str, datetime] = {}
-        self._runs: set[str] = set()
 
     def _was_any_erased(self) -> bool:
         erasures = self._log.read(None, self._next_position, [ERASURE]) if self._runs else ()

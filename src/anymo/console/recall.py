@@ -1,0 +1,26 @@
+"""The page that shows what a task would be given, and why. It records nothing."""
+
+from starlette.responses import Response
+
+from anymo.console.rendering import render
+from anymo.console.request import PageRequest
+from anymo.context.recall.start import ALL_FITS, HAS_ROOM
+
+
+def page(request: PageRequest) -> Response:
+    """Play the typed prompt, file, command and error through recall."""
+    file = request.get("file").strip()
+    command = request.get("command").strip()
+    recalled = request.workspace.recall(
+        request.get("task"),
+        files=[file] if file else [],
+        commands=[command] if command else [],
+        error=request.get("error"),
+    )
+    with_any_task = (ALL_FITS, HAS_ROOM)
+    return render(
+        request,
+        "recall",
+        brought=[each for each in recalled if each.why not in with_any_task],
+        filling=[each for each in recalled if each.why in with_any_task],
+    )
