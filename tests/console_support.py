@@ -74,6 +74,13 @@ def console_for(root, program=ANYMO):
     assert child.returncode == 0 and "Traceback" not in errors, errors
 
 
+def press(page, key, notice):
+    from playwright.sync_api import expect  # The benchmark needs no browser.
+
+    page.keyboard.press(key)
+    expect(page.locator("#notice")).to_contain_text(notice)
+
+
 def live_in(ws):
     """Returns the run, the swarm and a memory."""
     write(

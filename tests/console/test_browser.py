@@ -1,14 +1,11 @@
 """An installed copy, in a real browser. No test may leave an error in the browser's console."""
 
-import shutil
-
 import pytest
-from console_support import console_for, live_in
-from playwright.sync_api import expect, sync_playwright
-from support import needs, run_json, write
+from console_support import console_for, live_in, press
+from playwright.sync_api import expect
+from support import run_json, write
 from sync_support import part, values, waiting
 
-expect.set_options(timeout=20_000)
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(1)</script>'
 
 
@@ -17,27 +14,6 @@ def console(ws, installed, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(installed))
     with console_for(ws.root) as started:
         yield started
-
-
-@pytest.fixture
-def page(console):
-    needs("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page, problems = browser.new_page(), []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("dialog", lambda dialog: problems.append(dialog.dismiss() or "a script ran"))
-        page.on("request", lambda r: r.url.startswith(console.origin) or problems.append(r.url))
-        page.goto(console.url)
-        yield page
-        browser.close()
-    assert not problems
-
-
-def press(page, key, notice):
-    page.keyboard.press(key)
-    expect(page.locator("#notice")).to_contain_text(notice)
 
 
 def test_approve_edit_reject_and_undo_are_one_key_each(ws, page):
@@ -154,6 +130,7 @@ def test_search_answers_as_you_type(ws, page):
 def every_page(ws):
     run, swarm, item = live_in(ws)
     yield from ("/", "/memory", f"/memory/{item.id}", "/prefix", "/runs", "/health")
+    yield from ("/add", "/recall?task=postgres", "/review/stale")
     yield from (f"/runs/{run.id}", f"/runs/{swarm.id}", "/search", "/search?q=session+postgres")
     yield "/search?q=session&view=pack"
 
