@@ -95,6 +95,7 @@ def test_a_replay_steps_and_a_live_run_follows_itself(ws, page):
     page.get_by_label("Status").select_option("completed")
     expect(page.locator(".list li")).to_have_count(1)
     page.get_by_role("link", name="Fix the session").click()
+    page.get_by_role("link", name="Event replay").click()
     expect(page.locator(".state")).to_contain_text("10,800")
     with page.expect_download() as download:
         page.get_by_role("link", name="report.html", exact=True).click()
@@ -132,7 +133,7 @@ def every_page(ws):
     yield from ("/", "/memory", f"/memory/{item.id}", "/prefix", "/runs", "/health")
     yield from ("/add", "/recall?task=postgres", "/review/stale")
     yield from (f"/runs/{run.id}", f"/runs/{swarm.id}", "/search", "/search?q=session+postgres")
-    yield "/search?q=session&view=pack"
+    yield from ("/search?q=session&view=pack", f"/runs/{run.id}/events")
 
 
 @pytest.mark.parametrize(("scheme", "width"), [("light", 1200), ("dark", 340)])

@@ -1,36 +1,39 @@
 """The state of the log, the index, and all that is connected."""
 
-from typing import Any
+from pathlib import Path
 
 from starlette.responses import Response
 
+from anymo.console.checkup import Finding
 from anymo.console.rendering import render
 from anymo.console.request import PageRequest
+from anymo.integrations.coding_agents.clients import NAMES
+from anymo.integrations.coding_agents.connect import setup_for
+from anymo.safety.text import counted
 from anymo.storage.sync_link import link_summary
 
-_PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
 _SKIPPED_A_PAGE = 15
+_JUST_NOW_SECONDS = 5
 
 
 def page(request: PageRequest) -> Response:
-    """Show the latest results of the checks, and start them again if they are outdated."""
-    checkups = request.session.checkups
-    checkups.refresh(_PATIENCE_SECONDS)
-    results = dict(checkups.results)  # A copy, since the checks may still be running.
+    """Show the latest findings with their age, and check again whatever has changed."""
+    findings = request.session.checkups.findings()
     return render(
         request,
         "health",
-        results=results,
-        checkups=checkups,
-        skipped=request.page_of(_skipped_files(results.get("status")), _SKIPPED_A_PAGE),
+        findings=findings,
+        ages={name: _age_in_words(found.age) for name, found in findings.items() if found},
+        clients=_clients(request.workspace.root),
+        skipped=request.page_of(_skipped_files(findings["status"]), _SKIPPED_A_PAGE),
         link=link_summary(request.internals.state),
         steps=request.session.setup.steps(),
     )
 
 
 def check(request: PageRequest) -> None:
-    """Drop the results and run every check again."""
-    request.session.checkups.start(_PATIENCE_SECONDS)
+    """Drop the findings and run every check again."""
+    request.session.checkups.start_all()
 
 
 def dismiss_setup(request: PageRequest) -> None:
@@ -38,11 +41,31 @@ def dismiss_setup(request: PageRequest) -> None:
     request.session.setup.record(dismissed=True)
 
 
-def _skipped_files(status: Any) -> list[tuple[str, str]]:
+def _age_in_words(seconds: float) -> str:
+    if seconds < _JUST_NOW_SECONDS:
+        return "just now"
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= length:
+            return f"{counted(int(seconds // length), unit)} ago"
+    return f"{int(seconds)} seconds ago"
+
+
+def _clients(root: Path) -> list[tuple[str, str]]:
+    """Their few settings files are read for each page, so this is never out of date."""
+    places = {"this project": root, "all projects": None}
+    connected = []
+    for client in NAMES:
+        for place, folder in places.items():
+            if setup_for(client, folder).is_connected():
+                connected.append((client, place))
+    return connected
+
+
+def _skipped_files(status: Finding | None) -> list[tuple[str, str]]:
     """List each file that is not indexed, with the reason."""
-    if not isinstance(status, dict):  # The check has failed, or has not finished.
+    if status is None or status.error:
         return []
     skipped: list[tuple[str, str]] = []
-    for reason, paths in status["index"]["skipped"].items():
+    for reason, paths in status.value["index"]["skipped"].items():
         skipped.extend((path, reason) for path in paths)
     return skipped

@@ -13,13 +13,14 @@ from starlette.responses import HTMLResponse, Response
 
 from anymo.console.diffs import SignedLine, changed_lines, patch_lines
 from anymo.console.editing import fields_of
+from anymo.console.marking import Marker
 from anymo.console.request import PageRequest
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.times import local_time
 from anymo.memory.items import partition_of
 from anymo.memory.review import origin_in_words, triggers_in_words
 from anymo.memory.triggers.cues import rule_file_of
-from anymo.safety.text import abridged, counted, inert
+from anymo.safety.text import abridged, counted, inert, shortened
 
 LINE_WIDTH = 120
 ELLIPSIS = "…"
@@ -58,6 +59,15 @@ def _markdown(text: str) -> Markup:
         if token.type.startswith("heading_"):  # Below the page's own.
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _speech(text: str) -> Markup:
+    """Render a message. Its headings all get one level, since speakers skip levels freely."""
+    return Markup(re.sub(r"<(/?)h[4-6]>", r"<\1h3>", str(_markdown(text))))
+
+
+def _marked(text: str, marker: Marker) -> Markup:
+    return marker.marked(escape(_shown(text)))
 
 
 def _grouped(lines: list[SignedLine]) -> list[SignedLine]:
@@ -104,8 +114,11 @@ def _gist(payload: Any) -> str:
     return _abridged(text.replace("arguments.", "").replace("\n", " · "), _GIST_WIDTH)
 
 
-def _moment(time: datetime | str) -> str:
-    return local_time(datetime.fromisoformat(time) if isinstance(time, str) else time)
+def moment(time: datetime | str, *, seconds: bool = False) -> str:
+    """Give a time in this machine's zone, and name that zone."""
+    time = datetime.fromisoformat(time) if isinstance(time, str) else time
+    rest = f":{time:%S}" if seconds else ""
+    return f"{local_time(time)}{rest} {time.astimezone():%Z}"
 
 
 def _abridged(value: object, width: int = LINE_WIDTH) -> str:
@@ -131,7 +144,10 @@ _TEMPLATES.filters |= {
     "gains": _gains,
     "bar": _bar,
     "gist": _gist,
-    "moment": _moment,
+    "moment": moment,
+    "marked": _marked,
+    "speech": _speech,
+    "shortened": shortened,
     "abridged": _abridged,
     "origin": origin_in_words,
     "triggers": triggers_in_words,

@@ -18,7 +18,19 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from anymo.console import health, memory, proposals, recall, review, runs, search, stale
+from anymo.console import (
+    conversation,
+    documents,
+    health,
+    memory,
+    proposals,
+    recall,
+    replay,
+    review,
+    runs,
+    search,
+    stale,
+)
 from anymo.console.guard import Guard
 from anymo.console.rendering import render
 from anymo.console.request import PageRequest
@@ -38,9 +50,11 @@ _PAGES: dict[str, _Responder] = {
     "/memory/{id}": memory.item,
     "/prefix": memory.prefix,
     "/runs": runs.listing,
-    "/runs/{id}": runs.replay_page,
-    "/runs/{id}/artifacts/{seq}": runs.artifact,
+    "/runs/{id}": conversation.page,
+    "/runs/{id}/events": replay.page,
+    "/runs/{id}/artifacts/{seq}": replay.artifact,
     "/search": search.page,
+    "/documents/{id}": documents.page,
     "/health": health.page,
     "/pulse": lambda request: PlainTextResponse(request.session.pulse()),
 }

@@ -14,6 +14,7 @@ from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
 from anymo.context.recall.given import GivenTimes
 from anymo.errors import AnymoError, ConflictError
+from anymo.log.runs.outline import Outlines
 from anymo.log.runs.status_view import RunStatusView
 from anymo.skills.library import FOLDER, PROPOSED
 from anymo.storage.sync_link import LINK_FILE
@@ -62,6 +63,7 @@ class Session:
         self.workspace = workspace
         self.internals = workspace.internals
         self.run_status = RunStatusView(self.internals.log)
+        self.outlines = Outlines(self.internals.log)
         self.memory = self.internals.memory.browser()
         self.curator = self.internals.memory.curator()
         self.given_times = GivenTimes(self.internals.log)
@@ -118,7 +120,7 @@ class Session:
                 stamps.append(os.stat(path).st_mtime_ns)
         with suppress(AnymoError):
             stamps.append(zlib.crc32(self.internals.memory.approved.cursor()))
-        return f"{end.position if end else 0}.{sum(stamps)}.{self.checkups.count}"
+        return f"{end.position if end else 0}.{sum(stamps)}"
 
     def prefix(self) -> str:
         """Return the prefix that a new run would get, cached until what it shows changes."""

@@ -66,7 +66,7 @@ class Setup:
         memory = self._internals.memory.browser()
         checks: dict[str, Callable[[], object]] = {
             "memory": lambda: memory.is_trusted() and memory.counts().items,
-            "run": lambda: self._run_status.newest(lambda _: True, 0, 1),
+            "run": self._run_status.latest_first,
             "review": lambda: False,  # Only `record` can tell.
             "sync": lambda: link_summary(self._internals.state)["last_synced"],
         }

@@ -31,6 +31,10 @@ class Compactions:
             self._log.append(_stream(full_id), [(_TYPE, record)])
         return pack
 
+    def count(self, full_id: str, upto: int) -> int:
+        """Count a run's recorded compactions that reach no further than the event `upto`."""
+        return sum(record["upto"] <= upto for record in self._records(full_id))
+
     def stored(
         self, run_id: str, upto: int = 1 << 62, skip: int = 0, most: int = 1 << 30
     ) -> list[Pack]:

@@ -4,6 +4,7 @@
 let latest = 0; // Only the answer to the latest request is shown.
 let isLoading = false;
 let shown = one("#live").innerHTML; // As the server last sent it.
+let isPressed = false; // Between the two halves of a click, nothing may move.
 let typing;
 
 function tidyAddress(address) {
@@ -19,6 +20,16 @@ function showEvidence() {
   if (step) step.parentNode.scrollTop = step.offsetTop - step.parentNode.clientHeight / 2;
 }
 
+// Brings a page that is being read up to date. If that must wait, the next pulse tries again.
+function refresh(live) {
+  if (isPressed) return;
+  const follower = one("[data-follows]");
+  const box = follower?.matches(".timeline") ? follower : document.scrollingElement;
+  const wasAtTheEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 48;
+  const isPatched = patch(one("#live"), live);
+  if (isPatched && follower && wasAtTheEnd && getSelection().isCollapsed) box.scrollTop = box.scrollHeight;
+}
+
 async function load(url, { part = "#live", body, by } = {}) {
   const number = ++latest;
   isLoading = true;
@@ -30,6 +41,7 @@ async function load(url, { part = "#live", body, by } = {}) {
     const live = one("#live", page);
     if (!live) return tell([element("div", "notice failed", text)]);
     if (!by && isEditing()) return;
+    if (!by && one("[data-steady]") && one("[data-steady]", page)) return refresh(live);
     one("#live").dataset.version = live.dataset.version;
     if (!by && live.innerHTML === shown) return; // Focus, scrolling and selected text stay.
     shown = live.innerHTML;
@@ -51,7 +63,6 @@ async function load(url, { part = "#live", body, by } = {}) {
 }
 
 function filter(form) {
-  if (!form.checkValidity()) return;
   const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
   load(`${location.pathname}?${query}`, { part: one("#results") ? "#results" : "#live", by: "filter" });
 }
@@ -62,7 +73,7 @@ async function follow() {
       const response = await fetch("/pulse");
       const version = await response.text();
       one("#offline").hidden = response.ok;
-      const isNew = response.ok && version !== one("#live").dataset.version;
+      const isNew = response.ok && (version !== one("#live").dataset.version || one("[data-ages]"));
       if (isNew && !isLoading && !isPosting && !isEditing()) {
         await load(location.href, { part: one("#results") ? "#results" : "#live" });
       }
@@ -76,7 +87,7 @@ async function follow() {
 addEventListener("input", ({ target }) => {
   if (!target.form?.matches("[data-instant]") || target.type === "range") return;
   clearTimeout(typing);
-  typing = setTimeout(() => filter(target.form), 120);
+  typing = setTimeout(() => filter(target.form), target.form.dataset.instant || 120);
 });
 
 addEventListener("change", ({ target }) => target.type === "range" && filter(target.form));
@@ -88,6 +99,11 @@ addEventListener("click", (event) => {
     load(link.href, { by: "link" });
   }
 });
+
+addEventListener("pointerdown", ({ button }) => (isPressed = button === 0));
+for (const name of ["pointerup", "pointercancel", "pointermove"]) {
+  addEventListener(name, ({ buttons }) => (isPressed &&= buttons > 0));
+}
 
 addEventListener("popstate", () => location.hash || location.reload());
 

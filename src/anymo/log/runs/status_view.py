@@ -1,17 +1,18 @@
 """Every run's task and status, kept in memory and caught up with the log before each answer."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from hashlib import sha256
-from itertools import islice
+from operator import attrgetter
 
 import msgspec
 
-from anymo.log.events import Event, Log, is_newer
+from anymo.log.events import Event, Log, as_event, is_newer
 from anymo.log.records import ERASURE, Record
 from anymo.log.runs import event_types
-from anymo.log.runs.api import RunSummary, summary_of
 from anymo.log.runs.replay import STATUS_TYPES, RunState, corrected, replay
+from anymo.log.runs.topics import topic_of
 
 _TYPES = (*STATUS_TYPES, event_types.TRANSACTION_OPENED)
 
@@ -54,6 +55,17 @@ def requests_in(events: Sequence[Event]) -> list[Request]:
     return [request for id, request in latest.items() if id in state.pending_approvals]
 
 
+class ListedRun(msgspec.Struct):
+    """One run, with the few events that decide its task and status."""
+
+    id: str
+    events: list[Event]
+    state: RunState = msgspec.field(default_factory=RunState)
+    client: str = ""  # Which program held the conversation. Other runs have none.
+    microseconds: int = 0  # When it began, which for an import is long before it was recorded.
+    topic: str | None = None  # None until it is asked for, and again after each new event.
+
+
 class RunStatusView:
     """Answers repeated questions about all runs by reading only the events that are new."""
 
@@ -62,18 +74,43 @@ class RunStatusView:
         self._lock = threading.Lock()
         self._clear()
 
-    def newest(self, wanted: Callable[[RunState], bool], skip: int, most: int) -> list[RunSummary]:
-        """Return one page of the runs whose state is `wanted`, newest first."""
+    def latest_first(self, status: str = "") -> list[ListedRun]:
+        """List the runs, or those with one status, by when they began."""
         with self._lock:
             self._catch_up()
-            ids = (id for id in reversed(self._states) if wanted(self._states[id]))
-            page = islice(ids, skip, skip + most)
-            return [summary_of(self._log, self._events[id], self._states[id]) for id in page]
+            if status not in self._ordered:
+                wanted = [run for run in self._runs.values() if status in ("", run.state.status)]
+                self._ordered[status] = sorted(wanted, key=attrgetter("microseconds"))[::-1]
+            return self._ordered[status]
+
+    def clients(self) -> list[str]:
+        """List the clients that the runs came from."""
+        with self._lock:
+            self._catch_up()
+            return sorted(client for client in +self._clients if client)
+
+    def run(self, id: str | None) -> ListedRun | None:
+        """Return a run as it is now, or None if there is none with this full id."""
+        with self._lock:
+            self._catch_up()
+            return self._runs.get(id or "")
 
     def task(self, id: str | None) -> str | None:
-        """Return a run's task as of the last call of `newest` or `requests`. It reads nothing."""
-        state = self._states.get(id or "")
-        return state.task if state else None
+        """Return a run's task, or None if that was forgotten."""
+        run = self.run(id)
+        return run.state.task if run else None
+
+    def topic(self, id: str) -> str:
+        """Return what a conversation is about, or "" for any other run."""
+        run = self.run(id)
+        return self.topic_in(run) if run else ""
+
+    def topic_in(self, run: ListedRun) -> str:
+        """Do what `topic` does, for a run that was just listed."""
+        with self._lock:
+            if run.topic is None:
+                run.topic = topic_of(self._log, run.id) if run.client else ""
+            return run.topic
 
     def requests(self) -> list[Request]:
         """List the approvals that wait in any run, oldest first."""
@@ -81,13 +118,14 @@ class RunStatusView:
             self._catch_up()
             found = []
             for id in self._waiting:
-                found += requests_in(self._events[id])
+                found += requests_in(self._runs[id].events)
             return sorted(found, key=lambda request: request.event.position)
 
     def _clear(self) -> None:
         self._end: Record | None = None
-        self._events: dict[str, list[Event]] = {}
-        self._states: dict[str, RunState] = {}
+        self._runs: dict[str, ListedRun] = {}
+        self._ordered: dict[str, list[ListedRun]] = {}  # By status.
+        self._clients: Counter[str] = Counter()
         self._waiting: set[str] = set()
 
     def _catch_up(self) -> None:
@@ -96,8 +134,10 @@ class RunStatusView:
         seen = self._end.position if self._end else 0
         end = self._log.store.last()
         if end and end.position != seen:
+            if seen:
+                self._drop_topics(seen + 1)
             for id in self._take_events(seen + 1, end.position):
-                self._replay(id)
+                self._replay(self._runs[id])
         self._end = end
 
     def _is_another_log(self) -> bool:
@@ -106,27 +146,46 @@ class RunStatusView:
         stored = self._log.store.at(self._end.position)
         return stored is None or stored.hash != self._end.hash
 
+    def _drop_topics(self, first: int) -> None:
+        """A new message may give a run its topic, and an erasure may take it away."""
+        for record in self._log.store.read(None, first, ("message", ERASURE), own=True):
+            if record.stream in self._runs:
+                self._runs[record.stream].topic = None
+
     def _take_events(self, first: int, last: int) -> list[str]:
         """Add the events at these positions to their runs, and return those runs in order."""
         changed: dict[str, None] = {}  # An ordered set.
-        for event in self._log.read(None, first, (*_TYPES, ERASURE)):
-            if event.position > last:
+        for record in self._log.store.read(None, first, (*_TYPES, ERASURE), own=True):
+            if record.position > last:
                 break
-            if event.seq == 0 and event.type == "run.created":
-                self._events[event.stream] = []
-            if event.stream not in self._events:
+            if record.seq == 0 and record.type == "run.created":
+                self._runs[record.stream] = ListedRun(record.stream, [], microseconds=record.time)
+            run = self._runs.get(record.stream)
+            if run is None:
                 continue
-            if event.type == ERASURE:
-                again = self._log.read(event.stream, types=_TYPES)
-                self._events[event.stream] = [each for each in again if each.seq < event.seq]
+            if record.type == ERASURE:
+                again = self._log.read(run.id, types=_TYPES)
+                run.events = [each for each in again if each.seq < record.seq]
             else:
-                self._events[event.stream].append(event)
-            changed[event.stream] = None
+                run.events.append(as_event(record))
+            changed[run.id] = None
         return list(changed)
 
-    def _replay(self, id: str) -> None:
-        self._states[id] = replay(self._events[id])
-        if self._states[id].status == "waiting":
-            self._waiting.add(id)
+    def _replay(self, run: ListedRun) -> None:
+        run.state = replay(run.events)
+        self._clients[run.client] -= 1
+        run.client = _client_of(run.events[0])
+        self._clients[run.client] += 1
+        self._ordered = {}
+        if run.state.status == "waiting":
+            self._waiting.add(run.id)
         else:
-            self._waiting.discard(id)
+            self._waiting.discard(run.id)
+
+
+def _client_of(created: Event) -> str:
+    """A conversation's task is "CLIENT conversation ID", and the client may be missing."""
+    if not (isinstance(created.payload, dict) and "conversation" in created.payload):
+        return ""
+    client, is_named, _ = f" {created.payload.get('task')}".partition(" conversation ")
+    return (client.strip() if is_named else "") or "Other"
