@@ -132,6 +132,8 @@ def every_page(ws):
     run, swarm, item = live_in(ws)
     yield from ("/", "/memory", f"/memory/{item.id}", "/prefix", "/runs", "/health")
     yield from ("/add", "/recall?task=postgres", "/review/stale")
+    ws.user("ann").add("I moved to Hamburg")
+    yield f"/review/users/{next(ws.users.internals.waiting()).token}"
     yield from (f"/runs/{run.id}", f"/runs/{swarm.id}", "/search", "/search?q=session+postgres")
     yield from ("/search?q=session&view=pack", f"/runs/{run.id}/events")
 
@@ -162,5 +164,11 @@ def test_markup_stays_text_everywhere(ws, page, console):
         expect(page.locator("main")).to_contain_text("<img")
         assert not page.locator("main :is(img, script, [href^=javascript])").count()
         assert "\u202e" not in page.content()
+    ws.user(MARKUP).memory.propose(MARKUP, MARKUP, title=f'">{MARKUP}', reason=MARKUP, when=MARKUP)
+    user = next(ws.users.internals.waiting()).token
+    for path in ("/review/users", f"/review/users/{user}", f"/recall?task={MARKUP}"):
+        page.goto(console.origin + path)
+        expect(page.locator("main")).to_contain_text("<img")
+        assert not page.locator("main :is(img, script)").count()
     page.goto(f"{console.origin}/search?q=zebrabase+{MARKUP}")
     assert page.locator(".hit").count() > 1 and not page.locator("main :is(img, script)").count()

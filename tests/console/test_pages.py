@@ -3,6 +3,7 @@ import re
 import socket
 import sqlite3
 from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 import pytest
 from agent_support import add_provider, wait_until
@@ -262,3 +263,45 @@ def test_a_proposal_with_risks_is_approved_only_by_itself(ws, console):
         assert "Left 1 proposal with risks" in page and values(ws) == {"db": "Postgres"}
     console.post("/review/decide", verdict="approve", item=risky)
     assert "habit" in values(ws)
+
+
+def test_a_users_proposals_are_theirs_alone_and_go_with_them(ws, console):
+    ann, bob = ws.user("ann@example.com"), ws.user("bob")
+    ann.add("I moved to Zebratown")
+    bob.add("I moved to Bonn")
+    listed = re.findall(r'<a href="(/review/users/\w+)">(.*?)</a>', console.get("/review/users"))
+    (hers, her_id), (his, _) = listed
+    page = console.get(hers)
+    assert her_id == ann.id and "Zebratown" in page and "Bonn" not in page
+    assert not re.search(r'(href|action|value)="[^"]*ann@|<title>[^<]*ann@', page)
+    (shown,) = fields(page, f"{hers}/decide")
+    for other in ("/review", his):
+        assert "forgotten" in console.post(f"{other}/decide", verdict="approve", **shown)
+    page = console.post(f"{hers}/edit", value="Lives in Zebratown", **shown)
+    assert values(ann) == {"home": "Lives in Zebratown"} and not values(ws) | values(bob)
+    assert not fields(console.get("/"), "/review/undo")
+    page = console.post(f"{hers}/undo", **fields(page, f"{hers}/undo")[0])
+    assert "Lives in Zebratown" in page and not values(ann)
+    form = urlencode({"verdict": "approve", **fields(page, f"{hers}/decide")[0]})
+    unread = console.request(f"{hers}/decide", "POST", form).headers["Location"]
+    ann.forget()
+    gone = console.request(unread)
+    assert gone.status == 404 and "home" not in gone.text
+    assert "ann@" not in console.get("/review/users")
+
+
+def test_the_list_tells_when_an_item_was_last_given(ws, console):
+    def keys(query):
+        return re.findall(r'<a href="/memory/\w+">(.*?)</a>', console.get(f"/memory?{query}"))
+
+    ws.memory.save("used", "first", always=True)
+    assert keys("given=never") == ["used"]
+    ws.prefix(run_id := ws.runs.start("task").id)
+    used = ws.memory.save("used", "second")
+    ws.memory.save("idle", "third")
+    assert keys("given=never") == keys("given=not+for+30+days&q=IR") == ["idle"]
+    assert console.get("/memory").count("Not given yet") == 1
+    assert "Not yet" not in console.get(f"/memory/{used.id}")
+    assert console.request("/memory?given=odd").status == 400
+    ws.runs.forget(run_id)
+    assert keys("given=never") == ["idle", "used"]

@@ -30,6 +30,7 @@ from anymo.console import (
     runs,
     search,
     stale,
+    users,
 )
 from anymo.console.guard import Guard
 from anymo.console.rendering import render
@@ -44,6 +45,8 @@ _Action = Callable[[PageRequest], Notice | None]
 _PAGES: dict[str, _Responder] = {
     "/": review.page,
     "/review/stale": stale.page,
+    "/review/users": users.listing,
+    "/review/users/{token}": users.page,
     "/memory": memory.listing,
     "/add": memory.new,
     "/recall": recall.page,
@@ -62,6 +65,9 @@ _ACTIONS: dict[str, _Action] = {
     "/review/decide": proposals.decide,
     "/review/edit": proposals.edit,
     "/review/undo": proposals.undo,
+    "/review/users/{token}/decide": users.action(proposals.decide),
+    "/review/users/{token}/edit": users.action(proposals.edit),
+    "/review/users/{token}/undo": users.action(proposals.undo),
     "/review/call": review.decide_call,
     "/review/skill": review.decide_skill,
     "/review/merge": review.decide_merge,

@@ -70,6 +70,7 @@ class Session:
         self.checkups = Checkups(workspace)
         self.setup = Setup(workspace, self.run_status)
         self.decisions: deque[Decision] = deque(maxlen=100)
+        self.taken_back_for_users: list[str] = []  # Ids of proposals.
         self.notices: dict[str, Notice] = {}
         # A version and its text, in one value since several threads use them.
         self._cached_prefix: tuple[object, str] = (None, "")

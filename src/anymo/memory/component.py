@@ -92,7 +92,8 @@ class MemoryComponent:
         """Return pages of memory for its owner."""
         from anymo.memory.paging import Browser
 
-        return Browser([editor.store for editor in self._editors], self._sharer, self.approved)
+        stores = [editor.store for editor in self._editors]
+        return Browser(stores, self._sharer, self.approved, first_in_queue=[])
 
     def curator(self) -> "Curator":
         """Return the owner's changes to what those pages show."""

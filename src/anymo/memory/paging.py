@@ -45,12 +45,16 @@ class Browser:
     """
 
     def __init__(
-        self, stores: Sequence[MemoryDatabase], sharer: Sharer, approved: ApprovedMemory
+        self,
+        stores: Sequence[MemoryDatabase],
+        sharer: Sharer,
+        approved: ApprovedMemory,
+        first_in_queue: list[str],
     ) -> None:
         self._writable = stores
         self._sharer = sharer
         self._queues = {store.name: PagedQueue() for store in stores}
-        self._first_in_queue: list[str] = []
+        self._first_in_queue = first_in_queue  # The ids of what was taken back. It is added to.
         self._word_finders: dict[str, WordFinder] = defaultdict(WordFinder)
         self._rival_finder = RivalFinder(approved)
 
@@ -204,7 +208,7 @@ class Browser:
             if own:
                 new_ids = store.write(partial(changes.take_back, decisions=own))
                 ids.update(zip((id for id, _ in own), new_ids, strict=True))
-        self._first_in_queue = [*ids.values(), *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
+        self._first_in_queue[:] = [*ids.values(), *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
         return ids
 
     def as_seen(self, seen: Mapping[Slot, str | None]) -> AbstractContextManager[None]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import apsw
 from msgspec.structs import replace
@@ -34,6 +34,10 @@ from anymo.safety.actor import Actor
 from anymo.storage import sqlite
 from anymo.storage.cache import running_sql
 
+if TYPE_CHECKING:
+    from anymo.memory.curating import Curator
+    from anymo.memory.paging import Browser
+
 
 class UnfiledMemory:
     """The doors of `MemoryComponent` for the store at a place. One thread uses it at a time.
@@ -48,6 +52,7 @@ class UnfiledMemory:
         self._store = _DatabaseInMemory(place)
         self._actor = actor
         editors = Editors(_WaryEditor(self._store, eraser), None, _NoSharing())
+        self._editors = editors
         self.approved = ApprovedMemory([self._store])
         self.proposer = Proposer(editors, runs)
         self.api = Memory(
@@ -59,6 +64,18 @@ class UnfiledMemory:
             checker=_no_files,
             extractor=lambda prompt, seq: [],
         )
+
+    def browser(self, first_in_queue: list[str]) -> "Browser":
+        """Return pages of this memory for the application's owner."""
+        from anymo.memory.paging import Browser
+
+        return Browser([self._store], self._editors.sharer, self.approved, first_in_queue)
+
+    def curator(self) -> "Curator":
+        """Return that owner's changes to what those pages show."""
+        from anymo.memory.curating import Curator
+
+        return Curator(self._editors, self._actor)
 
     def revisions(self) -> list[Item]:
         """Return every version of every key, whatever became of it, oldest first."""

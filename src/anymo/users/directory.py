@@ -94,6 +94,10 @@ class Directory:
             if len(records) >= _ENTRIES_IN_A_STREAM:
                 unread += [stream + digit for digit in _DIGITS]
 
+    def was_ever_used(self) -> bool:
+        """Tell whether anyone was entered, even if they have been forgotten since."""
+        return self._store.last() is not None and self._store.last(self._root()) is not None
+
     def _root(self) -> str:
         return f"users.{operator_of_users(self._store)}."
 
