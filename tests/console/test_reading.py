@@ -1,37 +1,28 @@
 """Conversations, hits and health, in one real browser."""
 
 import json
-import shutil
 import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 from console_support import console_for
-from playwright.sync_api import expect, sync_playwright
-from support import KEY, needs, run_json, write
+from playwright.sync_api import expect
+from support import KEY, run_json, write
 from sync_support import part
 
 from anymo.log.runs.conversations import Entry
 
-expect.set_options(timeout=20_000)
 MARKUP = '<img src=x onerror="alert(1)"><script>alert(1)</script>'
 ANSWER = "## Cause\n\nIt was set **once**.\n\n#### Fix\n\n| File |\n|--:|\n| `a.py` |\n\n" + MARKUP
 NOON = int(datetime(2024, 3, 1, 12, tzinfo=UTC).timestamp()) * 10**6
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    needs("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        yield browser
-        browser.close()
-
-
 @pytest.fixture
-def page(chromium, ws, monkeypatch):
+def page(browser, ws, monkeypatch):
+    """A blank tab that may open the console, whose zone is not UTC. No error may be left in it."""
     monkeypatch.setenv("TZ", "JST-9")
-    with console_for(ws.root) as console, chromium.new_context(base_url=console.origin) as context:
+    with console_for(ws.root) as console, browser.new_context(base_url=console.origin) as context:
         context.add_cookies(
             [{"name": f"anymo-{console.port}", "value": console.token, "url": console.origin}]
         )
@@ -167,7 +158,8 @@ def test_what_is_forgotten_corrected_or_damaged_is_shown_as_such(ws, page):
     run.correct(5, {"call_id": "b", "output": "it worked"})
     update(page)
     expect(page.locator(".call .badge")).to_have_text(["erased", "corrected"])
-    expect(page.locator("#calls")).to_contain_text("no failure")
+    expect(page.locator("#calls")).to_contain_text("none recorded as failed")
+    assert "broke" not in page.content()
     page.goto(f"/runs/{run.id}/events")
     expect(page.locator("#calls li")).to_have_text(["shell two", "shell one erased"])
     page.goto(f"/runs/{run.id}?at=5")
@@ -260,10 +252,19 @@ def test_a_hit_opens_at_its_place_and_a_search_always_answers(ws, page):
 
 def test_health_notices_a_changed_log_and_a_new_client(ws, page):
     ws.runs.start("Tamper with me")
+    path = ws.root / ".anymo/events.db"
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
     page.goto("/health")
     log = page.get_by_role("region", name="The log")
     expect(log).to_contain_text("verified")
     expect(log.locator(".age")).to_contain_text("Checked")
+    for word, verdict in ((b"Hamper", "a payload that was changed"), (b"Tamper", "verified")):
+        with path.open("r+b") as file:  # Behind SQLite's back, which has that page in its cache.
+            file.seek(file.read().index(b"amper with me") - 1)
+            file.write(word)
+        page.reload()
+        expect(log).to_contain_text(verdict)
     change_payloads(ws, "Tamper")
     page.reload()
     assert "verified" not in log.inner_text()

@@ -13,8 +13,8 @@ import msgspec
 from anymo.agent.models.providers import Providers
 from anymo.config import CONFIG_FILE, PROJECT_FILE
 from anymo.errors import AnymoError
-from anymo.log.stores.sqlite import LOG_FILE
-from anymo.log.verify import latest_checkpoint
+from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
+from anymo.log.verify import Verification, latest_checkpoint
 from anymo.workspace import Workspace
 
 _PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
@@ -91,12 +91,13 @@ class Checkups:
     """The health page's slow checks, each with the files that it depends on."""
 
     def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
         self._store = workspace.internals.log.store
         state = workspace.internals.state.path
         self._log_files = [state / LOG_FILE, state / f"{LOG_FILE}-wal"]
         settings = [state / CONFIG_FILE, workspace.root / PROJECT_FILE]
         self._checks = {
-            "chain": Check(workspace.verify, self._log_stamp),
+            "chain": Check(self._verify, self._log_stamp),
             "providers": Check(lambda: Providers(workspace).summaries(), lambda: _stamp(settings)),
             "status": Check(
                 workspace.status, lambda: (self._log_stamp(), _stamp([workspace.root, *settings]))
@@ -112,6 +113,11 @@ class Checkups:
     def start_all(self) -> None:
         """Drop the findings, and run every check again."""
         _wait_for([check.start(keep_finding=False) for check in self._checks.values()])
+
+    def _verify(self) -> Verification:
+        if isinstance(self._store, SqliteStore):
+            self._store.drop_cache()
+        return self._workspace.verify()
 
     def _log_stamp(self) -> object:
         return latest_checkpoint(self._store), _stamp(self._log_files)

@@ -13,12 +13,12 @@ from anymo.console.request import Page, PageRequest
 from anymo.console.run_heading import heading_of, workers_of
 from anymo.console.turns import turns_at
 from anymo.log.events import as_unchecked_event
-from anymo.log.runs.outline import CALLED, Outline, fields_of
+from anymo.log.runs.outline import Outline, fields_of
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import corrected
 from anymo.safety.redact import hide_home
 
-ENTRIES_A_PAGE = 60
+_ENTRIES_A_PAGE = 60
 _UNSHOWN_FIELDS = ("call_id", "id", "pending", "conversation")
 
 
@@ -48,7 +48,8 @@ def page(request: PageRequest) -> Response:
         pages=_page_count(entries),
         found=len(entries),
         sought=sought,
-        calls=outline.count(CALLED, outline.last),
+        people=sorted({turn.speaker for turn in turns if turn.kind == "person"} - {"Task"}),
+        calls=outline.calls,
         failed=outline.failed,
         newer=outline.newer,
         folder=hide_home(f"{request.workspace.root}{os.sep}"),
@@ -66,21 +67,21 @@ def _sought(request: PageRequest, outline: Outline, entries: Sequence[int]) -> i
 
 
 def _page_count(entries: Sequence[int]) -> int:
-    return max(len(entries) - 1, 0) // ENTRIES_A_PAGE + 1
+    return max(len(entries) - 1, 0) // _ENTRIES_A_PAGE + 1
 
 
 def _page_of(request: PageRequest, entries: Sequence[int], sought: int | None) -> Page[int]:
     count = _page_count(entries)
     if request.get("page") == "last":
         number = count
-        start = max(len(entries) - ENTRIES_A_PAGE, 0)
+        start = max(len(entries) - _ENTRIES_A_PAGE, 0)
     else:
         number = min(max(request.number("page", 1), 1), count)
         if sought is not None:
-            number = bisect_left(entries, sought) // ENTRIES_A_PAGE + 1
-        start = (number - 1) * ENTRIES_A_PAGE
+            number = bisect_left(entries, sought) // _ENTRIES_A_PAGE + 1
+        start = (number - 1) * _ENTRIES_A_PAGE
     return Page(
-        rows=entries[start : start + ENTRIES_A_PAGE],
+        rows=entries[start : start + _ENTRIES_A_PAGE],
         number=number,
         earlier=request.link(page=number - 1, seq=None) if number > 1 else None,
         later=request.link(page=number + 1, seq=None) if number < count else None,

@@ -50,8 +50,6 @@ def turns_at(request: PageRequest, outline: Outline, seqs: Sequence[int]) -> lis
     results = {seq: outline.result_of(seq) for seq in seqs}
     events = outline.events([*seqs, *filter(None, results.values())])
     items = _memories(request, list(events.values()))
-    fixes = (events.get(seq) for seq in outline.of_type["correction"])
-    corrected = [fields_of(fix).get("seq") for fix in fixes]
     turns: list[Turn] = []
     for seq in filter(events.__contains__, seqs):
         event = events[seq]
@@ -66,7 +64,7 @@ def turns_at(request: PageRequest, outline: Outline, seqs: Sequence[int]) -> lis
         turns.append(
             msgspec.structs.replace(
                 turn,
-                is_corrected=seq in corrected or (result is not None and result.seq in corrected),
+                is_corrected=seq in outline.corrected,
                 memories=[items[id] for id in ids if id in items],
                 forgotten=sum(id not in items for id in ids),
             )
@@ -91,7 +89,7 @@ def _call_of(event: Event, result: Event | None) -> Call:
     parts = [payload_text(returned.get(name)) for name in ("output", "error")]
     return Call(
         seq=event.seq,
-        tool=_lack_of(event) or payload_text(fields_of(event).get("tool")) or "a tool",
+        tool=_lack_of(event) or payload_text(fields_of(event).get("tool")) or "Unnamed tool",
         gist=_gist(arguments),
         arguments=payload_text(arguments),
         result_seq=result.seq if result else None,

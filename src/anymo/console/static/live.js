@@ -21,12 +21,13 @@ function showEvidence() {
 }
 
 // Brings a page that is being read up to date. If that must wait, the next pulse tries again.
-function refresh(live) {
+function refresh(page) {
   if (isPressed) return;
+  document.title = page.title;
   const follower = one("[data-follows]");
   const box = follower?.matches(".timeline") ? follower : document.scrollingElement;
   const wasAtTheEnd = box.scrollHeight - box.scrollTop - box.clientHeight < 48;
-  const isPatched = patch(one("#live"), live);
+  const isPatched = patch(one("#live"), one("#live", page));
   if (isPatched && follower && wasAtTheEnd && getSelection().isCollapsed) box.scrollTop = box.scrollHeight;
 }
 
@@ -41,7 +42,7 @@ async function load(url, { part = "#live", body, by } = {}) {
     const live = one("#live", page);
     if (!live) return tell([element("div", "notice failed", text)]);
     if (!by && isEditing()) return;
-    if (!by && one("[data-steady]") && one("[data-steady]", page)) return refresh(live);
+    if (!by && one("[data-steady]") && one("[data-steady]", page)) return refresh(page);
     one("#live").dataset.version = live.dataset.version;
     if (!by && live.innerHTML === shown) return; // Focus, scrolling and selected text stay.
     shown = live.innerHTML;

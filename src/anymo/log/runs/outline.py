@@ -38,7 +38,9 @@ class Outline:
 
     Attributes:
         entries: What a reader is shown, by number. A call stands for its result too.
+        calls: How many calls there were, counting a result whose call was not recorded.
         failed: The calls that ended in an error.
+        corrected: The entries that a correction has changed.
         damaged: The events that did not match their hashes when they were first read.
         newer: How many events only a newer Anymo can read. They are passed over.
         of_type: The events of each type.
@@ -48,7 +50,9 @@ class Outline:
     def __init__(self, log: Log) -> None:
         self._log = log
         self.entries: list[int] = []
+        self.calls = 0
         self.failed: list[int] = []
+        self.corrected: set[int] = set()
         self.damaged: list[int] = []
         self.newer = 0
         self.of_type: dict[str, list[int]] = defaultdict(list)
@@ -57,7 +61,7 @@ class Outline:
         self._positions: list[int] = []
         self._tokens = [(0, 0)]  # Those in and out so far, after each `provider.responded`.
         self._results: dict[int, int] = {}
-        self._calls: dict[int, int] = {}  # By result.
+        self._shown_by: dict[int, int] = {}  # The entry of each result and correction.
         self._waiting: dict[int, int] = {}  # Calls without a result, by the hash of their id.
         self._blank_calls: list[int] = []  # Erased or damaged, and without a result.
         self._blank_results: list[int] = []
@@ -97,8 +101,8 @@ class Outline:
         return self._results.get(call, self._guessed_results.get(call))
 
     def entry_of(self, seq: int) -> int:
-        """Return the entry that shows an event: that of its call for a result, else its own."""
-        return self._calls.get(seq, seq)
+        """Return an event's entry: a result's call, what a correction corrects, or its own."""
+        return self._shown_by.get(seq, seq)
 
     def upto(self, type: str, seq: int) -> list[int]:
         """List the events of a type up to and including `seq`."""
@@ -125,8 +129,18 @@ class Outline:
             self._open_call(event)
         if type == RETURNED and self._settle_a_call(event):
             return
+        if type in (CALLED, RETURNED):
+            self.calls += 1
+        if type == _CORRECTION:
+            self._note_correction(event)
         if event.damaged or type not in _BOOKKEEPING:
             self.entries.append(event.seq)
+
+    def _note_correction(self, event: Event) -> None:
+        fix = event_types.typed(event.type, event.payload)
+        if isinstance(fix, event_types.Correction) and fix.seq is not None and fix.seq < event.seq:
+            self._shown_by[event.seq] = self.entry_of(fix.seq)
+            self.corrected.add(self.entry_of(fix.seq))
 
     def _add_tokens(self, event: Event) -> None:
         read, written = self._tokens[-1]
@@ -155,7 +169,7 @@ class Outline:
         if call is None:
             return False
         self._results[call] = result.seq
-        self._calls[result.seq] = call
+        self._shown_by[result.seq] = call
         return True
 
     def _guess_results(self) -> None:

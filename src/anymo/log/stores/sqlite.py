@@ -203,6 +203,12 @@ class SqliteStore:
                 if verdict != "ok":
                     raise self._damaged(" ".join(verdict.split()))
 
+    def drop_cache(self) -> None:
+        """Have the next reads come from the file, whose bytes may have changed behind SQLite."""
+        with self._if_it_exists() as db:
+            if db:
+                db.release_memory()
+
     def copy_to(self, folder: Path) -> None:
         """Make a consistent copy while others write. It has no free pages, so nothing erased."""
         with self._if_it_exists() as db:
