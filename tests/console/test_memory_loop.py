@@ -80,6 +80,10 @@ def test_what_was_typed_is_approved_or_stays_in_its_editor(ws, page, console):
     assert (item.value, item.title, item.description) == ("as typed", "The title", "")
     assert item.triggers == {"always": True, "paths": ("db/**", "src/*.sql")}
     press(page, "u", "Undone")
+    page.get_by_role("button", name="Redo").click()
+    expect(page.locator(".decision")).to_have_count(0)
+    assert ws.memory.get("b").says_the_same_as(item)
+    press(page, "u", "Undone")
     assert not values(ws)
     expect(editor.get_by_label("Value")).to_have_value("as typed")
     expect(editor.get_by_label("Pin it")).to_be_checked()

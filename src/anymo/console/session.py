@@ -22,6 +22,7 @@ from anymo.workspace import Workspace
 
 _SCAN_SECONDS = 3
 _NOTICES_KEPT = 20
+_NOTICE_SECONDS = 60
 
 
 class Offer(msgspec.Struct, frozen=True):
@@ -43,6 +44,7 @@ class Notice(msgspec.Struct, frozen=True):
     selects: str = ""  # The id of a proposal to select on the next page.
     offer: Offer | None = None
     undone_edits: dict[str, str] = {}  # For a proposal's editor, the revision to start from.
+    made: float = msgspec.field(default_factory=time.monotonic)
 
 
 class Decision(msgspec.Struct, frozen=True, kw_only=True):
@@ -102,6 +104,9 @@ class Session:
 
         Open pages poll this, so that rendering a page never has to scan the files.
         """
+        for id, notice in list(self.notices.items()):
+            if time.monotonic() > notice.made + _NOTICE_SECONDS:  # Its text may be forgotten since.
+                self.notices.pop(id, None)
         if time.monotonic() > self._next_scan and self._scanning.acquire(blocking=False):
             try:
                 with suppress(AnymoError):  # A page shows it.

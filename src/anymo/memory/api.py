@@ -360,11 +360,9 @@ class Memory:
         """
         self._actor.require_person("undo memory")
         slot = checked_slot(key, namespace)
-        item, revived_slot = self._editors.with_key(slot).undo(slot)
+        item, revived_slots = self._editors.with_key(slot).undo(slot)
         self._sharer.write_back([item] if item else [])
-        revived = self._approved.get(revived_slot, END_OF_TIME) if revived_slot else None
-        if revived and (revived.shared_as or revived.store == "shared"):
-            self._sharer.share(revived)  # Its file was deleted with it.
+        self._sharer.bring_back(revived_slots)
         return item
 
     def forget(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> Forgotten:

@@ -129,10 +129,15 @@ def _in_force(session: WriteSession, item: Item) -> Item:
     return session.writer.reread(revision.id)
 
 
+def require_movable(proposal: Item) -> None:
+    """Raise InputError for a proposal that means nothing in another store."""
+    if proposal.origin in ("file", "working tree") or proposal.value is None:
+        raise InputError("That comes from an edit of a file, and cannot be moved.")
+
+
 def adopt(session: WriteSession, content: Content, like: Item) -> Item:
     """Let another store's proposal wait in this one."""
-    if like.origin in ("file", "working tree") or content.value is None:
-        raise InputError("That comes from an edit of a file, and cannot be moved.")
+    require_movable(like)
     grounds = replace(like.grounds, replaces="")  # That key is in the store which it leaves.
     revision = session.writer.draft(
         content, origin=like.origin, run_id=like.run_id, grounds=grounds
@@ -189,7 +194,7 @@ class Undo:
     def __init__(self, slot: Slot) -> None:
         self._slot = slot
         self._target: Item | None = None
-        self.revived: Item | None = None  # The deletion of a rival, which is undone with it.
+        self.revived: list[Slot] = []  # The keys whose deletion is undone: its own, or a rival's.
 
     def __call__(self, session: WriteSession) -> Item | None:
         """Return what holds afterwards."""
@@ -205,10 +210,16 @@ class Undo:
             if self._target is None:
                 namespace, key = self._slot
                 raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
-            self.revived = deletion_by(session.view, self._target.id)
-            undone = filter(None, [self._target, self.revived])
+            undone = list(filter(None, [self._target, deletion_by(session.view, self._target.id)]))
+            self.revived = removed_here(undone)
             session.writer.append([events.Undone(item.id) for item in undone])
         return session.served(self._slot)
+
+
+def removed_here(revisions: Iterable[Item]) -> list[Slot]:
+    """Return the keys that these revisions delete, unless a file's deletion was the cause."""
+    deletions = (item for item in revisions if item.value is None)
+    return [item.slot for item in deletions if item.origin not in ("git", "working tree")]
 
 
 def forget(session: WriteSession, slot: Slot) -> int:

@@ -38,9 +38,9 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
         return self.rival.key if self.rival else None
 
     @property
-    def moves(self) -> bool:
-        """Whether it is to hold in the other store."""
-        return self.edit is not None and self.edit.store not in (None, self.item.store)
+    def moves_to(self) -> str | None:
+        """The other store, if it is to hold there."""
+        return self.edit.store if self.edit and self.edit.store != self.item.store else None
 
 
 class Curator:
@@ -134,10 +134,12 @@ class Curator:
         """Raise what an edit would, before any proposal is moved or approved."""
         if choice.edit:
             choice.edit.applied_to(choice.item)
-        if choice.edit and choice.edit.store and choice.moves:
-            if choice.rival:
-                raise InputError(f"In another store it cannot replace {choice.rival.key}.")
-            _require_free(self._editor_of(choice.edit.store), choice.item.slot)
+        if choice.moves_to:
+            changes.require_movable(choice.item)
+            replaced = choice.item.replaces if choice.replaces is None else choice.replaces
+            if replaced:
+                raise InputError(f"In another store it cannot replace {replaced}. Keep both.")
+            _require_free(self._editor_of(choice.moves_to), choice.item.slot)
 
     def _waiting_by_store(self, choices: Sequence[Choice]) -> dict[Editor, list[Choice]]:
         """Group the choices, once every store has said that its own are as they were shown."""
@@ -152,8 +154,8 @@ class Curator:
     def _approve_one(self, editor: Editor, choice: Choice) -> tuple[str, Item]:
         id = choice.item.id
         seen = _seen_in([choice])
-        if choice.edit and choice.edit.store and choice.moves:
-            target = self._editor_of(choice.edit.store)
+        if choice.moves_to:
+            target = self._editor_of(choice.moves_to)
             id = editor.hand_over(id, to=target).id
             editor = target
             seen = {choice.item.slot: None}

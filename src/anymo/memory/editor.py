@@ -81,11 +81,11 @@ class Editor:
             partial(changes.approve_edited, id=id, edit=edit, replaces=replaces)
         )
 
-    def undo(self, slot: Slot) -> tuple[Item | None, Slot | None]:
-        """Take back a key's latest change. Returns what holds, and the key of a revived rival."""
+    def undo(self, slot: Slot) -> tuple[Item | None, list[Slot]]:
+        """Take back a key's latest change. Returns what holds, and the keys that came back."""
         undo = changes.Undo(slot)
         item = self.store.write(undo)
-        return item, undo.revived.slot if undo.revived else None
+        return item, undo.revived
 
     def hand_over(self, id: str, to: "Editor") -> Item:
         """Move a proposal to another store. It is erased here, since it may be personal."""

@@ -20,6 +20,7 @@ from anymo.memory.browsing_caches import RivalFinder, WordFinder
 from anymo.memory.evidence import Quotation, quotations_for
 from anymo.memory.items import NAMESPACES, Counts, Item, Slot, checked_choice, partition_of
 from anymo.memory.markdown.format import PREFIXES
+from anymo.memory.retiring import deletion_by
 from anymo.memory.review import Proposal
 from anymo.memory.review_queue import PagedQueue
 from anymo.memory.sharing.sharer import Sharer
@@ -198,6 +199,11 @@ class Browser:
         Returns each one's new id, by its old one.
         """
         homes = {item.id: item.store for item in self.revisions(id for id, _ in decisions)}
+        approved = self.revisions(approved_id for _, approved_id in decisions)
+        approved = [item for item in approved if item.store == "project"]
+        retired = self._writable[0].read(
+            lambda view: [deletion_by(view, item.id) for item in approved]
+        )
         ids: dict[str, str] = {}
         for store in self._writable:
             own = [
@@ -209,6 +215,11 @@ class Browser:
                 new_ids = store.write(partial(changes.take_back, decisions=own))
                 ids.update(zip((id for id, _ in own), new_ids, strict=True))
         self._first_in_queue[:] = [*ids.values(), *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
+        # A person's own edit of a shared file stays there, and waits as the proposal.
+        self._sharer.follow_undone(
+            item.slot for item in approved if item.shared_as and item.origin != "working tree"
+        )
+        self._sharer.bring_back(changes.removed_here([*approved, *filter(None, retired)]))
         return ids
 
     def as_seen(self, seen: Mapping[Slot, str | None]) -> AbstractContextManager[None]:

@@ -180,6 +180,9 @@ class _NoSharing(Sharer):
     def write_back(self, items: Iterable[Item]) -> None:
         pass
 
+    def _holding(self, slots: Iterable[Slot]) -> list[Item]:
+        return []
+
     def forget(self, slot: Slot) -> bool:
         return False
 

@@ -124,6 +124,16 @@ class Sharer:
                 with contextlib.suppress(AccessError):  # The next look proposes the difference.
                     files.write(self._root, name, item)
 
+    def bring_back(self, slots: Iterable[Slot]) -> None:
+        """Write the files of those shared keys again whose deletion has been undone."""
+        for item in self._holding(slots):
+            if _name_of(item):
+                self.share(item)
+
+    def follow_undone(self, slots: Iterable[Slot]) -> None:
+        """Let the files of shared keys say what holds, now that a change has been undone."""
+        self.write_back(self._holding(slots))
+
     def forget(self, slot: Slot) -> bool:
         """Delete a key's file, and serve its upstream version no more. True if it had either."""
         name = _name_in(self._working_files(), slot)
@@ -150,6 +160,10 @@ class Sharer:
 
     def _served(self, slot: Slot) -> Item | None:
         return self.store.as_it_is(slot)[0] if self.store and self.store.exists else None
+
+    def _holding(self, slots: Iterable[Slot]) -> list[Item]:
+        served = (self._project.write(partial(WriteSession.served, slot=slot)) for slot in slots)
+        return list(filter(None, served))
 
     def _has_files(self) -> bool:
         return (self._root / files.FOLDER).is_dir()
