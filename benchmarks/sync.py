@@ -16,7 +16,7 @@ from targets import Row
 from anymo import Workspace
 from anymo.log.runs import conversations
 from anymo.sync import activity
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -34,7 +34,7 @@ def uploads(scratch: Path, kind: str, texts: list[str]) -> Iterator[Row]:
     with anvil() as chain, Workspace.open(scratch / "first") as workspace:
         workspace.memory.import_folder(scratch / "notes", approve=True)
         anchored(workspace, operator, chain)
-        engine = Sync(workspace, operator)
+        engine = Engine(workspace, operator)
         first, block = engine.sync(store), chain.eth.block_number
         idle = engine.sync()
         sent = idle.uploaded_bytes + chain.eth.block_number - block
@@ -49,7 +49,7 @@ def uploads(scratch: Path, kind: str, texts: list[str]) -> Iterator[Row]:
         detail = f"{chain.eth.get_block('latest')['gasUsed']:,} gas"
         yield Row(f"{kind}: its transactions", chain.eth.block_number - block, None, 1, detail)
         with Workspace.open(scratch / "second") as empty:
-            taken = seconds(lambda: Sync(empty, operator).restore(store))
+            taken = seconds(lambda: Engine(empty, operator).restore(store))
             yield Row(f"{kind}: restore, seconds", taken, detail=f"{len(empty.memory.list()):,}")
 
 

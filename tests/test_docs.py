@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from support import run, run_json, write
 
+from anymo.sync.format.keys import Operator
+
 TOP = Path(__file__).parents[1]
 PAGES = [TOP / "README.md", *sorted(TOP.glob("docs/*.md"))]
 
@@ -17,6 +19,7 @@ def blocks(language):
 @pytest.mark.parametrize("code", blocks("python"))
 def test_each_example_runs(ws, root, monkeypatch, code):
     monkeypatch.chdir(root)
+    monkeypatch.setenv("ANYMO_OPERATOR_KEY", Operator.new().secret_key)
     exec(code.replace("path/to/project", "."), names := {"ws": ws})
     assert ws.verify().events > 0 or names["best"] == "get_weather"
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from anymo.log.runs.api import Run
     from anymo.memory.items import Item
     from anymo.search.hits import Hit
+    from anymo.sync.api import Sync
     from anymo.users.api import User
     from anymo.workspace import Workspace
 
@@ -24,6 +25,7 @@ __all__ = [
     "Item",
     "Pack",
     "Run",
+    "Sync",
     "User",
     "Workspace",
 ]
@@ -37,6 +39,7 @@ _MODULE_OF = {
     "Item": "anymo.memory.items",
     "Pack": "anymo.context.packs",
     "Run": "anymo.log.runs.api",
+    "Sync": "anymo.sync.api",
     "User": "anymo.users.api",
     "Workspace": "anymo.workspace",
 }

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,11 @@ import msgspec
 from anymo.context.recall import start
 from anymo.context.recall.preview import LIMIT
 from anymo.context.recall.wording import Limit, in_bytes
+from anymo.log.records import ERASURE, MEMORY
+from anymo.log.runs.event_types import ACTIVITY_TYPES
 from anymo.log.runs.pruning import has_old_runs
+from anymo.log.runs.waiting import waiting_requests
+from anymo.log.sync_mark import read_mark
 from anymo.safety.redact import hide_home
 from anymo.safety.text import abridged
 from anymo.storage.checkouts import checkout_of
@@ -20,6 +25,8 @@ from anymo.storage.sync_link import link_summary
 from anymo.wiring import Internals
 
 _BYTES_WORTH_PRUNING = 50_000_000
+_LONGEST_TEXT = 200
+MOST_UNSYNCED = 1000  # Counting stops here, so that it stays quick.
 
 
 def status_of(root: Path, parts: Internals) -> dict[str, Any]:
@@ -44,9 +51,42 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
             *parts.problems,
         ],
         "notices": [*_notices(root, parts), *_advice_to_prune(parts, sizes)],
-        "sync": link_summary(parts.state),
+        **_waiting(parts),
+        "sync": _sync_status(parts),
         "hook_failure": recent_failure(parts.state),
     }
+
+
+def _waiting(parts: Internals) -> dict[str, list[dict[str, Any]]]:
+    """The runs and the workers that wait for their owner's answer, newest first."""
+    paused_runs = []
+    waiting_workers = []
+    for request in waiting_requests(parts.log):
+        row = {
+            "run_id": request.event.stream,
+            "task": request.task and abridged(request.task, _LONGEST_TEXT),
+            "action": abridged(request.action, _LONGEST_TEXT),
+        }
+        if request.worker:
+            waiting_workers.append({**row, "worker": request.worker})
+        else:
+            # Only the built-in agent keeps a call's exact bytes. Other runs are their program's.
+            paused_runs.append({**row, "can_resume": "pending" in request.event.payload})
+    return {"paused_runs": paused_runs, "waiting_workers": waiting_workers}
+
+
+def _sync_status(parts: Internals) -> dict[str, Any]:
+    link = link_summary(parts.state)
+    mark = read_mark(parts.state, parts.log, link["store"]) if link["store"] else None
+    if mark is None:
+        return {**link, "unsynced": None}
+    later = parts.log.store.read(None, mark.position + 1, [*ACTIVITY_TYPES, ERASURE], own=True)
+    in_runs = (record for record in later if record.stream != MEMORY and record.erased_by is None)
+    unsynced = {
+        "memory": parts.memory.replica().count_changes(mark.memory_seq, MOST_UNSYNCED),
+        "run_events": sum(1 for _ in islice(in_runs, MOST_UNSYNCED)),
+    }
+    return {**link, "unsynced": unsynced}
 
 
 def _sizes(parts: Internals, index: int) -> dict[str, int]:

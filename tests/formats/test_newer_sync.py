@@ -8,7 +8,7 @@ import pytest
 from anymo import Workspace
 from anymo.errors import NewerFormatError, SyncError
 from anymo.sync.audit import audit
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format import blobs, heads
 from anymo.sync.format.heads import ACTIVITY_SLOT, USER_SLOT
 from anymo.sync.format.keys import Operator
@@ -66,7 +66,7 @@ class NewerWriter:
 def newer(ws, tmp_path):
     ws.memory.save("db", "Postgres")
     ws.runs.start("a task").append("tool.called", {"call_id": "1", "tool": "shell"})
-    Sync(ws, OPERATOR).sync(str(tmp_path / "store"))
+    Engine(ws, OPERATOR).sync(str(tmp_path / "store"))
     return NewerWriter(tmp_path / "store")
 
 
@@ -87,7 +87,7 @@ def assert_writes_are_refused(workspace, newer):
     before = on_disk(workspace, newer.folder)
     for reupload in (False, True):
         with pytest.raises(NewerFormatError, match="Upgrade Anymo"):
-            Sync(workspace, OPERATOR).sync(newer.url, reupload=reupload)
+            Engine(workspace, OPERATOR).sync(newer.url, reupload=reupload)
     assert on_disk(workspace, newer.folder) == before
 
 
@@ -105,12 +105,12 @@ def test_unknown_fields_and_event_types_are_passed_over(newer, ws, empty):
     line = b'{"ts":1,"kind":"novel.event","data":{},"novel":1}\n'
     newer.put_part(ACTIVITY_SLOT, label, text + line)
     newer.commit()
-    Sync(empty, OPERATOR).restore(newer.url)
+    Engine(empty, OPERATOR).restore(newer.url)
     assert empty.memory.get("db").value == "Postgres"
-    assert [call["tool"] for call in audit(ws, None, OPERATOR).tool_calls()] == ["shell"]
+    assert [call["tool"] for call in audit(ws, None, OPERATOR).tool_calls] == ["shell"]
     empty.memory.save("cache", "Redis")
-    Sync(empty, OPERATOR).sync()
-    assert Sync(ws, OPERATOR).sync().received == 1
+    Engine(empty, OPERATOR).sync()
+    assert Engine(ws, OPERATOR).sync().received == 1
 
 
 def unknown_verdict(part):
@@ -133,7 +133,7 @@ def test_a_higher_version_or_unknown_value_says_to_upgrade(newer, ws, empty, cha
     assert_writes_are_refused(ws, newer)
     assert_writes_are_refused(empty, newer)
     with pytest.raises(NewerFormatError):
-        Sync(empty, OPERATOR).restore(newer.url)
+        Engine(empty, OPERATOR).restore(newer.url)
     assert empty.verify().events == 0
     if change in ("head", "activity"):
         with pytest.raises(NewerFormatError):
@@ -154,7 +154,7 @@ def test_a_store_with_an_unknown_slot_or_part_is_only_read(newer, ws, empty, add
     ws.memory.save("cache", "Redis")
     assert_writes_are_refused(ws, newer)
     assert_writes_are_refused(empty, newer)
-    Sync(empty, OPERATOR).restore(newer.url)
+    Engine(empty, OPERATOR).restore(newer.url)
     assert empty.memory.get("db").value == "Postgres"
     assert audit(ws, None, OPERATOR).matches_local_log
 
@@ -163,21 +163,21 @@ def test_a_newer_store_ends_a_watch(newer, ws):
     newer.head["format"] = 2
     newer.commit()
     with pytest.raises(NewerFormatError):
-        next(watch(Sync(ws, OPERATOR), None, ws.internals.log, 0.1, tell=pytest.fail))
+        next(watch(Engine(ws, OPERATOR).sync, None, ws.internals.log, 0.1, tell=pytest.fail))
 
 
 def test_an_unsigned_version_is_damage(newer, ws):
     head = newer.folder / "head"
     head.write_bytes(head.read_bytes().replace(b'"format":1', b'"format":3'))
     with pytest.raises(SyncError, match="damaged"):
-        Sync(ws, OPERATOR).sync()
+        Engine(ws, OPERATOR).sync()
 
 
 def test_a_wrong_shape_is_damage(newer, ws):
     newer.edit_memory(lambda part: part["steps"][0].update(verdict=7))
     newer.commit()
     with pytest.raises(SyncError, match="malformed"):
-        Sync(ws, OPERATOR).sync()
+        Engine(ws, OPERATOR).sync()
 
 
 def transfer_file(first_line):
@@ -199,7 +199,7 @@ def test_unknown_fields_of_a_transfer_file_are_passed_over(ws):
     assert Transfer(ws, OPERATOR).accept(transfer_file(b"anymo transfer 1\n")).added == ["k"]
 
 
-@pytest.mark.parametrize("version", [2, 10])
+@pytest.mark.parametrize("version", [3, 10])
 def test_a_newer_transfer_file_says_to_upgrade(ws, version):
     with pytest.raises(NewerFormatError, match="transfer file"):
         Transfer(ws, OPERATOR).accept(transfer_file(b"anymo transfer %d\n" % version))

@@ -3,11 +3,13 @@
 import asyncio
 import importlib
 import inspect
+from contextlib import suppress
 
 from support import write
 
 import anymo
-from anymo import AsyncWorkspace, Workspace, errors
+from anymo import AsyncWorkspace, Sync, Workspace, errors
+from anymo.sync.format.keys import Operator
 from pins import arguments, fields
 
 _ADAPTERS = ("mcp_tokens", "langgraph", "openai_agents", "anthropic")
@@ -30,6 +32,7 @@ _INTERNAL = {
     },
     "anymo.Workspace": {"internals"},
     "anymo.User": {"internals"},
+    "AuditEntry": {"payload", "stream", "type"},
     "Memory": {"is_held_back", "learn"},
     "Overlay": {"differs_from_disk", "resolve"},
     "Packet": {"focus"},
@@ -46,7 +49,7 @@ def lines(root):
     yield from _errors()
     yield from _adapters()
     with Workspace.open(root) as ws:
-        samples = _samples(ws) | asyncio.run(async_samples(root))
+        samples = _samples(ws) | _sync_samples(ws) | asyncio.run(async_samples(root))
         yield from _exports(samples)
         for label, instances in samples.items():
             yield from _class(label, instances)
@@ -146,6 +149,26 @@ def _members(label, instance):
             yield from arguments.of_function(f"python {label}.{name}()", getattr(instance, name))
         else:
             yield f"python {label}.{name}"
+
+
+def _sync_samples(ws):
+    key = Operator.new().secret_key
+    store = ws.root.parent / "store"
+    sync = Sync(ws, store, key=key)
+    report = sync.run()
+    questions = []
+    write(ws.root.parent, {"laptop/README.md": "Another machine.\n"})
+    with Workspace.open(ws.root.parent / "laptop") as laptop, suppress(errors.RefusedError):
+        laptop.memory.save("animal", "The seal.")
+        Sync(laptop, store, key=key, approve=questions.append).run()
+    audit = sync.audit()
+    return {
+        "anymo.Sync": [sync],
+        "SyncReport": [report],
+        "SyncQuestion": questions,
+        "Audit": [audit],
+        "AuditEntry": audit.entries,
+    }
 
 
 def _samples(ws):

@@ -124,6 +124,10 @@ def status(anymo):
     write(anymo.root, {"walrus.md": "The walrus.\n", "logo.png": b"\0\1"})
     with Workspace.open(anymo.root) as ws:
         ws.memory.save("animal", "The walrus is our mascot.")
+        ws.runs.start("Feed it").append("approval.requested", {"approval_id": "1", "action": "Go"})
+        transaction = ws.transaction()
+        transaction.overlay("editor").write("walrus.md", "The big walrus.\n")
+        transaction.merge()
     # Faults of each kind, and a model that is not there, fill the fields that are else empty.
     files = {
         "config.toml": '[semantic]\nmodel = "./missing"\n',
@@ -209,6 +213,7 @@ def sync_and_transfer(anymo):
     anymo.env["ANYMO_OPERATOR_KEY"] = secret_key
     with Workspace.open(anymo.root) as ws:
         ws.memory.save("persona", "Direct and brief.", type="agent-persona")
+        ws.memory.save("herd", "It has forty head.")
         run = ws.runs.start("Count the herd")
         run.append("tool.called", {"call_id": "1", "tool": "count", "arguments": {}})
         run.append("tool.returned", {"call_id": "1", "output": "40"})

@@ -21,7 +21,7 @@ from anymo.log.runs import pruning
 from anymo.storage import sqlite
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import find_site
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 
 # A word's start tells its fate: kept, never approved, or to be forgotten.
@@ -140,7 +140,7 @@ class Actor:
     def sync(self):
         """The second machine only receives, and could still bring back what was forgotten."""
         with Workspace.open(self.top / self.chance.choice(["main", "second"])) as ws:
-            Sync(ws, Operator.load()).sync(str(self.top / "store"))
+            Engine(ws, Operator.load()).sync(str(self.top / "store"))
 
     def lock(self):
         """Hold one of the locks that a hook meets, for longer than it waits for the log."""

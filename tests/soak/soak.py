@@ -17,7 +17,7 @@ from pathlib import Path
 from actors import DOOMED, KEPT, Actor
 
 from anymo import AnymoError, Workspace
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 
 # Each role with its mean life in seconds, which lets it finish some of its work.
@@ -37,7 +37,7 @@ class Soak:
         (top / "forgotten").touch()
         with Workspace.open(top / "main") as ws:
             ws.memory.save("first", KEPT)
-            Sync(ws, Operator.load()).sync(str(top / "store"))
+            Engine(ws, Operator.load()).sync(str(top / "store"))
         for role in LIVES.keys() - {
             "mcp",
             "lock",
@@ -65,7 +65,7 @@ class Soak:
         yield from (f"no {role} ever ended" for role in self._unfinished())
         for name in ("main", "second", "main"):
             with Workspace.open(self.top / name) as ws:
-                Sync(ws, Operator.load()).sync(str(self.top / "store"))
+                Engine(ws, Operator.load()).sync(str(self.top / "store"))
         for name in ("main", "second"):
             with Workspace.open(self.top / name) as ws:
                 yield from (f"{name}: {problem}" for problem in self._problems_in(ws, name))

@@ -5,7 +5,7 @@ import pytest
 from sync_support import S3_ENVIRONMENT, ZeroG, anchored, anvil, seaweedfs
 
 from anymo import Workspace
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 
 
@@ -54,7 +54,9 @@ def store(tmp_path):
 @pytest.fixture
 def sync(operator, store):
     """Syncs workspaces with the folder in turn, and returns the last report."""
-    return lambda *spaces, **more: [Sync(w, operator).sync(str(store), **more) for w in spaces][-1]
+    return lambda *spaces, **more: [Engine(w, operator).sync(str(store), **more) for w in spaces][
+        -1
+    ]
 
 
 @pytest.fixture(params=["folder", "s3", "0g"])

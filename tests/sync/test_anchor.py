@@ -13,7 +13,7 @@ from anymo.sync.chain import account, anchor
 from anymo.sync.chain.account import Account
 from anymo.sync.chain.anchor import Anchor
 from anymo.sync.chain.anchoring import Anchoring
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 
 
@@ -33,15 +33,15 @@ def test_the_cost_is_shown_first_and_a_sync_is_one_transaction(ws, operator, cha
     for type in ("agent-learned", "agent-persona", "user"):
         ws.memory.save(type, "x", type=type)
     assert "costs up to" in run("sync", "--to", store, cwd=ws.root).stderr
-    assert Sync(ws, operator).sync().anchored and chain.eth.get_transaction_count(address) == 3
+    assert Engine(ws, operator).sync().anchored and chain.eth.get_transaction_count(address) == 3
     before = run_json("anchor", "status", cwd=ws.root)
     assert before["current"] and [bool(root) for root in before["slots"]] == [1, 0, 1, 1, 1, 1]
     ws.memory.save("user", "y")
-    assert not Sync(ws, operator, use_anchor=False).sync().anchored
+    assert not Engine(ws, operator, use_anchor=False).sync().anchored
     times = ws.status()["sync"]
     assert times["last_synced"] > times["last_anchored"] == before["last_anchored"]
     assert "not this machine's last" in run("anchor", "status", cwd=ws.root).stdout
-    report = Sync(ws, operator).sync()
+    report = Engine(ws, operator).sync()
     assert (report.uploaded_bytes, report.anchor_updates) == (0, 1)
 
 
@@ -74,8 +74,8 @@ def test_a_new_machine_notices_a_rollback_and_an_empty_purse_uploads_nothing(
     chain.fund(operator)
     sync(ws)
     with pytest.raises(AnymoError, match="in the anchor"):
-        Sync(machine(), operator).restore(str(old))
-    Sync(new := machine(), operator).restore(str(store))
+        Engine(machine(), operator).restore(str(old))
+    Engine(new := machine(), operator).restore(str(store))
     new.memory.save("k", "w")
     assert sync(new).anchor_updates == 1 and sync(ws).anchored and values(ws) == {"k": "w"}
 

@@ -83,4 +83,4 @@ def test_a_copied_workspace_is_another_machine_and_mending_keeps_both(ws, sync, 
         for space in (ws, copy):
             found = audit(space, None, operator)
             assert found.matches_local_log
-            assert sorted(c["tool"] for c in found.tool_calls()) == ["before", "copy", "original"]
+            assert sorted(c["tool"] for c in found.tool_calls) == ["before", "copy", "original"]

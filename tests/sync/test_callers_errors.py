@@ -4,7 +4,7 @@ import pytest
 
 from anymo.errors import ConflictError, InputError
 from anymo.sync.chain.account import Account
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format import blobs
 
 
@@ -21,7 +21,7 @@ def test_a_callbacks_error_is_not_taken_for_another_machines_sync(
         raise ConflictError("The caller's own.")
 
     with pytest.raises(ConflictError, match="caller's own"):
-        Sync(other, operator, ask=ask).sync(str(store))
+        Engine(other, operator, ask=ask).sync(str(store))
     assert len(questions) == 1
 
 

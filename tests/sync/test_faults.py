@@ -13,7 +13,7 @@ from sync_support import files_of, values
 
 from anymo import AnymoError, Workspace
 from anymo.memory import replication as exchange
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format import blobs, heads
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
@@ -39,7 +39,7 @@ def test_any_damaged_file_is_named_and_changes_nothing(full, store, machine, ope
         damaged = {"flip": flipped, "cut": data[:-1], "swap": other, "grow": data + b" "}
         path.write_bytes(damaged[fault]) if fault in damaged else path.unlink()
         with pytest.raises(AnymoError, match=r"its hash|missing|damaged|no head"):
-            Sync(new, operator).restore(str(store))
+            Engine(new, operator).restore(str(store))
         assert new.verify().events == 0 and not new.status()["sync"]["store"]
         path.write_bytes(data)
 
@@ -64,7 +64,7 @@ def test_a_blob_opens_only_in_its_own_place(full, store, machine, operator, chan
         head = msgspec.structs.replace(head, agent="0" * 32)
     (store / "head").write_bytes(heads.signed(head, operator))
     with pytest.raises(AnymoError, match="does not open"):
-        Sync(machine(), operator).restore(str(store))
+        Engine(machine(), operator).restore(str(store))
 
 
 def test_an_older_or_vanished_head_is_refused_until_the_store_is_mended(
@@ -74,7 +74,7 @@ def test_an_older_or_vanished_head_is_refused_until_the_store_is_mended(
     full.memory.save("new", "fact")
     sync(full)
     with pytest.raises(AnymoError, match="rolled back"):
-        Sync(full, operator).restore(str(old))
+        Engine(full, operator).restore(str(old))
     shutil.rmtree(store)
     with pytest.raises(AnymoError, match="none now"):
         sync(full)
@@ -112,7 +112,7 @@ def test_mending_asks_first_keeps_all_that_is_readable_and_leaves_no_orphan(
 
 
 def test_two_agents_are_never_mixed(full, machine, operator, sync, tmp_path):
-    Sync(other := machine(), operator).sync(str(tmp_path / "its own"))
+    Engine(other := machine(), operator).sync(str(tmp_path / "its own"))
     with pytest.raises(AnymoError, match="another agent"):
         sync(other)
 
@@ -121,7 +121,7 @@ def test_a_link_that_came_with_a_clone_sends_nothing(full, operator, tmp_path):
     path = full.root / ".anymo/sync.json"
     path.write_text(json.dumps(json.loads(path.read_text()) | {"store": str(tmp_path / "theirs")}))
     with pytest.raises(AnymoError, match="was changed"):
-        Sync(full, operator).sync()
+        Engine(full, operator).sync()
     assert not (tmp_path / "theirs").exists()
 
 
@@ -161,7 +161,7 @@ def test_a_fault_at_any_step_leaves_a_good_head(full, store, operator, machine, 
             f"-einject={calls}:{fault}:when={step}",
         ]
         done = run("sync", cwd=full.root, before=tracer, env={"PYTHONDONTWRITEBYTECODE": "1"})
-        Sync(new := machine(), operator).restore(str(store))
+        Engine(new := machine(), operator).restore(str(store))
         assert values(new) in (before, values(full)) and "Traceback" not in done.stderr
         sync(full, new)
         head = heads.verified((store / "head").read_bytes(), operator.public.signing)
@@ -183,7 +183,7 @@ def test_watching_batches_changes_and_waits_out_an_outage(ws, store, operator, m
             ws.memory.save(f"k{n}", "v")
         wait_until((store / "head").exists)
         new = machine()
-        wait_until(lambda: Sync(new, operator).restore(str(store)) and len(values(new)) == 20)
+        wait_until(lambda: Engine(new, operator).restore(str(store)) and len(values(new)) == 20)
     finally:
         child.send_signal(signal.SIGTERM)
         output, _ = child.communicate()

@@ -11,7 +11,7 @@ from support import run, run_json
 from sync_support import S3_ENVIRONMENT, files_of
 
 from anymo import AnymoError
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 
 DENIED = "<Code>AccessDenied</Code><Message>Access Denied</Message>"
 
@@ -105,7 +105,7 @@ def server():
 @pytest.mark.parametrize("refused", ["the request", "each key"])
 def test_blobs_that_cannot_be_deleted_are_reported_until_they_go(ws, operator, server, refused):
     ws.memory.save("db", "zebrabase")
-    Sync(ws, operator).sync(server.url)
+    Engine(ws, operator).sync(server.url)
     before = server.blobs()
     server.refuses_deletes = refused
     ws.memory.forget("db")
@@ -114,7 +114,7 @@ def test_blobs_that_cannot_be_deleted_are_reported_until_they_go(ws, operator, s
     assert "3 old blobs in the store" in run("status", cwd=ws.root).stdout
     assert run_json("sync", cwd=ws.root)["undeleted_blobs"] == 3
     server.refuses_deletes = None
-    assert Sync(ws, operator).sync().undeleted_blobs == 0
+    assert Engine(ws, operator).sync().undeleted_blobs == 0
     assert len(before - server.blobs()) == 3 and ws.status()["sync"]["undeleted_blobs"] == 0
 
 
@@ -135,13 +135,13 @@ def test_a_server_that_ignores_a_condition_gets_nothing(ws, operator, server, he
     ws.memory.save("db", "Postgres")
     for _ in range(2):
         with pytest.raises(AnymoError, match="ignores conditional writes"):
-            Sync(ws, operator).sync(server.url)
+            Engine(ws, operator).sync(server.url)
     assert server.objects == {"probe": b""}
     assert ws.status()["sync"]["undeleted_blobs"] == 0
 
 
 def test_a_missing_bucket_is_not_taken_for_an_empty_store(ws, operator, s3):
-    engine = Sync(ws, operator)
+    engine = Engine(ws, operator)
     for action in (engine.restore, engine.sync):
         with pytest.raises(AnymoError, match="there is no bucket misspelt"):
             action(f"s3://misspelt/agent?endpoint={s3}")

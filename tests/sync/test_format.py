@@ -19,7 +19,7 @@ from sync_support import values
 from anymo import AnymoError
 from anymo.safety.known_keys import child_environment
 from anymo.sync.audit import audit
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 from anymo.sync.transfer.handover import Transfer
 
@@ -49,7 +49,7 @@ def test_the_vectors():
 
 def test_a_store_reads_as_the_page_says(ws, store):
     ws.memory.save("persona", "A walrus", type="agent-persona")
-    Sync(ws, Operator(SECRET)).sync(str(store))
+    Engine(ws, Operator(SECRET)).sync(str(store))
     _, signature, body = (store / "head").read_bytes().split(b"\n")
     signer = ed25519.Ed25519PrivateKey.from_private_bytes(derive(SECRET, "signing")).public_key()
     signer.verify(bytes.fromhex(signature.decode()), b"anymo/1 head\n" + body)
@@ -73,10 +73,10 @@ def test_a_store_reads_as_the_page_says(ws, store):
 
 @pytest.mark.parametrize("saved", sorted(TESTS.glob("formats/sync-*")), ids=lambda path: path.name)
 def test_a_released_store_and_transfer_file_open_whole(saved, ws, machine):
-    Sync(ws, Operator(SECRET)).restore(str(saved / "store"))
+    Engine(ws, Operator(SECRET)).restore(str(saved / "store"))
     assert values(ws) == {"persona": "A walrus", "db": "Postgres 16"}
     assert ws.memory.undo("db").value == "Postgres 14"
-    assert audit(ws, None, Operator(SECRET)).tool_calls()[0]["tool"] == "read_file"
+    assert audit(ws, None, Operator(SECRET)).tool_calls[0]["tool"] == "read_file"
     Transfer(new := machine(), Operator(SECRET[::-1])).accept((saved / "transfer").read_bytes())
     assert values(new) == {"persona": "A walrus"}
 

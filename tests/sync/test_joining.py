@@ -9,7 +9,7 @@ from support import run, run_json
 from sync_support import files_of, values, waiting
 
 from anymo import Workspace
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 
 
 @pytest.fixture
@@ -96,7 +96,7 @@ def test_a_copy_that_lost_its_link_goes_on_from_what_it_saw(ws, joiner, sync, op
         ws.memory.save("theirs", "changed")
         sync(ws)
         questions = []
-        Sync(copy, operator, ask=lambda question, _: questions.append(question)).sync(str(store))
+        Engine(copy, operator, ask=lambda question, _: questions.append(question)).sync(str(store))
         assert "change here: 'theirs'\n  Would change in the store: 'db'\n" in questions[0]
         sync(ws)
         assert values(ws) == values(copy) and values(ws)["db"] == "SQLite" and not waiting(ws)

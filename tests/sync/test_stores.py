@@ -10,7 +10,7 @@ from support import run, run_json
 from sync_support import files_of, values
 
 from anymo import AnymoError, ConflictError
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format import heads
 from anymo.sync.stores.opening import open_store
 
@@ -45,11 +45,11 @@ def test_machines_that_sync_at_once_lose_nothing(url, operator, machine):
     def work(number):
         for n in range(2):
             machines[number].memory.save(f"{number}-{n}", "value")
-            Sync(machines[number], operator).sync(url)
+            Engine(machines[number], operator).sync(url)
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(work, range(3)))
-    Sync(last := machine(), operator).restore(url)
+    Engine(last := machine(), operator).restore(url)
     assert len(values(last)) == 6
 
 
@@ -83,11 +83,11 @@ def test_s3_without_credentials_or_a_server_says_so(ws, operator, monkeypatch):
     url = "s3://memory/x?endpoint=http://127.0.0.1:1"
     monkeypatch.delenv("AWS_ACCESS_KEY_ID", raising=False)
     with pytest.raises(AnymoError, match="AWS_ACCESS_KEY_ID"):
-        Sync(ws, operator).sync(url)
+        Engine(ws, operator).sync(url)
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
         monkeypatch.setenv(name, "not-a-real-one")
     with pytest.raises(AnymoError, match="Cannot use the store"):
-        Sync(ws, operator).sync(url)
+        Engine(ws, operator).sync(url)
 
 
 @pytest.mark.parametrize(
@@ -108,4 +108,4 @@ def test_s3_without_credentials_or_a_server_says_so(ws, operator, monkeypatch):
 def test_a_bad_address_is_named(ws, operator, bad, monkeypatch):
     monkeypatch.chdir(ws.root)
     with pytest.raises(AnymoError, match=r"store is|store cannot|anchor mint"):
-        Sync(ws, operator).sync(bad)
+        Engine(ws, operator).sync(bad)

@@ -2,10 +2,10 @@ import pytest
 from support import run, run_json, stored_bytes, write
 from sync_support import anchored, values, waiting
 
-from anymo import AnymoError
+from anymo import AnymoError, Workspace
 from anymo.memory.items import Content
 from anymo.sync.chain.anchor import Anchor
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format import blobs, heads
 from anymo.sync.format.keys import Operator
 from anymo.sync.remote import Remote
@@ -48,7 +48,7 @@ def test_the_agent_moves_and_its_old_operators_life_does_not(
         chain.fund(heir)
     sync(old)
     shown = run("transfer", "offer", "--to", heir.public, "--out", file, "--yes", cwd=old.root)
-    assert "walrus" in shown.stderr and "zebrabase" not in shown.stderr
+    assert "walrus" in shown.stderr and "zebrabase fact" not in shown.stderr
     assert b"walrus" not in file.read_bytes()
     assert "zebrabase" not in repr(offers.opened(file.read_bytes(), heir))
     if with_anchor:
@@ -69,7 +69,7 @@ def test_the_agent_moves_and_its_old_operators_life_does_not(
                 was.update(state, (store / "head").read_bytes())
             )
     theirs = tmp_path / "theirs"
-    assert Sync(new, heir).sync(str(theirs)).anchored == with_anchor
+    assert Engine(new, heir).sync(str(theirs)).anchored == with_anchor
     before, after = remote(store, operator), remote(theirs, heir)
     assert before.agent == after.agent and before.agent_key != after.agent_key
     for slot, key in before.slots._keys.items():
@@ -78,30 +78,30 @@ def test_the_agent_moves_and_its_old_operators_life_does_not(
             with pytest.raises(AnymoError, match="does not open"):
                 blobs.decrypt(key, (theirs / "blobs" / ref.name).read_bytes(), bound_to, "It")
     declined = run("transfer", "finish", cwd=old.root, input="n\n")
-    assert "3 keys" in declined.stderr and "1 run " in declined.stderr and len(values(old)) == 3
+    assert "4 keys" in declined.stderr and "1 run " in declined.stderr and len(values(old)) == 3
     assert run_json("transfer", "finish", "--yes", cwd=old.root)["complete"]
     assert b"zebrabase" not in stored_bytes(old.root) and old.verify().ok
     assert values(old) == AGENT and not waiting(old) and not old.status()["sync"]["store"]
     for _ in range(2):  # The purge was no order to forget, and the store still has everything.
-        Sync(old, operator, use_anchor=False).sync(str(store))
+        Engine(old, operator, use_anchor=False).sync(str(store))
         assert values(old)["zebrabase-key"] == "zebrabase fact"
 
 
 def test_the_former_operator_keeps_their_own_memory_on_0g(lived_in, operator, zero_g, machine):
     anchored(lived_in, operator, zero_g.chain)
     zero_g.chain.fund(heir := Operator.new())
-    url = Sync(lived_in, operator).sync(f"0g+{zero_g.url}").store
+    url = Engine(lived_in, operator).sync(f"0g+{zero_g.url}").store
     with pytest.raises(AnymoError, match="cannot be left out"):
-        Sync(lived_in, operator, use_anchor=False).sync()
+        Engine(lived_in, operator, use_anchor=False).sync()
     with pytest.raises(AnymoError, match="no transfer file"):
         Transfer(lived_in, operator).offer(heir.public, lived_in.root / ".anymo/sync.json")
     Transfer(lived_in, operator).offer(heir.public, file := lived_in.root / "offer")
     Transfer(new := machine(), heir).accept(file.read_bytes())
-    Sync(new, heir).sync(f"0g+{zero_g.url}")
-    Sync(second := machine(), operator).restore(url)
+    Engine(new, heir).sync(f"0g+{zero_g.url}")
+    Engine(second := machine(), operator).restore(url)
     assert values(second) == values(lived_in)
     with pytest.raises(AnymoError, match="may not write"):
-        Sync(second, operator).sync()
+        Engine(second, operator).sync()
     assert Transfer(second, operator).finish().complete and values(second) == AGENT
 
 
@@ -136,7 +136,9 @@ def test_a_bad_file_changes_nothing(ws, operator):
         (file()[:20], "damaged"),
         (file(to=Operator.new()), "another key"),
         (file(signer=Operator.new()), "not signed"),
-        (file(type="feedback"), "more than the agent's"),
+        (file(type="user-private"), "more than the agent's"),
+        (file(type="USER"), "more than the agent's"),
+        (file(type="feedback").replace(b"transfer 2", b"transfer 1"), "not signed"),
     ):
         with pytest.raises(AnymoError, match=why):
             Transfer(ws, operator).accept(data)
@@ -165,3 +167,61 @@ def test_what_arrives_with_risks_waits(ws, operator, machine):
     new = machine()
     Transfer(new, heir).accept((ws.root / "offer").read_bytes())
     assert (values(new), waiting(new)) == ({}, [("habit", risky)])
+
+
+def test_an_included_item_travels_and_the_rest_is_listed_by_name(lived_in, operator, machine):
+    lived_in.memory.save("deploy", "Use make ship", type="feedback", commands=["make"])
+    lived_in.memory.save("deploy", "On Fridays", namespace="workspace")
+    lived_in.memory.save("home", "zebrabase street", type="user-private")
+    heir, new, file = Operator.new(), machine(), lived_in.root / "offer"
+    Transfer(lived_in, operator).offer(heir.public, file)
+    assert file.read_bytes().startswith(b"anymo transfer 1\n")  # Release 0.1.0 opens it.
+    offer = ("transfer", "offer", "--to", heir.public, "--out", file)
+    shown = run(*offer, "--include", "deploy", "--include", "persona", cwd=lived_in.root).stderr
+    erased = [
+        "  deploy (feedback, travels)",
+        "  home (user-private, private)",
+        "  idea (project, only its proposals)",
+        "  lesson (agent-learned, only its proposals)",
+        "  moved (agent-learned, only its history)",
+        "  zebrabase-key (project, travels only with --include)",
+        "  workspace/deploy (project, travels only with --include)",
+    ]
+    assert "\n".join(erased) in shown and "| commands: make" in shown
+    assert "So do these:\n  moved (agent-learned)\n  persona (agent-persona)\n" in shown
+    assert file.read_bytes().startswith(b"anymo transfer 2\n")
+    Transfer(new, heir).accept(file.read_bytes())
+    assert values(new) == AGENT | {"deploy": "Use make ship"}
+    assert b"zebrabase" not in stored_bytes(new.root)
+    again = Transfer(lived_in, operator).offer(heir.public, file, include=["workspace/deploy"])
+    assert again.items[-1].value == "On Fridays"
+    assert "  workspace/deploy (project)" in run("transfer", "finish", cwd=lived_in.root).stderr
+    finished = run_json("transfer", "finish", "--yes", cwd=lived_in.root)
+    assert len(finished["erased_keys"]) == len(erased)
+    assert {key["key"] for key in finished["kept_keys"]} == values(lived_in).keys()
+
+
+def test_personal_private_and_users_memory_cannot_be_included(lived_in, operator):
+    with Workspace.open(lived_in.root, personal=True) as ws:
+        ws.memory.save("editor", "Vim", type="project", personal=True)
+        ws.memory.save("home", "Bonn", type="user-private")
+        ws.memory.save("age", "Forty", namespace="user", type="project")
+        ws.memory.save("team", "Ours", namespace="team_reserved")
+        for namespace in ("skill", "workspace"):
+            ws.memory.save("twice", "Here", namespace=namespace)
+        ws.user("ann", approve=True).memory.save("city", "Hamburg")
+        reasons = {
+            "editor": "personal",
+            "home": "private",
+            "age": "private",
+            "user/age": "private",
+            "team": "belongs to a team",
+            "twice": "'skill/twice' or 'workspace/twice'",
+            "city": "users never",
+            "idea": "no approved memory",
+            " ": "A key is",
+        }
+        for key, reason in reasons.items():
+            with pytest.raises(AnymoError, match=reason):
+                Transfer(ws, operator).offer(Operator.new().public, ws.root / "o", include=[key])
+    assert not (ws.root / "o").exists() and not lived_in.status()["sync"]["offered_to"]

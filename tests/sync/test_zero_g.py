@@ -7,7 +7,7 @@ from sync_support import anchored, node, values
 
 from anymo import AnymoError
 from anymo.sync.chain.account import Account
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.stores.merkle import FileTree
 from anymo.sync.stores.opening import open_store
 from anymo.sync.stores.zero_g import SUBMISSION
@@ -47,7 +47,7 @@ const [url, rpc, key, folder, ...roots] = process.argv.slice(1);
 
 def test_the_sdk_reads_what_we_upload_and_we_read_what_it_uploads(zero_g, ws, operator, tmp_path):
     token = anchored(ws, operator, zero_g.chain)
-    Sync(ws, operator).sync(f"0g+{zero_g.url}")
+    Engine(ws, operator).sync(f"0g+{zero_g.url}")
     store, chance = open_store(f"0g+{zero_g.url}", token, operator), random.Random(2)
     ours = {store.name_of(blob): blob for blob in map(chance.randbytes, (300, 700_001))}
     store._network.upload(store._submit([*ours.values()]))
@@ -61,26 +61,26 @@ def test_the_sdk_reads_what_we_upload_and_we_read_what_it_uploads(zero_g, ws, op
 def test_a_corrupt_or_lost_download_is_refused_and_can_be_mended(zero_g, ws, operator, machine):
     anchored(ws, operator, zero_g.chain)
     ws.memory.save("k", "v")
-    url, new = Sync(ws, operator).sync(f"0g+{zero_g.url}").store, machine()
+    url, new = Engine(ws, operator).sync(f"0g+{zero_g.url}").store, machine()
     for key, data in list(zero_g.segments.items()):
         zero_g.segments[key] = bytes([data[0] ^ 1]) + data[1:]
         with pytest.raises(AnymoError, match=r"its hash|damaged"):
-            Sync(new, operator).restore(url)
+            Engine(new, operator).restore(url)
         zero_g.segments[key] = data
     zero_g.segments.clear()
     with pytest.raises(AnymoError, match="lost"):
-        Sync(new, operator).sync(url)
-    Sync(ws, operator).sync(reupload=True)
-    assert Sync(new, operator).restore(url).anchored and values(new) == {"k": "v"}
+        Engine(new, operator).sync(url)
+    Engine(ws, operator).sync(reupload=True)
+    assert Engine(new, operator).restore(url).anchored and values(new) == {"k": "v"}
 
 
 def test_an_outage_moves_no_head_and_a_busy_node_is_waited_for(zero_g, ws, operator):
     anchored(ws, operator, zero_g.chain)
     zero_g.failures["zgs_uploadSegmentsByTxSeq"] = ["too many data writing", "out of disk"]
     with pytest.raises(AnymoError, match="out of disk"):
-        Sync(ws, operator).sync(f"0g+{zero_g.url}")
+        Engine(ws, operator).sync(f"0g+{zero_g.url}")
     assert ws.status()["sync"]["last_synced"] is None
-    report = Sync(ws, operator).sync()
+    report = Engine(ws, operator).sync()
     assert (report.sequence, report.anchor_updates) == (1, 1)
 
 
@@ -90,19 +90,19 @@ def test_too_little_money_is_said_before_any_upload(zero_g, ws, operator, wei):
     zero_g.chain.fund(operator, wei)
     block = zero_g.chain.eth.block_number
     with pytest.raises(AnymoError, match="Too little money"):
-        Sync(ws, operator).sync(f"0g+{zero_g.url}")
+        Engine(ws, operator).sync(f"0g+{zero_g.url}")
     assert not zero_g.segments and zero_g.chain.eth.block_number == block
 
 
 def test_a_segment_that_the_node_has_already_is_no_failure(zero_g, ws, operator):
     anchored(ws, operator, zero_g.chain)
     zero_g.complaint_after_upload = "segment has already been uploaded or is being uploaded"
-    assert Sync(ws, operator).sync(f"0g+{zero_g.url}").anchored
+    assert Engine(ws, operator).sync(f"0g+{zero_g.url}").anchored
 
 
 def test_an_indexers_other_errors_are_not_taken_for_expiry(zero_g, ws, operator):
     anchored(ws, operator, zero_g.chain)
-    Sync(ws, operator).sync(f"0g+{zero_g.url}")
+    Engine(ws, operator).sync(f"0g+{zero_g.url}")
     zero_g.failures["indexer_getFileLocations"] = ["out of memory"]
     with pytest.raises(AnymoError, match="out of memory"):
-        Sync(ws, operator).sync(reupload=True)
+        Engine(ws, operator).sync(reupload=True)

@@ -5,7 +5,7 @@ import pytest
 from support import everything_served, hook, run, run_json, stored_bytes, write
 
 from anymo import AnymoError
-from anymo.sync.engine import Sync
+from anymo.sync.engine import Engine
 from anymo.sync.format.keys import Operator
 from anymo.sync.transfer.handover import Transfer
 from anymo.sync.transfer.purging import purge
@@ -176,10 +176,10 @@ def test_one_persons_two_members_each_erase_what_sync_copied(member, tmp_path):
     ann, bob, operator = member("ann"), member("bob"), Operator.new()
     ann.memory.save("own", "zebrabase")
     for ws in (ann, bob):
-        Sync(ws, operator).sync(str(tmp_path / "store"))
+        Engine(ws, operator).sync(str(tmp_path / "store"))
     bob.memory.forget("own")
     for ws in (bob, ann):
-        Sync(ws, operator).sync()
+        Engine(ws, operator).sync()
     assert not any(b"zebra" in (record.body or b"") for record in ann.internals.log.store.read())
 
 

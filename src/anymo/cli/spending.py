@@ -17,10 +17,10 @@ def consent(yes: bool) -> "Consent":
 
 
 def _ask_to_spend(what: str, wei: int, account: "Account", *, yes: bool) -> None:
-    from anymo.sync.chain.account import coins  # A sync without a chain needs no chain extra.
+    confirm_cost(account.quote(what, wei), yes)
 
-    note(
-        f"{what} costs up to {coins(wei)} of chain {account.chain}'s coin. "
-        f"{account.address} has {coins(account.balance())}."
-    )
+
+def confirm_cost(quote: str, yes: bool) -> None:
+    """Show what a transaction will cost, and ask unless `yes` is set."""
+    note(quote)
     confirm("Spend it?", yes)

@@ -4,13 +4,15 @@ from typing import Any
 
 import click
 
-from anymo.cli.output import cannot_use, counted, one_line, styled, synced_rows
+from anymo.cli.output import cannot_use, counted, one_line, shortened, styled, synced_rows
+from anymo.status import MOST_UNSYNCED
 
 _SKIPPED_PATHS_SHOWN = 3
+_WAITING_SHOWN = 5
 
 
 def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
-    """Print the result of `Workspace.status`. `show_all` lists every skipped file, not a few."""
+    """Print the result of `Workspace.status`. `show_all` gives each list whole."""
     _print_row("Workspace", one_line(status["workspace"]))
     _print_index(status["index"])
     if status["semantic"]:
@@ -18,6 +20,10 @@ def print_status(status: dict[str, Any], *, show_all: bool = False) -> None:
     _print_memory(status["memory"])
     for label, text in synced_rows(status["sync"]).items():
         _print_row(label, text)
+    _print_unsynced(status["sync"]["unsynced"])
+    most_rows = None if show_all else _WAITING_SHOWN
+    _print_rows("Paused", [_paused_run(run) for run in status["paused_runs"]], most_rows)
+    _print_rows("Worker", [_worker(worker) for worker in status["waiting_workers"]], most_rows)
     if status["skills"]:
         _print_row("Skills", f"{status['skills']:,}")
     for name in status["untrusted"]:
@@ -67,6 +73,41 @@ def _print_memory(memory: dict[str, Any]) -> None:
         _print_row("Memory", counted(memory["items"], "item"))
     for path, problem in memory["problems"].items():
         _print_warning(cannot_use(path, problem))
+
+
+def _print_unsynced(unsynced: dict[str, int] | None) -> None:
+    if not (unsynced and any(unsynced.values())):
+        return
+    counts = [
+        (unsynced["memory"], "change", "to memory"),
+        (unsynced["run_events"], "event", "of runs"),
+    ]
+    texts = [
+        f"{'at least ' if count == MOST_UNSYNCED else ''}{counted(count, noun)} {where}"
+        for count, noun, where in counts
+        if count
+    ]
+    _print_row("Unsynced", " and ".join(texts), "run `anymo sync`")
+
+
+def _paused_run(run: dict[str, Any]) -> str:
+    command = "resume" if run["can_resume"] else "show"
+    task = f'"{shortened(run["task"], 50)}"' if run["task"] else "A run"
+    waits = f"{task} waits for approval"
+    return f"{waits} (see `anymo {command} {one_line(run['run_id'][:12])}`)"
+
+
+def _worker(worker: dict[str, Any]) -> str:
+    waits = f"{shortened(worker['worker'], 40)} waits for review"
+    return f"{waits} (see `anymo swarm diff {one_line(worker['run_id'][:12])}`)"
+
+
+def _print_rows(label: str, texts: list[str], most: int | None) -> None:
+    shown = texts[:most]
+    for text in shown:
+        _print_row(label, text)
+    if len(shown) < len(texts):
+        _print_row("", styled(f"and {len(texts) - len(shown):,} more (status --all)", dim=True))
 
 
 def _print_log(log: dict[str, Any]) -> None:

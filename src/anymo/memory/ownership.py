@@ -1,13 +1,14 @@
 """What memory does when an agent changes hands: its own items go along, and the user's go away."""
 
 from collections.abc import Sequence
+from typing import Literal
 
 import msgspec
 
 from anymo.memory import events
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.corrections import completed
-from anymo.memory.items import TEAM, Content, Slot, content_of, partition_of, risks_of
+from anymo.memory.items import DEFAULT_NAMESPACE, TEAM, Content, Item, Slot, partition_of, risks_of
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -22,34 +23,78 @@ class TakenOver(msgspec.Struct):
     skipped: dict[str, str] = {}  # With the reason.
 
 
+class Key(msgspec.Struct, frozen=True):
+    """A key, and which part of it is meant: all of it, or only its history or its proposals."""
+
+    namespace: str
+    key: str
+    type: str
+    part: Literal["all", "history", "proposals"] = "all"
+
+    @property
+    def slot(self) -> Slot:
+        """The namespace and the key, which together name an item."""
+        return self.namespace, self.key
+
+
+class Parting(msgspec.Struct, frozen=True):
+    """What `erase_the_users` would erase of memory, and the items that it would keep."""
+
+    erased: list[Key]
+    kept: list[Key]
+
+
+def name_of(slot: Slot) -> str:
+    """Write a key as a transfer lists it, and as `--include` takes it."""
+    namespace, key = slot
+    return key if namespace == DEFAULT_NAMESPACE else f"{namespace}/{key}"
+
+
 class Ownership:
     """Tells one store's agent from its user. What belongs to a team is neither's."""
 
     def __init__(self, store: MemoryDatabase) -> None:
         self._store = store
 
-    def agents_items(self) -> list[Content]:
-        """Return what would go along with the agent."""
+    def items(self) -> list[Item]:
+        """Return the approved items of this store alone."""
         approved = ApprovedMemory([self._store])
         approved.take_in_file_edits()
-        return [
-            content_of(item)
-            for item in approved.list()
-            if partition_of(item.type) == "agent" and not self._is_the_teams(item.slot)
-        ]
+        return approved.list()
+
+    def is_the_agents(self, item: Item) -> bool:
+        """Tell whether an item goes along with the agent unasked."""
+        return partition_of(item.type) == "agent" and not self._is_the_teams(item.slot)
 
     def take_over(self, contents: Sequence[Content]) -> TakenOver:
         """Add an agent's items, which `checked_on_arrival` has passed. None replaces a value."""
         return self._store.write(lambda session: _take_over(session, contents))
 
-    def count_users_keys(self) -> int:
-        """Count the keys that `erase_the_users` would erase."""
+    def parting(self) -> Parting:
+        """Name the keys that `erase_the_users` would erase and keep."""
         self._store.take_in_file_edits()
-        return len(self._store.read(self._users_keys))
+        return self._store.read(self._parting)
 
     def erase_the_users(self) -> int:
         """Erase the user's keys and files, and proposals from runs. Call it inside an erasure."""
         return self._store.write(self._erase_the_users)
+
+    def _parting(self, view: MemoryView) -> Parting:
+        users_keys = self._users_keys(view)
+        erased = {item.slot: _key(item, "proposals") for item in _may_quote_a_run(view)}
+        for slot in users_keys:
+            held = view.item(slot)
+            last = held or view.revisions(slot)[-1]
+            if held and partition_of(held.type) == "user":
+                erased[slot] = _key(held, "all")
+            else:
+                erased[slot] = _key(last, "history" if view.holding(slot) else "proposals")
+        kept = [
+            _key(item, "all")
+            for item in view.items()
+            if item.slot not in users_keys or partition_of(item.type) == "agent"
+        ]
+        return Parting(erased=[erased[slot] for slot in sorted(erased)], kept=kept)
 
     def _erase_the_users(self, session: WriteSession) -> int:
         session.take_in_file_edits()
@@ -63,8 +108,7 @@ class Ownership:
         ]
         session.files.sweep([item for slot in slots for item in view.revisions(slot)])
         erased = session.writer.drop_keys(slots, then=kept)
-        may_quote_a_run = [item for item in view.never_approved() if item.run_id]
-        erased += session.writer.forget_revisions(may_quote_a_run)
+        erased += session.writer.forget_revisions(_may_quote_a_run(view))
         session.files.delete_users_files()
         return erased
 
@@ -75,6 +119,14 @@ class Ownership:
     def _is_the_teams(self, slot: Slot) -> bool:
         namespace, _ = slot
         return namespace == TEAM and self._store.place.log.store.is_shared
+
+
+def _key(item: Item, part: Literal["all", "history", "proposals"]) -> Key:
+    return Key(namespace=item.namespace, key=item.key, type=item.type, part=part)
+
+
+def _may_quote_a_run(view: MemoryView) -> list[Item]:
+    return [item for item in view.never_approved() if item.run_id]
 
 
 def _take_over(session: WriteSession, contents: Sequence[Content]) -> TakenOver:

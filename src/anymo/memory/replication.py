@@ -2,11 +2,13 @@
 
 from contextlib import nullcontext
 from datetime import timedelta
+from itertools import islice
 
 import msgspec
 
 from anymo.log.erasing import Eraser
-from anymo.log.events import EPOCH
+from anymo.log.events import EPOCH, Event
+from anymo.log.records import ERASURE, MEMORY
 from anymo.memory import events
 from anymo.memory.events import Decision, Id, Microseconds
 from anymo.memory.first_merge import Comparison as Comparison
@@ -24,6 +26,9 @@ from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
 from anymo.safety.threats import find_threat
+
+_REJECTED = "memory.rejected"
+_CHANGE_TYPES = ("memory.saved", "memory.approved", "memory.undone", _REJECTED, ERASURE)
 
 
 class Carried(Content, frozen=True, kw_only=True, omit_defaults=True):
@@ -63,6 +68,7 @@ class Replica:
     def __init__(self, store: MemoryDatabase, eraser: Eraser) -> None:
         self._store = store
         self._eraser = eraser
+        self.exported_upto = 0  # The first event of the stream that the last export did not have.
 
     def counts(self) -> Counts:
         """Count the items and the proposals."""
@@ -71,7 +77,14 @@ class Replica:
     def export(self) -> Bundle:
         """Return every revision that was ever approved. Proposals stay on their machine."""
         self._store.take_in_file_edits()
-        return self._store.read(_export)
+        bundle, self.exported_upto = self._store.read(lambda view: (_export(view), view.next_seq()))
+        return bundle
+
+    def count_changes(self, from_seq: int, most: int) -> int:
+        """Count, up to `most`, what was decided or forgotten here from an event of memory on."""
+        later = self._store.place.log.read(MEMORY, from_seq, _CHANGE_TYPES)
+        changes = filter(self._is_a_change, later)
+        return sum(1 for _ in islice(changes, most))
 
     def compare(self, other: Bundle) -> Comparison:
         """Compare this copy with the whole of another, and change nothing."""
@@ -97,6 +110,14 @@ class Replica:
         with self._eraser.erasing() if must_forget else nullcontext():
             self._store.write(apply)
         return merge
+
+    def _is_a_change(self, event: Event) -> bool:
+        """A proposal's end is none, unless it was a value that had lost to another machine's."""
+        if not isinstance(event.payload, dict):
+            return False
+        if event.type == _REJECTED:
+            return self._store.read(lambda view: view.decisions.has(str(event.payload.get("id"))))
+        return True
 
 
 def _export(view: MemoryView) -> Bundle:

@@ -10,6 +10,7 @@ import msgspec
 
 from anymo.errors import InputError, NotFoundError
 from anymo.log.events import Event, Log, as_event, undamaged
+from anymo.log.runs.event_types import ACTIVITY_TYPES
 from anymo.storage.layout import StateFolder
 from anymo.sync.erasures import Erasure, Erasures
 from anymo.sync.format.blobs import parsed
@@ -22,10 +23,6 @@ _MOST_BYTES = 8 << 20
 _LONGEST_LINE = 64 << 10
 _MOST_SHORT_FIELDS = 20
 _SHORT_FIELD = 2000  # Characters.
-_EVENT_TYPES = frozenset(
-    """run.created message tool.called tool.returned approval.requested approval.granted
-    approval.denied correction run.completed run.failed""".split()
-)
 
 
 class Line(msgspec.Struct, frozen=True):
@@ -139,7 +136,7 @@ def _events_in(log: Log, block: int, erasures: Erasures) -> Iterator[Event]:
         if record.position // _BLOCK != block:
             return
         is_forgotten = erasures.cover(record.stream, record.seq, record.time // 1000)
-        if record.type in _EVENT_TYPES and not is_forgotten:
+        if record.type in ACTIVITY_TYPES and not is_forgotten:
             event = undamaged(as_event(record))
             if not event.erased:
                 yield event

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from anymo.errors import ChainError, SyncError
+from anymo.log.sync_mark import SyncMark, save_mark
+from anymo.log.views import cursor_at
 from anymo.memory.replication import Bundle
 from anymo.sync import activity, joining, pushing
 from anymo.sync.erasures import Erasure
@@ -26,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class SyncOptions(msgspec.Struct, frozen=True):
-    """Who syncs, and how they are asked for permission. `Sync` describes the callbacks."""
+    """Who syncs, and how they are asked for permission. `Engine` describes the callbacks."""
 
     operator: Operator
     consent: "Consent"
@@ -52,6 +54,7 @@ class Attempt:
         self._link = linked.link
         self._anchor: Anchor | None = None
         self._anchor_state: State | None = None
+        self._mark = SyncMark(self._store.url)
         self.stored = self._store.head()
 
     def restore(self) -> None:
@@ -70,6 +73,10 @@ class Attempt:
         self._adopt_identity(head)
         signed_head = self.stored.data or b""
         self._linked.record_success(signed_head, is_anchored=self._is_in_anchor(signed_head))
+        if self._linked.is_joining:
+            save_mark(
+                self._internals.state, self._internals.log, SyncMark(self._store.url)
+            )  # Nothing was sent.
 
     def sync(self, forget: Sequence[str] = ()) -> None:
         """Merge what is new in the store, upload what it lacks, and erase these runs from it."""
@@ -183,6 +190,8 @@ class Attempt:
 
     def _pull(self, pull: Pull) -> dict[int, Bundle]:
         memory = pull.run()
+        end = cursor_at(self._internals.log.store.last())  # Before the activity log is drafted.
+        self._mark = SyncMark(self._store.url, cursor=end, memory_seq=pull.exported_upto)
         self._linked.report.received += pull.received
         self._linked.report.risks |= pull.risks
         self._linked.report.forgotten += pull.forgotten
@@ -267,6 +276,7 @@ class Attempt:
         self._link.machine = self._machine_name()
         self._linked.delete_unused(in_use=remote.names())
         self._linked.record_success(signed_head, is_anchored=self._anchor is not None)
+        save_mark(self._internals.state, self._internals.log, self._mark)
 
     def _approved_anchor_update(self, signed_head: bytes, blobs: dict[str, bytes]) -> "Call | None":
         """Prepare the call that anchors the head, if one is due, and get consent to its cost."""

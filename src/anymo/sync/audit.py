@@ -21,19 +21,17 @@ from anymo.sync.stores.opening import open_store
 from anymo.workspace import Workspace
 
 
-class Audit(msgspec.Struct, frozen=True):
+class Audit(msgspec.Struct, frozen=True, kw_only=True):
     """A store's activity log, and what it was checked against."""
 
+    ok: bool = True  # A log that fails a check raises instead.
     store: str
     sequence: int
     anchored: bool
     checkpoints: dict[str, str]  # Of each machine's event log.
     matches_local_log: bool | None  # None if this machine has written nothing there.
     entries: list[Line]
-
-    def tool_calls(self) -> list[dict[str, Any]]:
-        """List every machine's tool calls in order, each with its outcome."""
-        return [_as_dict(call) for call in tool_calls(self.entries)]
+    tool_calls: list[dict[str, Any]]  # Every machine's, in order, each with its outcome.
 
 
 def audit(
@@ -48,7 +46,7 @@ def audit(
     link = Links(workspace.internals.state, operator).load() if operator else Link()
     url = url or link.store
     if not url:
-        raise InputError("Name the store: anymo audit --from DIR")
+        raise InputError("Name the store: `anymo audit --from DIR`, or `Sync(ws, store)`.")
     store = open_store(url, link.token, operator)
     stored = store.head()
     if stored.data is None:
@@ -71,6 +69,7 @@ def audit(
         checkpoints=manifest.checkpoints,
         matches_local_log=_check_local_log(workspace, manifest.checkpoints),
         entries=entries,
+        tool_calls=[_as_dict(call) for call in tool_calls(entries)],
     )
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_ATTEMPTS = 8
 
 
-class Sync:
+class Engine:
     """Keeps a workspace's memory in step with an encrypted store.
 
     `consent` is told each cost before it is spent. `ask` gets a question, and whether data
@@ -73,7 +73,7 @@ class Sync:
             remove_stale_copies(self._internals.trust)
         return report
 
-    def restore(self, source: str) -> Report:
+    def restore(self, source: str | None) -> Report:
         """Read and check every blob of a store, and merge its memory. Nothing is uploaded."""
         with self._internals.state.locked("sync"):
             linked = LinkedStore(self._internals.state, self._options.operator, source)

@@ -49,7 +49,9 @@ class LinkedStore:
         if url is None:
             url = self.link.store
             if not url:
-                raise InputError("Name a store the first time: anymo sync --to DIR")
+                raise InputError(
+                    "Name a store the first time: `anymo sync --to DIR`, or `Sync(ws, store)`."
+                )
         self.store = open_store(url, self.link.token, operator)
         _refuse_own_folder(self.store, state)
         if self.store.url != self.link.store:

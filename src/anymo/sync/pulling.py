@@ -37,6 +37,11 @@ class Pull:
         self.risks: dict[str, list[str]] = {}
         self.forgotten = 0
 
+    @property
+    def exported_upto(self) -> int:
+        """The first event of memory that is not in what `run` returned."""
+        return self._replica.exported_upto
+
     def preview(self) -> Comparison:
         """Fetch all of the store's memory, and compare it with this machine's without merging."""
         self._reread_all = True

@@ -6,17 +6,21 @@ from collections.abc import Callable, Iterator
 from anymo.errors import ChainError, NewerFormatError, OutageError, StorageError
 from anymo.log.events import Log
 from anymo.log.verify import latest_checkpoint
-from anymo.sync.engine import Sync
 from anymo.sync.linked_store import Report
 
 _LONGEST_SILENCE = 60  # Seconds until the store is asked for other machines' changes.
 
 
 def watch(
-    engine: Sync, to: str | None, log: Log, interval: float, tell: Callable[[str], None]
+    sync_with: Callable[[str | None], Report],
+    to: str | None,
+    log: Log,
+    interval: float,
+    tell: Callable[[str], None],
 ) -> Iterator[Report]:
     """Sync whenever the log grows, and yield the first report and each that changed something.
 
+    `sync_with` syncs with a store, or with the one that was used last.
     An outage is passed to `tell` and waited out. A damaged or newer store ends the watch.
     """
     synced_checkpoint = ""
@@ -26,7 +30,7 @@ def watch(
         if checkpoint != synced_checkpoint or time.monotonic() >= next_due:
             next_due = time.monotonic() + _LONGEST_SILENCE
             try:
-                report = engine.sync(to)
+                report = sync_with(to)
             except NewerFormatError:
                 raise  # It is a StorageError too, but waiting does not help.
             except (OutageError, ChainError, StorageError) as error:

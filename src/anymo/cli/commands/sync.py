@@ -4,7 +4,7 @@ import contextlib
 import json
 import signal
 from datetime import UTC, datetime
-from functools import partial
+from functools import cache, partial
 
 import click
 import msgspec
@@ -20,14 +20,14 @@ from anymo.cli.output import (
     print_json,
     shortened,
 )
-from anymo.cli.spending import consent
+from anymo.cli.spending import confirm_cost
 from anymo.cli.value_types import AUDIT_KEY, STORE, Seconds
-from anymo.errors import NotFoundError, SyncError
+from anymo.errors import NotFoundError
 from anymo.safety.actor import require_person
 from anymo.safety.text import inert
 from anymo.storage.sync_link import link_summary
-from anymo.sync import audit as auditing
-from anymo.sync.engine import Sync
+from anymo.sync.api import Question, Sync
+from anymo.sync.audit import Audit
 from anymo.sync.format.keys import AuditKey, Operator
 from anymo.sync.linked_store import Report
 from anymo.sync.links import Links
@@ -88,25 +88,29 @@ def sync(
         raise click.UsageError("Give either --watch or --reupload, not both.")
     if run_ids and (watching or reupload):
         raise click.UsageError("Give --forget without --watch or --reupload.")
-    may_spend = consent(yes or watching or is_unattended())
-    ask = partial(_confirm_step, yes=yes)
-    engine = Sync(
-        workspace, Operator.load(), may_spend, ask, use_anchor=not no_anchor, may_overwrite=yes
-    )
+    approve = partial(_approve, yes=yes, watching=watching)
+    # Cached, so that a watch asks the keychain for the key once and not at each sync.
+    sync_with = cache(partial(Sync, workspace, approve=approve, anchor=not no_anchor))
     if run_ids:
         confirm(f"Erase {counted(len(run_ids), 'run')} from the store?", yes)
-        _print_report(engine.forget(run_ids, to), "Synced with", as_json)
-        return
     if not watching:
-        _print_report(engine.sync(to, reupload=reupload), "Synced with", as_json)
+        report = sync_with(to).run(overwrite=yes, reupload=reupload, forget=run_ids)
+        _print_report(report, "Synced with", as_json)
         return
 
     has_token = link_summary(workspace.internals.state)["token"]
     if interval is None:
         interval = _ANCHORED_WATCH_SECONDS if has_token and not no_anchor else _WATCH_SECONDS
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    reports = watch(
+        lambda store: sync_with(store).run(overwrite=yes),
+        to,
+        workspace.internals.log,
+        interval,
+        note,
+    )
     with contextlib.suppress(KeyboardInterrupt):
-        for report in watch(engine, to, workspace.internals.log, interval, note):
+        for report in reports:
             _print_report(report, "Synced with", as_json)
 
 
@@ -114,7 +118,7 @@ def restore_from_a_store(
     workspace: Workspace, source: str, *, no_anchor: bool, yes: bool, as_json: bool
 ) -> None:
     """Do the work of `anymo restore --from`."""
-    report = Sync(workspace, Operator.load(), use_anchor=not no_anchor).restore(source)
+    report = Sync(workspace, source, anchor=not no_anchor).restore()
     _print_report(report, "Restored from", as_json)
 
 
@@ -148,25 +152,23 @@ def audit(
     if lend:
         _print_audit_key(workspace, as_json)
         return
-    try:
-        opener = key or Operator.load()
-    except SyncError as error:
-        raise SyncError(f"{error} An auditor puts a lent key in ANYMO_AUDIT_KEY.") from None
-    result = auditing.audit(workspace, source, opener, use_anchor=not no_anchor)
+    result = Sync(workspace, source, anchor=not no_anchor).audit(key=str(key) if key else None)
     _print_audit(result, as_json)
 
 
-def _confirm_step(question: str, matters: bool, *, yes: bool) -> None:
-    """Ask the engine's question. With nobody there, one that matters little counts as agreed."""
-    if is_unattended() and not matters:
-        return
-    confirm(inert(question), yes)
+def _approve(question: Question, *, yes: bool, watching: bool) -> bool:
+    """Ask, and end the command on a no. With nobody there, only a loss needs --yes."""
+    if question.kind == "spend":
+        confirm_cost(question.text, yes or watching or is_unattended())
+    elif question.kind == "loss" or not is_unattended():
+        confirm(inert(question.text), yes)
+    return True
 
 
-def _print_audit(result: auditing.Audit, as_json: bool) -> None:
-    calls = result.tool_calls()
+def _print_audit(result: Audit, as_json: bool) -> None:
+    calls = result.tool_calls
     if as_json:
-        print_json({"ok": True, **msgspec.to_builtins(result), "tool_calls": calls})
+        print_json(msgspec.to_builtins(result))
         return
     for call in calls:
         when = local_time(datetime.fromtimestamp(call["ts"] / 1000, UTC))

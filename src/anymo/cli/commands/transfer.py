@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import click
 import msgspec
@@ -10,19 +10,22 @@ import msgspec
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
 from anymo.cli.output import counted, note, note_waiting, one_line, print_json, report_forgotten
 from anymo.cli.spending import consent
+from anymo.cli.transfer_lists import note_contents, note_purge
 from anymo.cli.value_types import PUBLIC_KEY
 from anymo.errors import InputError
 from anymo.sync.format.blobs import MAX_BLOB
 from anymo.sync.format.keys import Operator, PublicKey
 from anymo.sync.transfer.handover import Transfer
-from anymo.sync.transfer.offers import Offer
+from anymo.sync.transfer.offers import Offer, has_included_items
 from anymo.sync.transfer.purging import Purge
 from anymo.workspace import Workspace
 
 
 @click.group(short_help="Hand the agent to a new operator, without your own memory.")
 def transfer() -> None:
-    """The agent's identity, persona and learned memory travel. Yours and your runs do not.
+    """The agent's identity, persona and learned memory travel, with what you include.
+
+    Your own memory and your runs do not.
 
     \b
     Example:
@@ -42,20 +45,40 @@ def transfer() -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="The file to write.",
 )
+@click.option(
+    "--include",
+    multiple=True,
+    metavar="KEY",
+    help="Add an item of the project, as the list names it. Can be repeated.",
+)
 @yes_option
 @in_workspace
-def offer(workspace: Workspace, to: PublicKey, out: Path, yes: bool, as_json: bool) -> None:
+def offer(
+    workspace: Workspace,
+    to: PublicKey,
+    out: Path,
+    include: tuple[str, ...],
+    yes: bool,
+    as_json: bool,
+) -> None:
     """Show what will travel, and write it to a file that only the recipient can open.
 
+    It also lists what `anymo transfer finish` will erase and keep. Personal, private and users'
+    memory cannot be included.
+
     \b
-    Example:
+    Examples:
       anymo transfer offer --to anymo-public-... --out agent.transfer
+      anymo transfer offer --to anymo-public-... --out agent.transfer --include deploy
     """
-    written = _transfer(workspace, yes).offer(to, out, partial(_confirm_offer, out=out, yes=yes))
+    handover = _transfer(workspace, yes)
+    purge = handover.survey()
+    show = partial(_confirm_offer, purge=purge, out=out, yes=yes)
+    written = handover.offer(to, out, show, include=include)
     if as_json:
         token_id = written.token.id if written.token else None
         items = msgspec.to_builtins(written.items)
-        print_json({"file": str(out), "token": token_id, "items": items})
+        print_json({"file": str(out), "token": token_id, "items": items, **_keys_of(purge)})
     else:
         click.echo(f"Wrote {one_line(str(out))}. Once it is accepted, run `anymo transfer finish`.")
 
@@ -93,14 +116,18 @@ def accept(
 @yes_option
 @in_workspace
 def finish(workspace: Workspace, yes: bool, as_json: bool) -> None:
-    """Erase the user partition and every run from this workspace, down to the bytes.
+    """Erase all but the agent's own memory, and every run, from this workspace.
+
+    It first lists by name what it erases and what stays. Erasing goes down to the bytes.
 
     \b
     Example:
       anymo transfer finish
     """
-    outcome = _transfer(workspace, yes).finish(partial(_confirm_purge, yes=yes))
-    report_forgotten(outcome, as_json, noun="record")
+    handover = _transfer(workspace, yes)
+    keys = _keys_of(handover.survey())
+    outcome = handover.finish(partial(_confirm_purge, yes=yes))
+    report_forgotten(outcome, as_json, noun="record", more=keys)
 
 
 @transfer.command(short_help="Take an offer back.")
@@ -125,40 +152,28 @@ def _transfer(workspace: Workspace, yes: bool) -> Transfer:
     return Transfer(workspace, Operator.load(), consent(yes))
 
 
-def _confirm_offer(offer: Offer, *, out: Path, yes: bool) -> None:
+def _keys_of(purge: Purge) -> dict[str, Any]:
+    return {
+        "erased_keys": msgspec.to_builtins(purge.erased_keys),
+        "kept_keys": msgspec.to_builtins(purge.kept_keys),
+    }
+
+
+def _confirm_offer(offer: Offer, *, purge: Purge, out: Path, yes: bool) -> None:
     note("These travel, and nothing else:")
-    _note_contents(offer)
+    note_contents(offer)
+    note_purge(purge, offer)
+    if has_included_items(offer):
+        note("Anymo 0.1.0 cannot open a file with included items. The recipient needs a later one.")
     confirm(f"Write {one_line(str(out))}?", yes or is_unattended())
 
 
 def _confirm_accept(offer: Offer, *, yes: bool) -> None:
     note(f"From {offer.sender}:")
-    _note_contents(offer)
+    note_contents(offer)
     confirm("Accept it?", yes or is_unattended())
 
 
 def _confirm_purge(purge: Purge, *, yes: bool) -> None:
-    note(
-        f"This erases your own memory ({counted(purge.keys, 'key')} with their history and "
-        f"proposals, and all files in .anymo/memory/user/) and {counted(purge.runs, 'run')} "
-        "with their conversations and artifacts. It cannot be undone."
-    )
-    what_stays = "The agent's own memory, skills and settings stay"
-    if purge.store:
-        what_stays += f", and so does the ciphertext in {one_line(purge.store)}"
-    note(f"{what_stays}.")
-    confirm("Erase them?", yes)
-
-
-def _note_contents(offer: Offer) -> None:
-    """Show every text in the offer in full, so that nothing travels unseen."""
-    for item in offer.items:
-        note(f"  {one_line(item.key)} ({one_line(item.type)})")
-        title = item.title if item.title != item.key else ""
-        texts = [text for text in (title, item.description, item.frontmatter, item.value) if text]
-        for line in "\n".join(texts).splitlines():
-            note(f"    | {line}")
-    token = offer.token
-    if token:
-        endpoint = f", through {one_line(token.rpc)}" if token.rpc else ""
-        note(f"  Token {token.id} of {token.contract} on chain {token.chain}{endpoint}")
+    note_purge(purge)
+    confirm("Erase them? It cannot be undone.", yes)

@@ -33,12 +33,15 @@ def init(workspace: Workspace, as_json: bool) -> None:
         click.echo('\nReady. Try: anymo query "a few words"')
 
 
-@click.command(short_help="Show what is indexed, and what was skipped and why.")
-@click.option("--all", "show_all", is_flag=True, help="List every skipped file.")
+@click.command(short_help="Show what is indexed, what was skipped, and what waits for you.")
+@click.option(
+    "--all", "show_all", is_flag=True, help="List every skipped file, paused run and worker."
+)
 @in_workspace
 def status(workspace: Workspace, show_all: bool, as_json: bool) -> None:
-    """Show what is indexed, and what was skipped and why.
+    """Show what is indexed, what was skipped and why, and what waits for you.
 
+    That includes paused runs, workers to review, and changes that are not yet synced.
     Files that .gitignore or the excludes leave out are not listed.
 
     \b

@@ -8,6 +8,11 @@ from anymo.errors import InputError
 
 REASONED = "provider.reasoned"
 TRANSACTION_OPENED = "transaction.opened"
+# What a sync puts in the activity log.
+ACTIVITY_TYPES = frozenset(
+    """run.created message tool.called tool.returned approval.requested approval.granted
+    approval.denied correction run.completed run.failed""".split()
+)
 
 
 class Kind(msgspec.Struct, frozen=True):

@@ -14,7 +14,7 @@ from anymo.log.runs import event_types
 from anymo.log.runs.replay import STATUS_TYPES, RunState, corrected, replay
 from anymo.log.runs.topics import topic_of
 
-_TYPES = (*STATUS_TYPES, event_types.TRANSACTION_OPENED)
+REQUEST_TYPES = (*STATUS_TYPES, event_types.TRANSACTION_OPENED)
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -37,7 +37,7 @@ def requests_in(events: Sequence[Event]) -> list[Request]:
     state = replay(events)
     if state.status != "waiting":
         return []
-    if any(is_newer(event) and event.type in _TYPES for event in events):
+    if any(is_newer(event) and event.type in REQUEST_TYPES for event in events):
         return []  # That event may have changed or answered a request.
     is_transaction = any(event.type == event_types.TRANSACTION_OPENED for event in events)
     latest = {}
@@ -155,7 +155,7 @@ class RunStatusView:
     def _take_events(self, first: int, last: int) -> list[str]:
         """Add the events at these positions to their runs, and return those runs in order."""
         changed: dict[str, None] = {}  # An ordered set.
-        for record in self._log.store.read(None, first, (*_TYPES, ERASURE), own=True):
+        for record in self._log.store.read(None, first, (*REQUEST_TYPES, ERASURE), own=True):
             if record.position > last:
                 break
             if record.seq == 0 and record.type == "run.created":
@@ -164,7 +164,7 @@ class RunStatusView:
             if run is None:
                 continue
             if record.type == ERASURE:
-                again = self._log.read(run.id, types=_TYPES)
+                again = self._log.read(run.id, types=REQUEST_TYPES)
                 run.events = [each for each in again if each.seq < record.seq]
             else:
                 run.events.append(as_event(record))

@@ -82,6 +82,13 @@ class Account:
         with self._as_own_errors():
             self.chain = int(self._eth.chain_id)
 
+    def quote(self, what: str, wei: int) -> str:
+        """Say what something will cost at most, and how much the account has."""
+        return (
+            f"{what} costs up to {coins(wei)} of chain {self.chain}'s coin. "
+            f"{self.address} has {coins(self.balance())}."
+        )
+
     def balance(self) -> int:
         """Return how much the account holds, in wei."""
         with self._as_own_errors():

@@ -1,6 +1,6 @@
 """Handing an agent to a new operator. Every step can be run again after an interruption."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,14 +8,14 @@ import msgspec
 
 from anymo.errors import AccessError, ChainError, InputError, NotFoundError, SyncError
 from anymo.log.erasing import Forgotten
-from anymo.memory.items import checked_on_arrival
+from anymo.memory.items import Content, checked_on_arrival, content_of
 from anymo.storage.atomic import write_atomically
 from anymo.storage.sync_link import Link, Token
 from anymo.sync.attempt import new_agent_id
 from anymo.sync.format.heads import digest_of
 from anymo.sync.format.keys import Operator, PublicKey
 from anymo.sync.links import Links, shareable
-from anymo.sync.transfer import offers, purging
+from anymo.sync.transfer import inclusion, offers, purging
 from anymo.sync.transfer.offers import Offer
 from anymo.workspace import Workspace
 
@@ -50,16 +50,24 @@ class Transfer:
         self._links = Links(self._internals.state, operator)
 
     def offer(
-        self, to: PublicKey, out: Path, show: Callable[[Offer], None] = lambda _: None
+        self,
+        to: PublicKey,
+        out: Path,
+        show: Callable[[Offer], None] = lambda _: None,
+        *,
+        include: Sequence[str] = (),
     ) -> Offer:
-        """Write the agent's own memory to a file that only `to` can open, and offer the token."""
+        """Write the agent's own memory to a file that only `to` can open, and offer the token.
+
+        `include` names items of the project that go along.
+        """
         if to == self._operator.public:
             raise InputError("That is your own public key. Ask the recipient for theirs.")
         if not offers.is_replaceable(out):
             raise InputError(f"{out} exists and is no transfer file. Choose another name.")
         with self._internals.state.locked("sync"):
             link = self._links.load()
-            offer = self._make_offer(link, to)
+            offer = self._make_offer(link, to, include)
             show(offer)
             file = offers.sealed(offer, self._operator)
             anchor = self._anchor(link.token) if link.token else None
@@ -74,6 +82,10 @@ class Transfer:
             if anchor:
                 anchor.owner.send(call)
             return offer
+
+    def survey(self) -> purging.Purge:
+        """List what `finish` would erase and keep if it ran now."""
+        return purging.survey(self._internals, self._links.load().store)
 
     def withdraw(self) -> None:
         """Take the offer back. A file that was already sent stays readable to its recipient."""
@@ -135,17 +147,18 @@ class Transfer:
                         "The token is still yours, so nothing was purged. Wait for the recipient "
                         "to accept, or run `anymo transfer withdraw`."
                     )
-            show(purging.survey(self._internals, link.store))
+            show(self.survey())
             outcome = purging.purge(self._internals)
             self._links.remove()
             return outcome
 
-    def _make_offer(self, link: Link, to: PublicKey) -> Offer:
-        items = self._internals.memory.ownership().agents_items()
+    def _make_offer(self, link: Link, to: PublicKey, include: Sequence[str]) -> Offer:
+        items = self._travelling_items(include)
         if not items:
             raise NotFoundError(
                 "The agent has no memory of its own to hand over. Only the types "
-                "agent-identity, agent-persona and agent-learned travel."
+                "agent-identity, agent-persona and agent-learned travel, and what "
+                "--include KEY adds."
             )
         return Offer(
             agent=link.agent or new_agent_id(self._internals, self._operator),
@@ -154,6 +167,18 @@ class Transfer:
             token=shareable(link.token) if link.token else None,
             items=items,
         )
+
+    def _travelling_items(self, include: Sequence[str]) -> list[Content]:
+        ownership = self._internals.memory.ownership()
+        own = ownership.items()
+        travelling = {item.id: item for item in own if ownership.is_the_agents(item)}
+        others = self._internals.memory.approved.where_trusted().list() if include else []
+        for name in include:
+            item = inclusion.named_item(name, own, others)
+            if item.id not in travelling:
+                inclusion.require_includable(item)
+                travelling[item.id] = item
+        return [content_of(item) for item in travelling.values()]
 
     def _approved_offer_call(self, anchor: "Anchor", to: PublicKey, file: bytes) -> "Call":
         """Prepare the call that offers the token with this file, and get consent to its cost."""

@@ -4,21 +4,28 @@ import msgspec
 
 from anymo.log.erasing import Forgotten
 from anymo.log.runs.api import erase_run
+from anymo.memory.ownership import Key
 from anymo.wiring import Internals
 
 
 class Purge(msgspec.Struct, frozen=True):
-    """How much a purge will erase, for the operator to confirm."""
+    """What a purge will erase and keep, for the operator to confirm."""
 
-    keys: int
+    erased_keys: list[Key]
+    kept_keys: list[Key]
     runs: int
     store: str  # Its ciphertext stays.
 
 
 def survey(internals: Internals, store: str) -> Purge:
-    """Count what `purge` would erase, without erasing it."""
-    keys = internals.memory.ownership().count_users_keys()
-    return Purge(keys=keys, runs=internals.runs.counts()["runs"], store=store)
+    """List what `purge` would erase, without erasing it."""
+    parting = internals.memory.ownership().parting()
+    return Purge(
+        erased_keys=parting.erased,
+        kept_keys=parting.kept,
+        runs=internals.runs.counts()["runs"],
+        store=store,
+    )
 
 
 def purge(internals: Internals) -> Forgotten:
