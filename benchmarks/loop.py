@@ -1,4 +1,4 @@
-"""What a step of the agent's loop costs, early and late in one long run."""
+"""What a step of the agent's loop and a turn of a conversation cost, early and late in a run."""
 
 import os
 import sys
@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from targets import Row
 
-from anymo import Workspace
+from anymo import Agent, Workspace
 from anymo.agent.models.messages import Reply, Request, ToolCall
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner
@@ -22,6 +22,8 @@ from agent_support import Owner, add_provider
 from scripted import Provider, call
 
 STEPS = 1010
+TURNS = 200
+CONVERSATIONS = 7
 
 
 class Instant:
@@ -37,6 +39,51 @@ class Instant:
 
     def close(self) -> None:
         pass
+
+
+class Answering:
+    """A model that answers each turn at once."""
+
+    def ask(self, request: Request, on_text: Callable[[str], None]) -> Reply:
+        return Reply(
+            "It is added, and the tests pass.", [], {"input_tokens": 1, "output_tokens": 1}
+        )
+
+    def close(self) -> None:
+        pass
+
+
+def turn_times(workspace: Workspace) -> list[float]:
+    """Each turn after the first is resumed by its run's id, by a new `Agent`."""
+    times = []
+    run_id = Agent(workspace).run("Add a table of orders").run_id
+    for turn in range(2, TURNS + 1):
+        start = time.perf_counter()
+        outcome = Agent(workspace).resume(run_id, f"And add the column c{turn} with an index")
+        times.append(time.perf_counter() - start)
+        assert outcome.status == "completed", outcome
+    return times
+
+
+def turn_row(label: str, *, is_instant: bool) -> Row:
+    connect = staticmethod(lambda _: Answering()) if is_instant else None
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        patch.dict(os.environ, XDG_DATA_HOME=scratch),
+        patch.object(Agent, "_connect", connect),
+        Workspace.open(scratch) as workspace,
+        Provider() as server,
+    ):
+        Path(scratch, "AGENTS.md").write_text("Run the tests before each commit.\n")
+        for number in range(20):
+            workspace.memory.save(f"fact-{number}", f"The service s{number} owns its own queue.")
+        add_provider(workspace, server)
+        server.script = ["It is added, and the tests pass."] * TURNS * CONVERSATIONS
+        runs = [turn_times(workspace) for _ in range(CONVERSATIONS)]
+    second = median(times[0] for times in runs)
+    last = median(times[-1] for times in runs)
+    detail = f"{last * 1e3:.1f} / {second * 1e3:.1f} ms"
+    return Row(f"Turn 200 / turn 2, {label}", last / second, at_most=2, detail=detail)
 
 
 def row(label: str, times: list[float]) -> Row:
@@ -65,3 +112,5 @@ def measure(data: Path) -> Iterator[Row]:
             connect = None if kind else lambda _, instant=instant: instant
             Runner(workspace, Owner(), Options(max_steps=STEPS), connect).run_task("Read it")
             yield row(f"over HTTP, {kind}" if kind else "the loop", server.times or instant.times)
+    yield turn_row("the loop", is_instant=True)
+    yield turn_row("over HTTP, openai", is_instant=False)

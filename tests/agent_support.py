@@ -30,7 +30,7 @@ class Owner:
     def notice(self, line):
         self.notices.append(line)
 
-    def decide(self, details, question):
+    def decide(self, details, call):
         self.asked.append(details)
         answer = self.answers.pop(0) if self.answers else None
         return answer() if callable(answer) else answer

@@ -3,6 +3,7 @@ import shlex
 from pathlib import Path
 
 import pytest
+from scripted import call
 from support import run, run_json, write
 
 from anymo.sync.format.keys import Operator
@@ -17,8 +18,10 @@ def blocks(language):
 
 
 @pytest.mark.parametrize("code", blocks("python"))
-def test_each_example_runs(ws, root, monkeypatch, code):
+def test_each_example_runs(ws, root, monkeypatch, request, code):
     monkeypatch.chdir(root)
+    if "Agent(ws" in code:
+        request.getfixturevalue("model").script = [call("stock_of", product="tea"), "12.", "None."]
     monkeypatch.setenv("ANYMO_OPERATOR_KEY", Operator.new().secret_key)
     exec(code.replace("path/to/project", "."), names := {"ws": ws})
     assert ws.verify().events > 0 or names["best"] == "get_weather"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from anymo.errors import AnymoError, ConflictError
 
 if TYPE_CHECKING:
+    from anymo.agent.api import Agent
     from anymo.aio.workspace import AsyncWorkspace
     from anymo.context.packs import Pack
     from anymo.log.events import Event
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from anymo.workspace import Workspace
 
 __all__ = [
+    "Agent",
     "AnymoError",
     "AsyncWorkspace",
     "ConflictError",
@@ -33,6 +35,7 @@ __version__ = "0.1.0"
 
 # Loaded at first use, so that a command can prepare the interpreter before the large imports.
 _MODULE_OF = {
+    "Agent": "anymo.agent.api",
     "AsyncWorkspace": "anymo.aio.workspace",
     "Event": "anymo.log.events",
     "Hit": "anymo.search.hits",

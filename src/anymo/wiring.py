@@ -72,6 +72,7 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
     compactions: Compactions
     chooser: Chooser
     briefing: HookContext
+    recent_runs: dict[str, object] = {}  # The built-in agent's views of them, by id.
 
     @property
     def engine(self) -> "Engine":

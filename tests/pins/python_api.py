@@ -5,10 +5,12 @@ import importlib
 import inspect
 from contextlib import suppress
 
+from agent_support import add_provider
+from scripted import Provider, call
 from support import write
 
 import anymo
-from anymo import AsyncWorkspace, Sync, Workspace, errors
+from anymo import Agent, AsyncWorkspace, Sync, Workspace, errors
 from anymo.sync.format.keys import Operator
 from pins import arguments, fields
 
@@ -19,6 +21,7 @@ _PUBLIC_DUNDERS = ("__enter__", "__exit__", "__aenter__", "__aexit__")
 # For Anymo's own use, although their names have no underscore.
 _INTERNAL = {
     "anymo.Event": {"foreign"},
+    "AskedCall": {"is_a_repeat"},
     "anymo.Item": {
         "is_based_on",
         "says_the_same_as",
@@ -50,6 +53,8 @@ def lines(root):
     yield from _adapters()
     with Workspace.open(root) as ws:
         samples = _samples(ws) | _sync_samples(ws) | asyncio.run(async_samples(root))
+        samples |= _agent_samples(root.parent / "agent")
+        yield from arguments.of_function("python anymo.Agent()", Agent)
         yield from _exports(samples)
         for label, instances in samples.items():
             yield from _class(label, instances)
@@ -80,6 +85,18 @@ async def async_samples(root):
             "AsyncUser": [ws.user("ann")],
             "AsyncUserMemory": [ws.user("ann").memory],
         }
+
+
+def _agent_samples(root):
+    root.mkdir()
+    asked = []
+    with Workspace.open(root) as ws, Provider() as model:
+        add_provider(ws, model)
+        model.script = [call("write_file", path="a.md", content="Hello"), "It is written."]
+        agent = Agent(ws, approve=asked.append)
+        paused = agent.run("Write a.md")
+        outcomes = [paused, agent.resume(paused.run_id, approve=True), agent.run("Fail")]
+    return {"anymo.Agent": [agent], "Outcome": outcomes, "AskedCall": asked}
 
 
 def _exports(samples):

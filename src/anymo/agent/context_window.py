@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
+from anymo.agent.instructions import instructions_text
 from anymo.agent.journal import COMPACTED, Call, Journal, Turn
 from anymo.agent.models.messages import Exchange, Request, Result
 from anymo.agent.models.reasoning import thoughts_in
@@ -22,6 +23,10 @@ _KEPT_TURNS_SHARE = 0.2
 _SUMMARY_SHARE = 0.1
 _RESULTS_SHARE = 0.4
 _GONE = "[This is no longer available.]"
+_REQUEST_TO_PROPOSE = (
+    "\n\n[If this holds a lasting correction, convention, preference or fact, "
+    "call propose_memory with it.]"
+)
 
 
 class _ShownTurn(NamedTuple):
@@ -39,13 +44,22 @@ class Window:
         self._recollection = recollection
         self._workspace = workspace
         self._journal = journal
+        self.full_size = size
         self._size = size
+        self._memory_cursor = workspace.internals.memory.approved.cursor()
         self._built_from: tuple[Any, ...] = ()
         self._erasures_from = journal.events[-1].position
         self._turns = journal.turns
         self._rendered_turns = 0
         self._tools: list[ToolSpec] = []
         self._tool_tokens = 0
+
+    def take_up(self) -> None:
+        """Begin another turn. Since the last, any store of memory may have changed."""
+        cursor = self._workspace.internals.memory.approved.cursor()
+        if cursor != self._memory_cursor:
+            self._memory_cursor = cursor
+            self._built_from = ()
 
     def request(self, tools: list[ToolSpec]) -> Request:
         """Build the next request, first compacting older turns if the window is nearly full."""
@@ -116,8 +130,9 @@ class Window:
     def _start_over(self) -> None:
         run_id = self._journal.run.id
         self._prefix = self._workspace.prefix(run_id)
+        self._prefix += _valid_unicode(instructions_text(self._journal.instructions))
         self._turn_context = self._workspace.turn_context(run_id)
-        text = self._opening_text() + self._recollection.text_for("")
+        text = self._opening_text() + self._after_the_prompt(0)
         self._opening = Exchange(by_person=True, text=_valid_unicode(text))
         self._shown: list[_ShownTurn] = []
         self.tokens = sum(map(count_tokens, (self._prefix, self._turn_context, text)))
@@ -130,17 +145,32 @@ class Window:
         if journal.compacted:
             earlier = journal.events[: journal.compacted["upto"]]
             packet = continuation(earlier, journal.compacted["budget"])
-            return f"{task}\n\n# Earlier steps, compacted\n{packet.text}"
+            return f"{task}\n\n# Earlier steps, compacted\n{packet.text}{self._message_in_hand()}"
         handoff = result_text(self._workspace, journal.handoff)
         return f"{task}\n\n# Context\n{handoff}" if handoff else task
 
+    def _message_in_hand(self) -> str:
+        """The message that the model was working on, if that very turn was compacted."""
+        compacted = self._journal.compacted
+        earlier = (turn for turn in reversed(self._journal.turns) if turn.seq < compacted["upto"])
+        latest = next((turn for turn in earlier if turn.by_person), None)
+        if latest is None or latest.seq >= compacted["kept_from"]:
+            return ""
+        text = shortened(latest.text, int(_KEPT_TURNS_SHARE * self._size) * 3)
+        return f"\n\n# The message that you are answering\n{text}"
+
+    def _after_the_prompt(self, seq: int) -> str:
+        request = _REQUEST_TO_PROPOSE if seq in self._journal.asked_to_propose else ""
+        return self._recollection.text_for(seq) + request
+
     def _show(self, turn: Turn) -> None:
+        said = turn.text + self._after_the_prompt(turn.seq) if turn.by_person else turn.text
         tokens_per_call = int(_RESULTS_SHARE * self._size) // max(len(turn.calls), 1)
         results = tuple(self._result(call, max(tokens_per_call, 100)) for call in turn.calls)
-        texts = [turn.text, *thoughts_in(turn.reasoning)]
+        texts = [said, *thoughts_in(turn.reasoning)]
         texts += [f"{json.dumps(result.arguments)} {result.text}" for result in results]
         tokens = sum(count_tokens(text) + 10 for text in texts)
-        exchange = Exchange(turn.by_person, _valid_unicode(turn.text), results, turn.reasoning)
+        exchange = Exchange(turn.by_person, _valid_unicode(said), results, turn.reasoning)
         self._shown.append(_ShownTurn(turn.seq, exchange, tokens))
         self.tokens += tokens
 

@@ -12,8 +12,8 @@ from typing import Any
 import msgspec
 
 from anymo.agent.handoff import handoff_event, handoff_pack
+from anymo.agent.holding import sole_driver
 from anymo.agent.models.providers import Providers
-from anymo.agent.runner import sole_driver
 from anymo.context.packs import DEFAULT_BUDGET
 from anymo.errors import AnymoError, ConflictError, InputError, NotFoundError, SettingsError
 from anymo.isolation.findings import MergeReport

@@ -10,6 +10,7 @@ from anymo.agent.owner import Options
 from anymo.agent.recollection import Recollection
 from anymo.agent.tool_calls.calls import Calls
 from anymo.agent.tool_calls.toolbox import Toolbox
+from anymo.agent.turn_learning import Learning
 from anymo.context.tokens import count_tokens
 from anymo.errors import LimitError, ProviderError
 
@@ -20,19 +21,22 @@ def work_on_task(
     toolbox: Toolbox,
     window: Window,
     recollection: Recollection,
+    learning: Learning,
     models: Failover,
     options: Options,
 ) -> None:
     """Run calls and ask the model in turn, until it answers or a limit is reached."""
     steps = 0
     tokens = 0
-    recollection.with_the_task()
+    recollection.with_the_prompt()
+    learning.from_the_prompt()
 
     while True:
         while journal.open_calls:
             call = next(iter(journal.open_calls.values()))
             calls.settle(call)
             recollection.after(call)
+            learning.after(call)
         if journal.task is None:
             raise LimitError("The run's task was forgotten, so it cannot go on.")
         if steps >= options.max_steps:

@@ -1,7 +1,7 @@
 """Answers a paused run's question from outside it. The run goes on when it is resumed."""
 
+from anymo.agent.holding import sole_driver
 from anymo.agent.journal import require_understood
-from anymo.agent.runner import sole_driver
 from anymo.errors import ConflictError, RefusedError
 from anymo.log.runs.status_view import Request, requests_in
 from anymo.safety.actor import require_person

@@ -1,5 +1,7 @@
 """Gives the built-in agent the recall that hooks give others. Its run records ids alone."""
 
+from msgspec.structs import replace
+
 from anymo.agent.journal import Call, Journal
 from anymo.context.recall import marks, start, wording
 from anymo.context.recall.chooser import cut_short
@@ -13,7 +15,7 @@ _CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW = 0.3  # So one delivery takes under a ten
 
 
 class Recollection:
-    """Brings memory with the task, and with the result of each call."""
+    """Brings memory with the task, with each message, and with the result of each call."""
 
     def __init__(self, workspace: Workspace, journal: Journal, window_tokens: int) -> None:
         self._memory = workspace.internals.memory.approved
@@ -22,13 +24,15 @@ class Recollection:
         room = int(window_tokens * _CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW)
         self._limit = Limit(min(room, Limit().most))
 
-    def with_the_task(self) -> None:
-        """Give the standing rules and what the task brings, unless the model has been asked."""
-        journal = self._journal
-        if journal.turns or journal.deliveries or not journal.task:
+    def with_the_prompt(self) -> None:
+        """Give what an unanswered task or message brings, and with the task the standing rules."""
+        prompt = self._journal.unanswered_prompt
+        if prompt is None or prompt.seq in self._journal.deliveries:
             return
-        self._record(start.beside_a_prefix(self._memory, self._limit).delivery())
-        self._recall(Moment(prompt=journal.task), call_id="")
+        if not self._journal.turns:
+            lacked = self._memory.without(self._in_the_instructions())
+            self._record(start.beside_a_prefix(lacked, self._limit).delivery())
+        self._recall(Moment(prompt=prompt.text), message=prompt.seq)
 
     def after(self, call: Call) -> None:
         """Give what a settled call brings."""
@@ -43,33 +47,46 @@ class Recollection:
             commands=(command,) if isinstance(command, str) else (),
             error=f"{returned.get('output') or ''}\n{returned['error']}" if has_failed else "",
         )
-        self._recall(moment, call.call_id)
+        self._recall(moment, call_id=call.call_id)
 
-    def text_for(self, call_id: str) -> str:
-        """Return what follows a call's result, or for "" the task, as memory is now."""
-        deliveries = self._journal.deliveries.get(call_id, [])
+    def text_for(self, place: str | int) -> str:
+        """Return what follows a call's result or a prompt, as memory is now.
+
+        `place` is the call's id, or the number of the prompt's event.
+        """
+        deliveries = self._journal.deliveries.get(place, [])
         return "".join(self._text_of(each.ids + each.listed) for each in deliveries)
 
-    def _recall(self, moment: Moment, call_id: str) -> None:
+    def _recall(self, moment: Moment, *, call_id: str = "", message: int = 0) -> None:
         given = self._given()
         matches = self._chooser.in_memory(moment, given)
         if matches:
             given.had.update(item.id for item in self._memory.pinned())  # In the prefix.
             chosen = self._chooser.fitting(matches, given, self._limit)
             if chosen:
-                self._record(delivery_of(chosen, call_id=call_id))
+                self._record(replace(delivery_of(chosen), call_id=call_id, message=message))
 
     def _given(self) -> Given:
         """What came with a turn that has been compacted is gone, and may come again."""
         journal = self._journal
         kept_from = journal.compacted.get("kept_from", 0)
-        given = Given()
-        for call_id, deliveries in journal.deliveries.items():
-            call = journal.calls.get(call_id)
-            if not call_id or (call and call.seq >= kept_from):
+        instructed = self._in_the_instructions()
+        given = Given(had=set(instructed), at_start=set(instructed))
+        for place, deliveries in journal.deliveries.items():
+            if place == 0 or self._seq_of(place) >= kept_from:
                 for delivery in deliveries:
                     given.add(delivery)
         return given
+
+    def _seq_of(self, place: str | int) -> int:
+        if isinstance(place, int):
+            return place
+        call = self._journal.calls.get(place)
+        return call.seq if call else -1
+
+    def _in_the_instructions(self) -> list[str]:
+        """The rules that were imported from a file which the model has whole."""
+        return list(self._journal.instructions.get("memories", ()))
 
     def _record(self, delivery: Delivery) -> None:
         if delivery.ids or delivery.listed:

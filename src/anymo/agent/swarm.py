@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 
 from anymo.agent.external_runtime import Bridge
+from anymo.agent.holding import sole_driver
 from anymo.agent.journal import require_understood
 from anymo.agent.models.failover import Connect
-from anymo.agent.owner import Options
-from anymo.agent.runner import Runner, sole_driver
+from anymo.agent.owner import AskedCall, Options
+from anymo.agent.runner import Runner
 from anymo.errors import AnymoError, InputError, NewerFormatError
 from anymo.isolation.findings import MergeReport
 from anymo.isolation.staging import Staging
@@ -46,7 +47,7 @@ class _Unattended:
             self._told.add(line)
             self._tell(line)
 
-    def decide(self, details: str, question: str) -> bool:
+    def decide(self, details: str, call: AskedCall) -> bool:
         return False
 
 
@@ -63,6 +64,8 @@ class Swarm:
         test: bool = False,
         connect: Connect | None = None,
     ) -> None:
+        if not 1 <= parallel <= MAX_PARALLEL:
+            raise InputError(f"A swarm has 1 to {MAX_PARALLEL} workers at once.")
         self._workspace = workspace
         self._tell = tell
         self._parallel = parallel
@@ -112,7 +115,7 @@ class Swarm:
                 require_understood(event)  # Before the worker is marked as running again.
             staging.start_worker(worker.name, str(worker.task), run_id)
         try:
-            error = self._runner.resume(run_id, overlay).error
+            error = self._runner.resume(run_id, overlay=overlay).error
             if not error and self._gate:
                 error = self._gate(staging, worker.name)
         except NewerFormatError:

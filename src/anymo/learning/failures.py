@@ -7,6 +7,7 @@ from anymo.log.events import Event
 from anymo.log.runs.tool_calls import ToolCall
 
 EVENTS_LOOKED_BACK = 40
+_BARE_STATUS = r"Exit status \d+\."  # The built-in agent's shell has the words in its output.
 _END_OF_AN_OUTPUT = 600
 _CHEAP_SIGNS = "err,fail,not ,no ,unknown,unrec,invalid,missing,exception,denied".split(",")
 _LONGEST_ERROR = 120
@@ -52,6 +53,8 @@ def may_have_failed(event: Event) -> bool:
 
 def error_of(call: ToolCall[Event]) -> str:
     """Return a call's error, or "". A pipe hides a failure, and some clients never mark one."""
+    if call.output and re.fullmatch(_BARE_STATUS, str(call.error)):
+        return str(call.output)
     if call.error:
         return _unwrapped(str(call.error)) or str(call.error)
     end = _unwrapped(str(call.output or ""))[-_END_OF_AN_OUTPUT:]

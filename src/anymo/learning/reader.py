@@ -12,11 +12,12 @@ from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
 from anymo.log.runs.replay import corrected
 from anymo.log.runs.speakers import PERSON, typed_part
-from anymo.memory.evidence import Finding, span_of
+from anymo.memory.evidence import Finding, quotable_text, span_of
 from anymo.memory.proposing import Proposer
 
 _MARK = "memory.read"
-_TYPES = ("message", "tool.called", "tool.returned", "correction")
+_OPENING = ("run.created", "agent.started")
+_TYPES = (*_OPENING, "message", "tool.called", "tool.returned", "correction")
 
 
 class Report(msgspec.Struct):
@@ -56,7 +57,7 @@ class Reader:
         start = max(after - EVENTS_LOOKED_BACK, 0)
         events = list(corrected(list(self._log.read(run_id, start, _TYPES))))
         new = [event for event in events if event.seq > after]
-        if not new:
+        if not any(event.type not in _OPENING for event in new):
             return
         self.report.conversations += 1
         if not self._propose(run_id, list(lessons_in(events, after))):
@@ -105,11 +106,21 @@ class Reader:
 
 def _prompts_in(events: list[Event]) -> dict[int, str]:
     prompts = {}
+    task = ""
     for event in events:
         match event_types.typed(event.type, event.payload):
+            case event_types.RunCreated():
+                task = quotable_text(event)
+            case event_types.AgentStarted() if task and _is_started_by_a_person(event):
+                prompts[0] = typed_part(task)
             case event_types.Message(speaker, text) if speaker == PERSON:
                 prompts[event.seq] = typed_part(text)
     return prompts
+
+
+def _is_started_by_a_person(started: Event) -> bool:
+    """The built-in agent says so. Any other run's task is a label that a program gave it."""
+    return isinstance(started.payload, dict) and started.payload.get("speaker") == PERSON
 
 
 def _stream(run_id: str) -> str:

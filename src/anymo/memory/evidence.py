@@ -36,14 +36,14 @@ Extractor = Callable[[str, int], list[Finding]]  # From a prompt and the number 
 
 
 def quotable_text(event: Event) -> str:
-    """Return a message's text, a call's command, or a result's error or output."""
+    """Return a task, a message's text, a call's command, or a result's error and output."""
     fields = event.payload if isinstance(event.payload, dict) else {}
     arguments = fields.get("arguments")
     if isinstance(arguments, dict):
         command = arguments.get("command") or arguments.get("cmd") or ""
         return " ".join(map(str, command)) if isinstance(command, list) else str(command)
-    text = fields.get("text") or fields.get("error") or fields.get("output")
-    return text if isinstance(text, str) else ""
+    texts = (fields.get(name) for name in ("text", "task", "error", "output"))
+    return "\n".join(text for text in texts if text and isinstance(text, str))
 
 
 def span_of(quotation: Quotation, log: Log, run_id: str) -> Span | None:

@@ -29,7 +29,7 @@ class _Silent:
     def notice(self, line: str) -> None:
         self._note(line)
 
-    def decide(self, details: str, question: str) -> None:
+    def decide(self, details: str, call: object) -> None:
         return None
 
 

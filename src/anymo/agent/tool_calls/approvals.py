@@ -3,8 +3,11 @@
 import os
 from typing import Any
 
+from msgspec.structs import replace
+
 from anymo.agent.journal import Approval, Call, Journal
-from anymo.agent.owner import Options, Owner, Paused
+from anymo.agent.owner import AskedCall, Decision, Options, Owner, Paused
+from anymo.agent.tool_calls.allowances import allows
 from anymo.log.runs.unredacted import UnredactedFiles
 from anymo.safety.actor import is_agent
 from anymo.safety.processes import MAX_OUTPUT
@@ -13,6 +16,7 @@ from anymo.safety.text import shortened
 
 # Kept in place of a call's exact bytes when the question is whether to repeat it.
 _REPEAT = b"again"
+_INTERRUPTED = "This call was interrupted, and may or may not have taken effect:"
 
 
 class Approvals:
@@ -32,24 +36,16 @@ class Approvals:
         self._options = options
         self._is_cloned = is_cloned
 
-    def may_run(self, call: Call, details: str, exact: bytes) -> bool:
+    def may_run(self, call: Call, asked: AskedCall, exact: bytes) -> Decision:
         """Say whether the effect described by `exact` is approved. Raise Paused if nobody says."""
-        return self._decide(
-            self._approval_for(call, details, exact),
-            details=details,
-            question=f"Allow this {call.tool}?",
-            is_allowed_beforehand=self._options.yes or call.tool in self._options.allow,
-        )
+        approval = self._approval_for(call, asked.details, exact)
+        return self._decide(approval, asked, is_allowed_beforehand=self._is_allowed(asked))
 
-    def may_repeat(self, call: Call, details: str) -> bool:
+    def may_repeat(self, call: Call, asked: AskedCall) -> Decision:
         """Ask whether to run an interrupted call again. No flag given beforehand covers this."""
-        details = f"This call was interrupted, and may or may not have taken effect:\n{details}"
-        return self._decide(
-            self._approval_for(call, details, _REPEAT),
-            details=details,
-            question="Run it again?",
-            is_allowed_beforehand=False,
-        )
+        asked = replace(asked, details=f"{_INTERRUPTED}\n{asked.details}", is_a_repeat=True)
+        approval = self._approval_for(call, asked.details, _REPEAT)
+        return self._decide(approval, asked, is_allowed_beforehand=False)
 
     def withdrawals(self, call: Call) -> list[tuple[str, Any]]:
         """Build the events that take back the call's unanswered questions."""
@@ -57,26 +53,41 @@ class Approvals:
         reason = {"reason": "It no longer applies.", "withdrawn": True}
         return [("approval.denied", {"approval_id": approval.id, **reason}) for approval in waiting]
 
-    def _decide(
-        self, approval: Approval, *, details: str, question: str, is_allowed_beforehand: bool
-    ) -> bool:
-        if approval.granted is not None:
-            return approval.granted
-        if is_agent():
-            raise Paused(details)
-        if self._options.answer is not None and self._is_from_before(approval):
-            return self._record(approval, granted=self._options.answer, reason="on resuming")
-        if is_allowed_beforehand:
-            return self._record(approval, granted=True, reason="allowed beforehand")
-        decision = self._owner.decide(details, question)
-        if decision is None:
-            raise Paused(details)
-        return self._record(approval, granted=decision, reason="at the terminal")
+    def _is_allowed(self, asked: AskedCall) -> bool:
+        allowances = list(self._options.allow)
+        for seq, allowance in self._journal.allowances.items():
+            if not self._is_cloned or seq >= self._journal.first_own_seq:
+                allowances.append(allowance)
+        is_covered = any(allows(each, asked.tool, asked.arguments) for each in allowances)
+        return self._options.yes or is_covered
 
-    def _record(self, approval: Approval, *, granted: bool, reason: str) -> bool:
-        event_type = "approval.granted" if granted else "approval.denied"
-        self._journal.append((event_type, {"approval_id": approval.id, "reason": reason}))
-        return granted
+    def _decide(
+        self, approval: Approval, asked: AskedCall, *, is_allowed_beforehand: bool
+    ) -> Decision:
+        options = self._options
+        if approval.granted is not None:
+            return Decision(approval.granted, approval.said)
+        if is_agent():
+            raise Paused(asked.details)
+        if options.answer is not None and self._is_from_before(approval):
+            return self._record(approval, Decision(options.answer, options.reason), "on resuming")
+        if is_allowed_beforehand:
+            return self._record(approval, Decision(granted=True), "allowed beforehand")
+        answer = self._owner.decide(asked.details, asked)
+        if answer is None:
+            raise Paused(asked.details)
+        decision = answer if isinstance(answer, Decision) else Decision(answer)
+        return self._record(approval, decision, "when asked")
+
+    def _record(self, approval: Approval, decision: Decision, occasion: str) -> Decision:
+        fields = {"approval_id": approval.id, "reason": occasion}
+        if decision.reason:
+            fields["said"] = decision.reason
+        if decision.allows:
+            fields["allows"] = decision.allows
+        event_type = "approval.granted" if decision.granted else "approval.denied"
+        self._journal.append((event_type, fields))
+        return decision
 
     def _approval_for(self, call: Call, details: str, exact: bytes) -> Approval:
         """The latest request about these exact bytes that still holds, or else a new one."""

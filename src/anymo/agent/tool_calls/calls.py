@@ -7,7 +7,7 @@ from typing import Any
 
 from anymo.agent.journal import Call, Journal
 from anymo.agent.models.messages import ToolCall
-from anymo.agent.owner import Owner
+from anymo.agent.owner import AskedCall, Owner
 from anymo.agent.tool_calls.approvals import Approvals
 from anymo.agent.tool_calls.plugin_hooks import PluginHooks
 from anymo.agent.tool_calls.toolbox import Toolbox
@@ -21,6 +21,7 @@ from anymo.safety.redact import redact
 from anymo.safety.text import shortened
 from anymo.tools.builtin import UNRECORDED
 
+UNKNOWN_OUTCOME = "It was interrupted, and its outcome is unknown. Check its effect."
 _MAX_LOGGED_BYTES = 4 << 20
 
 
@@ -55,6 +56,8 @@ class Calls:
                 "arguments": _for_the_log(tool, exact),
                 "pending": self._unredacted.keep(self._journal.run.id, exact),
             }
+            if self._toolbox.is_a_function(tool):
+                events[call_id]["is_a_function"] = True
         return [("tool.called", event) for event in events.values()]
 
     def settle(self, call: Call) -> dict[str, Any]:
@@ -98,15 +101,21 @@ class Calls:
         arguments = _parsed(exact)
         if call.has_started and not self._toolbox.is_repeatable(call.tool):
             shown = f"{call.tool}\n{payload_text(arguments)}"
-            if not self._approvals.may_repeat(call, shown):
-                raise ToolError("It was interrupted, and its outcome is unknown. Check its effect.")
+            decision = self._approvals.may_repeat(call, self._asked(call, exact, shown))
+            if not decision.granted:
+                said = f" The owner said: {decision.reason}" if decision.reason else ""
+                raise ToolError(UNKNOWN_OUTCOME + said)
         action = self._toolbox.prepare(call.tool, arguments)
         refusal = self._hooks.fire("tool.before", call.tool, arguments=call.arguments)
         if refusal:
             raise ToolError(refusal)
-        while action.is_risky:
-            if not self._approvals.may_run(call, action.details, action.exact):
-                raise ToolError("The owner denied this call. Do not try it another way.")
+        # A question that was once put stands, even for an agent that would not have put it.
+        was_put = call.is_a_function and call.approvals and not call.has_started
+        while action.is_risky or was_put:
+            asked = self._asked(call, exact, action.details)
+            decision = self._approvals.may_run(call, asked, action.exact)
+            if not decision.granted:
+                raise ToolError(_denial(decision.reason))
             # The file may have changed while the question was open.
             approved = action
             action = self._toolbox.prepare(call.tool, arguments)
@@ -114,6 +123,18 @@ class Calls:
                 break
         self._journal.append(("tool.started", {"call_id": call.call_id}))
         return action.perform()
+
+    def _asked(self, call: Call, exact: bytes, details: str) -> AskedCall:
+        """Its arguments are a copy, so that a callback cannot change what runs."""
+        return AskedCall(
+            run_id=self._journal.run.id, tool=call.tool, arguments=_parsed(exact), details=details
+        )
+
+
+def _denial(reason: str) -> str:
+    if reason:
+        return f"The owner denied this call, and said: {reason}"
+    return "The owner denied this call. Do not try it another way."
 
 
 def _parsed(exact: bytes) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from anymo.agent.journal import Journal
 from anymo.agent.proposals import propose_for_an_agent
 from anymo.agent.tool_calls.actions import Action
 from anymo.agent.tool_calls.file_tools import FileTools
+from anymo.agent.tool_calls.functions import Function
 from anymo.agent.tool_calls.mcp_servers import Servers
 from anymo.context.packs import fit_for_a_model, packet_of
 from anymo.errors import InputError, NotFoundError, ThreatError, ToolError
@@ -45,21 +46,35 @@ class Toolbox:
         only: Sequence[str],
         page_size: int,
         overlay: Overlay | None = None,
+        functions: Sequence[Function] = (),
+        asks_about_functions: bool = False,
     ) -> None:
         """`only` limits the tools, if given. A read returns up to `page_size` characters."""
         self._workspace = workspace
         self._journal = journal
         self._servers = servers
         self._overlay = overlay
+        self._functions = {function.spec.name: function for function in functions}
+        self._asks_about_functions = asks_about_functions
         self._files = FileTools(overlay or ContainedFolder(workspace.root), journal.run, page_size)
         specs = [*builtin.built_in_specs(), *(tool.spec for tool in servers.tools.values())]
         self._specs = {spec.name: spec for spec in specs if not only or spec.name in only}
-        missing = [tool for tool in only if tool not in self._specs]
+        missing = [tool for tool in only if not self.has(tool)]
         unknown = [tool for tool in missing if server_of(tool) not in servers.failures]
         if unknown and journal.is_task:
             raise InputError(f"There is no tool {min(unknown)!r}. See `anymo tool-search`.")
         self._served = [spec for spec in self._specs.values() if spec.name in servers.tools]
         self._always_offered = list(self._specs) if only else self._first_offer()
+        self._specs |= {name: function.spec for name, function in self._functions.items()}
+        self._always_offered += self._functions
+
+    def has(self, tool: str) -> bool:
+        """Say whether the model can call this tool."""
+        return tool in self._specs or tool in self._functions
+
+    def is_a_function(self, tool: str) -> bool:
+        """Say whether this tool is a Python program's own."""
+        return tool in self._functions
 
     def offered(self) -> list[ToolSpec]:
         """List the tools for the next request: the first offer, and those found most recently."""
@@ -81,6 +96,9 @@ class Toolbox:
             raise InputError(f"There is no tool {tool!r}. Use one of: {offered}.")
         if (tool == "shell" or tool not in builtin.BUILT_IN) and MASK in str(arguments):
             raise InputError(f"The call holds a key, or {MASK} in its place. Do without it.")
+        if tool in self._functions:
+            action = self._functions[tool].prepare(arguments)
+            return msgspec.structs.replace(action, is_risky=self._asks_about_functions)
         if tool in builtin.BUILT_IN:
             action = self._built_in(builtin.checked_arguments(tool, arguments))
         else:

@@ -9,9 +9,10 @@ import click
 import msgspec
 
 from anymo.agent.owner import Options
+from anymo.agent.runner import Runner
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import inert, note, note_risks, one_line, print_json, shortened, styled
-from anymo.cli.terminal import allow_option, approve_all_option, run_in_terminal
+from anymo.cli.terminal import Terminal, allow_option, approve_all_option, end_on_signals, report
 from anymo.cli.value_types import SKILL_INPUT, SKILL_NAME
 from anymo.errors import NotFoundError
 from anymo.safety.actor import is_agent, require_person
@@ -253,10 +254,9 @@ def run(
     Example:
       anymo skill run release-notes --input version=1.3
     """
-    options = Options(allow=allow, yes=yes)
-    run_in_terminal(
-        workspace, options, as_json, lambda runner: runner.run_skill(name, dict(inputs))
-    )
+    end_on_signals()
+    runner = Runner(workspace, Terminal(as_json), Options(allow=allow, yes=yes))
+    report(lambda: runner.run_skill(name, dict(inputs)), as_json)
 
 
 @skill.command(short_help="Run a skill, and mark it verified if it passes.")
@@ -279,13 +279,9 @@ def test(
     Example:
       anymo skill test release-notes --yes
     """
-    options = Options(allow=allow, yes=yes)
-    run_in_terminal(
-        workspace,
-        options,
-        as_json,
-        lambda runner: runner.run_skill(name, dict(inputs), is_test=True),
-    )
+    end_on_signals()
+    runner = Runner(workspace, Terminal(as_json), Options(allow=allow, yes=yes))
+    report(lambda: runner.run_skill(name, dict(inputs), is_test=True), as_json)
     if not as_json:
         note("The skill counts as verified until its file changes.")
 

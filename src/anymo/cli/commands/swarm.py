@@ -4,12 +4,11 @@ from typing import IO
 
 import click
 
-from anymo.agent.owner import Options
-from anymo.agent.swarm import MAX_PARALLEL, Swarm
+from anymo.agent.swarm import MAX_PARALLEL
 from anymo.cli.commands import staged
 from anymo.cli.commands.run import model_options
 from anymo.cli.options import in_workspace, text_of
-from anymo.cli.terminal import end_on_signals, note_masked
+from anymo.cli.terminal import AgentAtTerminal
 from anymo.cli.value_types import TASK
 from anymo.workspace import Workspace
 
@@ -70,10 +69,10 @@ def run(
         all_tasks += [line.strip() for line in text_of(file).splitlines() if line.strip()]
     if not all_tasks:
         raise click.UsageError("Give at least one TASK, or --tasks FILE.")
-    end_on_signals()
-    options = Options(provider=provider, max_steps=max_steps, max_tokens=max_tokens)
-    workers = Swarm(workspace, options, note_masked, parallel=parallel, test=test)
-    report = workers.run(all_tasks)
+    agent = AgentAtTerminal(
+        workspace, as_json, provider=provider, max_steps=max_steps, max_tokens=max_tokens
+    )
+    report = agent.swarm(all_tasks, parallel=parallel, test=test)
     staged.print_outcome(report, as_json, _REMEDY)
 
 
@@ -99,10 +98,10 @@ def resume(
     Example:
       anymo swarm resume 3f9a
     """
-    end_on_signals()
-    options = Options(provider=provider, max_steps=max_steps, max_tokens=max_tokens)
-    workers = Swarm(workspace, options, note_masked, parallel=parallel, test=test)
-    report = workers.resume(workspace.internals.staging(run_id))
+    agent = AgentAtTerminal(
+        workspace, as_json, provider=provider, max_steps=max_steps, max_tokens=max_tokens
+    )
+    report = agent.resume_swarm(run_id, parallel=parallel, test=test)
     staged.print_outcome(report, as_json, _REMEDY)
 
 

@@ -28,6 +28,7 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     at: str = ""  # The moment of the first.
     agent: str = ""  # A subagent's id.
     call_id: str = ""  # Of the built-in agent's call whose result they follow.
+    message: int = 0  # Or the number of the event whose message they follow.
     anew: bool = False  # The agent has lost what it was given before.
 
     def as_event(self) -> tuple[str, dict[str, Any]]:

@@ -6,6 +6,7 @@ import msgspec
 
 from anymo.errors import InputError
 
+INSTRUCTED = "instructions.given"
 REASONED = "provider.reasoned"
 TRANSACTION_OPENED = "transaction.opened"
 # What a sync puts in the activity log.

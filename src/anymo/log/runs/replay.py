@@ -64,7 +64,13 @@ def replay(events: Sequence[Event]) -> RunState:
 
     That suits a display. Code that acts on the state must refuse newer events first.
     """
-    state = RunState()
+    return advanced(RunState(), events)
+
+
+def advanced(state: RunState, events: Sequence[Event]) -> RunState:
+    """Add a run's next events to its state, in place. None of them may correct an earlier one."""
+    if state.status == "waiting":
+        state.status = "running"
     for event in corrected(events):
         _apply(state, event)
     if state.status == "running" and state.pending_approvals:

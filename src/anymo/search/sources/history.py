@@ -34,6 +34,7 @@ _NOT_INDEXED = (
     "skill.",
     "compaction.",
     "handoff.",
+    event_types.INSTRUCTED,
     event_types.REASONED,
     "transaction.",
     "worktree.",
