@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 from console_support import console_for
+from git_support import git
 from playwright.sync_api import expect
 from support import KEY, run_json, write
 from sync_support import part
@@ -248,6 +249,13 @@ def test_a_hit_opens_at_its_place_and_a_search_always_answers(ws, page):
     page.get_by_role("link", name="notes.ipynb, cell 2").click()
     expect(page.locator("#here")).to_have_text(f"penguin {MARKUP}")
     assert_accessible(page)
+
+    git(ws.root, "init", "-q")
+    git(ws.root, "commit", "-qm", f"Melt the icebergs\n\n{MARKUP}", "--allow-empty")
+    page.goto("/search?q=iceberg")
+    page.get_by_role("link", name="commit").click()
+    expect(page.locator("#here mark")).to_have_text("icebergs")
+    expect(page.locator("#source")).to_contain_text(MARKUP)
 
 
 def test_health_notices_a_changed_log_and_a_new_client(ws, page):

@@ -63,6 +63,7 @@ def page(request: PageRequest) -> Response:
         "document",
         document=document,
         title=document.path or hit_title(document.scope, document.title),
+        section=document.section_at(place)[1],
         lines=shown,
         marker=marker,
     )

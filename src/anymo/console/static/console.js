@@ -41,7 +41,7 @@ function replace(page, part, isOwnDoing) {
   const checked = all("#live input:checked:not(.editor *)").map((box) => box.id);
   const open = all("#live details[open]").map((details) => details.id);
   const restoreDrafts = holdDrafts(isOwnDoing, !!one("#notice .failed", page));
-  const boxes = "pre.bounded, .diff.long, .timeline";
+  const boxes = "pre.bounded, .diff.long";
   const scrolled = all(boxes).map((box) => box.scrollTop);
   one(part).replaceWith(one(part, page));
   document.title = page.title;
@@ -64,7 +64,7 @@ function replace(page, part, isOwnDoing) {
   select(next, { scroll: !!isOwnDoing, focus: hadFocus && !same });
   if (hadFocus && same) same.focus({ preventScroll: true });
   showEvidence();
-  if (!isOwnDoing && !one("#at:not([data-pinned])")) all(boxes).forEach((box, n) => (box.scrollTop = scrolled[n]));
+  if (!isOwnDoing) all(boxes).forEach((box, n) => (box.scrollTop = scrolled[n]));
   return lost;
 }
 

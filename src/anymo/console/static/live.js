@@ -15,7 +15,7 @@ function tidyAddress(address) {
 }
 
 function showEvidence() {
-  for (const mark of all(".hit pre mark")) mark.parentNode.scrollTop = mark.offsetTop - 48;
+  for (const mark of all("pre.bounded > mark:first-of-type")) mark.parentNode.scrollTop = mark.offsetTop - 48;
   const step = one('[aria-current="step"]');
   if (step) step.parentNode.scrollTop = step.offsetTop - step.parentNode.clientHeight / 2;
 }
