@@ -14,11 +14,16 @@ _I_AM = r"(?i:i(?:'m| am)(?: also| now| still| very| severely| no longer| not)*)
 _I = r"(?i:i(?:'ve| have)?(?: also| now| just| recently| currently| no longer)*)"
 _SUBJECT = r"(?i)\bi(?:'m|'ve| am| have)\b"
 _NAME = r"(?:the )?[^\W\d_a-z]"
+_NO_VERSION = r"(?!\w+ v?\d{1,2}(?:\.\d+)*\W*$)"  # "I moved to Python 3"
+_WEEKDAY = r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day"
+_NO_TIME = rf"(?!(?i:asap|back|later|now|today|tomorrow|tonight|{_WEEKDAY})\b)"
 # Each row has the form of a sentence, the key if a person has only one such fact, and the
 # questions that it answers in other words.
 _FACTS = (
-    (rf"(?i:my name is|my name's|(?:please |you can )?call me) {_NAME}", "name", "who I am"),
-    (rf"{_I}(?: live in| moved to|(?:'m| am) based in) {_NAME}", "home", "where I live, my city"),
+    (rf"(?i:my name is|my name's) {_NAME}", "name", "who I am"),
+    (rf"(?i:(?:please |you can )?call me) {_NO_TIME}{_NAME}", "name", "who I am"),
+    (rf"{_I}(?: live in|(?:'m| am) based in) {_NAME}", "home", "where I live, my city"),
+    (rf"{_I} moved to {_NO_VERSION}{_NAME}", "home", "where I live, my city"),
     (r"(?i:my birthday is|i was born on) (?:on )?(?:\d|[A-Z][a-z]+ \d|the \d)", "birthday", ""),
     (rf"{_I_AM} (?:allergic to|\w+[ -]intolerant)", "", "my allergies, what I can eat"),
     (rf"{_I} (?:have )?an? \w+ (?:allergy|intolerance)\b", "", "my allergies, what I can eat"),
@@ -37,10 +42,18 @@ _SMALL_TALK = (
     r"|\b(?:never|don't ever) (?:give up|quit|say never|forget that you|lose hope)\b"
     r"|\bi'll\b|\byou need (?:help|me|anything)\b"
 )
+# A second home, or one that they may have left since, does not take the place of the present one.
+_ONE_OF_SEVERAL = r"(?i)\balso (?:live|moved|based)\b|\b(?:too|as well)\W*$"
+_A_PAST_MOVE = r"(?i)\bmoved to\b.*\b(?:(?:19|20)\d\d|years? ago|when i was|as a (?:child|kid))\b"
+_CLAUSE = r"((?:(?!\b(?:i|because|since)\b)[^,;.!])+)"
 # What follows is what held before: "I'm no longer vegan", "tea instead of coffee".
 _OUTDATED = (
-    r"(?i)\b(?:no longer|instead of|used to|stopped|gave up)\b([^,;.!]+)"
-    r"|(?:\bnot|n't)\b([^,;.!]+?)\bany ?(?:more|longer)\b"
+    rf"(?i)\b(?:no longer|instead of|used to|stopped|gave up)\b{_CLAUSE}"
+    rf"|(?:\bnot|n't)\b{_CLAUSE}\bany ?(?:more|longer)\b"
+)
+# A fact says the same without these.
+_IDLE_WORDS = frozenset(
+    "am currently had has have hello hey hi m severely still user ve very well".split()
 )
 
 
@@ -60,8 +73,7 @@ def _facts_in(message: str, seq: int) -> Iterator[Finding]:
         plain = sentence.replace("’", "'")
         for form, key, occasion in _FACTS:
             if re.match(_START + form, plain) and not re.search(_DOUBT, plain):
-                # "I no longer live in Bonn" must not take the place of where they live now.
-                is_the_only_one = bool(key) and not re.search(_OUTDATED, plain)
+                is_the_only_one = bool(key) and _is_the_present_one(plain)
                 content = Content(
                     key=key if is_the_only_one else key_for(re.sub(_SUBJECT, "", plain)),
                     value=sentence,
@@ -75,11 +87,29 @@ def _facts_in(message: str, seq: int) -> Iterator[Finding]:
                 break
 
 
+def _is_the_present_one(sentence: str) -> bool:
+    """Unlike "I live in Kiel instead of Bonn", "I no longer live in Bonn" names no home."""
+    before_the_end = re.split(_OUTDATED, sentence)[0]
+    is_affirmed = any(re.match(_START + form, before_the_end) for form, _, _ in _FACTS)
+    is_another = re.search(_ONE_OF_SEVERAL, sentence) or re.search(_A_PAST_MOVE, sentence)
+    return is_affirmed and not is_another
+
+
 def outdated_by(words: str, items: Iterable[Item]) -> Item | None:
-    """Return the item that some words say holds no more, if they point at just one."""
-    ended = re.search(_OUTDATED, words.replace("’", "'"))
-    named = _stems(ended[1] or ended[2]) if ended else set()
-    candidates = [item for item in items if named and named <= _stems(_affirmed(item))]
+    """Return the item that some words say holds no more, if they point at just one.
+
+    They must cover all of it: the end of one allergy does not retire an item that names two.
+    """
+    words = words.replace("’", "'")
+    ended = re.search(_OUTDATED, words)
+    if not ended:
+        return None
+    named = _stems(ended[1] or ended[2])
+    # "Answer in French instead of German" ends "Answer in German".
+    is_a_swap = ended[0].lower().startswith("instead of")
+    lead = re.split(r"(?i)[,;.!]|\b(?:and|but|so)\b", words[: ended.start()])[-1]
+    covered = named | _stems(lead) if is_a_swap else named
+    candidates = [item for item in items if named and named <= _stems(_affirmed(item)) <= covered]
     return candidates[0] if len(candidates) == 1 else None
 
 
@@ -89,4 +119,5 @@ def _affirmed(item: Item) -> str:
 
 def _stems(text: str) -> set[str]:
     words = [word for word in re.findall(r"\w+", text.lower()) if key_for(word)]
-    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in words}
+    telling = set(words) - _IDLE_WORDS
+    return {re.sub(r"(?<=\w{3})(?:ing|ed|es|e|s)$", "", word) for word in telling}
