@@ -20,6 +20,9 @@ TOOL = "tool"
 _LONGEST_LABEL = 1000
 _EVENTS_LOOKED_BACK = 50  # Past the notes on what was learned.
 _PAUSE_MICROSECONDS = 3600 * 10**6  # After this, messages without a conversation start a new one.
+# Well within what a datetime holds, or one message would fail every later search of its user.
+_EARLIEST_SECOND = -(10**10)
+_LATEST_SECOND = 10**11
 _ROLES = {"user": PERSON, "assistant": ASSISTANT, "tool": TOOL, "function": TOOL}
 # These are the application's words, sent again with every request and often quoting memory.
 _INSTRUCTIONS = ("system", "developer")
@@ -125,15 +128,17 @@ def _read(fields: Any) -> list[Message]:
     if not isinstance(fields, Mapping):
         raise InputError(f"A message is a dict with a role and content, not {_kind(fields)}.")
     role = fields.get("role")
-    if role is None and fields.get("type") not in (None, "message") and "text" not in fields:
-        return []  # An item of OpenAI's Responses API, such as a call or reasoning.
+    if role is None and fields.get("type") == "function_call_output":
+        return _read({"role": TOOL, "content": fields.get("output")})
+    if role is None and _is_an_item_without_a_message(fields):
+        return []
     if not isinstance(role, str) or role.lower() not in (*_ROLES, *_INSTRUCTIONS):
         raise InputError(f"The role is one of: {', '.join([*_ROLES, *_INSTRUCTIONS])}.")
     role = role.lower()
     content = fields.get("content")
     if content is None and role != ASSISTANT:  # An assistant may only call tools.
         raise InputError("It has no content.")
-    said, results = _texts_in("" if content is None else content)
+    said, results = _texts_in((fields.get("refusal") or "") if content is None else content)
     if len(said) + len(results) > MOST_CHARACTERS:
         raise InputError(f"A message may have up to {MOST_CHARACTERS:,} characters.")
     if role in _INSTRUCTIONS:
@@ -143,6 +148,13 @@ def _read(fields: Any) -> list[Message]:
     moment = _microseconds(fields.get("timestamp"))
     found = [Message(TOOL, results, "", id, moment), Message(_ROLES[role], said, name, id, moment)]
     return [message for message in found if message.text.strip()]
+
+
+def _is_an_item_without_a_message(fields: Mapping[str, Any]) -> bool:
+    """Of OpenAI's Responses API, such as a call. Other text without a role must not get lost."""
+    type = fields.get("type")
+    has_text = "text" in fields or "content" in fields
+    return type == "reasoning" or (type not in (None, "message") and not has_text)
 
 
 def _texts_in(content: Any, *, is_a_result: bool = False) -> tuple[str, str]:
@@ -173,8 +185,11 @@ def _microseconds(timestamp: object) -> int | None:
     if timestamp is None:
         return None
     if isinstance(timestamp, str | date):
-        return parse_time(timestamp, start_of_day=True)
-    if isinstance(timestamp, int | float) and 0 <= timestamp < 10**11:
+        microseconds = parse_time(timestamp, start_of_day=True)
+        if _EARLIEST_SECOND <= microseconds // 10**6 < _LATEST_SECOND:
+            return microseconds
+        raise InputError(f"The timestamp {timestamp} is out of range.")
+    if isinstance(timestamp, int | float) and 0 <= timestamp < _LATEST_SECOND:
         return round(timestamp * 10**6)
     raise InputError("The timestamp is a datetime, a time in ISO 8601, or seconds since 1970.")
 
