@@ -127,6 +127,8 @@ class Workspace:
         """Rebuild the index from nothing, embed what lacks a vector, and return the `status`."""
         self.internals.engine.rebuild()
         self.internals.engine.embed()
+        if self.internals.engine.semantic():
+            self._users.embed()
         return self.status()
 
     def status(self) -> dict[str, Any]:

@@ -107,6 +107,16 @@ def test_forgetting_erases_vectors(ws, model, is_still_on):
     assert not any(vector in stored_bytes(ws.root) for vector in embedder.embed(texts))
 
 
+def test_index_embeds_a_users_backlog_and_forgetting_erases_it(ws, monkeypatch):
+    monkeypatch.setattr(semantic, "_ON_A_QUERY", 10)
+    ann = ws.user("ann")
+    ann.add(NOTES["a.md"])
+    assert ann.query(DOCTOR) == []
+    ws.index()
+    assert [hit.snippet for hit in ann.query(DOCTOR)] == [NOTES["a.md"]]
+    assert ann.forget().complete and not [*ws.root.glob(".anymo/user-indexes/*/*")]
+
+
 def test_a_large_backlog_does_not_hold_up_answers_and_can_be_interrupted(
     ws, embedded, monkeypatch, caplog
 ):

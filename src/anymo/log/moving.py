@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from anymo.errors import DamagedLogError, WorkspaceError
 from anymo.log.location import Location
+from anymo.log.stale_copies import delete_users_indexes
 from anymo.log.stores.base import Store
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
@@ -73,6 +74,7 @@ def accept(location: Location) -> Verification:
     with closing(location.open()) as store:
         location.check(store)
         if store.is_shared:
+            delete_users_indexes(location.membership.path.parent)
             location.membership.forget_what_was_seen()
         elif location.watch.incident():
             location.watch.accept()

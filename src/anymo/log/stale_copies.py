@@ -31,11 +31,16 @@ def remove_stale_copies(trust: Trust) -> None:
 
 def delete_views(folder: Path) -> None:
     """Delete memory's view and the indexes of memory and history. The next use builds them."""
-    _remove_folder(folder / USER_INDEXES)
+    delete_users_indexes(folder)
     for pattern in _VIEWS:
         for file in folder.glob(pattern):
             if not file.parent.is_symlink():  # A clone could aim it anywhere.
                 file.unlink(missing_ok=True)
+
+
+def delete_users_indexes(folder: Path) -> None:
+    """Call this when the log becomes another: no `forget` would reach a user whom it lacks."""
+    _remove_folder(folder / USER_INDEXES)
 
 
 def _remove_folder(folder: Path) -> None:

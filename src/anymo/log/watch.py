@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from anymo.log.stale_copies import delete_users_indexes
 from anymo.log.stores.base import Store
 from anymo.log.views import cursor_at, has_reached
 from anymo.storage.atomic import write_atomically
@@ -94,6 +95,8 @@ class LogWatch:
     def report(self, kind: _Kind, missing: bytes = b"") -> None:
         """Record an incident. The mark is of the log before it."""
         self._write(_INCIDENT, msgspec.json.encode(Incident(kind, time.time(), missing)))
+        with contextlib.suppress(OSError):
+            delete_users_indexes(self._folder)
         self.forget_the_mark()
 
     def forget_the_mark(self) -> None:

@@ -61,6 +61,12 @@ class Directory:
                 return _entry_in(record)
         return None
 
+    def require_undamaged(self, mark: str) -> None:
+        """Raise DamagedLogError if damage may be why a user is not found."""
+        for _, records in self._path_of(mark):
+            for record in records:
+                undamaged(as_event(record))
+
     def add(self, entry: Entry) -> Entry:
         """Enter a user, and return the entry that they have: another, if they had one."""
         draft = Draft(_JOINED, _encoded(entry))

@@ -25,6 +25,14 @@ class IndexFolders:
         """Whether any user has had a folder."""
         return self._path.is_dir()
 
+    def has(self, token: str) -> bool:
+        """Tell whether a user has a folder."""
+        return (self._path / token).is_dir()
+
+    def is_named_in(self, error: StorageError) -> bool:
+        """Tell whether an error is about one of these folders, and so not about the log."""
+        return str(self._path) in str(error)
+
     def of(self, token: str) -> Path:
         """Return a user's folder, which is created if need be."""
         folder = self._path / token

@@ -3,12 +3,14 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
+from contextlib import closing, suppress
 from typing import TypeVar
 
 import msgspec
 
 from anymo.errors import StorageError
 from anymo.log.erasing import Forgotten
+from anymo.log.records import MEMORY
 from anymo.users.directory import Directory, Entry, mark_of
 from anymo.users.own_log import Outdated, OwnStore
 from anymo.users.parts import Host, UserParts
@@ -16,6 +18,7 @@ from anymo.users.parts import Host, UserParts
 Result = TypeVar("Result")
 _MOST_OPEN = 128
 _MOST_KNOWN = 100_000
+_RETRIES = 2
 
 
 class Registry:
@@ -36,17 +39,20 @@ class Registry:
         """
         self.host.place.require_trust()
         self.host.follow_erasures()
+        retries = _RETRIES
         while True:
             parts = self._parts_of(id)
             try:
                 with parts.lock:
+                    parts.store.last(MEMORY)  # An erasure begins there, and may have been killed.
                     result = work(parts)
             except Outdated:
                 self._retire(parts)
-            except StorageError:  # The folder of their index may have been deleted under it.
-                if not (self.host.folders.exists and parts.store.is_being_erased()):
+            except StorageError as error:
+                # Erasing anything of a user deletes their indexes, even under a search.
+                if not (retries and self.host.folders.is_named_in(error)):
                     raise
-                self._retire(parts)
+                retries -= 1
             else:
                 self._keep(parts)
                 return result
@@ -78,8 +84,19 @@ class Registry:
                 entry = self._directory.find(mark)
                 if entry:
                     outcome.erased += OwnStore(self._whole, entry, is_entered=True).erase()
-                self._drop(mark)
+                else:
+                    self._directory.require_undamaged(mark)
+        # Not in the block above: a call that has a user's lock may be waiting to erase.
+        for mark in marks:
+            self._drop(mark)
         return outcome
+
+    def embed(self) -> None:
+        """Embed what is too much for a query, for each user whose indexes are on disk."""
+        for store in self.stores() if self.host.folders.exists else ():
+            if self.host.folders.has(store.entry.token):
+                with suppress(Outdated), closing(UserParts(self.host, store)) as parts:
+                    parts.engine.embed()
 
     def close(self) -> None:
         """Free what is held of every user."""
@@ -120,6 +137,7 @@ class Registry:
         self.host.folders.remove(parts.run_id)
         if parts.store.is_being_erased() and parts.store.erase():
             self.host.eraser.mark()
+            self.host.eraser.resume()
 
     def _drop(self, mark: str) -> None:
         with self._lock:
