@@ -1,5 +1,6 @@
 import json
 import logging
+import os
 import shutil
 import threading
 import time
@@ -416,3 +417,36 @@ def test_no_index_outlasts_the_log_that_had_its_user(root, monkeypatch):
     with Workspace.open(root) as ws:
         assert ws.user("ann").forget().complete
     assert b"quedlinburg" not in stored_bytes(root).lower()
+
+
+def test_a_journal_that_vanishes_meanwhile_does_not_spare_an_index(ws, monkeypatch):
+    monkeypatch.setattr(parts, "EVENTS_IN_MEMORY", 0)
+    ws.user("ann").memory.save("town", "Quedlinburg")
+    assert ws.user("ann").query("Quedlinburg")
+    unlink = os.unlink
+
+    def miss_once(path, **options):
+        if os.path.basename(path) != "memories.db":
+            return unlink(path, **options)
+        monkeypatch.setattr(os, "unlink", unlink)
+        raise FileNotFoundError
+
+    monkeypatch.setattr(os, "unlink", miss_once)
+    assert ws.user("ann").memory.forget("town").complete and os.unlink is unlink
+    assert b"quedlinburg" not in stored_bytes(ws.root).lower()
+
+
+def test_add_succeeds_if_another_process_forgets_the_key_that_it_learns(ws, monkeypatch):
+    ann = ws.user("ann", approve=True)
+    ann.add("I live in Bonn")
+    append = own_log.OwnStore.append
+
+    def append_after_the_other(store, stream, *given):
+        if stream == "memory":
+            monkeypatch.setattr(own_log.OwnStore, "append", append)
+            other.user("ann").memory.forget("home")
+        return append(store, stream, *given)
+
+    with Workspace.open(ws.root) as other:
+        monkeypatch.setattr(own_log.OwnStore, "append", append_after_the_other)
+        assert ann.add("I moved to Hamburg").messages == 1

@@ -1,7 +1,6 @@
 """The few indexes of users that are files. Each user's are in a folder named by their token."""
 
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from anymo.errors import StorageError
@@ -11,6 +10,7 @@ from anymo.log.stores.base import Store
 from anymo.safety.trust import Trust
 
 _CLEANED = "cleaned"  # Holds the position of the log up to which erasures have been followed.
+_PASSES = 5
 
 
 class IndexFolders:
@@ -47,9 +47,19 @@ class IndexFolders:
 
     def remove(self, token: str) -> None:
         """Delete a user's folder, if they have one."""
-        if token.isalnum() and not self._path.is_symlink():
-            with suppress(FileNotFoundError):
-                shutil.rmtree(self._path / token)
+        if not token.isalnum() or self._path.is_symlink():
+            return
+        folder = self._path / token
+        # A search in progress makes and deletes journals there, and either stops one pass.
+        for _ in range(_PASSES):
+            try:
+                shutil.rmtree(folder)
+                return
+            except OSError as error:
+                obstacle = error
+            if not folder.exists():
+                return
+        raise StorageError(f"Cannot delete {folder}: {obstacle.strerror or obstacle}.")
 
     def remove_forgotten(self) -> None:
         """Delete the folders of the users of whom something has been erased since the last time."""

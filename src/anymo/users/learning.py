@@ -38,7 +38,8 @@ def propose(parts: UserParts, findings: list[Finding], *, approve: bool) -> list
         try:
             placed = _placed(finding, parts)
             learned = parts.memory.proposer.learn(parts.run_id, [placed], most=MOST_WAITING)
-        except NotFoundError:  # Another process has just removed what it would replace.
+        except (NotFoundError, ConflictError):
+            # Another process has just removed or forgotten its key. The messages are stored.
             continue
         if learned.is_capped:
             _logger.warning("A user has %d proposals that wait, and gets no more.", MOST_WAITING)
