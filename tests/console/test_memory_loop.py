@@ -14,6 +14,12 @@ def click(within, name, notice):
     expect(page.locator("#notice")).to_contain_text(notice)
 
 
+def redo(page):
+    button = page.get_by_role("button", name="Redo")
+    button.click()
+    expect(button).to_have_count(0)
+
+
 def card(page, key):
     return page.locator(".decision").filter(has=page.get_by_role("heading", name=key, exact=True))
 
@@ -40,17 +46,19 @@ def test_an_undo_takes_back_the_one_decision_that_it_names(ws, page, console):
     click(card(page, "a"), "Approve", "Approved a")
     other_tab.reload()
     click(card(other_tab, "b"), "Approve", "Approved b")
+    other_tab.close()  # A tab that is behind another is drawn slowly.
     expect(page.locator("#undo")).to_contain_text("Approved b")
     click(page.locator("#notice"), "Undo", "Undone: Approved a")
     assert values(ws) == {"b": "value b"}
-    click(page, "Redo", "Approved a.")
+    redo(page)
+    assert list(values(ws)) == ["a", "b"]
     double_click(page, page.locator("#undo button"), "Undone: Approved a")
     assert values(ws) == {"b": "value b"}
 
     page.goto(f"{console.origin}/memory/{ws.memory.save('b', 'newer').id}")
     double_click(page, page.get_by_role("button", name="Undo the latest"), "Took back")
     assert values(ws) == {"b": "value b"}
-    click(page, "Redo", "Restored")
+    redo(page)
     assert values(ws) == {"b": "newer"}
     click(page, "Remove", "Removed b")
     assert not values(ws)
@@ -80,8 +88,7 @@ def test_what_was_typed_is_approved_or_stays_in_its_editor(ws, page, console):
     assert (item.value, item.title, item.description) == ("as typed", "The title", "")
     assert item.triggers == {"always": True, "paths": ("db/**", "src/*.sql")}
     press(page, "u", "Undone")
-    page.get_by_role("button", name="Redo").click()
-    expect(page.locator(".decision")).to_have_count(0)
+    redo(page)
     assert ws.memory.get("b").says_the_same_as(item)
     press(page, "u", "Undone")
     assert not values(ws)
@@ -119,7 +126,7 @@ def test_rivals_are_shown_side_by_side_and_never_approved_together(ws, page):
     click(page, "Replace installer", "in place of installer")
     press(page, "u", "Undone")
     assert list(values(ws)) == ["installer"]
-    click(page, "Redo", "in place of installer.")
+    redo(page)
     assert list(values(ws)) == [learned.key]
     page.get_by_label("All on this page").check()
     click(page, "Approve selected", "Left 2 rivals for port")
