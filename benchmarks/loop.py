@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 from statistics import mean, median
@@ -53,19 +54,23 @@ class Answering:
         pass
 
 
-def turn_times(workspace: Workspace) -> list[float]:
-    """Each turn after the first is resumed by its run's id, by a new `Agent`."""
+def turn_times(workspace: Workspace, *, reopens: bool) -> list[float]:
+    """Time turns 2 and 200. Each turn is resumed from its run's id by a new `Agent`."""
     times = []
     run_id = Agent(workspace).run("Add a table of orders").run_id
     for turn in range(2, TURNS + 1):
+        is_timed = turn in (2, TURNS)
         start = time.perf_counter()
-        outcome = Agent(workspace).resume(run_id, f"And add the column c{turn} with an index")
-        times.append(time.perf_counter() - start)
+        opened = Workspace.open(workspace.root) if reopens and is_timed else nullcontext(workspace)
+        with opened as used:
+            outcome = Agent(used).resume(run_id, f"And add the column c{turn} with an index")
+        if is_timed:
+            times.append(time.perf_counter() - start)
         assert outcome.status == "completed", outcome
     return times
 
 
-def turn_row(label: str, *, is_instant: bool) -> Row:
+def turn_row(label: str, *, is_instant: bool, reopens: bool = False) -> Row:
     connect = staticmethod(lambda _: Answering()) if is_instant else None
     with (
         tempfile.TemporaryDirectory() as scratch,
@@ -79,7 +84,7 @@ def turn_row(label: str, *, is_instant: bool) -> Row:
             workspace.memory.save(f"fact-{number}", f"The service s{number} owns its own queue.")
         add_provider(workspace, server)
         server.script = ["It is added, and the tests pass."] * TURNS * CONVERSATIONS
-        runs = [turn_times(workspace) for _ in range(CONVERSATIONS)]
+        runs = [turn_times(workspace, reopens=reopens) for _ in range(CONVERSATIONS)]
     second = median(times[0] for times in runs)
     last = median(times[-1] for times in runs)
     detail = f"{last * 1e3:.1f} / {second * 1e3:.1f} ms"
@@ -113,4 +118,5 @@ def measure(data: Path) -> Iterator[Row]:
             Runner(workspace, Owner(), Options(max_steps=STEPS), connect).run_task("Read it")
             yield row(f"over HTTP, {kind}" if kind else "the loop", server.times or instant.times)
     yield turn_row("the loop", is_instant=True)
+    yield turn_row("the workspace opened anew", is_instant=True, reopens=True)
     yield turn_row("over HTTP, openai", is_instant=False)

@@ -65,9 +65,13 @@ def pid_in(path):
     return int(wait_until(lambda: path.exists() and path.read_text().strip()))
 
 
+def state_of(pid):
+    return subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout.strip()
+
+
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return bool(state.strip()) and not state.strip().startswith(b"Z")
+    state = state_of(pid)
+    return bool(state) and not state.startswith(b"Z")
 
 
 def add_server(root, name="notes", *arguments, folder=".anymo", **fields):

@@ -6,6 +6,7 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+from agent_support import state_of, wait_until
 from scripted import Say, call
 from support import ANYMO
 
@@ -25,6 +26,8 @@ class Terminal:
 
     def types(self, keys, after="> "):
         self.sees(after)
+        # Python's readline misses a Ctrl-C that comes between its prompt and its wait for a key.
+        wait_until(lambda: state_of(self.child.pid).startswith(b"S"))
         os.write(self.descriptor, keys.encode())
 
 
@@ -52,6 +55,7 @@ def test_a_conversation_is_one_run_that_outlasts_ctrl_c_and_a_kill(ws, model):
         terminal.types(CTRL_C, after="So far")
         terminal.sees("Interrupted.")
         terminal.types("\x1b[200~two\rlines\x1b[201~\r")
+        terminal.types("yes, but\r", after="[y/N]: ")
         terminal.types("use ls instead\r", after="[y/N]: ")
         terminal.sees("`shell:ls *`")
         terminal.types("a\r", after="[y/N]: ")

@@ -1,5 +1,6 @@
 """Shows an agent's run to the person at the terminal, and asks them for approvals."""
 
+import re
 import signal
 import sys
 from collections.abc import Callable
@@ -26,6 +27,7 @@ allow_option = click.option(
 )
 approve_all_option = click.option("-y", "--yes", is_flag=True, help="Approve every call.")
 
+_AGREEMENT = r"(?:y+|yes|yeah|yep|ok|okay|sure)\b"
 _was_told_to_end = False
 
 
@@ -105,7 +107,7 @@ class AgentAtTerminal(Agent):
 
 
 def _decision_in(typed: str, like: str) -> Decision | None:
-    """One stray letter is a slip, and no reason."""
+    """None is to ask again: one stray letter is a slip, and "yes, but" is no refusal."""
     word = typed.lower().rstrip(".!")
     if word in ("y", "yes"):
         return Decision(granted=True)
@@ -113,7 +115,9 @@ def _decision_in(typed: str, like: str) -> Decision | None:
         return Decision(granted=True, allows=like) if like else None
     if word in ("", "n", "no"):
         return Decision(granted=False)
-    return Decision(granted=False, reason=typed) if len(word) > 1 else None
+    if len(word) == 1 or re.match(_AGREEMENT, word):
+        return None
+    return Decision(granted=False, reason=typed)
 
 
 def outcome_of(work: Callable[[], Outcome]) -> Outcome:
