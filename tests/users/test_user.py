@@ -441,12 +441,13 @@ def test_add_succeeds_if_another_process_forgets_the_key_that_it_learns(ws, monk
     ann.add("I live in Bonn")
     append = own_log.OwnStore.append
 
-    def append_after_the_other(store, stream, *given):
+    def append_and_lose(store, stream, *given):
+        records = append(store, stream, *given)
         if stream == "memory":
             monkeypatch.setattr(own_log.OwnStore, "append", append)
             other.user("ann").memory.forget("home")
-        return append(store, stream, *given)
+        return records
 
     with Workspace.open(ws.root) as other:
-        monkeypatch.setattr(own_log.OwnStore, "append", append_after_the_other)
+        monkeypatch.setattr(own_log.OwnStore, "append", append_and_lose)
         assert ann.add("I moved to Hamburg").messages == 1
