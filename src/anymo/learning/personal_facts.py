@@ -103,7 +103,7 @@ def outdated_by(words: str, items: Iterable[Item]) -> Item | None:
     words = words.replace("’", "'")
     ended = re.search(_OUTDATED, words)
     if not ended:
-        return None
+        return _taken_back_by(words, items)
     named = _stems(ended[1] or ended[2])
     # "Answer in French instead of German" ends "Answer in German".
     is_a_swap = ended[0].lower().startswith("instead of")
@@ -111,6 +111,15 @@ def outdated_by(words: str, items: Iterable[Item]) -> Item | None:
     covered = named | _stems(lead) if is_a_swap else named
     candidates = [item for item in items if named and named <= _stems(_affirmed(item)) <= covered]
     return candidates[0] if len(candidates) == 1 else None
+
+
+def _taken_back_by(words: str, items: Iterable[Item]) -> Item | None:
+    """Saying "I'm vegan" again ends an item that says only "I'm no longer vegan"."""
+    for item in items:
+        ended = re.search(_OUTDATED, (item.value or "").replace("’", "'"))
+        if ended and not _stems(_affirmed(item)) and _stems(ended[1] or ended[2]) == _stems(words):
+            return None if re.search(r"(?i)\b(?:not|never)\b|n't", words) else item
+    return None
 
 
 def _affirmed(item: Item) -> str:

@@ -39,6 +39,7 @@ class Message(msgspec.Struct, frozen=True):
     name: str = ""
     id: str = ""
     microseconds: int | None = None
+    conversation: str = ""
 
 
 def read_messages(messages: Messages) -> list[Message]:
@@ -99,8 +100,9 @@ def _payloads(
             payload["role"] = message.role
         if message.id:
             payload["id"] = message.id
-        if conversation:
-            yield payload | {"thread": thread_of(conversation), "conversation": conversation}
+        named = conversation or message.conversation
+        if named:
+            yield payload | {"thread": thread_of(named), "conversation": named}
         else:
             yield payload | {"thread": sitting}
 
@@ -146,7 +148,11 @@ def _read(fields: Any) -> list[Message]:
     name = checked_label("name", fields.get("name"))
     id = checked_label("id", fields.get("id"))
     moment = _microseconds(fields.get("timestamp"))
-    found = [Message(TOOL, results, "", id, moment), Message(_ROLES[role], said, name, id, moment)]
+    conversation = checked_label("conversation", fields.get("conversation"))
+    found = [
+        Message(TOOL, results, "", id, moment, conversation),
+        Message(_ROLES[role], said, name, id, moment, conversation),
+    ]
     return [message for message in found if message.text.strip()]
 
 
