@@ -272,3 +272,8 @@ def test_no_backup_is_made_without_an_artifact(ws, root, tmp_path):
     (root / ".anymo/artifacts" / ws.runs.start("t").add_artifact("a", "x").sha256).unlink()
     with pytest.raises(AnymoError, match="artifact"):
         ws.backup(tmp_path / "copy")
+
+
+def test_text_as_a_known_types_payload_is_refused_even_if_it_is_not_unicode(ws):
+    with pytest.raises(InputError, match="Bad payload for message"):
+        ws.runs.start("A task").append("message", "\ud800")

@@ -116,7 +116,13 @@ def test_both_vendors_forms_are_read(ws):
             {"role": "assistant", "content": None, "refusal": "I cannot"},
             {"role": "user", "content": [result]},
             {"role": "assistant", "content": [{"type": "output_text", "text": "Done"}]},
-            said("Thanks", name="Ann", id="m7", timestamp=datetime(2026, 3, 1, tzinfo=UTC)),
+            said(
+                "Thanks",
+                conversation="c",
+                name="Ann",
+                id="m7",
+                timestamp=datetime(2026, 3, 1, tzinfo=UTC),
+            ),
         ]
     )
     messages = ann.export()["messages"]
@@ -205,6 +211,8 @@ def test_a_fact_is_replaced_only_under_its_key_or_when_that_is_said(ws):
     for text in ends:
         ann.add(text)
     assert values(ann) == sorted([*kept, *ends, "I moved to Hamburg"])
+    ann.add("I am allergic to peanuts again")
+    assert ends[0] not in values(ann)
     assert ann.memory.history("home")[0].value == "I live in Bonn"
     assert ann.memory.history("allergic-peanuts")[0].value == "I'm allergic to peanuts"
 

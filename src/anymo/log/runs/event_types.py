@@ -184,4 +184,6 @@ def _convert(type: str, payload: Any) -> Kind:
     kind = KINDS[type]
     if isinstance(payload, dict):  # msgspec cannot look at a key that holds a lone surrogate.
         payload = {name: payload[name] for name in kind.__struct_fields__ if name in payload}
+    elif isinstance(payload, str):
+        payload = ""  # Any text is as wrong, and msgspec could not say so of a lone surrogate.
     return msgspec.convert(payload, kind)
