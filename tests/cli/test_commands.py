@@ -10,7 +10,7 @@ import pytest
 from support import ANYMO, large_tree, needs, run, run_json, write
 
 HIT_FIELDS = """id source title path lines snippet score score_parts why_matched verified anchors
-    run_id seq ref namespace store topic""".split()
+    run_id seq ref namespace store topic section other_lines weak""".split()
 
 
 def on_terminal(*arguments, cwd, **env):
@@ -31,7 +31,12 @@ def test_json_has_the_contract_shapes(root):
     (hit,) = run_json("query", "walrus", "--workspace", root)["results"]
     assert list(hit) == HIT_FIELDS
     assert list(hit["anchors"][0]) == ["quote", "path", "content_hash"]
-    assert list(run_json("context-pack", "walrus", cwd=root)) == ["packets", "tokens", "omitted"]
+    assert list(run_json("context-pack", "walrus", cwd=root)) == [
+        "packets",
+        "tokens",
+        "omitted",
+        "weak",
+    ]
     assert run_json("query", "", cwd=root) == {"results": []}
 
 

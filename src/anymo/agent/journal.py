@@ -18,7 +18,6 @@ from anymo.log.runs.speakers import ASSISTANT
 AGENT = "anymo"
 ASKED_TO_PROPOSE = "memory.asked"
 COMPACTED = "compaction.applied"
-REASONED = "provider.reasoned"
 _ROLES = ("task", "skill")
 _CALL_FIELDS = ("call_id", "tool", "arguments", "pending", "expect", "is_a_function")
 
@@ -197,7 +196,7 @@ class Journal:
                 call.returned = fields
                 self.open_calls.pop(call.call_id, None)
                 self.found_tools += fields.get("found", ())
-            case _ if event.type == REASONED and self.turns:
+            case _ if event.type == event_types.REASONED and self.turns:
                 self.turns[-1].reasoning = fields
             case _ if event.type == COMPACTED and fields:
                 self.compacted = fields

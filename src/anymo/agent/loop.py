@@ -3,7 +3,7 @@
 from typing import Any
 
 from anymo.agent.context_window import Window
-from anymo.agent.journal import REASONED, Journal
+from anymo.agent.journal import Journal
 from anymo.agent.models.failover import Failover
 from anymo.agent.models.messages import Reply, RequestFailed
 from anymo.agent.owner import Options
@@ -13,6 +13,7 @@ from anymo.agent.tool_calls.toolbox import Toolbox
 from anymo.agent.turn_learning import Learning
 from anymo.context.tokens import count_tokens
 from anymo.errors import LimitError, ProviderError
+from anymo.log.runs.event_types import REASONED
 
 
 def work_on_task(
