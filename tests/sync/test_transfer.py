@@ -201,11 +201,19 @@ def test_an_included_item_travels_and_the_rest_is_listed_by_name(lived_in, opera
     assert {key["key"] for key in finished["kept_keys"]} == values(lived_in).keys()
 
 
+def test_what_the_agent_learned_in_the_users_namespace_stays_behind(lived_in, operator):
+    lived_in.memory.save("knee", "It hurts", namespace="user", type="agent-learned")
+    offer = ("--to", Operator.new().public, "--out", lived_in.root / "offer")
+    shown = run("transfer", "offer", *offer, cwd=lived_in.root).stderr
+    assert "  user/knee (agent-learned, does not travel)" in shown and "It hurts" not in shown
+
+
 def test_personal_private_and_users_memory_cannot_be_included(lived_in, operator):
     with Workspace.open(lived_in.root, personal=True) as ws:
         ws.memory.save("editor", "Vim", type="project", personal=True)
         ws.memory.save("home", "Bonn", type="user-private")
         ws.memory.save("age", "Forty", namespace="user", type="project")
+        ws.memory.save("knee", "It hurts", namespace="user", type="agent-learned")
         ws.memory.save("team", "Ours", namespace="team_reserved")
         for namespace in ("skill", "workspace"):
             ws.memory.save("twice", "Here", namespace=namespace)
@@ -215,6 +223,7 @@ def test_personal_private_and_users_memory_cannot_be_included(lived_in, operator
             "home": "private",
             "age": "private",
             "user/age": "private",
+            "knee": "private",
             "team": "belongs to a team",
             "twice": "'skill/twice' or 'workspace/twice'",
             "city": "users never",

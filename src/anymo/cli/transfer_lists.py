@@ -46,7 +46,8 @@ def note_purge(purge: Purge, offer: Offer | None = None) -> None:
         others += f", as does the ciphertext in {one_line(purge.store)}"
     note(f"{others}. So do these:" if purge.kept_keys else f"{others}.")
     for key in purge.kept_keys:
-        _note_key(key, [key.type])
+        stays_behind = offer and key.slot not in travelling
+        _note_key(key, [key.type, "does not travel"] if stays_behind else [key.type])
 
 
 def _note_key(key: Key, remarks: list[str]) -> None:

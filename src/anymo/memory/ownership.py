@@ -8,7 +8,16 @@ import msgspec
 from anymo.memory import events
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.corrections import completed
-from anymo.memory.items import DEFAULT_NAMESPACE, TEAM, Content, Item, Slot, partition_of, risks_of
+from anymo.memory.items import (
+    DEFAULT_NAMESPACE,
+    TEAM,
+    Content,
+    Item,
+    Slot,
+    is_private,
+    partition_of,
+    risks_of,
+)
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
@@ -63,8 +72,9 @@ class Ownership:
         return approved.list()
 
     def is_the_agents(self, item: Item) -> bool:
-        """Tell whether an item goes along with the agent unasked."""
-        return partition_of(item.type) == "agent" and not self._is_the_teams(item.slot)
+        """Tell whether an item goes along with the agent unasked. A private one never does."""
+        is_anothers = is_private(item) or self._is_the_teams(item.slot)
+        return partition_of(item.type) == "agent" and not is_anothers
 
     def take_over(self, contents: Sequence[Content]) -> TakenOver:
         """Add an agent's items, which `checked_on_arrival` has passed. None replaces a value."""
