@@ -24,6 +24,11 @@ IN_BOTH_SHELLS = [
     ("rm build/*", "rm build/a.o src", False),
     ("rm build/*", "rm build/../src", False),
     ("rm build/*", "rm build/.?/src", False),
+    ("rm *.o", "rm build/a.o", True),
+    ("rm *.o", "rm /lib/a.o", False),
+    ("rm *.o", 'rm "C:\\a.o"', False),
+    ("sort *.txt", "sort -onotes.txt", False),
+    ("cat /tmp/*", "cat /tmp/a", True),
     ('find . -name "*.py"', "find . -name a.py", False),
     ("cd web && npm test *", "cd web&&npm test -- a", True),
     ("cd web && npm test *", "cd web || npm test", False),
@@ -120,3 +125,8 @@ def test_the_like_holds_for_the_rest_of_that_run_alone(ws, model):
 def test_an_allowance_that_could_match_nothing_is_refused(ws, allowance):
     with pytest.raises(InputError):
         runner(ws, allow=(allowance,))
+
+
+def test_a_command_given_as_a_tool_is_shown_the_form_of_a_pattern(ws):
+    with pytest.raises(InputError, match=r'no tool .git status.*"shell:pytest'):
+        runner(ws, allow=("git status",))

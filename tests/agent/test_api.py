@@ -46,6 +46,13 @@ def test_typed_functions_are_tools_and_their_errors_go_to_the_model(ws, model):
     assert model.request()["messages"][0]["content"].endswith("Be brief.\n")
 
 
+def test_a_misplaced_argument_is_refused_before_any_run(ws):
+    with pytest.raises(TypeError, match="tools="):
+        Agent(ws, [add])
+    with pytest.raises(TypeError, match="allow="):
+        Agent(ws, approve=True)
+
+
 def test_what_cannot_be_a_tool_is_refused(ws):
     def shell(command: str) -> None: ...
 

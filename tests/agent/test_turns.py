@@ -32,6 +32,14 @@ def test_a_question_is_answered_from_another_process_and_a_denial_says_why(ws, m
     assert Agent(ws).resume(asked["run_id"]).to_dict() == done
 
 
+def test_a_denial_does_not_contradict_the_message_that_comes_with_it(ws, model):
+    model.script = [TOUCH, TOUCH, "Done."]
+    id = Agent(ws).run("hi").run_id
+    Agent(ws).resume(id, "use docs/ instead", approve=False)
+    Agent(ws).resume(id, approve=False)
+    assert ["another way" in result for result in model.results()] == [False, True]
+
+
 @pytest.mark.parametrize(
     "words", [["run"], ["resume", "3f", " "], ["resume", "3f", "--reason", "no"]], ids=str
 )

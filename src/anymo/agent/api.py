@@ -71,6 +71,10 @@ class Agent:
         on_event: Callable[[Event], object] | None = None,
         on_text: Callable[[str], object] | None = None,
     ) -> None:
+        if not isinstance(provider, str | None):
+            raise TypeError("provider is a profile's name. Give functions as tools=[...].")
+        if approve is not None and not callable(approve):
+            raise TypeError('approve is a function. To approve every call, give allow="*".')
         if max_steps < 1 or (max_tokens is not None and max_tokens < 1):
             raise InputError("max_steps and max_tokens are at least 1.")
         if isinstance(instructions, os.PathLike):

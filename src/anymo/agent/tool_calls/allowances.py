@@ -11,6 +11,7 @@ from anymo.tools.builtin import BUILT_IN, permissions_of
 
 EVERYTHING = "*"
 _SHELL = "shell:"
+_PATH_OR_OPTION = r"[-/\\]|[A-Za-z]:"
 # The start of a command that says what it does, whichever arguments follow. With others, such as
 # `rm` or `python`, the arguments are the deed.
 _TELLING_START = r"""(?x)
@@ -33,7 +34,10 @@ def check_allowance(allowance: str) -> None:
     elif colon and tool in BUILT_IN:
         raise InputError(f"Only shell takes a pattern. Allow all of {tool}, or answer each call.")
     elif allowance != EVERYTHING:
-        permissions_of(allowance)
+        try:
+            permissions_of(allowance)
+        except InputError as error:
+            raise InputError(f'{error} A command is allowed as in "shell:pytest *".') from None
 
 
 def allows(allowance: str, tool: str, arguments: dict[str, Any]) -> bool:
@@ -87,9 +91,15 @@ def _is_like(wanted: Word, word: Word) -> bool:
     if word.has_a_variable or word.is_expanded or wanted.has_a_variable:
         return False
     if wanted.has_a_star:
-        climbs_out = word.value.count("..") > wanted.value.count("..")  # As build/../.. does.
-        return not climbs_out and fnmatchcase(word.value, wanted.as_a_glob)
+        return fnmatchcase(word.value, wanted.as_a_glob) and not _reaches_further(wanted, word)
     return word.value == wanted.value and not wanted.is_expanded
+
+
+def _reaches_further(wanted: Word, word: Word) -> bool:
+    """Tell whether a star would climb out of a folder, or begin an absolute path or an option."""
+    climbs_out = word.value.count("..") > wanted.value.count("..")
+    starts_elsewhere = wanted.value.startswith("*") and re.match(_PATH_OR_OPTION, word.value)
+    return bool(climbs_out or starts_elsewhere)
 
 
 def _is_cmd() -> bool:

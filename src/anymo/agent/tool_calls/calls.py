@@ -115,7 +115,7 @@ class Calls:
             asked = self._asked(call, exact, action.details)
             decision = self._approvals.may_run(call, asked, action.exact)
             if not decision.granted:
-                raise ToolError(_denial(decision.reason))
+                raise ToolError(self._denial(decision.reason))
             # The file may have changed while the question was open.
             approved = action
             action = self._toolbox.prepare(call.tool, arguments)
@@ -130,11 +130,13 @@ class Calls:
             run_id=self._journal.run.id, tool=call.tool, arguments=_parsed(exact), details=details
         )
 
-
-def _denial(reason: str) -> str:
-    if reason:
-        return f"The owner denied this call, and said: {reason}"
-    return "The owner denied this call. Do not try it another way."
+    def _denial(self, reason: str) -> str:
+        if reason:
+            return f"The owner denied this call, and said: {reason}"
+        turns = self._journal.turns
+        if turns and turns[-1].by_person:  # The message may well ask for another way.
+            return "The owner denied this call, and sent the message that follows."
+        return "The owner denied this call. Do not try it another way."
 
 
 def _parsed(exact: bytes) -> dict[str, Any]:
