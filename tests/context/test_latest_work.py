@@ -33,6 +33,15 @@ def test_runs_and_hits_name_the_topic_until_it_is_forgotten(ws, root):
     assert "invoice" not in repr([ws.runs.list(), ws.query("refunds moved")]) + start(ws)
 
 
+def test_a_topic_follows_corrections(ws):
+    talk = ws.runs.get(work(ws).id)
+    talk.correct(2, {"speaker": "user", "text": "Right-align the totals"})
+    assert ws.runs.list()[0].topic == "Right-align the totals"
+    assert ws.query("refunds moved")[0].topic == "Right-align the totals"
+    talk.correct(2)
+    assert ws.runs.list()[0].topic.startswith("Now do the refunds.")
+
+
 def test_a_start_says_what_was_asked_how_it_ended_and_what_is_open(ws):
     work(ws)
     crowd(ws)

@@ -15,6 +15,7 @@ from anymo.log.runs.replay import STATUS_TYPES, RunState, corrected, replay
 from anymo.log.runs.topics import topic_of
 
 REQUEST_TYPES = (*STATUS_TYPES, event_types.TRANSACTION_OPENED)
+_TOPIC_TYPES = ("message", "correction", ERASURE)
 
 
 class Request(msgspec.Struct, frozen=True):
@@ -147,8 +148,8 @@ class RunStatusView:
         return stored is None or stored.hash != self._end.hash
 
     def _drop_topics(self, first: int) -> None:
-        """A new message may give a run its topic, and an erasure may take it away."""
-        for record in self._log.store.read(None, first, ("message", ERASURE), own=True):
+        """A new message may give a run its topic, and a correction or an erasure may change it."""
+        for record in self._log.store.read(None, first, _TOPIC_TYPES, own=True):
             if record.stream in self._runs:
                 self._runs[record.stream].topic = None
 

@@ -3,8 +3,9 @@
 import re
 from itertools import islice
 
-from anymo.log.events import Log
+from anymo.log.events import Event, Log
 from anymo.log.runs import event_types
+from anymo.log.runs.replay import corrected
 from anymo.log.runs.speakers import is_a_person, typed_part
 from anymo.safety.text import abridged
 
@@ -13,14 +14,14 @@ _MESSAGES_TRIED = 12
 _FEWEST_WORDS = 3
 _SMALL_TALK = (
     r"(?i)^(?:(?:hi|hey|hello|good morning|morning|ok|okay|so|right|thanks|please|can you|could you"
-    r"|how are you|are you there)\b[\s,.!?]*)+"
+    r"|how are you|are you there)\b(?!-)[\s,.!?]*)+"
 )
 
 
 def topic_of(log: Log, run_id: str) -> str:
     """Return the start of the first request in a run that says something, or "" if it has none."""
     too_short = ""
-    for event in islice(log.read(run_id, types=["message"]), _MESSAGES_TRIED):
+    for event in _first_messages(log, run_id):
         said = event_types.typed(event.type, event.payload)
         if isinstance(said, event_types.Message) and said.text and is_a_person(said.speaker):
             request = _request_in(typed_part(said.text))
@@ -28,6 +29,15 @@ def topic_of(log: Log, run_id: str) -> str:
                 return request
             too_short = too_short or request
     return too_short
+
+
+def _first_messages(log: Log, run_id: str) -> list[Event]:
+    """They are as their corrections leave them, and a withdrawn one is left out."""
+    messages = list(islice(log.read(run_id, types=["message"]), _MESSAGES_TRIED))
+    if not messages:
+        return []
+    corrections = log.read(run_id, types=["correction"])
+    return [event for event in corrected([*messages, *corrections]) if event.type == "message"]
 
 
 def _request_in(text: str) -> str:
