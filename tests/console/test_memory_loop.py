@@ -161,9 +161,11 @@ def test_a_memory_is_added_found_shared_given_and_settled(ws, page, console):
     page.get_by_role("link", name="search the text").click()
     expect(page.locator("#q")).to_have_value("no such & words")
 
+    ws.memory.save("tone", "Be brief", always=True)
     page.goto(f"{console.origin}/recall")
     page.get_by_label("A command").fill("make migrate -j2")
-    expect(page.locator(".list li")).to_contain_text(["make migrate"])
+    expect(page.locator(".list li").first).to_contain_text("make migrate")
+    expect(page.locator("#results")).to_contain_text("3 items would be given at the start of any")
 
     for name in ("schema.sql", "seed.sql"):
         (ws.root / "db" / name).unlink()
@@ -176,4 +178,4 @@ def test_a_memory_is_added_found_shared_given_and_settled(ws, page, console):
     page.get_by_role("textbox", name="Value").fill("There are no seeds")
     press(page, "Control+Enter", "Saved")
     expect(page.get_by_text("Nothing is stale")).to_be_visible()
-    assert not ws.memory.check().stale and len(values(ws)) == 2
+    assert not ws.memory.check().stale and len(values(ws)) == 3

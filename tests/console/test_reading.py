@@ -116,14 +116,35 @@ def test_a_conversation_reads_in_order_and_leads_to_its_failures(ws, page):
     assert_accessible(page)
 
 
+def test_nothing_that_was_said_or_returned_is_hidden(ws, page):
+    long_name = {"call_id": "a", "tool": "mcp__github__list_pull_request_reviews"}
+    run = conversation(
+        ws,
+        "Codex",
+        NOON,
+        said("assistant", "Sources:\n\n[1]: notes/cookies.md"),
+        ("tool.returned", {"call_id": "lost", "output": "3 files"}),
+        ("tool.called", long_name),
+        ("tool.returned", {"call_id": "a", "error": "No"}),
+    )
+    page.goto(f"/runs/{run.id}")
+    expect(page.locator(".prose")).to_contain_text("[1]: notes/cookies.md")
+    expect(page.locator(".call summary").first).to_have_text("A result without its call 3 files")
+    page.goto(f"/runs/{run.id}/events")
+    assert page.locator("#calls li").evaluate("row => row.scrollWidth <= row.clientWidth")
+
+
 def test_runs_are_listed_by_topic_and_time_and_a_hit_has_one_time(ws, page):
     day = 86_400 * 10**6
-    conversation(ws, "Codex", NOON, said("user", "Rename the Käse table"))
+    run = conversation(ws, "Codex", NOON, said("user", "Rename the Kase table"))
     conversation(
         ws, "Cursor", NOON - 9 * day, said("user", "Add an index"), said("assistant", "zebra")
     )
     page.goto("/runs")
     titles = page.locator(".list a")
+    expect(titles).to_have_text(["Rename the Kase table", "Add an index"])
+    run.correct(1, {"speaker": "user", "text": "Rename the Käse table"})
+    update(page)
     expect(titles).to_have_text(["Rename the Käse table", "Add an index"])
     for query, title in (
         ("task=KÄSE", "Rename"),
@@ -241,6 +262,7 @@ def test_a_hit_opens_at_its_place_and_a_search_always_answers(ws, page):
     expect(page.locator("#here")).to_be_in_viewport()
     expect(page.locator("#here")).to_have_attribute("data-line", "704")
     expect(page.locator("mark")).to_have_text(["feed_penguins"])
+    expect(page.locator(".top")).not_to_contain_text("The hit is in")
     assert KEY not in page.content()
 
     page.goto("/search?q=penguin&until=2001-01-01")
@@ -248,6 +270,7 @@ def test_a_hit_opens_at_its_place_and_a_search_always_answers(ws, page):
     page.get_by_label("To", exact=True).fill("")
     page.get_by_role("link", name="notes.ipynb, cell 2").click()
     expect(page.locator("#here")).to_have_text(f"penguin {MARKUP}")
+    expect(page.locator(".top")).to_contain_text("The hit is in cell 2")
     assert_accessible(page)
 
     git(ws.root, "init", "-q")

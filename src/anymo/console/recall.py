@@ -4,6 +4,7 @@ from starlette.responses import Response
 
 from anymo.console.rendering import render
 from anymo.console.request import PageRequest
+from anymo.context.recall.preview import ALSO
 from anymo.context.recall.start import ALL_FITS, HAS_ROOM
 
 
@@ -17,10 +18,12 @@ def page(request: PageRequest) -> Response:
         commands=[command] if command else [],
         error=request.get("error"),
     )
-    with_any_task = (ALL_FITS, HAS_ROOM)
+    for_room = (ALL_FITS, HAS_ROOM)
+    brought = [each for each in recalled if each.why not in for_room]
+    matching_first = sorted(brought, key=lambda each: ALSO not in each.why)
     return render(
         request,
         "recall",
-        brought=[each for each in recalled if each.why not in with_any_task],
-        filling=[each for each in recalled if each.why in with_any_task],
+        brought=matching_first,
+        filling=[each for each in recalled if each.why in for_room],
     )

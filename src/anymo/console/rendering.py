@@ -31,6 +31,7 @@ _INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _IDS = ("call_id", "approval_id", "pending", "sha256")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _MARKDOWN.disable("image")  # What is left of one is a link.
+_MARKDOWN.disable("reference")  # A line such as `[1]: address` would not be shown at all.
 
 
 def render(request: PageRequest, template: str, *, status: int = 200, **values: Any) -> Response:

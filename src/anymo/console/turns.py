@@ -87,13 +87,16 @@ def _call_of(event: Event, result: Event | None) -> Call:
     arguments = fields_of(event).get("arguments")
     returned = fields_of(result)
     parts = [payload_text(returned.get(name)) for name in ("output", "error")]
+    text = "\n".join(filter(None, parts))
+    is_a_lone_result = event is result
+    unnamed = "A result without its call" if is_a_lone_result else "Unnamed tool"
     return Call(
         seq=event.seq,
-        tool=_lack_of(event) or payload_text(fields_of(event).get("tool")) or "Unnamed tool",
-        gist=_gist(arguments),
+        tool=_lack_of(event) or payload_text(fields_of(event).get("tool")) or unnamed,
+        gist=text if is_a_lone_result else _gist(arguments),
         arguments=payload_text(arguments),
         result_seq=result.seq if result else None,
-        result="\n".join(filter(None, parts)),
+        result=text,
         status=_status(result),
     )
 

@@ -14,6 +14,8 @@ from anymo.memory.items import Item
 
 LIMIT = wording.Limit().without(wording.tagged(""))  # What Claude Code takes.
 
+ALSO = "; also, "  # Before the reason for which a task matches an item of the start.
+
 
 def moments_of(
     text: str, files: Sequence[str], commands: Sequence[str], error: str
@@ -45,7 +47,7 @@ def preview(memory: ApprovedMemory, chooser: Chooser, moments: list[Moment]) -> 
         for match in chooser.in_memory(moment, Given()):
             known = results.get(match.id)
             if known and known.at == "start" and match.why not in known.why:
-                results[match.id] = replace(known, why=f"{known.why}; also, {match.why}")
+                results[match.id] = replace(known, why=f"{known.why}{ALSO}{match.why}")
     return list(results.values())
 
 
