@@ -11,7 +11,7 @@ from anymo.errors import NewerFormatError
 from anymo.log.events import Event, Log, refuse_newer, undamaged
 from anymo.log.records import ERASURE
 from anymo.log.runs.api import Run
-from anymo.log.runs.event_types import INSTRUCTED
+from anymo.log.runs.event_types import INSTRUCTED, REASONED
 from anymo.log.runs.replay import RunState, advanced, corrected
 from anymo.log.runs.speakers import ASSISTANT
 
@@ -196,7 +196,7 @@ class Journal:
                 call.returned = fields
                 self.open_calls.pop(call.call_id, None)
                 self.found_tools += fields.get("found", ())
-            case _ if event.type == event_types.REASONED and self.turns:
+            case _ if event.type == REASONED and self.turns:
                 self.turns[-1].reasoning = fields
             case _ if event.type == COMPACTED and fields:
                 self.compacted = fields
