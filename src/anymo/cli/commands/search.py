@@ -103,7 +103,8 @@ def query(
         paths=_from_here(paths, workspace.root),
     )
     if as_json:
-        print_json({"results": [hit.to_dict() for hit in hits], "weak": is_weak_answer(hits)})
+        verdict = {"weak": is_weak_answer(hits)} if hits else {}
+        print_json({"results": [hit.to_dict() for hit in hits], **verdict})
     elif hits:
         click.echo(format_hits(hits, text, mode))
         if is_weak_answer(hits):
