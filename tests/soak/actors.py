@@ -47,7 +47,7 @@ class McpClient:
                 os.dup2(replies, 1)
                 os.close(to_server)
                 projects = Projects(find_site(root, None), lambda _: Workspace.open(root))
-                mcp_server.serve(projects, allow_propose=True)
+                mcp_server.serve(projects, mcp_server.Offer(allow_propose=True), user=None)
             except Exception:  # noqa: BLE001
                 traceback.print_exc()
             finally:
