@@ -1,6 +1,7 @@
 """Why a passage matched, and the words in it that show so."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import pairwise
@@ -83,13 +84,13 @@ def _word_for(term: str, concept: Concept, text: str) -> str:
     is_there = _is_in(word, text) if has_spaces else fold(word) in fold(text)
     if is_there:
         return word
-    other_forms = words_with(concept.forms, text)
+    other_forms = [] if term in terms(text) else words_with(concept.forms, text)
     return other_forms[0] if other_forms else _spelling(term, text)
 
 
 def _spelling(term: str, text: str) -> str:
     """Return the first word of a text, or part of an identifier, that gives this term."""
-    for word in re.findall(r"\w+", text):
+    for word in re.findall(r"\w+", unicodedata.normalize("NFC", text)):
         if term in terms(word):
             for piece in [*re.findall(_PART_OF_A_NAME, word), word]:
                 found = terms(piece)
@@ -128,7 +129,8 @@ def _evidence(passage: PassageMatch, literals: list[str], line: str) -> tuple[in
     literal_count = sum(1 for literal in literals if literal in fold(line))
     present = terms(line)
     term_count: float = sum(
-        term in present or bool(words_with(concept.forms, line))
+        term in present
+        or (term in passage.with_other_forms and bool(words_with(concept.forms, line)))
         for term, concept in passage.found.items()
     )
     if re.match(r"(?:title|name|tags|description):", line):  # A field of frontmatter.

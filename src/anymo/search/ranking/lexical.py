@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -60,13 +60,13 @@ class Analysed:
         text = f"{key} {candidate.text}"
         self.terms = terms(text)
         self.counts = Counter(self.terms)
-        if with_forms:
-            self._count_forms(with_forms, text)
-
-    def _count_forms(self, concepts: Sequence[Concept], text: str) -> None:
-        counts = self.counts + Counter(stems_in(self.candidate.document, text))
-        for concept in concepts:
-            self.counts[concept.term] = max(counts[term] for term in (concept.term, *concept.forms))
+        self.stems = Counter(stems_in(candidate.document, text) if with_forms else ())
+        self.with_other_forms: set[str] = set()  # The terms of which it has another form.
+        for concept in with_forms:
+            count = max(self.stems[form] or self.counts[form] for form in concept.forms)
+            if count > self.counts[concept.term]:
+                self.counts[concept.term] = count
+                self.with_other_forms.add(concept.term)
 
     @cached_property
     def folded(self) -> str:
@@ -89,6 +89,9 @@ class PassageMatch(msgspec.Struct):
     found: dict[str, Concept]  # By the term that was found, which may be a synonym.
     literals: list[str] = []
     defines: list[str] = []
+    # Looking for a word's other forms is slow, so it is done only where there may be some.
+    with_other_forms: Collection[str] = ()
+    is_in_another_language: bool = False
 
 
 class Match(msgspec.Struct):
@@ -149,7 +152,7 @@ def _match_document(
     best, *others = sorted(passages, key=lambda match: (-match.score, match.candidate.ordinal))
     document = best.candidate.document
     further = sum(min(other.score, 1) * FURTHER_DECAY**n for n, other in enumerate(others[:5]))
-    name_score, named = _name_match(query, document, rarity)
+    name_score, named = _name_match(query, best, rarity)
     name_score *= (1 + min(best.score, 1)) / 2  # A name counts half without the content.
     is_cited = document.scope == "commits" and document.has_hash(query.hashes)
     if is_cited or _is_own_path(query, document):
@@ -170,6 +173,8 @@ def _bm25(query: Subquery, passage: Analysed, corpus: Corpus) -> PassageMatch:
     saturation = K1 * (1 - B + B * relative_length)
     counts = passage.counts
     match = PassageMatch(passage.candidate, score=0, found={})
+    match.with_other_forms = passage.with_other_forms
+    match.is_in_another_language = bool(passage.stems)
     for concept in query.concepts:
         best = 0.0
         found: tuple[str, ...] = ()
@@ -210,22 +215,24 @@ def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) 
 
 
 def _name_match(
-    query: Subquery, document: Document, rarity: Mapping[str, float]
+    query: Subquery, best: PassageMatch, rarity: Mapping[str, float]
 ) -> tuple[float, list[tuple[str, Concept]]]:
     """Score a document's name, and list the query's words that are in it.
 
     The score is the mean of how much of the query is in the name, and of the name in the query.
     """
+    document = best.candidate.document
     if document.speaker:
         return 0, []
     name, folders = document_name(document)
     name_terms = terms(name)
     folder_terms = terms(f"{folders} {document.title}")
+    may_have_forms = best.is_in_another_language or not name.isascii()
     found_rarity = 0.0
     named = []
     covered: dict[str, float] = {}  # How closely the query has each term of the name.
     for concept in query.concepts:
-        as_named = terms(" ".join(words_with(concept.forms, name)))
+        as_named = terms(" ".join(words_with(concept.forms, name))) if may_have_forms else []
         closenesses = (
             (1 if term in as_named else _closeness(concept, term), term) for term in name_terms
         )

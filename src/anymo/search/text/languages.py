@@ -82,6 +82,8 @@ _TELLING = frozenset().union(*_WORDS.values()) - _AMBIGUOUS
 def languages_of(text: str) -> list[str]:
     """Return the languages that a text is most likely in. English and code give none."""
     words = text.lower().split()
+    if text.isascii() and _TELLING.isdisjoint(words):  # Nearly all English, and quickly told.
+        return []
     signs = _signs(words)
     if not signs:
         return []
