@@ -52,7 +52,8 @@ def payloads(root, run_id, event_type):
 def test_the_model_calls_a_tool_and_its_second_request_hits_the_cache(root, url, kind):
     write(root, {"docs/shop.md": "Refunds take five days.\n"})
     add_profile(root, url, kind)
-    outcome = run_json("run", "Search the workspace for refunds.", "--tool", "search", cwd=root)
+    task = "Search the workspace for refunds."
+    outcome = run_json("run", task, "--tool", "search", "--max-steps", "3", cwd=root)
     results = payloads(root, outcome["run_id"], "tool.returned")
     first, second = payloads(root, outcome["run_id"], "provider.responded")
     print(outcome["answer"], first, second)
