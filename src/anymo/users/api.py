@@ -56,7 +56,6 @@ class User:
         self.id = id
         self.internals = UserInternals(registry, id, approve)
         self.memory = UserMemory(self.internals)
-        self._registry = registry
 
     def add(
         self, messages: Messages, *, conversation: str | None = None, learn: bool = True
@@ -84,7 +83,7 @@ class User:
             if message.role == PERSON
         }
         # Without the user's lock, since a model may take long.
-        findings = learning.findings_of(self._registry.host, said) if said and learn else []
+        findings = learning.findings_of(parts.host, said) if said and learn else []
         memories: list[Item] = []
         if findings:
             with suppress(Outdated), parts.lock:  # Forgotten meanwhile, with these messages.
@@ -155,7 +154,7 @@ class User:
             Their `id`, `messages`, approved `memory`, all of its `revisions` with those that wait
             or were replaced, and any other `events`.
         """
-        self._registry.host.actor.require_person("export a user")
+        self.internals.registry.host.actor.require_person("export a user")
         return self.internals.use(lambda parts: exporting.export(parts, self.id))
 
     def forget(self) -> Forgotten:
@@ -163,7 +162,7 @@ class User:
 
         Afterwards the id is that of a new, empty user. `Workspace.users.forget` takes many at once.
         """
-        return self._registry.forget([self.id])
+        return self.internals.registry.forget([self.id])
 
 
 class Users:

@@ -8,7 +8,7 @@ thus has only as many digits as it shares with other users, and cannot confirm a
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import msgspec
@@ -56,10 +56,7 @@ class Directory:
         """Return a user's entry. Looking creates nothing, not even a log."""
         if self._store.last() is None:
             return None
-        for _, records in self._path_of(mark):
-            for record in _having(mark, records):
-                return _entry_in(record)
-        return None
+        return _entry_along(self._path_of(mark), mark)
 
     def require_undamaged(self, mark: str) -> None:
         """Raise DamagedLogError if damage may be why a user is not found."""
@@ -72,9 +69,9 @@ class Directory:
         draft = Draft(_JOINED, _encoded(entry))
         while True:
             path = list(self._path_of(entry.mark))
-            for _, records in path:
-                for record in _having(entry.mark, records):
-                    return _entry_in(record)
+            known = _entry_along(path, entry.mark)
+            if known:
+                return known
             stream, records = path[-1]
             with suppress(OvertakenError):
                 self._store.append(stream, [draft], len(records), operator_of_users(self._store))
@@ -116,6 +113,13 @@ class Directory:
             if len(records) < _ENTRIES_IN_A_STREAM:
                 return
             stream += digit
+
+
+def _entry_along(path: Iterable[tuple[str, list[Record]]], mark: str) -> Entry | None:
+    for _, records in path:
+        for record in _having(mark, records):
+            return _entry_in(record)
+    return None
 
 
 def _having(digits: str, records: list[Record]) -> Iterator[Record]:

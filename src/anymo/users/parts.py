@@ -13,6 +13,7 @@ from anymo.config import load_settings
 from anymo.context.recall.chooser import Chooser
 from anymo.learning.by_model import Model
 from anymo.log.erasing import Eraser
+from anymo.log.records import MEMORY
 from anymo.log.runs.api import Runs
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.unredacted import UnredactedFiles
@@ -83,7 +84,7 @@ class UserParts:
             semantic=self.host.semantic,
             folders={
                 history: partial(self._folder_for, history, self.run_id),
-                memories: partial(self._folder_for, memories, "memory"),
+                memories: partial(self._folder_for, memories, MEMORY),
             },
         )
 

@@ -81,11 +81,6 @@ def delivery_in(event: Event) -> Delivery:
         return Delivery(ids=[])
 
 
-def given_to(log: Log, run_id: str, agent: str) -> Given:
-    """Return what a conversation's main agent ("") or one of its subagents has."""
-    return given_in(log.read(run_id, types=[GIVEN]), agent)
-
-
 def given_in(events: Iterable[Event], agent: str) -> Given:
     """Return what these `memory.given` events gave to one agent."""
     given = Given()
