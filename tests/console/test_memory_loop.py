@@ -101,6 +101,7 @@ def test_what_was_typed_is_approved_or_stays_in_its_editor(ws, page, console):
     page.goto(f"{console.origin}/memory")
     page.get_by_role("link", name="b", exact=True).click()
     expect(page.locator(".top")).to_contain_text("personal")
+    page.wait_for_load_state()  # The text can be there before the script that takes keys.
     page.keyboard.press("e")
     page.get_by_label("Store").select_option("project")
     press(page, "Control+Enter", "Moved to the project store")
