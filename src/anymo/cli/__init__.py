@@ -19,6 +19,9 @@ from anymo.safety.shell_markers import sign_of_an_agent
 # The module under commands/ that defines each command. It is imported only when the command runs,
 # which keeps start-up short. `--help` lists the commands in this order.
 _MODULE_OF_COMMAND = {
+    "remember": "remember",
+    "search": "search",
+    "review": "memory_review",
     "query": "search",
     "context-pack": "search",
     "tool-search": "tools",
@@ -70,7 +73,7 @@ class _MainGroup(click.Group):
         if cmd_name not in _MODULE_OF_COMMAND:
             return None
         module = importlib.import_module(f"anymo.cli.commands.{_MODULE_OF_COMMAND[cmd_name]}")
-        function_name = cmd_name.replace("-", "_")
+        function_name = "query" if cmd_name == "search" else cmd_name.replace("-", "_")
         if keyword.iskeyword(function_name):
             function_name += "_"
         command: click.Command = getattr(module, function_name)

@@ -16,7 +16,7 @@ from anymo.log.runs.api import Runs
 from anymo.log.times import parse_time
 from anymo.memory import importing
 from anymo.memory.approved import ApprovedMemory, Scope
-from anymo.memory.changes import Submission
+from anymo.memory.changes import Submission, checked_submission
 from anymo.memory.editors import Editors
 from anymo.memory.edits import Edit
 from anymo.memory.evidence import Extractor
@@ -26,7 +26,6 @@ from anymo.memory.items import (
     NAMESPACES,
     Content,
     Item,
-    checked,
     checked_choice,
     checked_grounds,
     checked_slot,
@@ -118,7 +117,7 @@ class Memory:
             ThreatError: The text matches a threat pattern.
             NotFoundError: There is no such run.
         """
-        submission = _submission(
+        submission = checked_submission(
             Content(namespace=namespace, key=key, value=value, type=type or "", title=title),
             description=description,
             always=always,
@@ -166,7 +165,7 @@ class Memory:
         Returns:
             The proposal. Its `duplicate` is true if the same already holds, waits or was rejected.
         """
-        submission = _submission(
+        submission = checked_submission(
             Content(namespace=namespace, key=key, value=value, type=type or "", title=title),
             description=description,
             always=always,
@@ -475,13 +474,6 @@ class Memory:
 
     def _full_id(self, run_id: str | None) -> str | None:
         return self._runs.get(run_id).id if run_id else None
-
-
-def _submission(content: Content, **optional: Any) -> Submission:
-    """Check the content with the optional fields that were given. The others are left open."""
-    given = {name: field for name, field in optional.items() if field is not None}
-    left_open = tuple(name for name in optional if name not in given)
-    return Submission(checked(replace(content, **given)), left_open)
 
 
 def _checked_namespace(namespace: str | None) -> str | None:

@@ -1,6 +1,7 @@
 """The steps of saving, proposing and deciding. Each function runs while its store is locked."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -8,9 +9,18 @@ from msgspec.structs import replace
 from anymo.errors import ConflictError, InputError, NotFoundError
 from anymo.memory import events
 from anymo.memory.corrections import completed
-from anymo.memory.duplicates import fingerprint, is_statement
+from anymo.memory.duplicates import fingerprint, has_the_same_text, is_statement
 from anymo.memory.edits import Edit
-from anymo.memory.items import Content, Grounds, Item, Slot, content_fields, content_of, risks_of
+from anymo.memory.items import (
+    Content,
+    Grounds,
+    Item,
+    Slot,
+    checked,
+    content_fields,
+    content_of,
+    risks_of,
+)
 from anymo.memory.retiring import deletion_by, replaced_item, retirement, revived_by_undoing
 from anymo.memory.review_queue import with_base_checked
 from anymo.memory.store.session import WriteSession
@@ -24,6 +34,18 @@ class Submission(msgspec.Struct, frozen=True):
     content: Content
     left_open: tuple[str, ...] = ()
     grounds: Grounds = Grounds()
+    keeps_other_texts: bool = False  # Raise KeyTaken if the key holds or proposes another text.
+
+
+class KeyTaken(ConflictError):
+    """Another writer has just used the key that was made for a text."""
+
+
+def checked_submission(content: Content, **optional: Any) -> Submission:
+    """Check the content with the optional fields that were given. The others are left open."""
+    given = {name: field for name, field in optional.items() if field is not None}
+    left_open = tuple(name for name in optional if name not in given)
+    return Submission(checked(replace(content, **given)), left_open)
 
 
 def save(
@@ -91,6 +113,10 @@ def as_successor(session: WriteSession, submission: Submission) -> Content:
     if old:
         session.files.look_at(old.path)
     old = session.served(slot)  # A trusted edit of the file may have just replaced it.
+    if submission.keeps_other_texts:
+        in_the_way = [old] if old else session.view.waiting_for(slot)
+        if not all(has_the_same_text(item, submission.content) for item in in_the_way):
+            raise KeyTaken(f"The key {submission.content.key!r} has just been taken. Try again.")
     return completed(submission.content, old, ("frontmatter", *submission.left_open))
 
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
     from anymo.memory.key_value import KeyValueMemory
     from anymo.memory.ownership import Ownership
     from anymo.memory.paging import Browser
+    from anymo.memory.remembering import Rememberer
     from anymo.memory.replication import Replica
 
 
@@ -100,6 +101,12 @@ class MemoryComponent:
         from anymo.memory.curating import Curator
 
         return Curator(self._editors, self._actor)
+
+    def rememberer(self) -> "Rememberer":
+        """Return the saving of texts that come without a key."""
+        from anymo.memory.remembering import Rememberer
+
+        return Rememberer(self._editors, self.approved, self.proposer, self._actor)
 
     def cited_events(self) -> set[tuple[str, int]]:
         """Return the events that memory cites, in any store and version, proposals included."""

@@ -23,6 +23,11 @@ def fingerprint(value: str) -> bytes:
     return hashlib.blake2b(" ".join(words).rstrip(".").encode(), digest_size=12).digest()
 
 
+def has_the_same_text(one: Content, other: Content) -> bool:
+    """Tell whether two values differ in nothing that `fingerprint` heeds."""
+    return fingerprint(one.value or "") == fingerprint(other.value or "")
+
+
 def is_statement(value: str) -> bool:
     """Tell whether it means something without its key. Many keys may hold `Lisbon` or `yes`."""
     return len(value.split(maxsplit=2)) > 2

@@ -1,6 +1,5 @@
 """`memory` and its commands, but for those that decide on proposals."""
 
-import os
 import sys
 from datetime import datetime
 from typing import Any
@@ -14,8 +13,11 @@ from anymo.cli.memory_options import (
     any_namespace_option,
     name_of,
     namespace_option,
+    refuse_an_expanded_glob,
+    report_details,
     report_item,
     trigger_options,
+    value_from_stdin,
 )
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import (
@@ -30,12 +32,10 @@ from anymo.cli.output import (
 )
 from anymo.config import MEMORY_TYPES
 from anymo.context.recall.given import last_given
-from anymo.errors import InputError, NotFoundError
-from anymo.memory.items import MAX_VALUE_BYTES, NAMESPACES, TRIGGERS, Item, checked_slot
+from anymo.errors import NotFoundError
+from anymo.memory.items import NAMESPACES, TRIGGERS, Item, checked_slot
 from anymo.memory.review import triggers_in_words
-from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.actor import require_person
-from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
 
 _types = click.Choice(MEMORY_TYPES, case_sensitive=False)
@@ -109,42 +109,16 @@ def save(
         value = str(held.value)
         fields["personal"] = held.store == "personal"
     elif value == "-":
-        value = _from_stdin()
+        value = value_from_stdin()
     else:
-        _refuse_an_expanded_glob(value, fields["paths"] or ())
+        refuse_an_expanded_glob(value, fields["paths"] or ())
     fields["title"] = key if title == "" else title or ""  # Only a missing title is inherited.
     if propose:
         item = workspace.memory.propose(key, value, **fields)
     else:
         item = workspace.memory.save(key, value, allow_threat=allow_threat, **fields)
     report_item(item, as_json)
-    if item.status == "approved" and workspace.memory.is_held_back(item):
-        note(f"{one_line(item.path)} has an edit that waits for review, and was left as it is.")
-    if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
-        note("A secret in it was masked as [REDACTED].")
-    if not as_json and any(fields[name] is not None for name in TRIGGERS):
-        triggers = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(item))
-        click.echo(f"Triggers: {one_line(triggers) or 'none'}")
-    if fields["paths"] and item.store != "personal":
-        for notice in notices_for(item.paths, workspace.root):
-            note(notice)
-
-
-def _refuse_an_expanded_glob(value: str, paths: tuple[str, ...]) -> None:
-    """A shell turns `--path db/*` into two names, of which the second would become the value."""
-    siblings = [path for path in paths if os.path.dirname(path) == os.path.dirname(value)]
-    if os.path.lexists(value) and any(map(os.path.lexists, siblings)):
-        raise click.UsageError(
-            f'The value {value!r} looks like part of a glob. Quote the glob, as in --path "db/*".'
-        )
-
-
-def _from_stdin() -> str:
-    data = sys.stdin.buffer.read(4 * MAX_VALUE_BYTES + 1)
-    text = decode_text(data)
-    if text is None:
-        raise InputError("The value on stdin is not text.")
-    return with_unix_newlines(text).rstrip()
+    report_details(workspace, item, value, fields, as_json)
 
 
 @memory.command(short_help="Print a key's approved value.")

@@ -3,20 +3,18 @@
 import re
 
 from anymo.memory.items import DEFAULT_NAMESPACE, Content, checked
+from anymo.memory.keys import key_from
 from anymo.memory.rule_files.formats import Format
 from anymo.memory.rule_files.scopes import Scope
 from anymo.memory.rule_files.splitting import Rule
-from anymo.memory.rule_files.wording import gives_an_order, telling_words_of
+from anymo.memory.rule_files.wording import gives_an_order
 from anymo.memory.triggers.cues import RULE_FILE_FIELD
 from anymo.safety.redact import redact
 from anymo.safety.text import abridged
 
 _WORDS_OF_A_HEADING = 2
 _WORDS_OF_A_RULE = 4
-_LONGEST_PART_OF_A_KEY = 40
-_READ_FOR_A_KEY = 400
 _LONGEST_TITLE = 600
-_NOT_FOR_A_KEY = r"\]\([^)]*\)|```.*|^\(\d+ of \d+\)|(?m:^\d+[.)] )|\[REDACTED\]"
 _NAMES_A_COMMAND = re.compile(r"`[\w./-]+ [^`\n]+`|```(?:sh|bash|shell|console|zsh)\b")
 
 
@@ -55,15 +53,5 @@ def _type_of(rule: Rule, format: Format, scope: Scope, *, is_english: bool) -> s
 
 
 def _key(heading: str, body: str) -> str:
-    parts = (_slug(heading, _WORDS_OF_A_HEADING), _slug(body, _WORDS_OF_A_RULE) or "rule")
+    parts = (key_from(heading, _WORDS_OF_A_HEADING), key_from(body, _WORDS_OF_A_RULE) or "rule")
     return "/".join(filter(None, parts))
-
-
-def _slug(text: str, count: int) -> str:
-    # Redacted first, since a secret's pieces in lower case would not be recognised.
-    opening = redact(text)[:_READ_FOR_A_KEY]
-    plain = re.sub(_NOT_FOR_A_KEY, " ", opening)
-    words = list(dict.fromkeys(telling_words_of(plain)))
-    if words and all(len(word) == 1 and not word.isascii() for word in words[:count]):
-        return "".join(words[: 3 * count])  # Chinese or Japanese.
-    return "-".join(words[:count])[:_LONGEST_PART_OF_A_KEY].rstrip("-")
