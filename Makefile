@@ -1,26 +1,39 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+BASE := .venv/.base
 READY := .venv/.installed
 PARTS := "$(CURDIR)/.venv/parts"
 CONTRACT := src/anymo/sync/chain
-DIR ?= .
-Q ?= how are secrets redacted
+QUESTION := how are secrets redacted
 E2E ?= $(HOME)/.cache/anymo-e2e
 WINDOWS ?= $(HOME)/.cache/anymo-windows
 export DIR Q DATA E2E WINDOWS
 
 .PHONY: demo parts contract test test-windows lint docs bench bench-peers soak e2e
 
+# Two installs must not write to .venv at once.
+.NOTPARALLEL:
+
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(PIP) -e ".[dev]"
+	@touch $@ $(BASE)
+
+$(BASE): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(PIP) -e .
 	@touch $@
 
-demo: $(READY)
-	@$(BIN)/anymo query --workspace "$$DIR" --max-results 3 -- "$$Q"
+# With DIR or Q it searches that folder, or for that question, instead.
+demo: $(BASE)
+ifeq ($(value DIR)$(value Q),)
+	@$(BIN)/python examples/demo.py
+else
+	@$(BIN)/anymo search --workspace "$${DIR:-.}" --max-results 3 -- "$${Q:-$(QUESTION)}"
 	@echo
-	@$(BIN)/anymo context-pack --workspace "$$DIR" --budget 500 -- "$$Q"
+	@$(BIN)/anymo context-pack --workspace "$${DIR:-.}" --budget 500 -- "$${Q:-$(QUESTION)}"
+endif
 
 # What the tests of the anchor, 0G, S3 and the console use. It needs npm and micromamba.
 parts: $(READY)

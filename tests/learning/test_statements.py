@@ -129,7 +129,7 @@ def test_the_owner_hears_of_proposals_once_in_a_conversation(ws):
     assert (told("s", "SessionStart"), told("s", "Stop")) == (None, None)
     hook(ws, "UserPromptSubmit", "s", prompt="Never use zqxtool")
     message = told("s", "Stop")
-    assert "1 memory proposal " in message and "anymo memory review" in message
+    assert "1 memory proposal " in message and "anymo review" in message
     assert (told("s", "Stop"), told("s", "SessionStart")) == (None, None)
     assert (told("t", "SessionStart"), told("t", "Stop")) == (message, None)
 

@@ -14,7 +14,7 @@ def propose_for_an_agent(workspace: Workspace, given: ProposeMemory, run_id: str
     if workspace.internals.memory.proposer.count_waiting_from(run_id) >= MOST_WAITING:
         raise InputError(
             f"{MOST_WAITING} proposals from this conversation wait already. "
-            "Ask the owner to run `anymo memory review` before you propose more."
+            "Ask the owner to run `anymo review` before you propose more."
         )
     return queue_proposal(workspace.memory, given, run_id)
 

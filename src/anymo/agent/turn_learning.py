@@ -60,4 +60,4 @@ class Learning:
         learned = self._proposer.learn(self._journal.run.id, findings, is_late=is_late)
         new = [item for item in learned.items if not item.duplicate]
         if new:
-            self._owner.activity(f"{counted(len(new), 'new proposal')}: anymo memory review")
+            self._owner.activity(f"{counted(len(new), 'new proposal')}: anymo review")

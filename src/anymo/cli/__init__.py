@@ -1,83 +1,54 @@
 """The command line. Each command parses its arguments, calls the library and prints."""
 
+import copy
 import gc
 import importlib
 import io
 import keyword
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import click
 
 from anymo import __version__
+from anymo.cli.catalogue import COMMANDS, SECTIONS
+from anymo.cli.groups import Group
 from anymo.cli.output import error_line
 from anymo.errors import AnymoError
 from anymo.safety.actor import heeding
 from anymo.safety.shell_markers import sign_of_an_agent
 
-# The module under commands/ that defines each command. It is imported only when the command runs,
-# which keeps start-up short. `--help` lists the commands in this order.
-_MODULE_OF_COMMAND = {
-    "remember": "remember",
-    "search": "search",
-    "review": "memory_review",
-    "query": "search",
-    "context-pack": "search",
-    "tool-search": "tools",
-    "memory": "memory",
-    "recall": "recall",
-    "users": "users",
-    "console": "console",
-    "prefix": "prefix",
-    "connect": "connect",
-    "hook": "coding_agents",
-    "import": "coding_agents",
-    "learn": "learn",
-    "compact": "coding_agents",
-    "run": "run",
-    "resume": "run",
-    "provider": "provider",
-    "skill": "skill",
-    "swarm": "swarm",
-    "runtime": "runtime",
-    "operator": "operator",
-    "sync": "sync",
-    "restore": "upkeep",
-    "audit": "sync",
-    "anchor": "anchor",
-    "transfer": "transfer",
-    "status": "workspace",
-    "init": "workspace",
-    "index": "workspace",
-    "runs": "runs",
-    "show": "runs",
-    "verify": "runs",
-    "forget": "runs",
-    "prune": "upkeep",
-    "backup": "upkeep",
-    "log": "log",
-    "trust": "workspace",
-    "mcp-serve": "mcp_serve",
-    "mcp-token": "mcp_serve",
-}
 
-
-class _MainGroup(click.Group):
+class _MainGroup(Group):
     """Loads commands on demand, and turns Anymo's errors into one line and exit status 1."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULE_OF_COMMAND)
+        return list(COMMANDS)
+
+    def summary_of(self, name: str) -> str:
+        return COMMANDS[name].summary
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULE_OF_COMMAND:
+        if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"anymo.cli.commands.{_MODULE_OF_COMMAND[cmd_name]}")
+        # A module is imported only when its command runs, which keeps start-up short.
+        module = importlib.import_module(f"anymo.cli.commands.{COMMANDS[cmd_name].module}")
         function_name = "query" if cmd_name == "search" else cmd_name.replace("-", "_")
         if keyword.iskeyword(function_name):
             function_name += "_"
-        command: click.Command = getattr(module, function_name)
-        return command
+        command = copy.copy(getattr(module, function_name))  # One may have two names.
+        command.name = cmd_name
+        command.short_help = self.summary_of(cmd_name)
+        return cast(click.Command, command)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, ["--version"] if args in (["-v"], ["-V"]) else args)
+        except click.NoSuchOption as error:
+            if error.option_name not in ("--workspace", "--agent", "--personal", "--json"):
+                raise
+            ctx.fail(f"Put {error.option_name} after a command, such as `anymo status`.")
 
     def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
         if sys.platform == "win32" and args is None:
@@ -104,19 +75,35 @@ class _MainGroup(click.Group):
             raise click.ClickException(error_line(error)) from error
 
 
-@click.group(cls=_MainGroup, context_settings={"help_option_names": ["-h", "--help"]})
+_EPILOG = """`anymo help COMMAND` explains a command, with examples.
+
+\b
+Shell completion (for zsh or fish, use zsh_source or fish_source):
+  eval "$(_ANYMO_COMPLETE=bash_source anymo)"
+"""
+
+
+@click.group(
+    cls=_MainGroup,
+    sections=SECTIONS,
+    invoke_without_command=True,
+    epilog=_EPILOG,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.version_option(__version__, prog_name="anymo")
-def main() -> None:
-    """Local, searchable memory for AI agents. No set-up, key, model or daemon.
+@click.pass_context
+def main(context: click.Context) -> None:
+    """A memory for AI agents that you review. It needs no key, model or daemon.
+
+    Alone, `anymo` says how things stand in this project, and what to do next.
 
     \b
     Examples:
-      anymo query "auth flow"
-      anymo context-pack "fix the login bug" --budget 2000
-      anymo memory save db "We use Postgres"
-      anymo connect claude-code
-
-    \b
-    Shell completion (for zsh or fish, use zsh_source or fish_source):
-      eval "$(_ANYMO_COMPLETE=bash_source anymo)"
+      anymo connect
+      anymo remember "Every migration can be undone" --path "db/**"
+      anymo search "auth flow"
     """
+    if context.invoked_subcommand is None:
+        from anymo.cli.overview import print_overview
+
+        print_overview()

@@ -89,7 +89,7 @@ def report_item(item: Item, as_json: bool) -> None:
     elif item.duplicate:
         click.echo(f"Nothing added: {name} already says so ({item.status}).")
     elif item.status == "proposed":
-        click.echo(f"Proposed {name} as {item.id}. It waits for `anymo memory review`.")
+        click.echo(f"Proposed {name} as {item.id}. It waits for `anymo review`.")
     elif item.status == "approved" and item.value is None:
         click.echo(f"Deleted {name}.")
     elif item.status == "approved" and item.store == "personal":

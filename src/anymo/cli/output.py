@@ -86,9 +86,9 @@ def cannot_use(path: str, problem: str) -> str:
 
 
 def note_waiting(proposals: int) -> None:
-    """Point to `anymo memory review`, if any proposals are waiting."""
+    """Point to `anymo review`, if any proposals are waiting."""
     if proposals:
-        note(f"{counted(proposals, 'proposal')} waiting: anymo memory review")
+        note(f"{counted(proposals, 'proposal')} waiting: anymo review")
 
 
 def synced_rows(link: dict[str, Any]) -> dict[str, str]:

@@ -67,7 +67,7 @@ def _print_memory(memory: dict[str, Any]) -> None:
     if not memory["trusted"]:
         _print_row("Memory", "not served: this .anymo/ may be someone else's. See `anymo trust`.")
     elif memory["pending"]:
-        waiting = f"{memory['pending']:,} waiting for `anymo memory review`"
+        waiting = f"{memory['pending']:,} waiting for `anymo review`"
         _print_row("Memory", counted(memory["items"], "item"), waiting)
     else:
         _print_row("Memory", counted(memory["items"], "item"))

@@ -14,7 +14,7 @@ from anymo.workspace import Workspace
 
 _FILE = "setup-state.json"
 _STEPS = {
-    "memory": ("Save a first memory", 'anymo memory save db "We use Postgres"'),
+    "memory": ("Save a first memory", 'anymo remember "We use Postgres"'),
     "run": ("Record an agent's work", "anymo connect claude-code"),
     "review": ("Decide on a proposal here", 'anymo memory save tests "Use pytest" --propose'),
     "sync": ("Keep an encrypted copy", "anymo operator new; anymo sync --to DIR"),

@@ -41,7 +41,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         workspace: The open workspace whose memory to use.
         namespace: The namespace that /memories stands for.
         approve: Whether changes take effect at once. By default they are proposals, which wait
-            for `anymo memory review`.
+            for `anymo review`.
         cache_control: The tool definition's `cache_control`, passed to the SDK.
 
     Raises:

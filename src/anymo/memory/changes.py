@@ -342,7 +342,7 @@ def waiting(session: WriteSession, id: str) -> Item:
     """Find a proposal by the start of its id."""
     found = starting_with(session.view, id)
     if not found:
-        raise NotFoundError(f"No proposal has the id {id!r}. `anymo memory review` shows them.")
+        raise NotFoundError(f"No proposal has the id {id!r}. `anymo review` shows them.")
     if len(found) > 1:
         raise InputError(f"Several ids start with {id.strip().lower()}. Give more of it.")
     item = found[0]

@@ -113,6 +113,13 @@ class MemoryComponent:
         cited = [editor.store.read(MemoryView.cited_events) for editor in self._editors]
         return set().union(*cited)
 
+    def unimported_rule_files(self) -> list[str]:
+        """Name the rule files near the root whose rules were never proposed, saved or shared."""
+        from anymo.memory.rule_files.unimported import unimported_under
+
+        own = self._own_store.read(lambda view: list(view.every_revision()))
+        return unimported_under(self._root, [*own, *self.approved.where_trusted().list()])
+
     def is_trusted(self) -> bool:
         """Tell whether the workspace's own state is its owner's, or has been trusted."""
         return self._own_store.is_trusted()

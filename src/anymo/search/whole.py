@@ -41,6 +41,6 @@ def whole_for_a_model(engine: Engine, id: str) -> Whole:
     if is_unreviewed and (find_risks(text) or find_risks(document.title)):
         raise RefusedError(
             f"The whole of {key} is withheld: nobody has reviewed it, and a part of it has risks. "
-            "The owner can read it with `anymo query`."
+            "The owner can read it with `anymo search`."
         )
     return Whole(document, text)

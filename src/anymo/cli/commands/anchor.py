@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from anymo.cli.groups import Group
 from anymo.cli.options import in_workspace, yes_option
 from anymo.cli.output import one_line, print_json, synced_rows
 from anymo.cli.spending import consent
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _RPC_HELP = f"The chain's endpoint. Or ${RPC_VARIABLE}."
 
 
-@click.group(short_help="Record each sync in a token on a chain.")
+@click.group(cls=Group)
 def anchor() -> None:
     """An ERC-721 token that names the latest sync, so that no store can serve an older one.
 

@@ -8,7 +8,7 @@ import click
 import msgspec
 
 from anymo.cli.options import budget_option, in_workspace
-from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json
+from anymo.cli.output import ProgressLine, counted, inert, note, one_line, print_json, shell_word
 from anymo.context.compaction_records import DEFAULT_BUDGET
 from anymo.errors import InputError
 from anymo.integrations.coding_agents import hook_process
@@ -17,7 +17,7 @@ from anymo.integrations.coding_agents.transcripts.files import parents_first
 from anymo.workspace import Workspace
 
 
-@click.command(short_help="Handle a coding agent's event. `connect` sets this up.")
+@click.command()
 @click.option("--client", metavar="NAME", help="The client that calls it.")
 @click.option("--workspace", metavar="DIR", help="Default: the project's, if it has .anymo/.")
 @click.option("--workspace-hex", metavar="HEX", help="The same, as the hex of its UTF-8.")
@@ -38,7 +38,7 @@ def hook(**_: object) -> None:
     sys.exit(hook_process.run(sys.argv[2:]))
 
 
-@click.command("import", short_help="Import conversations from transcripts.")
+@click.command("import")
 @click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(path_type=Path)
 )
@@ -47,7 +47,8 @@ def hook(**_: object) -> None:
 def import_(workspace: Workspace, files: tuple[Path, ...], learn: bool, as_json: bool) -> None:
     """Import the transcripts of Claude Code, Codex (.zst too) or Gemini CLI, or neutral JSON Lines.
 
-    Each conversation becomes a run. Only what is new is added.
+    Each conversation becomes a run. Only what is new is added. For a rule file such as CLAUDE.md,
+    use `anymo memory import`.
 
     \b
     Example:
@@ -68,6 +69,7 @@ def import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_j
         except (InputError, OSError) as error:
             progress.clear()
             note(f"Error: {one_line(str(error))}")
+            _point_to_memory_import(path)
             failed = True
             continue
         reports[str(path)] = report
@@ -80,6 +82,13 @@ def import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_j
         by_file = {name: msgspec.structs.asdict(report) for name, report in reports.items()}
         print_json({"added": added, "files": by_file})
     return not failed
+
+
+def _point_to_memory_import(path: Path) -> None:
+    is_for_rules = path.suffix.lower() in (".md", ".mdc") or path.name.lower().endswith("rules")
+    if is_for_rules or path.is_dir():
+        command = f"anymo memory import {shell_word(str(path))}"
+        note(one_line(f"`anymo import` reads conversations. For rules and notes: {command}"))
 
 
 def _format_import(path: Path, report: Report) -> str:
@@ -107,7 +116,7 @@ def _format_import(path: Path, report: Report) -> str:
     return one_line(line)
 
 
-@click.command(short_help="Boil a run down to what is needed to go on.")
+@click.command()
 @click.argument("run_id", metavar="RUN")
 @budget_option(DEFAULT_BUDGET)
 @in_workspace

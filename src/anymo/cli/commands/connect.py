@@ -31,7 +31,7 @@ class _ClientChoice(click.Choice[str]):
         return ALIASES.get(name, name)
 
 
-@click.command(short_help="Give your coding agents this memory.")
+@click.command()
 @click.argument("client", type=_ClientChoice(NAMES), required=False)
 @click.option("--user", is_flag=True, help="For all of your projects, not just this one.")
 @click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")

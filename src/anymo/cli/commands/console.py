@@ -10,7 +10,7 @@ from anymo.safety.actor import require_person
 from anymo.workspace import Workspace
 
 
-@click.command(short_help="Review, replay and search in a browser.")
+@click.command()
 @click.option(
     "--port",
     type=click.IntRange(0, 65_535),

@@ -12,7 +12,7 @@ from anymo.learning.reader import Reader, Report
 from anymo.workspace import Workspace
 
 
-@click.command(short_help="Propose memories from recorded conversations.")
+@click.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--provider", metavar="NAME", help="The model to ask. Default: the first added.")
 @click.option("--rules", is_flag=True, help="Use the rules, and send nothing to a model.")

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from anymo.cli.groups import Group
 from anymo.cli.options import confirm, workspace_options, yes_option
 from anymo.cli.output import counted, print_json
 from anymo.log import moving
@@ -14,7 +15,7 @@ from anymo.storage.sites import Site
 from anymo.workspace import Workspace
 
 
-@click.group(short_help="Move the log to or from a team's PostgreSQL server.")
+@click.group(cls=Group)
 def log() -> None:
     """With ANYMO_LOG_URL set, the log is on that server, and team_reserved memory is shared.
 
@@ -75,7 +76,7 @@ def accept(site: Site, yes: bool, as_json: bool) -> None:
     with Workspace(site.root, stores=[site.state(create=True)]) as workspace:
         workspace.memory.status()  # Reading memory proposes again what only its files still hold.
         workspace.internals.location.watch.accept()  # Until then, the files told of the loss.
-    _print_result(result, as_json, verb="Accepted", next_step="See `anymo memory review`.")
+    _print_result(result, as_json, verb="Accepted", next_step="See `anymo review`.")
 
 
 def _log_location(site: Site) -> Location:

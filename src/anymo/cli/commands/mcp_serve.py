@@ -17,7 +17,7 @@ _DEFAULT_PORT = 7421
 _WAITING = "Waiting for an MCP client on stdin. `anymo connect` sets one up; Ctrl-C ends this."
 
 
-@click.command("mcp-serve", short_help="Serve search and memory to an agent over MCP.")
+@click.command("mcp-serve")
 @click.option(
     "--compact", is_flag=True, help="Answer in plain text, in far fewer tokens than JSON."
 )
@@ -98,7 +98,7 @@ def mcp_serve(
             serve(projects, offer, user=user)
 
 
-@click.command("mcp-token", short_help="Make one user's token for mcp-serve --http.")
+@click.command("mcp-token")
 @click.argument("user")
 @without_workspace
 def mcp_token(user: str, as_json: bool) -> None:

@@ -9,6 +9,7 @@ import msgspec
 
 from anymo.cli import value_types
 from anymo.cli.commands import memory_check, memory_import, memory_review, memory_sharing
+from anymo.cli.groups import Group
 from anymo.cli.memory_options import (
     any_namespace_option,
     name_of,
@@ -44,15 +45,23 @@ _as_of_option = click.option(
 )
 
 
-@click.group(short_help="Save, read and review memory.")
+_SECTIONS = {
+    "Save and change": ("save", "edit", "undo", "forget"),
+    "Read": ("list", "get", "history"),
+    "Decide on proposals and stale memories": ("review", "approve", "reject", "check"),
+    "Bring in and give out": ("import", "export", "share", "unshare"),
+}
+
+
+@click.group(cls=Group, sections=_SECTIONS)
 def memory() -> None:
     """Memory that lasts. Agents propose, you decide, and only what you approve is ever served.
 
     \b
     Examples:
+      anymo memory list
+      anymo memory import CLAUDE.md
       anymo memory save db "We use Postgres"
-      anymo memory get db
-      anymo memory review
     """
 
 
@@ -104,7 +113,9 @@ def save(
         raise click.UsageError("A proposal cannot override the threat scan.")
     if value is None:
         if all(fields[name] is None for name in TRIGGERS):
-            raise click.UsageError("Missing argument 'VALUE'.")
+            raise click.UsageError(
+                "Missing argument 'VALUE'. To save a text without a key, use `anymo remember TEXT`."
+            )
         held = _approved(workspace, key, fields["namespace"])
         value = str(held.value)
         fields["personal"] = held.store == "personal"
@@ -158,7 +169,7 @@ def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None 
 def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     """List approved memory, and when each item was last given to an agent.
 
-    `anymo memory review` shows what waits.
+    `anymo review` shows what waits.
 
     \b
     Examples:
@@ -183,7 +194,7 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
         kind = styled(kind, dim=True)
         click.echo(f"{key}  {kind} {_in_a_row(item)}")
     if not items:
-        note("No approved memory. Save some with: anymo memory save KEY VALUE")
+        note("No approved memory. Save some with: anymo remember TEXT")
     if workspace.internals.memory.awaits_trust():
         note("The memory that your team shares is not used until you run `anymo trust`.")
     memory_review.report_queue(workspace)

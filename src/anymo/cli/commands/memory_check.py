@@ -33,6 +33,6 @@ def check(workspace: Workspace, as_json: bool) -> None:
         for notice in result.notices:
             note(one_line(notice))
         if any(stale.item.status == "approved" for stale in result.stale):
-            note("Keep, edit or remove them with `anymo memory review`.")
+            note("Keep, edit or remove them with `anymo review`.")
     if result.stale:
         sys.exit(1)

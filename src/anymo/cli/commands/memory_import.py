@@ -45,6 +45,8 @@ def import_notes(workspace: Workspace, folder: str, as_json: bool, **options: An
         print_json(msgspec.structs.asdict(report))
         return
     show(report, approved=options["approve"])
+    if folder.lower().endswith(".jsonl"):
+        note("For a conversation's transcript, use `anymo import`.")
     memory_review.report_queue(workspace)
 
 

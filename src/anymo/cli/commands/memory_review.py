@@ -61,8 +61,8 @@ def review(workspace: Workspace, as_json: bool, **filters: Any) -> None:
 
     \b
     Examples:
-      anymo memory review
-      anymo memory review --run 3f9a
+      anymo review
+      anymo review --run 3f9a
     """
     queue = workspace.memory.pending(**filters)
     _note_shared_risks(workspace)
@@ -375,7 +375,7 @@ def _left_for_review(queue: list[Proposal]) -> set[str]:
             note_risks(f"{proposal.item.key} ({proposal.item.id[:12]})", risks)
             ids.add(proposal.item.id)
     if ids:
-        note(f"Left {counted(len(ids), 'proposal')} with risks for `anymo memory review`.")
+        note(f"Left {counted(len(ids), 'proposal')} with risks for `anymo review`.")
     return ids
 
 

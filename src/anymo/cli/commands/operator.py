@@ -4,6 +4,7 @@ import sys
 
 import click
 
+from anymo.cli.groups import Group
 from anymo.cli.options import confirm, text_of, without_workspace, yes_option
 from anymo.cli.output import note, print_json
 from anymo.errors import KeychainError, MissingExtraError
@@ -11,7 +12,7 @@ from anymo.safety.actor import require_person
 from anymo.sync.format.keys import VARIABLE, Operator, PublicKey
 
 
-@click.group(short_help="Make or show the key that encrypts your memory.")
+@click.group(cls=Group)
 def operator() -> None:
     """Your identity for sync and transfer: one secret, in the keychain or ANYMO_OPERATOR_KEY.
 

@@ -8,7 +8,7 @@ from anymo.context.tokens import count_tokens
 from anymo.workspace import Workspace
 
 
-@click.command(short_help="Print the memory that a model starts a run with.")
+@click.command()
 @click.argument("run_id", metavar="[RUN]", required=False)
 @click.option("--turn", is_flag=True, help="Print what was approved since the run's prefix froze.")
 @in_workspace

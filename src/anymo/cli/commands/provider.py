@@ -6,6 +6,7 @@ from typing import Any, Literal
 import click
 
 from anymo.agent.models.providers import Providers, looks_like_ollama
+from anymo.cli.groups import Group
 from anymo.cli.options import in_workspace
 from anymo.cli.output import note, one_line, print_json
 from anymo.cli.value_types import BASE_URL, KEY_VARIABLE, MODEL_NAME, PROVIDER_NAME
@@ -16,7 +17,7 @@ _MAX_KEY_CHARACTERS = 65_536
 _OLLAMA_WINDOW = 4096
 
 
-@click.group(short_help="Set up the models that `run` uses.")
+@click.group(cls=Group)
 def provider() -> None:
     """Set up the models that `anymo run` uses. A profile never holds a key.
 

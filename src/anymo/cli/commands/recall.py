@@ -23,7 +23,7 @@ _HEADINGS = {
 }
 
 
-@click.command(short_help="Show what a task would be given, and why.")
+@click.command()
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--file", "files", multiple=True, metavar="PATH", help="A file that it opens.")
 @click.option("--command", "commands", multiple=True, metavar="CMD", help="A command that it runs.")

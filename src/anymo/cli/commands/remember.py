@@ -18,7 +18,7 @@ from anymo.memory.items import Item
 from anymo.workspace import Workspace
 
 
-@click.command(cls=FreeTextCommand, short_help="Save a rule or a fact.")
+@click.command(cls=FreeTextCommand)
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @trigger_options
 @in_workspace

@@ -76,7 +76,7 @@ task_argument = click.argument(
 )
 
 
-@click.command(short_help="Have a model work on a task, or talk with it, with your memory.")
+@click.command()
 @click.argument("words", metavar="[TASK|-]", nargs=-1, callback=_check_task_if_needed)
 @click.option(
     "--instructions",
@@ -135,7 +135,7 @@ def run(
         Conversation(agent).hold()
 
 
-@click.command(short_help="Answer a run, or go on with one that paused, failed or was killed.")
+@click.command()
 @click.argument("run_id", metavar="RUN")
 @click.argument("message", metavar="[MESSAGE|-]", nargs=-1, callback=_check_message)
 @click.option("--approve", is_flag=True, help="Allow the call at which it paused.")

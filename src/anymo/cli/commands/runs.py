@@ -1,6 +1,7 @@
 """The commands that read and look after the log: runs, show, verify and forget."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import click
 import msgspec
@@ -14,22 +15,26 @@ from anymo.cli.output import (
     one_line,
     print_json,
     report_forgotten,
+    shell_word,
     shortened,
     styled,
 )
 from anymo.cli.value_types import CHECKPOINT
+from anymo.errors import AnymoError, InputError, NotFoundError
 from anymo.log.events import Event
 from anymo.log.records import ERASURE
 from anymo.log.runs.api import RunSummary
 from anymo.log.runs.payload_text import payload_text
 from anymo.log.runs.replay import replay
+from anymo.memory.items import DEFAULT_NAMESPACE, NAMESPACES
 from anymo.workspace import Workspace
 
 _STATUS_COLOURS = {"completed": "green", "failed": "red", "waiting": "yellow", "running": "cyan"}
+_SHOWN_OF_AN_ID = 12
 _PAYLOAD_COLUMN = 37  # Where a timeline's row goes on after the number, the time and the type.
 
 
-@click.command(short_help="List recorded runs.")
+@click.command()
 @click.option(
     "--limit", type=click.IntRange(1), default=50, show_default=True, metavar="N", help="The most."
 )
@@ -58,7 +63,7 @@ def runs(workspace: Workspace, limit: int, as_json: bool) -> None:
         note("There are older runs. Raise --limit to see them.")
 
 
-@click.command(short_help="Show a run's timeline.")
+@click.command()
 @click.argument("run_id", metavar="RUN")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing events until the run ends.")
 @click.option("--full", is_flag=True, help="Print whole payloads, not one line each.")
@@ -75,7 +80,7 @@ def show(
       anymo show 3f9a --follow
       anymo show 3f9a --jsonl > run.jsonl
     """
-    run = workspace.runs.summary(run_id)
+    run = _run_named(workspace, run_id, for_a_memory="get")
     events = workspace.runs.stream(run.id, follow=follow)
     if as_json and not (jsonl or follow):
         damaged = _print_run_as_json(run, list(events))
@@ -140,7 +145,7 @@ def _format_range(first: int, last: int) -> str:
     return f"{first}-{last}" if first < last else str(first)
 
 
-@click.command(short_help="Check that the log has not been changed.")
+@click.command()
 @click.option("--checkpoint", type=CHECKPOINT, metavar="C", help="One that verify printed earlier.")
 @in_workspace
 def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
@@ -168,7 +173,7 @@ def verify(workspace: Workspace, checkpoint: str | None, as_json: bool) -> None:
         raise click.ClickException(one_line(str(result.problem)))
 
 
-@click.command(short_help="Erase the content of a run or of some of its events.")
+@click.command()
 @click.argument("run_id", metavar="RUN")
 @click.option(
     "--seq",
@@ -186,14 +191,21 @@ def forget(
     """Erase content for good: from the log, the search index and the artifacts.
 
     Each event's type and time stay, the erasure is recorded, and the log still verifies.
-    Earlier backups are not changed.
+    Earlier backups are not changed. To erase a memory, use `anymo memory forget KEY`.
 
     \b
     Examples:
       anymo forget 3f9a --seq 12
       anymo forget 3f9a --yes
     """
-    run = workspace.runs.summary(run_id)
+    run = _run_named(workspace, run_id, for_a_memory="forget")
+    for_the_memory = _memory_command(workspace, run_id, "forget")
+    if for_the_memory and len(run_id) < _SHOWN_OF_AN_ID:
+        raise InputError(
+            f"{run_id!r} is both a memory's key and the start of a run's id. Use "
+            f"`{for_the_memory}` for the memory, or "
+            f"`anymo forget {run.id[:_SHOWN_OF_AN_ID]}` for the run."
+        )
     if seqs:
         numbers = ", ".join(str(seq) for seq in seqs)
         what = f"event {numbers}"
@@ -203,3 +215,26 @@ def forget(
     confirm(f"Erase {what} of run {run.id[:12]} ({task})?", yes)
     outcome = workspace.runs.forget(run.id, seqs or None)
     report_forgotten(outcome, as_json)
+
+
+def _run_named(workspace: Workspace, run_id: str, *, for_a_memory: str) -> RunSummary:
+    """Find a run. If a memory's key was given instead, name the command that was meant."""
+    try:
+        return workspace.runs.summary(run_id)
+    except NotFoundError as error:
+        command = _memory_command(workspace, run_id, for_a_memory)
+        if command:
+            raise NotFoundError(f"{run_id!r} is a memory, not a run. Use `{command}`.") from None
+        raise NotFoundError(
+            f"{error} For a memory, use `anymo memory {for_a_memory} KEY`."
+        ) from None
+
+
+def _memory_command(workspace: Workspace, key: str, action: str) -> str | None:
+    """The command for the memory that has this key, if there is one."""
+    with suppress(AnymoError):  # Memory that cannot be read must not keep a run from being erased.
+        for namespace in NAMESPACES:
+            if workspace.memory.get(key, namespace=namespace):
+                option = "" if namespace == DEFAULT_NAMESPACE else f" --namespace {namespace}"
+                return f"anymo memory {action} {shell_word(key)}{option}"
+    return None

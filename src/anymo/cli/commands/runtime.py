@@ -6,6 +6,7 @@ import msgspec
 from anymo.agent.external_runtime import Bridge, Job
 from anymo.cli.commands import staged
 from anymo.cli.commands.run import task_argument
+from anymo.cli.groups import Group
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import counted, note, one_line, print_json, shortened
 from anymo.cli.terminal import end_on_signals, note_masked
@@ -17,7 +18,7 @@ _REMEDY = "Mend its worktree and run `anymo runtime collect {run}`, or discard i
 _no_test_option = click.option("--no-test", is_flag=True, help="Skip [test] of runtimes.toml.")
 
 
-@click.group(short_help="Run an external agent in a git worktree.")
+@click.group(cls=Group)
 def runtime() -> None:
     """Commands from .anymo/runtimes.toml work in a git worktree, and you review their changes.
 

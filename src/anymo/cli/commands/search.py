@@ -43,7 +43,7 @@ _reasoning_option = click.option(
 )
 
 
-@click.command(short_help="Search the workspace.")
+@click.command()
 @_text_argument
 @_source_option
 @_path_option
@@ -80,15 +80,17 @@ def query(
     run_id: str | None,
     as_json: bool,
 ) -> None:
-    """Search the workspace. The index is built and kept current as needed.
+    """Search files, commits, memory and past conversations.
+
+    The index is built and kept current as needed. `search` and `query` are the same command.
 
     \b
     Examples:
-      anymo query "auth flow"
-      anymo query "parse_config" --source code -n 3
-      anymo query "timeout" --path src/client --path "*.md"
-      anymo query "how are tokens issued, and where are they stored?" --mode deep
-      anymo query -- --dry-run
+      anymo search "auth flow"
+      anymo search "parse_config" --source code -n 3
+      anymo search "timeout" --path src/client --path "*.md"
+      anymo search "how are tokens issued, and where are they stored?" --mode deep
+      anymo search -- --dry-run
     """
     text = " ".join(words)
     mode = mode or _default_mode(reasoning)
@@ -113,7 +115,7 @@ def query(
         note(f"No hits in {workspace.root}. `anymo status` shows what is indexed.")
 
 
-@click.command("context-pack", short_help="Gather passages for a task within a token budget.")
+@click.command("context-pack")
 @_text_argument
 @_source_option
 @_path_option

@@ -10,6 +10,7 @@ import msgspec
 
 from anymo.agent.owner import Options
 from anymo.agent.runner import Runner
+from anymo.cli.groups import Group
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import inert, note, note_risks, one_line, print_json, shortened, styled
 from anymo.cli.terminal import Terminal, allow_option, approve_all_option, end_on_signals, report
@@ -34,7 +35,7 @@ def _input_option(help_text: str) -> Callable[[Command], Command]:
     )
 
 
-@click.group(short_help="Save a run as a skill, and run it again.")
+@click.group(cls=Group)
 def skill() -> None:
     """A skill is a YAML file with steps that run without a model, or with instructions for one.
 

@@ -7,6 +7,7 @@ import click
 from anymo.agent.swarm import MAX_PARALLEL
 from anymo.cli.commands import staged
 from anymo.cli.commands.run import model_options
+from anymo.cli.groups import Group
 from anymo.cli.options import in_workspace, text_of
 from anymo.cli.terminal import AgentAtTerminal
 from anymo.cli.value_types import TASK
@@ -26,7 +27,7 @@ _test_option = click.option(
 )
 
 
-@click.group(short_help="Run tasks in parallel, each isolated until it is merged.")
+@click.group(cls=Group)
 def swarm() -> None:
     """Workers stage their changes. Harmless new files merge by themselves, and the rest waits.
 

@@ -38,7 +38,7 @@ _WATCH_SECONDS = 3
 _ANCHORED_WATCH_SECONDS = 600  # With an anchor, each sync that changes something costs money.
 
 
-@click.command(short_help="Merge with a store, and upload what changed, encrypted.")
+@click.command()
 @click.option(
     "--to",
     type=STORE,
@@ -122,7 +122,7 @@ def restore_from_a_store(
     _print_report(report, "Restored from", as_json)
 
 
-@click.command(short_help="Verify the synced activity log, and replay its tool calls.")
+@click.command()
 @click.option(
     "--from", "source", type=STORE, metavar="DIR|URL", help="The store, if not this workspace's."
 )

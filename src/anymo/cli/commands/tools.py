@@ -11,7 +11,7 @@ from anymo.errors import InputError
 from anymo.workspace import Workspace
 
 
-@click.command("tool-search", short_help="Find the tools that fit a task.")
+@click.command("tool-search")
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option(
     "--tools",

@@ -7,6 +7,7 @@ from typing import IO, Any
 import click
 import msgspec
 
+from anymo.cli.groups import Group
 from anymo.cli.options import confirm, in_workspace, is_unattended, yes_option
 from anymo.cli.output import counted, note, note_waiting, one_line, print_json, report_forgotten
 from anymo.cli.spending import consent
@@ -21,7 +22,7 @@ from anymo.sync.transfer.purging import Purge
 from anymo.workspace import Workspace
 
 
-@click.group(short_help="Hand the agent to a new operator, without your own memory.")
+@click.group(cls=Group)
 def transfer() -> None:
     """The agent's identity, persona and learned memory travel, with what you include.
 

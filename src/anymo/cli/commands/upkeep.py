@@ -28,7 +28,7 @@ from anymo.workspace import Workspace
 _RUNS_SHOWN = 10
 
 
-@click.command(short_help="Copy the log and artifacts to another folder.")
+@click.command()
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False))
 @in_workspace
 def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
@@ -51,7 +51,7 @@ def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
         click.echo(f"Checkpoint: {result.checkpoint}")
 
 
-@click.command(short_help="Rebuild memory from a store, or go back to a backup.")
+@click.command()
 @click.option("--from", "source", type=STORE, metavar="DIR|URL", help="The sync store.")
 @click.option(
     "--backup", "folder", type=click.Path(), metavar="DIR", help="A folder from `anymo backup`."
@@ -114,7 +114,7 @@ def _restore_a_backup(site: Site, folder: Path, yes: bool, as_json: bool) -> Non
         note(f"Anything that you forgot since the backup may be back. {restored.unreadable}")
 
 
-@click.command(short_help="Erase the content of old runs, to free space.")
+@click.command()
 @click.option(
     "--older-than",
     "age",

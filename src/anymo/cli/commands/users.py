@@ -8,6 +8,7 @@ import msgspec
 from click.core import ParameterSource
 
 from anymo.cli.commands.memory_review import Review
+from anymo.cli.groups import Group
 from anymo.cli.options import Command, confirm, in_workspace, naming_options, yes_option
 from anymo.cli.output import (
     counted,
@@ -27,7 +28,7 @@ from anymo.users.api import User
 from anymo.workspace import Workspace
 
 
-@click.group(invoke_without_command=True, short_help="List, review and forget your app's users.")
+@click.group(cls=Group, invoke_without_command=True)
 @naming_options
 def users(workspace: str | None, agent: str | None, personal: bool, as_json: bool) -> None:
     """The people for whom an application keeps memory with `ws.user(id)`. Alone, it lists them.

@@ -13,7 +13,7 @@ from anymo.tools.runtimes import write_example
 from anymo.workspace import Workspace
 
 
-@click.command(short_help="Make a folder a workspace.")
+@click.command()
 @in_workspace
 def init(workspace: Workspace, as_json: bool) -> None:
     """Create .anymo/ and index the workspace. Any other command does so too, when needed.
@@ -30,10 +30,10 @@ def init(workspace: Workspace, as_json: bool) -> None:
         print_json(summary)
     else:
         print_status(summary)
-        click.echo('\nReady. Try: anymo query "a few words"')
+        click.echo('\nReady. Try: anymo search "a few words"')
 
 
-@click.command(short_help="Show what is indexed, what was skipped, and what waits for you.")
+@click.command()
 @click.option(
     "--all", "show_all", is_flag=True, help="List every skipped file, paused run and worker."
 )
@@ -57,7 +57,7 @@ def status(workspace: Workspace, show_all: bool, as_json: bool) -> None:
         print_status(summary, show_all=show_all)
 
 
-@click.command(short_help="Rebuild the index from scratch.")
+@click.command()
 @in_workspace
 def index(workspace: Workspace, as_json: bool) -> None:
     """Rebuild the index from scratch. Queries go on being answered meanwhile.
@@ -78,7 +78,7 @@ def index(workspace: Workspace, as_json: bool) -> None:
         click.echo(f"\nRebuilt in {time.monotonic() - started:.1f} s.")
 
 
-@click.command(short_help="Accept plugins, servers and whatever else came with a clone.")
+@click.command()
 @yes_option
 @in_workspace
 def trust(workspace: Workspace, yes: bool, as_json: bool) -> None:

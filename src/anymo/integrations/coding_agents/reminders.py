@@ -40,7 +40,7 @@ def notice_of_proposals(parts: Internals, listener: Listener) -> str:
                 Batch(conversation=listener.conversation, client=listener.client, entries=entries)
             )
             proposals = counted(waiting, "memory proposal")
-            return f"Anymo: {proposals} to review. Run `anymo memory review` in your own terminal."
+            return f"Anymo: {proposals} to review. Run `anymo review` in your own terminal."
     return ""
 
 

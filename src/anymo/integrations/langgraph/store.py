@@ -51,7 +51,7 @@ class AnymoStore(BaseStore):
     Args:
         workspace: The open workspace whose memory to use, or one of its users.
         approve: Whether a put or a delete takes effect at once. By default it is a proposal,
-            which waits for `anymo memory review`.
+            which waits for `anymo review`.
     """
 
     def __init__(self, workspace: Workspace | User, *, approve: bool = False) -> None:

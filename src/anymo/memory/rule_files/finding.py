@@ -22,14 +22,16 @@ def is_a_project(folder: Path, root: Path) -> bool:
     return ".obsidian" not in names and (folder == root or not names.isdisjoint(_BUILD_FILES))
 
 
-def rule_files_under(top: Path, *, in_a_project: bool) -> list[RuleFile]:
-    """List the rule files, those of upper folders first.
+def rule_files_under(
+    top: Path, *, in_a_project: bool, deepest: int | None = None
+) -> list[RuleFile]:
+    """List the rule files, those of upper folders first, down to `deepest` folders below the top.
 
     Folders that git ignores, dependencies and other checkouts are left out. A rule file that git
     ignores is not, since people keep their own rules out of git.
     """
     found = {}
-    for folder in _folders(top):
+    for folder in _folders(top, deepest):
         for path in _candidates_in(folder):
             is_at_the_top = in_a_project and top in (path.parent, _above_a_clients_folder(path))
             has_its_ending = not in_a_project and path.suffix.lower() == ".mdc"
@@ -43,12 +45,13 @@ def _above_a_clients_folder(path: Path) -> Path | None:
     return path.parent.parent if path.parent.name.lower() in CLIENT_FOLDERS else None
 
 
-def _folders(top: Path) -> Iterator[Path]:
+def _folders(top: Path, deepest: int | None) -> Iterator[Path]:
     import rignore
 
     is_in_a_repository = checkout_of(top) is not None
     walker = rignore.walk(
         top,
+        max_depth=deepest,
         ignore_hidden=False,
         read_ignore_files=False,
         read_global_git_ignore=False,

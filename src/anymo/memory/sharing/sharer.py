@@ -94,7 +94,7 @@ class Sharer:
         if in_the_file and not (_name_of(item) or in_the_file.says_the_same_as(item)):
             raise InputError(
                 f"{files.path_of(name)} already has another value for {item.key!r}. "
-                "See it with `anymo trust` or `anymo memory review`."
+                "See it with `anymo trust` or `anymo review`."
             )
         files.write(self._root, name, item)
         if item.store != "shared" and _name_of(item) != name:
