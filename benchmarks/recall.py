@@ -1,9 +1,14 @@
-"""How many of the rules that a task needs reach the agent through the hook, and at what cost."""
+"""How many of the rules that a task needs reach the agent through the hook, and at what cost.
+
+The rival is a rule file that holds every rule and is read whole in each conversation.
+"""
 
 import json
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
 from typing import Any
@@ -19,8 +24,30 @@ from anymo.safety.threats import find_threat
 
 TUNED_ON = ("github-mcp-server", "mise")
 CROWD = 330
+RULE_LENGTH = 90  # Characters, about the mean of the projects' rules.
 Project = dict[str, Any]
-Hook = Callable[[Path, dict[str, Any]], str]
+
+
+@dataclass(frozen=True)
+class Case:
+    """What a workspace holds besides a project's own rules, and the share of rules to give."""
+
+    name: str
+    other_projects: bool
+    filler: list[str]
+    at_least: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What one task got from Anymo, and what it would get from a rule file."""
+
+    rules_kept: int
+    arrived: list[bool]  # For each needed rule, whether its whole text came.
+    start_tokens: int
+    later_tokens: int
+    in_file: list[bool]
+    file_tokens: int
 
 
 def real_hook(root: Path, event: dict[str, Any]) -> str:
@@ -45,9 +72,12 @@ def save_rules(workspace: Workspace, project: Project, *, prefix: str = "") -> N
         )
 
 
-def crowd(workspace: Workspace, others: list[Project], filler: list[str]) -> None:
+def add_other_projects(workspace: Workspace, others: list[Project]) -> None:
     for number, other in enumerate(others):
         save_rules(workspace, other, prefix=f"{number}-")
+
+
+def fill_up(workspace: Workspace, filler: list[str]) -> None:
     for number in range(CROWD - len(workspace.memory.list())):
         workspace.memory.save(f"note-{number}", filler[number])
 
@@ -63,35 +93,84 @@ def events_of(task: dict[str, Any], root: Path) -> Iterator[dict[str, Any]]:
         yield {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": arguments}
 
 
-def play(project: Project, root: Path, hook: Hook) -> tuple[list[bool], list[int]]:
-    """Whether each needed rule arrived whole, and each task's tokens after the start."""
+def rule_file(workspace: Workspace) -> str:
+    """The rival: every memory's text as a bullet, with no heading, key or trigger."""
+    return "".join(f"- {item.value}\n" for item in workspace.memory.list())
+
+
+def play(project: Project, root: Path) -> Iterator[Outcome]:
+    """Sends each of a project's tasks through the hook, as a conversation of its own."""
     values = {rule["key"]: rule["value"] for rule in project["memories"]}
-    arrived = []
-    tokens = []
+    with Workspace.open(root) as workspace:
+        rules_kept = len(workspace.memory.list())
+        whole_file = rule_file(workspace)
     for number, task in enumerate(project["prompts"]):
         session = {"session_id": f"task-{number}", "cwd": str(root)}
-        replies = [hook(root, event | session) for event in events_of(task, root)]
-        arrived += [any(values[key] in reply for reply in replies) for key in task["needed"]]
-        tokens.append(sum(map(count_tokens, replies[1:])))
-    return arrived, tokens
+        replies = [real_hook(root, event | session) for event in events_of(task, root)]
+        needed = [values[key] for key in task["needed"]]
+        yield Outcome(
+            rules_kept=rules_kept,
+            arrived=[any(rule in reply for reply in replies) for rule in needed],
+            start_tokens=count_tokens(replies[0]),
+            later_tokens=sum(map(count_tokens, replies[1:])),
+            in_file=[rule in whole_file for rule in needed],
+            file_tokens=count_tokens(whole_file),
+        )
 
 
-def quality(
-    projects: dict[str, Project], names: list[str], filler: list[str] | None, hook: Hook
-) -> tuple[list[bool], list[int]]:
-    """With `filler`, each project's rules are the oldest in a crowd."""
-    arrived = []
-    tokens = []
-    for name in names:
-        with tempfile.TemporaryDirectory() as root:
-            with Workspace.open(root) as workspace:
-                save_rules(workspace, projects[name])
-                if filler:
-                    crowd(workspace, [p for n, p in projects.items() if n != name], filler)
-            arrived_here, tokens_here = play(projects[name], Path(root), hook)
-        arrived += arrived_here
-        tokens += tokens_here
-    return arrived, tokens
+def outcomes_of(projects: dict[str, Project], name: str, case: Case) -> list[Outcome]:
+    """One project's tasks. Its own rules are saved first, so they are the oldest in a crowd."""
+    with tempfile.TemporaryDirectory() as root:
+        with Workspace.open(root) as workspace:
+            save_rules(workspace, projects[name])
+            if case.other_projects:
+                add_other_projects(workspace, [p for n, p in projects.items() if n != name])
+            if case.filler:
+                fill_up(workspace, case.filler)
+        return list(play(projects[name], Path(root)))
+
+
+def share(what: str, found: list[bool], at_least: float | None = None) -> Row:
+    return Row(what, mean(found), at_least=at_least, detail=f"{sum(found)} of {len(found)}")
+
+
+def compared(outcomes: list[Outcome], case: Case, part: str) -> Iterator[Row]:
+    """Anymo beside the rule file. Tokens are the mean of a task."""
+    arrived = [found for task in outcomes for found in task.arrived]
+    in_file = [found for task in outcomes for found in task.in_file]
+    start = mean(task.start_tokens for task in outcomes)
+    later = mean(task.later_tokens for task in outcomes)
+    whole_file = mean(task.file_tokens for task in outcomes)
+    rules = mean(task.rules_kept for task in outcomes)
+    label = f"{case.name}, {part}"
+    yield share(f"Needed rules given, {label}", arrived, at_least=case.at_least)
+    yield share("  by a rule file", in_file)
+    yield Row(f"Tokens with the start, {label}", round(start + later))
+    yield Row("  of a rule file", round(whole_file), detail=f"{rules:.0f} rules")
+    yield Row(f"Tokens after the start, {label}", later, at_most=300)
+
+
+def cases(filler: list[str]) -> list[Case]:
+    # Whole paragraphs are three times as long as rules, which alone would swell the rule file.
+    short = [textwrap.shorten(text, RULE_LENGTH, placeholder="") for text in filler]
+    return [
+        Case("own", other_projects=False, filler=[], at_least=0.99),
+        Case("four projects", other_projects=True, filler=[], at_least=0.75),
+        Case("crowded", other_projects=True, filler=short, at_least=0.75),
+        Case("long crowd", other_projects=True, filler=filler, at_least=0.75),
+    ]
+
+
+def quality(projects: dict[str, Project], filler: list[str]) -> Iterator[Row]:
+    parts = {
+        "kept aside": [name for name in projects if name not in TUNED_ON],
+        "tuned on": [name for name in projects if name in TUNED_ON],
+    }
+    for part, names in parts.items():
+        for case in cases(filler):
+            outcomes = [task for name in names for task in outcomes_of(projects, name, case)]
+            if outcomes:
+                yield from compared(outcomes, case, part)
 
 
 def with_triggers(root: Path, texts: list[str], count: int) -> None:
@@ -139,17 +218,5 @@ def measure(data: Path) -> Iterator[Row]:
     projects = {file.stem: json.loads(file.read_bytes()) for file in files}
     every = paragraphs([releases.unpacked(releases.DJANGO)])
     texts = [text for text in every if len(text) > 100 and not find_threat(text)]
-    parts = {
-        "tuned on": [name for name in projects if name in TUNED_ON],
-        "kept aside": [name for name in projects if name not in TUNED_ON],
-    }
-    for part, names in parts.items():
-        for case, filler, target in (("own", None, 0.99), ("crowded", texts[::40], 0.75)):
-            if names:
-                arrived, tokens = quality(projects, names, filler, real_hook)
-                detail = f"{sum(arrived)} of {len(arrived)}"
-                yield Row(
-                    f"Needed rules given, {case}, {part}", mean(arrived), target, None, detail
-                )
-                yield Row(f"Tokens after the start, {case}, {part}", mean(tokens), at_most=300)
+    yield from quality(projects, filler=texts[::40])
     yield from cost(texts)

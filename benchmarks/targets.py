@@ -27,4 +27,5 @@ def show(rows: Iterable[Row]) -> None:
         else:
             target, met = "", True
         verdict = "" if met else "MISSED"
-        print(f"{row.what:<52} {row.value:>8.4g} {target:<8} {verdict:<6} {row.detail}", flush=True)
+        value = f"{row.value:.0f}" if row.value >= 1000 else f"{row.value:.4g}"
+        print(f"{row.what:<52} {value:>8} {target:<8} {verdict:<6} {row.detail}", flush=True)
