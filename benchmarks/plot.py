@@ -11,8 +11,8 @@ WIDTH, HEIGHT, LABELS, BARS = 400, 125, 130, 200
 
 
 def panels() -> Iterator[tuple[str, list[tuple[str, str]]]]:
-    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("## Peers")[2]
-    for row in re.findall(r"(?m)^\| (.*) \|$", section.partition("\n## ")[0]):
+    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("\n### Peers\n")[2]
+    for row in re.findall(r"(?m)^\| (.*) \|$", section.partition("\n#")[0]):
         work, ours, theirs, *_ = row.split(" | ")
         if work.startswith(PLOTTED):
             named = [f"Anymo {ours}", *theirs.split("; ")]
