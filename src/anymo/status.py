@@ -47,10 +47,10 @@ def status_of(root: Path, parts: Internals) -> dict[str, Any]:
         "problems": [
             *skills.problems,
             *parts.registry.problems(),
-            *_pinning_problems(parts),
+            *pinning_problems(parts),
             *parts.problems,
         ],
-        "notices": [*_notices(root, parts), *_advice_to_prune(parts, sizes)],
+        "notices": [*_notices(root, parts), *advice_to_prune(parts, sizes)],
         **_waiting(parts),
         "sync": _sync_status(parts),
         "hook_failure": recent_failure(parts.state),
@@ -99,7 +99,8 @@ def _sizes(parts: Internals, index: int) -> dict[str, int]:
     return sizes
 
 
-def _advice_to_prune(parts: Internals, sizes: dict[str, int]) -> list[str]:
+def advice_to_prune(parts: Internals, sizes: dict[str, int]) -> list[str]:
+    """Name the command that frees space, if the workspace is large and has old runs."""
     is_large = sum(sizes.values()) > _BYTES_WORTH_PRUNING
     if is_large and has_old_runs(parts.log, timedelta(days=90)):
         return ["`anymo prune --older-than 90d` frees the space of old runs, and keeps memory."]
@@ -146,7 +147,8 @@ def _repositories_in(root: Path) -> list[str]:
     return sorted(top.relative_to(root).as_posix() for top in sharing)
 
 
-def _pinning_problems(parts: Internals) -> list[str]:
+def pinning_problems(parts: Internals) -> list[str]:
+    """Say which pinned items a conversation's start lacks room for, if any, and what to do."""
     memory = parts.memory.approved.where_trusted()
     limits = {"10,000 characters": LIMIT, "for Codex, 10,000 bytes": Limit(LIMIT.most, in_bytes)}
     for name, limit in limits.items():

@@ -149,6 +149,14 @@ def status(anymo):
     anymo("trust", "--yes")
 
 
+def doctor(anymo):
+    anymo("memory save", "animal", "The walrus is our mascot.")
+    anymo("connect", "claude-code", "--yes")
+    start = '{"session_id": "one", "hook_event_name": "SessionStart"}'
+    run("hook", "--client", "claude-code", cwd=anymo.root, env=anymo.env, input=start)
+    anymo("doctor")
+
+
 def agent_and_skills(anymo):
     with Provider() as model:
         anymo("provider add", "test", "--kind", "openai", "--base-url", model.url, "--model", "m")

@@ -19,6 +19,7 @@ SECTIONS = {
         "search": Entry("search", "Search files, commits, memory and past conversations."),
         "review": Entry("memory_review", "Approve or reject what agents have proposed."),
         "connect": Entry("connect", "Give your coding agents this memory."),
+        "doctor": Entry("doctor", "Check that it all works, and say how to mend what does not."),
     },
     "Memory": {
         "memory": Entry("memory", "List, edit, import, share and forget memories."),

@@ -186,18 +186,30 @@ class Trust:
                 write_atomically(folder / _TICKET, ticket, sync=False)
                 write_atomically(in_the_workspace, ticket, sync=False)
 
+    def find_private_folder(self) -> Path:
+        """Return where the `private_folder` is now, even if it has yet to follow a move."""
+        folder = _private_folder_of(self.home)
+        return folder if os.path.isdir(folder) else self._folder_before_a_move() or folder
+
     def _follow_a_move(self, folder: Path) -> None:
+        old_folder = self._folder_before_a_move()
+        if old_folder:
+            with suppress(OSError):
+                old_folder.rename(folder)
+                (folder / _HOME).unlink(missing_ok=True)
+                self.leave_a_ticket()
+
+    def _folder_before_a_move(self) -> Path | None:
         with suppress(OSError, ValueError):
             path = self.home / STATE_FOLDER / _TICKET
             ticket = path.read_bytes() if path.is_file() else b""
             old_home = Path(os.fsdecode(ticket[32:]))
             if not ticket or (old_home / STATE_FOLDER).exists():  # A copy inherits nothing.
-                return
+                return None
             old_folder = _private_folder_of(old_home)
             if (old_folder / _TICKET).read_bytes() == ticket:
-                old_folder.rename(folder)
-                (folder / _HOME).unlink(missing_ok=True)
-                self.leave_a_ticket()
+                return old_folder
+        return None
 
 
 def _private_folder_of(home: Path) -> Path:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from anymo.storage.rehearsal import relocated
+
 # Files of a side folder.
 MEMORY_COPY = "memory-events.db"
 CLONE_ID = "id"
@@ -50,7 +52,7 @@ class Checkout(msgspec.Struct, frozen=True):
         """Return where Anymo keeps, for a folder of the checkout, what `git clean` must spare."""
         within = os.fsencode(folder.relative_to(self.top))
         suffix = "" if folder == self.top else f"-{hashlib.sha256(within).hexdigest()[:12]}"
-        return self.git_folder / f"anymo{suffix}"
+        return relocated(self.git_folder) / f"anymo{suffix}"
 
 
 def checkout_of(folder: Path) -> Checkout | None:

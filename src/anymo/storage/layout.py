@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from anymo.errors import StorageError, WorkspaceError
 from anymo.storage.atomic import write_atomically
 from anymo.storage.lock import locked
+from anymo.storage.rehearsal import relocated
 
 if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
@@ -19,6 +20,10 @@ STATE_FOLDER = ".anymo"
 
 def data_folder() -> Path:
     """Return Anymo's folder among the user's own data, which may not exist."""
+    return relocated(_real_data_folder())
+
+
+def _real_data_folder() -> Path:
     home = os.environ.get("HOME", "")
     is_elsewhere = "XDG_DATA_HOME" in os.environ or "ANDROID_DATA" in os.environ
     if sys.platform == "linux" and home.startswith("/") and not is_elsewhere:

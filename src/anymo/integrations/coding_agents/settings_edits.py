@@ -63,6 +63,12 @@ def holds_ours(text: str, file: SettingsFile) -> bool:
     return any(_our_hooks(text, event) for event in _events_in(text, file))
 
 
+def hook_commands(text: str, file: SettingsFile) -> dict[str, list[str]]:
+    """Return the commands of Anymo's hooks, for each event that has any."""
+    found = {event: _our_hooks(text, event) for event in _events_in(text, file)}
+    return {event: [command for _, command in hooks] for event, hooks in found.items() if hooks}
+
+
 def has_a_server_entered_by_hand(text: str, file: SettingsFile) -> bool:
     """Tell whether someone else's server stands where Anymo's goes."""
     has_a_server = any(value_at(parsed(text, file), place) for place in file.values)

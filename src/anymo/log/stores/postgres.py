@@ -13,6 +13,7 @@ from anymo.log.stores.membership import Membership
 from anymo.log.stores.postgres_connection import Server
 from anymo.log.stores.postgres_schema import BEHIND, OVERTAKEN
 from anymo.log.stores.postgres_transactions import Rows, Transactions
+from anymo.storage.rehearsal import refuse_in_a_rehearsal
 
 _REQUIRE = "anymo.require(%(workspace)s, %(seen)s, %(hash)s)"
 # The outer join has the check run even when nothing is found.
@@ -189,6 +190,8 @@ class PostgresStore:
 
     def _execute(self, session: Transactions, sql: str, values: dict[str, Any]) -> Rows:
         self._membership.join()
+        if sql == _APPEND:
+            refuse_in_a_rehearsal()
         execute = session.write if sql == _APPEND else session.read
         try:
             return execute(sql, values)

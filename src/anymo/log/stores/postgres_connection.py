@@ -16,6 +16,7 @@ from anymo.errors import (
     UnreachableError,
 )
 from anymo.log.stores.postgres_schema import STEPS
+from anymo.storage.rehearsal import refuse_in_a_rehearsal
 from anymo.storage.sqlite import LockedError, has_a_deadline, patience
 
 try:
@@ -149,6 +150,7 @@ class Server:
 
     def _migrate(self, session: Transactions) -> None:
         while self._version(session.read) < len(STEPS):
+            refuse_in_a_rehearsal()
             with session.long_write() as db:
                 db.execute("SELECT pg_advisory_xact_lock(hashtextextended('anymo', 0))")
                 done = self._version(lambda sql: db.execute(sql.encode()).fetchall())

@@ -20,6 +20,7 @@ from anymo.memory.store.view import MemoryView
 from anymo.safety.threats import refuse_threats
 from anymo.safety.trust import Subject
 from anymo.storage.checkouts import Checkout, checkout_of, side_folder_of
+from anymo.storage.rehearsal import relocated
 
 
 class Sharer:
@@ -206,8 +207,9 @@ class Sharer:
 def _side_folder(checkout: Checkout, home: Path) -> Path:
     """One for all worktrees of a workspace, even if its .anymo/ is in none of them."""
     of_the_home = side_folder_of(home)
-    is_in_the_repository = of_the_home and of_the_home.is_relative_to(checkout.common)
-    return of_the_home if of_the_home and is_in_the_repository else checkout.common / "anymo-shared"
+    common = relocated(checkout.common)
+    is_in_the_repository = of_the_home and of_the_home.is_relative_to(common)
+    return of_the_home if of_the_home and is_in_the_repository else common / "anymo-shared"
 
 
 def _as_upstream_has_it(item: Item, branch: Branch, *, is_touched: bool) -> Content | None:
