@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import subprocess
+import tempfile
 from pathlib import Path
 
 from support import run
@@ -30,7 +31,7 @@ def doctor(root):
     report = examine(find_site(root, None))
     assert snapshot(root) == before
     assert all(finding.cure for finding in report.findings if finding.level != "ok")
-    assert "anymo-" not in re.sub(r"anymo-(vscode|copilot)", "", json.dumps(report.to_dict()))
+    assert f"{tempfile.gettempdir()}/anymo-" not in json.dumps(report.to_dict())
     return report
 
 
@@ -55,4 +56,4 @@ def apply_cure(finding, root, *more, **placeholders):
 
 def send(root, event="SessionStart", session="one", **fields):
     sent = json.dumps({"session_id": session, "hook_event_name": event, **fields})
-    return run("hook", "--client", "claude-code", cwd=root, input=sent)
+    return run("hook", "--client", "claude-code", "--workspace", root, input=sent)

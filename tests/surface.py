@@ -30,6 +30,7 @@ _SCENARIOS = [
     scenarios.search_and_runs,
     scenarios.runtime,
     scenarios.status,
+    scenarios.doctor,
     scenarios.users,
     servers.mcp_server,
     servers.mcp_over_http,

@@ -123,13 +123,11 @@ def test_a_deleted_installation_is_cured_by_connect(root, tmp_path, unstarted):
     [
         ("#!/bin/sh\nsleep 60\n", "hangs"),
         ("#!/bin/sh\necho 'No module named anymo' >&2; exit 1\n", "No module named anymo"),
-        ("#!/gone/python\n", "venv/anymo"),
+        ("#!/gone/python\n", "Python that it needs"),
         ("#!/bin/sh\n", "does not answer as an MCP server"),
     ],
 )
-def test_an_installation_that_does_not_work_is_a_problem(
-    root, tmp_path, monkeypatch, script, words
-):
+def test_a_broken_installation_is_a_problem(root, tmp_path, monkeypatch, script, words):
     monkeypatch.setattr("anymo.doctor.starting.SECONDS", 0.5 if words == "hangs" else 20)
     connect_with(script, tmp_path / "venv/anymo", root)
     checking._note_as_connected([str(tmp_path / "venv/anymo")])

@@ -9,7 +9,7 @@ import sys
 
 from postgres_support import Postgres
 from scripted import Provider, call
-from support import write
+from support import run, write
 from sync_support import anvil
 
 from anymo import Workspace
@@ -153,7 +153,7 @@ def doctor(anymo):
     anymo("memory save", "animal", "The walrus is our mascot.")
     anymo("connect", "claude-code", "--yes")
     start = '{"session_id": "one", "hook_event_name": "SessionStart"}'
-    run("hook", "--client", "claude-code", cwd=anymo.root, env=anymo.env, input=start)
+    run("hook", "--client", "claude-code", "--workspace", anymo.root, env=anymo.env, input=start)
     anymo("doctor")
 
 

@@ -20,6 +20,7 @@ from anymo.integrations.coding_agents.launching import NEEDED_VARIABLES, Launch
 from anymo.safety.processes import own_command, run_process
 from anymo.safety.text import abridged
 
+_NOT_STARTED = (126, 127)  # The exit statuses by which a shell says so.
 _PLACES_OF_DATA = ("HOME", "USERPROFILE", "XDG_DATA_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA")
 
 
@@ -86,6 +87,8 @@ def _failure_of_the_hook(launch: Launch, root: Path, environment: dict[str, str]
         return f"does not start. {error}"
     if done.status is None:
         return f"hangs: its hook gave no answer in {SECONDS} seconds."
+    if done.status in _NOT_STARTED:
+        return "does not start: the Python that it needs may have gone."
     if done.status or "anymo hook: " in done.output:
         last_line = done.output.strip().rpartition("\n")[2]
         return f"fails as a hook: {abridged(last_line, 300) or done.problem}"
