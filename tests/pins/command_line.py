@@ -12,6 +12,8 @@ COMMON = ("--workspace", "--agent", "--json")
 OPENING = """# Commands
 
 This page is generated from `--help`, which also has examples. [Python, JSON and MCP](api.md) has the results.
+Alone, `anymo` says how things stand in a project and what to do next. `anymo help` lists the commands by job. If you
+type a command that does not exist, Anymo names the likely one. It runs a guess only if that just reads, as `ls` does.
 
 | Every command takes | Meaning |
 |---|---|

@@ -19,15 +19,14 @@ class FreeTextCommand(click.Command):
         try:
             return super().parse_args(ctx, [*options, "--", *words])
         except click.NoSuchOption as error:
-            if error.possibilities:
-                raise
-            ctx.fail(f"{error.message} If it is part of the text, put the whole text in quotes.")
+            ctx.fail(f"{error.format_message()} If it is part of the text, put that in quotes.")
 
     def _sorted_out(self, ctx: click.Context, args: list[str]) -> tuple[list[str], list[str]]:
         own = [each for each in self.params if isinstance(each, click.Option)]
         with_a_value = {flag for option in own if not option.is_flag for flag in option.opts}
         options: list[str] = []
         words: list[str] = []
+        doubtful: list[str] = []  # Such as "--force=true is banned", or --whne="it rains".
         interrupted_by = ""
         remaining = iter(args)
         for argument in remaining:
@@ -40,7 +39,8 @@ class FreeTextCommand(click.Command):
                 options += [argument, value]
                 interrupted_by = argument if words else ""
             elif _OPTION.fullmatch(argument):
-                options.append(argument)
+                is_doubtful = " " in argument and argument.partition("=")[0] not in with_a_value
+                (doubtful if is_doubtful else options).append(argument)
             elif interrupted_by:
                 ctx.fail(
                     f"{argument!r} may belong to the text or to {interrupted_by}. Put quotes "
@@ -48,4 +48,4 @@ class FreeTextCommand(click.Command):
                 )
             else:
                 words.append(argument)
-        return options, words
+        return (options + doubtful, words) if words else (options, doubtful)

@@ -82,7 +82,9 @@ class Rememberer:
         waiting = [item for item in known if item.status == "proposed"]
         for item in (*held, *served, *waiting):
             if _is_the_note(item, note, stem) and self._may_use(replace(note, key=item.key)):
-                return replace(note, key=item.key, type=item.type)
+                # The project's copy of a personal memory hides it, and so must keep its triggers.
+                triggers = item.triggers if item.status == "approved" else {}
+                return replace(note, key=item.key, type=item.type, **triggers)
 
         # A crowded start gives `feedback` first, as it does with an imported rule.
         note = replace(note, type="feedback" if gives_an_order(text[:_READ_FOR_A_TYPE]) else "")

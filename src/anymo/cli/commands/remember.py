@@ -14,6 +14,7 @@ from anymo.cli.memory_options import (
 )
 from anymo.cli.options import in_workspace, is_unattended
 from anymo.cli.output import note, one_line, print_json, shell_word, shortened
+from anymo.errors import ThreatError
 from anymo.memory.items import Item
 from anymo.workspace import Workspace
 
@@ -40,7 +41,10 @@ def remember(workspace: Workspace, words: tuple[str, ...], as_json: bool, **trig
     if words:
         refuse_an_expanded_glob(words[0], triggers["paths"] or ())
     text = _text_of(words)
-    outcome = workspace.internals.memory.rememberer().remember(text, **triggers)
+    try:
+        outcome = workspace.internals.memory.rememberer().remember(text, **triggers)
+    except ThreatError as error:
+        raise ThreatError(f"{error} That flag is for `anymo memory save`.", error.pattern) from None
     item = outcome.item
     rival = outcome.rival
     if as_json:
