@@ -42,7 +42,8 @@ def next_steps(output):
 def test_help_leads_with_the_daily_commands_and_imports_none():
     done = run("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
     listed = listed_in(done.stdout)
-    assert listed == list(COMMANDS) and listed[:4] == ["remember", "search", "review", "connect"]
+    assert listed == list(COMMANDS)
+    assert listed[:5] == ["remember", "search", "review", "connect", "doctor"]
     assert {"sync", "anchor", "swarm"} <= set(listed[-6:])
     assert "anymo.cli.commands" not in done.stderr and "anymo.workspace" not in done.stderr
 

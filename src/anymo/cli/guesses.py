@@ -30,7 +30,7 @@ _NAMED_INSTEAD = {
     "configure enable install link setup start": ("connect",),
     "disable disconnect uninstall unlink": ("connect --remove",),
     "accept approve inbox pending proposals queue reject": ("review",),
-    "check debug diagnose health test": ("memory check",),
+    "check debug diagnose health test": ("doctor", "memory check"),
     "config info settings stats": ("status",),
     "ask": ("search TEXT", "run TASK"),
     "agent chat": ("run",),
