@@ -146,11 +146,10 @@ def passage_terms(document: Document, texts: list[str]) -> Iterator[bytes]:
         heading = b" " + encoded_terms(f"{folders} {name} {document.title}")
     may_define = is_code(document.path or "")
     for text in texts:
+        markers = list(map(definition_marker, defined_names(text))) if may_define else []
+        markers += stems_in(document, f"{name}\n{text}" if name else text)
         found = encoded_terms(text) + name_markers + heading
-        if may_define:
-            found += _each_after_a_space(map(definition_marker, defined_names(text)))
-        found += _each_after_a_space(stems_in(document, f"{name}\n{text}"))
-        yield found
+        yield found + _each_after_a_space(markers) if markers else found
         heading = b""  # Only the first passage has these.
         name = ""
 

@@ -25,17 +25,19 @@ _DEFINITION = rf"""\n(?:
     (?!(?:if|for|while|switch|catch|function)\b)(\w++)
     \([^(){{}};]{{0,300}}+\)[^\n;={{(]{{0,60}}+\n?[ \t]{{0,16}}\{{
 )"""
+_OPENS_A_BODY = r"\)[^\n;={(]{0,60}+\n?[ \t]{0,16}\{"  # How the last form ends.
+_regex = cache(re.compile)
 
 
 def defined_names(text: str) -> list[str]:
     """List the functions, types and top-level variables that the code seems to define."""
-    pattern = _pattern("{" in text)
-    return ["".join(groups) for groups in pattern.findall("\n" + text)]
+    with_braces = "{" in text and bool(_regex(_OPENS_A_BODY).search(text))
+    return list(map("".join, _pattern(with_braces).findall("\n" + text)))
 
 
 @cache
 def _pattern(with_braces: bool) -> re.Pattern[str]:
-    # The last form is the slow one, and cannot match without a brace.
+    # The last form is the slow one, and cannot match unless a brace opens a body.
     source = _DEFINITION
     if not with_braces:
         source = source[: source.index("# A function")] + ")"

@@ -42,6 +42,7 @@ _GENERATED_MARKS = ("@generated", "DO NOT EDIT", "sourceMappingURL=", "__esModul
 _NAMED_BY_FOLDER = frozenset({"__init__", "index", "mod", "readme"})
 
 
+@lru_cache(maxsize=1024)  # It is asked again for each passage.
 def is_code(path: str) -> bool:
     """Return whether the file's extension or name is that of source code."""
     return _extension(path) in _CODE

@@ -12,14 +12,14 @@ def cut(text: str) -> Iterator[tuple[int, int, str]]:
     line = 1
     while start < len(text):
         end = _next_break(text, start)
-        piece = text[start:end]
-        body = piece.lstrip("\n")
-        first_line = line + len(piece) - len(body)
-        body = body.rstrip()
+        piece = text[start:end].lstrip("\n")
+        first_line = line + end - start - len(piece)
+        body = piece.rstrip()
+        last_line = first_line + body.count("\n")
         if body:
-            yield first_line, first_line + body.count("\n"), body
+            yield first_line, last_line, body
         start = end
-        line += piece.count("\n")
+        line = last_line + piece.count("\n", len(body))
 
 
 def joined(passages: Iterable[tuple[int, int, str]]) -> str:

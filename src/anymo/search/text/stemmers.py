@@ -1,6 +1,6 @@
 """The stemmers of languages other than English, which are Snowball's."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import Stemmer
@@ -24,10 +24,13 @@ def stem(language: str, word: str) -> str:
 
 def stem_by_script(word: str) -> str:
     """Stem a lowercase word if its script tells its language, and else return it as it is."""
-    for first, last, language in _SCRIPTS:
-        if first <= word[:1] <= last:
-            return stem(language, word)
-    return word
+    language = _language_of_letter(word[:1])
+    return stem(language, word) if language else word
+
+
+@lru_cache(maxsize=4096)
+def _language_of_letter(letter: str) -> str | None:
+    return next((language for first, last, language in _SCRIPTS if first <= letter <= last), None)
 
 
 @cache

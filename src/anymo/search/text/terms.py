@@ -7,8 +7,10 @@ as English here; `word_forms.py` adds the other languages that use them.
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
+from operator import add
+from typing import Any
 
 import apsw
 
@@ -21,13 +23,18 @@ _SEPARATORS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or byte in b"_+#" else 32 for byte in range(256)
 )
 _HAN = "\u3005\u3400-\u4dbf\u4e00-\u9fff\U00020000-\U000323af"
+_ONE_HAN = f"[{_HAN}]"
 _UNSPACED = f"{_HAN}\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30fa\u30fc\uac00-\ud7a3"
 _EMOJI = "\u2600-\u27bf\u2b50\U0001f300-\U0001f3fa\U0001f400-\U0001faff"
 # Accents, the optional vowels of Hebrew and Arabic, and the joiner inside Persian words.
 # The Russian short i is a letter of its own, by which endings are told.
 _MARKS = "[\u00ad\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u200c](?<![\u0418\u0438]\u0306)"
 _PLAIN_LETTERS = str.maketrans("øØłŁđĐı", "oOlLdDi")
+_HAS_A_STROKE = "[øØłŁđĐı]"
 _ASCII_WORD = re.compile(r"(\w+)(\+\+|(?<=\b[A-Za-z])#)?")
+_ANY_WORD = (
+    rf"([{_UNSPACED}]+)|([{_EMOJI}])|((?:[^\W{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff+#])+)"
+)
 _PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^A-Z0-9_]+|[A-Z]|[0-9]+")
 _regex = cache(re.compile)  # The Unicode classes are slow to compile and rarely needed.
 
@@ -53,7 +60,8 @@ def _unaccented(text: str) -> str:
     if text.isascii():
         return text
     bare = _regex(_MARKS).sub("", unicodedata.normalize("NFKD", text))
-    return unicodedata.normalize("NFC", bare).translate(_PLAIN_LETTERS)
+    bare = unicodedata.normalize("NFC", bare)
+    return bare.translate(_PLAIN_LETTERS) if _regex(_HAS_A_STROKE).search(bare) else bare
 
 
 class _Expansions(dict[bytes, bytes]):
@@ -62,7 +70,7 @@ class _Expansions(dict[bytes, bytes]):
     def __missing__(self, word: bytes) -> bytes:
         if len(self) > _CACHED_WORDS:
             self.clear()
-        # The first three cases are shortcuts past `_expand` for the commonest kinds of word.
+        # The first three cases are shortcuts for the commonest kinds of word.
         if word.isalpha() and word[1:].islower():
             expansion = _stem(word.lower())
         elif word.isdigit():
@@ -72,6 +80,8 @@ class _Expansions(dict[bytes, bytes]):
             expansion = _stem(b"".join(parts))
             if len(parts) > 1:
                 expansion = b" ".join([expansion, *map(self.__getitem__, parts)])
+        elif word.isascii():
+            expansion = b" ".join(_expand_ascii(word.decode()))
         else:
             expansion = b" ".join(_expand(word.decode()))
         if len(word) <= _LONGEST_TERM:
@@ -82,26 +92,30 @@ class _Expansions(dict[bytes, bytes]):
 _expansions = _Expansions()
 
 
-def _expand(text: str) -> Iterator[bytes]:
-    if text.isascii():
-        for word, suffix in _ASCII_WORD.findall(text):
-            if suffix:
-                yield (word + suffix)[-_LONGEST_TERM:].lower().encode()
-            yield from _identifier(word)
-        return
-    pattern = (
-        rf"([{_UNSPACED}]+)|([{_EMOJI}])|((?:[^\W{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff+#])+)"
-    )
-    for unspaced, emoji, word in _regex(pattern).findall(_unaccented(text)):
+def _expand_ascii(text: str) -> list[bytes]:
+    if "+" not in text and "#" not in text:
+        return _identifier(text)
+    found = []
+    for word, suffix in _ASCII_WORD.findall(text):
+        if suffix:
+            found.append((word + suffix)[-_LONGEST_TERM:].lower().encode())
+        found += _identifier(word)
+    return found
+
+
+def _expand(text: str) -> list[bytes]:
+    found = []
+    for unspaced, emoji, word in _regex(_ANY_WORD).findall(_unaccented(text)):
         if word.isascii() and word:
-            yield _expansions[word.encode()]
+            found.append(_expansions[word.encode()])
         elif word:
-            yield from _identifier(word.strip("+#"))
+            found += _identifier(word.strip("+#"))
         elif len(unspaced) > 1:
-            yield from (unspaced[at : at + 2].encode() for at in range(len(unspaced) - 1))
-            yield from (han.encode() for han in _regex(f"[{_HAN}]").findall(unspaced))
+            pairs = map(add, unspaced, unspaced[1:])
+            found.append(" ".join([*pairs, *_regex(_ONE_HAN).findall(unspaced)]).encode())
         else:
-            yield (unspaced or emoji).encode()
+            found.append((unspaced or emoji).encode())
+    return found
 
 
 def _identifier(word: str) -> list[bytes]:
@@ -111,7 +125,8 @@ def _identifier(word: str) -> list[bytes]:
     whole = _stem("".join(parts).casefold().encode())
     if len(word) > 2 * _LONGEST_TERM or len(parts) * 2 > len(word) > 12:
         return [whole]  # A hash or encoded data has no parts worth finding.
-    return [whole, *(_expansions[part.lower().encode()] for part in parts)]
+    small_parts = " ".join(parts).lower().encode().split()
+    return [whole, *map(_expansions.__getitem__, small_parts)]
 
 
 def _stem(word: bytes) -> bytes:
@@ -126,12 +141,10 @@ def _stem(word: bytes) -> bytes:
 def _stemmer() -> Callable[[bytes], bytes]:
     if not HAS_FTS5:
         return lambda word: re.sub(rb"(?<=...)(?:ing|ed|es|e|s)$", b"", word)
-    porter = apsw.Connection(":memory:").fts5_tokenizer("porter", ["ascii"])
+    porter: Any = apsw.Connection(":memory:").fts5_tokenizer("porter", ["ascii"])
 
     def stem(word: bytes) -> bytes:
-        (token,) = porter(
-            word, apsw.FTS5_TOKENIZE_DOCUMENT, None, include_offsets=False, include_colocated=False
-        )
-        return str(token).encode()
+        ((_, _, token),) = porter(word, apsw.FTS5_TOKENIZE_DOCUMENT, None)
+        return str.encode(token)
 
     return stem
