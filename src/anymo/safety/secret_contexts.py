@@ -82,7 +82,8 @@ _ANYWHERE: list[Rule] = [
     (b"login(", rb"login\(" + _USER_AND_STRING, looks_like_password),
     (b"getconnection(", rb"getconnection\([^\s,]{1,200}+, ?" + _USER_AND_STRING, _is_literal),
 ]
-# Tried on text that holds "auth".
+# Tried on text that holds "auth" in one of these ways, and not only in words such as "author".
+_AUTH_ALONE = rb"auth(?:orization|[ =(])"
 _AFTER_AUTH: list[Rule] = [
     (
         b"authorization",
@@ -164,6 +165,7 @@ _NEAR_A_NAME: list[Rule] = [
 ]
 SIGNS = (*(literal for literal, _, _ in _ANYWHERE), b"auth", b"@", b"cookie")
 _REACH = 300
+_SHORT = 2000
 _AT = ord("@")
 
 _COOKIES = rb"cookies?[\"']?\]?(?: ?[:=(,]| [\"']| (?=\w{1,40}+=))[^\n]{16,8192}+"
@@ -184,7 +186,8 @@ def secrets_in_context(
     `runs` are the long runs that may be keys, and `names` the telling names, each in order.
     """
     spans = _matches(_ANYWHERE, data, lowered, 0)
-    if lowered.find(b"auth") >= 0:
+    first_auth = lowered.find(b"auth")
+    if first_auth >= 0 and regex(_AUTH_ALONE).search(lowered, first_auth):
         spans += _matches(_AFTER_AUTH, data, lowered, 0)
     if _AT in data:
         signs = [sign.span() for sign in regex(rb"@(?<=[^\s\"']@)").finditer(data)]
@@ -197,10 +200,16 @@ def secrets_in_context(
         spans += _inserted_passwords(data, lowered)
     if lowered.find(b"cookie") >= 0:
         spans += _cookies(data, lowered)
-    # PostgreSQL's usual ports all hold these two digits.
-    if data.count(b":") >= 4 and (data.find(b"43") >= 0 or data.find(b":*:") >= 0):
+    if _may_hold_a_pgpass_line(data):
         spans += [line.span(1) for line in regex(_PGPASS).finditer(data) if _is_literal(line[1])]
     return spans
+
+
+def _may_hold_a_pgpass_line(data: bytes) -> bool:
+    """PostgreSQL's usual ports all hold 43, and a star stands for any port."""
+    if len(data) < _SHORT and data.count(b":") < 4:
+        return False  # This spares most hooks the patterns.
+    return bool(regex(rb"43[0-9]?:").search(data) or regex(rb"\*:(?<=:\*:)").search(data))
 
 
 def _matches_near(places: list[Span], rules: list[Rule], data: bytes, lowered: bytes) -> list[Span]:
