@@ -8,6 +8,7 @@ from anymo.config import IndexSettings
 from anymo.errors import AccessError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.text import decode_text
+from anymo.search.documents import Document, passages_of
 from anymo.search.sources.file_readers import Outcome, is_credential_file, redacted_document
 from anymo.search.sources.formats import kinds
 from anymo.search.sources.formats.kinds import Section, SkippedError
@@ -24,10 +25,11 @@ def read_sectioned_files(
         for path, modified in files:
             try:
                 sections = _sections(folder, settings, parser, path)
+                document, text = _document(settings, path, modified, sections)
             except SkippedError as error:
                 yield str(error)
             else:
-                yield _document(settings, path, modified, sections)
+                yield document, passages_of(document, text)
 
 
 def _sections(
@@ -49,7 +51,7 @@ def _sections(
 
 def _document(
     settings: IndexSettings, path: str, modified: int, sections: list[Section]
-) -> Outcome:
+) -> tuple[Document, str]:
     """The text is redacted as a whole, since a key may run from one page to the next."""
     starts = []
     line = 1
