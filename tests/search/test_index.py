@@ -14,6 +14,8 @@ import pytest
 from support import ANYMO, bound_by_permissions, large_tree, paths, run, run_json, write
 
 from anymo import AnymoError, Workspace
+from anymo.search.sources import files
+from anymo.search.sources.walk import walk
 
 INDEX = ".anymo/query/files.db"
 
@@ -50,6 +52,26 @@ def test_edits_faster_than_the_file_clock_are_seen(ws, root):
     for n in range(100, 160):
         write(root, {"a.md": f"walrus {n}"})
         assert ws.query("walrus")[0].snippet == f"walrus {n}"
+
+
+@pytest.mark.parametrize("added", [{}, {"late.md": "badger"}])
+def test_a_first_walk_counts_unless_the_root_changed_meanwhile(ws, root, monkeypatch, added):
+    write(root, {"a.md": "walrus"})
+    settle(ws)
+    walks = []
+
+    def slow_walk(*arguments):
+        walks.append(walk(*arguments))
+        if len(walks) == 1:
+            write(root, added)
+            time.sleep(0.05)
+        return walks[-1]
+
+    monkeypatch.setattr(files, "walk", slow_walk)
+    shutil.rmtree(root / ".anymo")
+    assert paths(ws.query("walrus")) == ["a.md"]
+    assert paths(ws.query("badger")) == list(added)
+    assert len(walks) == 1 + len(added)
 
 
 def test_a_current_index_is_not_written(ws, root):

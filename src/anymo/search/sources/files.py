@@ -16,7 +16,7 @@ from anymo.search.documents import Progress, Writer, document_key
 from anymo.search.sources.file_readers import MAX_FILE_BYTES, Outcome, check_encodings, read_files
 from anymo.search.sources.formats import kinds
 from anymo.search.sources.walk import outside_ignore_files, walk
-from anymo.storage.stamps import Snapshot, is_settled, stamp, stat_all
+from anymo.storage.stamps import Snapshot, changed_at, is_settled, stamp, stat_all
 from anymo.storage.stray_copies import is_conflict_copy
 
 _BATCH_BYTES = 512 << 10
@@ -31,6 +31,7 @@ class _Change(NamedTuple):
     stamp: bytes
     cost: int  # In bytes.
     modified: int
+    has_sections: bool
 
 
 class FileSource:
@@ -52,7 +53,6 @@ class FileSource:
         settings = self._settings()
         check_encodings(settings.encodings)
         changes, next_cursor = self._compare(settings, writer)
-        changes.sort(key=lambda change: kinds.has_sections(change.path))  # As `_read` needs them.
         # Closed at once after an error, so that no child process is left running.
         with closing(self._read(settings, changes)) as outcomes:
             for done, (outcome, change) in enumerate(zip(outcomes, changes, strict=True), 1):
@@ -69,14 +69,23 @@ class FileSource:
     def _read(
         self, settings: IndexSettings, changes: list[_Change]
     ) -> Generator[Outcome, None, None]:
-        """Yield the outcomes of the text files, and then of those that have sections."""
-        texts = [change for change in changes if not kinds.has_sections(change.path)]
-        yield from self._read_texts(settings, texts)
-        others = [(change.path, change.modified) for change in changes[len(texts) :]]
-        if others:
-            from anymo.search.sources.sectioned_files import read_sectioned_files
+        """Yield each file's outcome in order. Text files are read on while a PDF is parsed."""
+        texts = [change for change in changes if not change.has_sections]
+        others = [change for change in changes if change.has_sections]
+        with (
+            closing(self._read_texts(settings, texts)) as of_texts,
+            closing(self._read_sectioned(settings, others)) as of_others,
+        ):
+            for change in changes:
+                yield next(of_others if change.has_sections else of_texts)
 
-            yield from read_sectioned_files(self._root, settings, others)
+    def _read_sectioned(
+        self, settings: IndexSettings, changes: list[_Change]
+    ) -> Generator[Outcome, None, None]:
+        from anymo.search.sources.sectioned_files import read_sectioned_files
+
+        files = [(change.path, change.modified) for change in changes]
+        yield from read_sectioned_files(self._root, settings, files)
 
     def _read_texts(
         self, settings: IndexSettings, changes: list[_Change]
@@ -96,6 +105,7 @@ class FileSource:
     def _compare(self, settings: IndexSettings, writer: Writer) -> tuple[list[_Change], bytes]:
         """Remove what is gone, and return what must be read with the cursor that follows."""
         started = time.time_ns()
+        top_names = _names_in(self._root)
         paths, undecided = walk(self._root, settings.exclude)
         paths.sort()
         unseen = dict(writer.stamps())
@@ -109,6 +119,8 @@ class FileSource:
             if found is None:
                 continue
             is_file_settled = is_settled(found, started)
+            if not is_file_settled and not path:
+                is_file_settled = self._has_root_settled_since(started, found, top_names)
             if not is_file_settled:
                 are_all_settled = False
             if stat.S_ISDIR(found.st_mode) and os.access(f"{self._root}/{path}", os.R_OK):
@@ -126,7 +138,8 @@ class FileSource:
                 _skip(writer, path, reason, new_stamp)
             else:
                 cost = found.st_size + _COST_OF_A_FILE
-                changes.append(_Change(path, new_stamp, cost, modified=int(found.st_mtime)))
+                modified = int(found.st_mtime)
+                changes.append(_Change(path, new_stamp, cost, modified, kinds.has_sections(path)))
 
         for key in unseen:
             writer.remove(key)
@@ -142,6 +155,21 @@ class FileSource:
         if are_all_settled and mask_secrets(names) == names:
             return changes, snapshot.encode()
         return changes, b""
+
+    def _has_root_settled_since(self, started: int, found: os.stat_result, names: set[str]) -> bool:
+        """Creating `.anymo` changes the root just before the first walk, which need not be redone.
+
+        A change within the same clock tick would show in the root's names.
+        """
+        is_old_by_now = changed_at(found) <= started and is_settled(found, time.time_ns())
+        return is_old_by_now and _names_in(self._root) == names
+
+
+def _names_in(folder: Path) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
 
 
 def _rules(settings: IndexSettings) -> bytes:
