@@ -165,7 +165,9 @@ def test_a_hooks_failure_is_a_problem_until_one_works(root):
     send(root)
     report = doctor(root)
     assert report.problems == []
-    assert report.summary() == "Anymo is working, but has given no memory yet."
+    assert (
+        report.summary() == "Hooks are running, but the latest conversations were given no memory."
+    )
 
 
 @pytest.mark.usefixtures("unstarted")

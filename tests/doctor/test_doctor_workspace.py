@@ -225,6 +225,28 @@ def test_links_in_a_workspace_lead_no_write_out_of_the_copy(used, tmp_path):
     assert any("is a link" in problem.text for problem in doctor(used).problems)
 
 
+def test_a_folder_that_has_gone_is_not_called_empty(used):
+    shutil.rmtree(used / ".anymo")
+    (recovered,) = faults(doctor(used))
+    assert ".anymo/ had gone" in recovered.text
+    write(used, {".anymo": "A file"})
+    (problem,) = doctor(used).problems
+    assert "is a link or a file" in problem.text
+
+
+def test_an_unfinished_clean_up_is_told_and_left(used):
+    write(used, {".anymo/cleanup-pending": ""})
+    (unfinished,) = faults(doctor(used))
+    apply_cure(unfinished, used)
+    assert faults(doctor(used)) == []
+
+
+def test_a_broken_link_to_a_sync_store_is_a_problem(used):
+    write(used, {".anymo/sync.json": "garbage"})
+    (problem,) = doctor(used).problems
+    assert f"{used}/.anymo/sync.json" in problem.text
+
+
 def test_each_settings_file_that_does_not_parse_is_told_once(used):
     names = ["anymo.project.toml", ".anymo/config.toml"]
     write(used, dict.fromkeys(names, "[broken"))

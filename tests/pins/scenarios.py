@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 
+from client_support import connect
 from postgres_support import Postgres
 from scripted import Provider, call
 from support import run, write
@@ -151,7 +152,7 @@ def status(anymo):
 
 def doctor(anymo):
     anymo("memory save", "animal", "The walrus is our mascot.")
-    anymo("connect", "claude-code", "--yes")
+    connect(anymo.root, "claude-code")
     start = '{"session_id": "one", "hook_event_name": "SessionStart"}'
     run("hook", "--client", "claude-code", "--workspace", anymo.root, env=anymo.env, input=start)
     anymo("doctor")

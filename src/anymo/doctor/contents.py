@@ -11,6 +11,7 @@ from anymo.log.verify import verify
 from anymo.safety.text import counted
 from anymo.status import pinning_problems
 from anymo.storage.layout import StateFolder
+from anymo.storage.sync_link import link_summary
 from anymo.wiring import Internals
 
 
@@ -87,6 +88,13 @@ def check_paused(parts: Internals) -> Iterator[Finding]:
     if count:
         text = f"{counted(count, 'request')} of runs or workers waiting for your answer."
         yield Finding("runs", "advice", text, "Run `anymo status`, which lists them.")
+
+
+def check_sync(parts: Internals) -> Iterator[Finding]:
+    """Report a link to a sync store that cannot be read."""
+    problem = link_summary(parts.state)["problem"]
+    if problem:
+        yield from_message("settings", "problem", problem)
 
 
 def check_extensions(parts: Internals) -> Iterator[Finding]:

@@ -84,10 +84,11 @@ class _Examination:
         yield from guarded("settings", files.check_settings(site.root, state))
         yield from guarded("log", files.check_access("log", state))
         yield from guarded("log", files.check_backlog(state))
+        yield from guarded("log", files.check_unfinished(site.root, state))
         if state.path.is_dir():
             yield from guarded("index", files.check_views(site.root, state))
             yield from guarded("size", self._sizes(site, state))
-        else:
+        elif site.is_named or not state.can_store:  # Or else git's copy brings it back.
             text = f"{site.home} has no .anymo/ folder, so nothing is stored for it yet."
             cure = 'Save a first memory with `anymo remember "TEXT"`.'
             yield Finding("workspace", "advice", text, cure)
@@ -111,6 +112,7 @@ class _Examination:
                 yield from guarded("memory", contents.check_stale(parts))
                 yield from guarded("runs", contents.check_paused(parts))
                 yield from guarded("settings", contents.check_extensions(parts))
+                yield from guarded("settings", contents.check_sync(parts))
                 yield from guarded("size", self._pruning(parts))
                 yield from guarded("hooks", self._hooks(parts, state))
         except BusyError:

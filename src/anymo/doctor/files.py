@@ -42,12 +42,14 @@ def check_settings(root: Path, state: StateFolder) -> Iterator[Finding]:
 def check_access(check: str, state: StateFolder) -> Iterator[Finding]:
     """Report what keeps Anymo from writing to a store: a link, permissions or a lock."""
     log = state.path / LOG_FILE
-    if state.path.is_symlink():
-        text = f"{state.path} is a link, and Anymo keeps its data in real folders only."
-        yield Finding(check, "problem", text, "Put a real folder in its place.")
+    if state.path.is_symlink() or state.path.is_file():
+        text = f"{state.path} is a link or a file, and Anymo keeps its data in real folders only."
+        yield Finding(check, "problem", text, "Move it away, or put a real folder in its place.")
+    elif log.exists() and not log.is_file():
+        yield Finding(check, "problem", f"{log} is not a file.", "Move it away.")
     elif not state.is_writable or (log.exists() and not os.access(log, os.W_OK)):
         text = f"{state.path} is read-only, so nothing new is stored."
-        command = f"chmod -R u+w {shlex.quote(str(state.path))}"
+        command = f"chmod -R u+rwX {shlex.quote(str(state.path))}"
         cure = "Make it writable." if os.name == "nt" else f"Run `{command}`."
         yield Finding(check, "problem", text, cure)
     locks = [(Path(f"{log}-shm"), _WAL_WRITE_LOCK, log), (log, _RESERVED_LOCK, log)]
@@ -65,6 +67,18 @@ def check_backlog(state: StateFolder) -> Iterator[Finding]:
     if count and not Trust(state.path.parent).is_needed():  # A clone's are never appended.
         text = f"The log was locked for {counted(count, 'hook')}, whose events wait in a backlog."
         yield Finding("log", "advice", text, "Run `anymo status`, which appends them.")
+
+
+def check_unfinished(root: Path, state: StateFolder) -> Iterator[Finding]:
+    """Report the work that a process left half done, and that the next command finishes."""
+    side = side_folder_of(root) if root != state.path.parent else None
+    markers = {
+        (side or state.path) / "merge.journal": "A merge of staged changes has not finished.",
+        state.path / "cleanup-pending": "Bytes of what you forgot may still be on disk.",
+    }
+    for marker, text in markers.items():
+        if marker.exists():
+            yield Finding("log", "advice", text, "Run `anymo status`, which cleans up.")
 
 
 def check_views(root: Path, state: StateFolder) -> Iterator[Finding]:

@@ -58,7 +58,7 @@ class Report(msgspec.Struct, kw_only=True):
         if any(client.last_given for client in self.clients):
             return "Anymo is working: your agent has been given its memory."
         if any(client.last_hook for client in self.clients):
-            return "Anymo is working, but has given no memory yet."
+            return "Hooks are running, but the latest conversations were given no memory."
         return "Anymo is ready, but no hook has run yet."
 
     def to_dict(self) -> dict[str, Any]:
