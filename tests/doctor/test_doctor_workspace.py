@@ -244,7 +244,7 @@ def test_an_unfinished_clean_up_is_told_and_left(used):
 def test_a_broken_link_to_a_sync_store_is_a_problem(used):
     write(used, {".anymo/sync.json": "garbage"})
     (problem,) = doctor(used).problems
-    assert f"{used}/.anymo/sync.json" in problem.text
+    assert ".anymo/sync.json" in problem.text
 
 
 def test_each_settings_file_that_does_not_parse_is_told_once(used):

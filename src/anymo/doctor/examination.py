@@ -88,7 +88,7 @@ class _Examination:
         if state.path.is_dir():
             yield from guarded("index", files.check_views(site.root, state))
             yield from guarded("size", self._sizes(site, state))
-        elif site.is_named or not state.can_store:  # Or else git's copy brings it back.
+        elif not _will_come_back(site):
             text = f"{site.home} has no .anymo/ folder, so nothing is stored for it yet."
             cure = 'Save a first memory with `anymo remember "TEXT"`.'
             yield Finding("workspace", "advice", text, cure)
@@ -157,6 +157,11 @@ class _Examination:
             client = finding.check if finding.check in NAMES else ""
             tidy.setdefault((client, text), msgspec.structs.replace(finding, text=text, cure=cure))
         return sorted(tidy.values(), key=lambda finding: _ORDER.index(finding.check))
+
+
+def _will_come_back(site: Site) -> bool:
+    """Whether git's folder remembers a .anymo/ that has gone."""
+    return msgspec.structs.replace(site, is_named=False).state(create=False).can_store
 
 
 def _too_busy(check: str) -> Finding:
