@@ -99,6 +99,32 @@ def test_after_a_loss_the_nightly_job_spares_the_backup_and_a_restore_warns(root
     assert len(run_json("runs")["runs"]) == 2
 
 
+def test_public_files_are_backed_up_and_outlast_the_restore_of_a_backup_without_them(
+    root, backup, tmp_path
+):
+    public = root / ".anymo/memory/public"
+    write(public, {"profile.md": "first", "deep/.card": "card"})
+    run_json("backup", tmp_path / "newer")
+    run_json("backup", tmp_path / "newer")  # It still passes for a backup, and is replaced.
+    write(public, {"profile.md": "second", "later.md": "later"})
+
+    assert not (backup / ".anymo/memory").exists()  # As in every backup of release 0.1.0.
+    run_json("restore", "--backup", backup, "--yes")
+    assert (public / "profile.md").read_text() == "second"
+
+    restored = run_json("restore", "--backup", tmp_path / "newer", "--yes")
+    assert (public / "profile.md").read_text() == "first"
+    assert (public / "later.md").read_text() == "later"
+    assert Path(restored["replaced"], ".anymo/memory/public/profile.md").read_text() == "second"
+
+    shutil.rmtree(root / ".anymo")
+    run_json("restore", "--backup", tmp_path / "newer", "--yes", "--workspace", root)
+    assert (public / "deep/.card").read_text() == "card"
+    for folder in (root, tmp_path / "newer"):
+        assert len(listed("--workspace", folder)) == 2
+        assert run_json("status", "--workspace", folder)["memory"]["pending"] == 0
+
+
 def test_a_damaged_backup_or_none_changes_nothing(root, backup, tmp_path):
     run_json("memory", "save", "later", "new")
     next((backup / ".anymo/artifacts").iterdir()).write_text("changed")

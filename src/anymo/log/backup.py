@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from collections.abc import Iterable
 from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
@@ -19,11 +20,12 @@ from anymo.storage.layout import STATE_FOLDER, StateFolder
 from anymo.storage.sync_link import LINK_FILE
 
 _STAGED = f"{TEMPORARY_PREFIX}backup-"
-_SETTINGS_AND_SKILLS = ("*.toml", LINK_FILE, "skills/**/*")
+SETTINGS_AND_SKILLS = ("*.toml", LINK_FILE, "skills/**/*")
+PUBLIC_FILES = ("memory/public/**/*",)  # The only files in memory/ that the log cannot rebuild.
 
 
 def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) -> Verification:
-    """Copy the log, artifacts, settings and skills into `to`, and return the copy's check."""
+    """Copy the log, artifacts, settings, skills and public files into `to`, and verify the copy."""
     target = to / STATE_FOLDER
     if os.path.lexists(target) and not _is_an_earlier_backup(target, state, store):
         raise WorkspaceError(
@@ -34,14 +36,15 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
         raise WorkspaceError(f"A backup inside {STATE_FOLDER}/ would be lost with it.")
     try:
         to.mkdir(parents=True, exist_ok=True)
-        # Staged, so that a backup is whole or absent. No erasure can remove an artifact meanwhile.
+        # It is built in a temporary folder, so that a backup is whole or absent.
+        # The lock keeps an erasure from removing an artifact meanwhile.
         with (
             tempfile.TemporaryDirectory(prefix=_STAGED, dir=to) as scratch,
             state.locked("erasure") if state.is_writable else nullcontext(),
         ):
             staged = StateFolder(Path(scratch), create=True)
             verification = _copy_log_and_artifacts(store, artifacts, staged)
-            copy_settings_and_skills(state, staged)
+            copy_files(SETTINGS_AND_SKILLS + PUBLIC_FILES, source=state, target=staged)
             with open(staged.path / LOG_FILE, "rb+") as written:
                 os.fsync(written.fileno())
             sync_folder(staged.path)
@@ -57,7 +60,7 @@ def back_up(state: StateFolder, store: Store, artifacts: Artifacts, to: Path) ->
 
 
 def _is_an_earlier_backup(target: Path, state: StateFolder, store: Store) -> bool:
-    """This log has all of it, so replacing it loses nothing."""
+    """Tell whether it is a backup of which this log has every event, and so may be replaced."""
     if target.is_symlink() or target.resolve() == state.path.resolve():
         return False
     with suppress(AnymoError), closing(SqliteStore(target)) as earlier:
@@ -87,10 +90,17 @@ def _copy_log_and_artifacts(
     return verification
 
 
-def copy_settings_and_skills(state: StateFolder, staged: StateFolder) -> None:
-    """Copy the settings, the link to a sync store and the skills from one .anymo/ to another."""
-    for pattern in _SETTINGS_AND_SKILLS:
-        for file in state.path.glob(pattern):
+def copy_files(patterns: Iterable[str], *, source: StateFolder, target: StateFolder) -> None:
+    """Copy the files that match from one .anymo/ to another, over any of the same name."""
+    for pattern in patterns:
+        for file in source.path.glob(pattern):
             if file.is_file():
-                *folders, name = file.relative_to(state.path).parts
-                write_atomically(staged.ensure(*folders) / name, file.read_bytes())
+                *folders, name = file.relative_to(source.path).parts
+                write_atomically(target.ensure(*folders) / name, _content_of(file))
+
+
+def _content_of(file: Path) -> bytes:
+    try:
+        return file.read_bytes()
+    except OSError as error:
+        raise StorageError(f"Cannot read {file}: {error.strerror}.") from error

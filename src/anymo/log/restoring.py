@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 import msgspec
 
 from anymo.errors import AnymoError, DamagedError, DamagedLogError, StorageError, WorkspaceError
-from anymo.log.backup import copy_settings_and_skills
+from anymo.log.backup import PUBLIC_FILES, SETTINGS_AND_SKILLS, copy_files
 from anymo.log.events import Log
 from anymo.log.location import URL_VARIABLE, Location
 from anymo.log.past_erasures import PastErasure, erase_again, erasures_in, remembered_with
@@ -140,7 +140,7 @@ class Restore:
         )
         kept = StateFolder(home, create=True)
         kept.ensure()
-        copy_settings_and_skills(state, kept)
+        copy_files(SETTINGS_AND_SKILLS, source=state, target=kept)
         for file in (state.path / "artifacts").glob("*"):
             target = kept.ensure("artifacts") / file.name
             if file.name in artifacts:
@@ -160,7 +160,10 @@ class Restore:
         sync_folder(state.path)
         for settings in state.path.glob("*.toml"):
             settings.unlink()
-        copy_settings_and_skills(self._backup, state)
+        copy_files(SETTINGS_AND_SKILLS, source=self._backup, target=state)
+        # These left with memory/. The backup may lack them, and the next forget deletes `kept`.
+        copy_files(PUBLIC_FILES, source=kept, target=state)
+        copy_files(PUBLIC_FILES, source=self._backup, target=state)
         return home
 
 

@@ -35,7 +35,7 @@ def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
     """Copy all that cannot be rebuilt into DIR/.anymo/, safely while others write.
 
     It replaces this workspace's earlier backup in DIR, and `anymo restore --backup DIR` brings it
-    back. Your project's own files are not copied.
+    back. Your project's own files are not copied, nor is the unmasked text in .anymo/pending/.
 
     \b
     Example:
