@@ -1,14 +1,17 @@
 """What a prompt proposes, when the agent is asked, and when the owner is told."""
 
 import json
+import re
 import time
+from pathlib import Path
 
 import pytest
 from recall_support import crowd
 from support import hook, run, whole_reply, write
 
-from anymo.learning.extraction import rule_based
+from anymo.learning.extraction import STANDING_FORMS, rule_based
 from anymo.learning.hints import may_be_lasting
+from anymo.learning.own_words import own_sentences
 
 
 def context(ws, event, session="s", **fields):
@@ -142,3 +145,15 @@ def test_a_flood_is_capped_and_learn_brings_the_rest_after_review(ws, root):
     ws.memory.decide([each.item.id for each in ws.memory.pending()], approve=True)
     run("learn", cwd=root)
     assert len(ws.memory.pending()) == 10
+
+
+def test_a_form_of_a_rule_matches_no_text_that_lacks_its_pieces():
+    folder = Path(__file__).parents[2] / "benchmarks"
+    texts = [each["text"] for each in json.loads((folder / "prompts.json").read_bytes())["prompts"]]
+    for file in folder.glob("statements/*.jsonl"):
+        texts += map(json.loads, file.read_bytes().splitlines())
+    said = [sentence.lower() for text in texts for sentence in own_sentences(text)]
+    for pieces, form in STANDING_FORMS.items():
+        matched = list(filter(re.compile(form).search, said))
+        assert matched, form
+        assert [text for text in matched if not any(piece in text for piece in pieces)] == []

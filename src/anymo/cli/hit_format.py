@@ -1,7 +1,6 @@
 """Formats a search hit for a person: a heading, and a few lines with the matches highlighted."""
 
 import re
-import shutil
 import sys
 from collections.abc import Collection
 from functools import partial
@@ -101,6 +100,8 @@ def _indexes_to_show(lines: list[str], best: int) -> list[int]:
 def _text_width() -> int:
     if not sys.stdout.isatty():
         return _WIDTH_IN_A_PIPE
+    import shutil  # It brings three libraries of compression with it.
+
     return max(shutil.get_terminal_size().columns - _MARGIN, _NARROWEST)
 
 

@@ -11,18 +11,20 @@ import shlex
 import sys
 import time
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
-from anymo.log.erasing import Forgotten
 from anymo.log.times import local_time as local_time
 from anymo.safety.known_keys import mask_known_keys
 from anymo.safety.risks import risks_in_words
 from anymo.safety.text import abridged
 from anymo.safety.text import counted as counted
 from anymo.safety.text import inert as inert
+
+if TYPE_CHECKING:
+    from anymo.log.erasing import Forgotten
 
 _BAR_WIDTH = 24
 _SECONDS_BEFORE_FIRST_DRAW = 0.3
@@ -117,7 +119,7 @@ def _time_or_not_yet(iso_time: str | None) -> str:
 
 
 def report_forgotten(
-    outcome: Forgotten, as_json: bool, noun: str = "event", more: dict[str, Any] | None = None
+    outcome: "Forgotten", as_json: bool, noun: str = "event", more: dict[str, Any] | None = None
 ) -> None:
     """Print how much was erased, and fail if some of its bytes may still be on disk."""
     if as_json:

@@ -20,7 +20,6 @@ import click
 from anymo.cli.output import error_line
 from anymo.errors import InputError
 from anymo.log.times import parse_time
-from anymo.safety.redact import mask_secrets
 
 # The parsers of skills, keys and addresses are slow to import, so each is imported where it is
 # used. Every command loads this module.
@@ -132,6 +131,8 @@ def _provider_name(text: str) -> str:
 
 
 def _key_variable(text: str) -> str:
+    from anymo.safety.redact import mask_secrets
+
     looks_like_a_key = mask_secrets(text) != text
     if looks_like_a_key or not re.fullmatch(r"[A-Za-z_]\w{0,99}", text, re.ASCII):
         raise InputError("--key-env takes the name of a variable, such as MY_KEY, not the key.")

@@ -30,37 +30,60 @@ _PRACTICES = (
     "use|prefer|allow|follow|vendor|mock|pin|version|deploy|ship|release|commit|merge|rebase|squash"
     "|name|call|say|write|keep|store|indent|inject|hardcode|target|support|avoid|stick"
 )
-_ORDERS = (
-    rf"(?:{_LEAD}|[,:;-] (?:please |and |so )?)(?:always|never) {_NOT_AN_ORDER}\w",
-    rf"\b(?:you (?:should|must)|please|we(?: should| must)?) (?:always|never) {_NOT_AN_ORDER}\w",
+# Each form stands under pieces of text, one of which is in all that it matches. Compiling every
+# form would take longer than a prompt's search, so only those that may match are compiled.
+_ORDERS = {
+    ("always ", "never "): (
+        rf"(?:{_LEAD}|[,:;-] (?:please |and |so )?|\b(?:you (?:should|must)|please"
+        rf"|we(?: should| must)?) )(?:always|never) {_NOT_AN_ORDER}\w"
+    ),
     # With "the" or "it" before it, that is a requirement of the thing being built.
-    rf"{_LEAD}(?:all |every |new )?\w+ (?:should|must) (?:always|never)\b",
-    r"\b(?:don'?t|do not) ever\b",
-    rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|make it a (?:habit|rule)"
-    r"|(?:house |new |standing )?rule[,:]|in general,? (?:don'?t|do not|use|keep|avoid))",
-    r"\b(?:from now on|from here on|going forward|for future reference|for the future"
-    r"|as a (?:general )?rule|general rule|standing rule|in future\b|^in the future,|next time\b"
-    r"|i'?ve told you|(?:in|for) (?:all )?(?:future|later) (?:sessions|work))",
-    rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)",
-    rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
-    rf"{_LEAD}stop (?:using|adding|writing|putting)\b",
-)
-_CONVENTIONS = (
-    rf"{_LEAD}(?:{_THIS_PLACE},? )?we (?:only |don'?t |do not )?(?:{_PRACTICES})\b"
-    r"(?! (?:it|th(?:is|at|ese|ose)|the (?:wrong|old|same)|\w+ing)\b)"
-    r"(?!.*\b(?:twice|even (?:when|if)|but|too (?:many|much|late|early)|which is|wrong)\b)",
-    rf"\bwe (?:don'?t |do not )?(?:{_PRACTICES})\b.{{1,80}}"
-    rf"\b(?:not|instead of|rather than|here|everywhere|{_THIS_PLACE})\b",
-    rf"\b(?:are|is|go|goes|live|lives|only|isn'?t|aren'?t)\b.{{1,80}}\b{_THIS_PLACE}\W*$",
-    rf"{_LEAD}(?:our |the )?(?:team |house |company )?(?:convention|policy)\b.{{0,30}}(?: is|:) ",
-    r"\b(?:is|are) (?:banned|forbidden|off.limits)\b",
-    r"\b(?:is|are) (?:auto-?)?generated\b.{0,60}\b(?:so |don'?t |do not )"
-    r"(?:don'?t |do not |never )?(?:edit|change|touch|modify|regenerate)\b",
-    r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
-    r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b"
-    r"|(?:don'?t|do not) use\b.{1,60}\buse\b)",
-)
-_STANDING = "|".join(_ORDERS + _CONVENTIONS)
+    ("should always", "should never", "must always", "must never"): (
+        rf"{_LEAD}(?:all |every |new )?\w+ (?:should|must) (?:always|never)\b"
+    ),
+    ("t ever",): r"\b(?:don'?t|do not) ever\b",
+    ("remember", "keep in mind", "make it a", "rule", "in general"): (
+        rf"{_LEAD}(?:remember(?: that|[,:]| we| this[,:])|keep in mind|make it a (?:habit|rule)"
+        r"|(?:house |new |standing )?rule[,:]|in general,? (?:don'?t|do not|use|keep|avoid))"
+    ),
+    ("now on", "here on", "going forward", "future", "rule", "next time", "told you", "later"): (
+        r"\b(?:from now on|from here on|going forward|for future reference|for the future"
+        r"|as a (?:general )?rule|general rule|standing rule|in future\b|^in the future,"
+        r"|next time\b|i'?ve told you|(?:in|for) (?:all )?(?:future|later) (?:sessions|work))"
+    ),
+    (" prefer ",): (
+        rf"{_LEAD}(?:in general,? )?i (?:always |much |generally )?prefer (?!th(?:e|is|at)\b)"
+    ),
+    ("whenever you", "time you"): rf"{_LEAD}(?:whenever|every time|any ?time) you\b",
+    ("stop ",): rf"{_LEAD}stop (?:using|adding|writing|putting)\b",
+}
+_CONVENTIONS = {
+    ("we ",): (
+        rf"{_LEAD}(?:{_THIS_PLACE},? )?we (?:only |don'?t |do not )?(?:{_PRACTICES})\b"
+        r"(?! (?:it|th(?:is|at|ese|ose)|the (?:wrong|old|same)|\w+ing)\b)"
+        r"(?!.*\b(?:twice|even (?:when|if)|but|too (?:many|much|late|early)|which is|wrong)\b)"
+        rf"|\bwe (?:don'?t |do not )?(?:{_PRACTICES})\b.{{1,80}}"
+        rf"\b(?:not|instead of|rather than|here|everywhere|{_THIS_PLACE})\b"
+    ),
+    (" repo", " project", " codebase", " team", " company", " shop"): (
+        rf"\b(?:are|is|go|goes|live|lives|only|isn'?t|aren'?t)\b.{{1,80}}\b{_THIS_PLACE}\W*$"
+    ),
+    ("convention", "policy"): (
+        rf"{_LEAD}(?:our |the )?(?:team |house |company )?(?:convention|policy)\b.{{0,30}}"
+        r"(?: is|:) "
+    ),
+    ("banned", "forbidden", "limits"): r"\b(?:is|are) (?:banned|forbidden|off.limits)\b",
+    ("generated",): (
+        r"\b(?:is|are) (?:auto-?)?generated\b.{0,60}\b(?:so |don'?t |do not )"
+        r"(?:don'?t |do not |never )?(?:edit|change|touch|modify|regenerate)\b"
+    ),
+    ("use", "we don", "our "): (
+        r"^(?:no|nope|wrong|actually|that'?s (?:wrong|not right))\b[,.:!-] .{0,40}"
+        r"\b(?:we use|we don'?t|our \w+|use\b.{1,60}\b(?:not|instead of)\b"
+        r"|(?:don'?t|do not) use\b.{1,60}\buse\b)"
+    ),
+}
+STANDING_FORMS = _ORDERS | _CONVENTIONS
 _AS_A_RULE = rf"{_THIS_PLACE}|\b(?:we (?:always |never )?use|here|everywhere)\b"
 _CLEARLY_LASTING = 20
 _NOT_THEIR_RULE = (
@@ -110,10 +133,17 @@ def _is_standing(sentence: str) -> bool:
     if len(sentence) > _LONGEST_SENTENCE or sentence.endswith("?") or QUOTATION in sentence:
         return False
     unquoted = re.sub(r'"[^"]*"|`[^`]*`', "x", sentence.lower().replace("’", "'"))
-    if not re.search(_STANDING, unquoted) or re.search(_NOT_THEIR_RULE, unquoted):
+    if not _has_a_standing_form(unquoted) or re.search(_NOT_THEIR_RULE, unquoted):
         return False
     # "We never close the socket" has the form of a convention, and only its words tell.
     is_unclear = re.match(rf"{_LEAD}we (?!should|must)", unquoted) and not re.search(
         _AS_A_RULE, unquoted
     )
     return not is_unclear or weight_of([sentence]) > _CLEARLY_LASTING
+
+
+def _has_a_standing_form(text: str) -> bool:
+    return any(
+        any(piece in text for piece in pieces) and re.search(form, text)
+        for pieces, form in STANDING_FORMS.items()
+    )

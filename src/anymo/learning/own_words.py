@@ -10,6 +10,7 @@ _SLASH_COMMAND = r"\A/[\w:-]+ +(?=[A-Z][a-z])"  # Not the path in "/tmp is wiped
 _TAGGED = r"(?s)<([A-Za-z][\w-]{0,30})(?:\s[^<>]{0,200})?>.*</\1>"
 _QUOTED = r'''(?s)""".*?"""|"[^"]{0,3000}"|“[^“”]{0,3000}”|(?<!\w)'[^'\n]{0,400}'(?!\w)'''
 _MOST_WORDS_OF_A_TERM = 4
+_WITH_A_REMARK = r"(.*?) ?(?<!\w)\(((?:[^()\s]+ ){4,}[^()\s]+)\)[.!?]?"
 _ANNOUNCES_A_PASTE = (
     r"(?im)^.{0,200}\b(?:says?|said|wr[io]tes?|reads|sent|prints?|shows?|got|getting|output|logs?"
     r"|errors?|trace(?:back)?|readme|docs?|guide|ticket|issue|e?mail|message|comment|text|pasted?"
@@ -39,7 +40,7 @@ def sentences(text: str) -> Iterator[str]:
     """Yield the sentences of a text, without its code blocks and its quoted lines."""
     if text.startswith("/"):
         text = re.sub(_SLASH_COMMAND, "", text)
-    for line in re.sub(_CODE_BLOCK, "\n", text).split("\n"):
+    for line in _without_code_blocks(text).split("\n"):
         if line.lstrip()[:2] in ("- ", "* ") or not line.startswith((">", "    ", "\t", "//", "#")):
             parts = re.split(_SENTENCE_END, line)
             yield from filter(None, (part.strip(" \r-*") for part in parts))
@@ -50,7 +51,7 @@ def own_sentences(prompt: str) -> Iterator[str]:
 
     A remark in brackets is a sentence of its own.
     """
-    text = re.sub(_CODE_BLOCK, "\n", prompt)
+    text = _without_code_blocks(prompt)
     announcement = re.search(_ANNOUNCES_A_PASTE, text) if "\n" in text else None
     if announcement:
         text = text[: announcement.start()]
@@ -60,8 +61,10 @@ def own_sentences(prompt: str) -> Iterator[str]:
         text = re.sub(_BLOCK_COMMENT, "", text)
     if any(sign in text for sign in ":|]\n"):
         text = re.sub(_LOG_LINE, "", text)
-    for sentence in sentences(re.sub(_QUOTED, _unless_a_term, text)):
-        remark = re.fullmatch(r"(.*?) ?(?<!\w)\(((?:[^()\s]+ ){4,}[^()\s]+)\)[.!?]?", sentence)
+    if any(mark in text for mark in "\"“'"):
+        text = re.sub(_QUOTED, _unless_a_term, text)
+    for sentence in sentences(text):
+        remark = re.fullmatch(_WITH_A_REMARK, sentence) if "(" in sentence else None
         yield from filter(None, remark.groups()) if remark else [sentence]
 
 
@@ -72,6 +75,10 @@ def without_doubtful_parts(prompt: str) -> str:
     text = re.sub(_DOUBTFUL, "", prompt)
     is_a_chat = len(re.findall(_CHAT_LINE, text)) > 1
     return re.sub(_CHAT_LINE, "", text) if is_a_chat else text
+
+
+def _without_code_blocks(text: str) -> str:
+    return re.sub(_CODE_BLOCK, "\n", text) if "```" in text else text
 
 
 def _unless_a_term(quoted: re.Match[str]) -> str:

@@ -177,7 +177,12 @@ def name_marker(term: str) -> str:
 
 def definition_marker(name: str) -> str:
     """Return the special term that says a passage defines this name, in any naming style."""
-    return "=" + name.replace("_", "").replace("$", "").lower()[:64]
+    return "=" + in_any_style(name)[:64]
+
+
+def in_any_style(text: str) -> str:
+    """Make `parse_file`, `parseFile` and `$parseFile` the same."""
+    return text.replace("_", "").replace("$", "").lower()
 
 
 def _each_after_a_space(markers: Iterable[str]) -> bytes:

@@ -21,13 +21,6 @@ from anymo.search.index_set import IndexSet, has_full_text
 from anymo.search.planner import Plan, plan
 from anymo.search.ranking.lexical import Corpus, Match, PassageMatch
 from anymo.search.ranking.ranker import rank
-from anymo.search.ranking.semantic_scores import (
-    RERANKED,
-    reranked,
-    text_to_rerank,
-    without_meaning,
-)
-from anymo.search.text.dates import period_in
 from anymo.storage.cache import recovering
 
 if TYPE_CHECKING:
@@ -36,6 +29,7 @@ if TYPE_CHECKING:
     from anymo.search.semantic.searcher import Semantic
 
 MAX_RESULTS = 10_000
+RERANKED = 20  # How many hits a reranker reads.
 # Hits are found in tiers, which do not depend on how many are asked for. Each has the number of
 # hits that the finders take candidates for, and the last place that it fills.
 _TIERS = ((10, 30), (100, 100), (300, 300), (1000, 1000), (3000, 3000), (10_000, MAX_RESULTS))
@@ -115,10 +109,15 @@ class _Search:
             cosines=cosines,
             with_turns=request.with_turns,
             with_copies=request.with_copies,
+            with_reasons=not request.in_a_hurry,
             is_weak=None if request.in_a_hurry else self._judge(cosines or {}),
             past=self._past,
         )
-        return map(without_meaning, hits) if request.semantic and cosines is None else hits
+        if request.semantic and cosines is None:
+            from anymo.search.ranking.semantic_scores import without_meaning
+
+            return map(without_meaning, hits)
+        return hits
 
     def _past_commits(self, finder: Finder) -> "PastCommits":
         from anymo.search.past_commits import PastCommits
@@ -147,6 +146,8 @@ class _Search:
             best = finder.find(query, self.corpus.frequencies, self._plan.priors, depth)
             found += best
             if self._request.with_turns and query.is_question:
+                from anymo.search.text.dates import period_in
+
                 found += finder.turns_around(best, period_in(query.text))
         return found
 
@@ -247,7 +248,7 @@ class Engine:
         A document gives up to `passages_each` hits. `with_turns` lets a message be found by the
         words of the messages around it. `with_copies` keeps documents that have the same text.
         `with_other_lines` has each file's hit list its other matching lines. A search `in_a_hurry`
-        marks no hit as weak and takes one tier, so its order may depend on `limit`.
+        explains no hit, marks none as weak and takes one tier, so its order may depend on `limit`.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -290,6 +291,8 @@ class Engine:
         # Each index and its vectors may prove damaged in turn.
         hits, corpus = recovering(partial(self._run, request, indexes), caches=2 * len(indexes))
         if semantic and reranker:
+            from anymo.search.ranking.semantic_scores import reranked, text_to_rerank
+
             with semantic.or_without("the reranker"):
                 texts = [text_to_rerank(hit) for hit in hits[:RERANKED]]
                 hits = reranked(hits, reranker.rerank(text, texts))

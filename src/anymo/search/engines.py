@@ -1,7 +1,7 @@
 """A workspace's search engines, which share one set of index files."""
 
 from collections.abc import Callable, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,17 +12,14 @@ from anymo.memory.place import StorePlace
 from anymo.search.documents import Progress, Source
 from anymo.search.engine import Engine
 from anymo.search.index.finder import Candidate
-from anymo.search.sources.commits import CommitSource
-from anymo.search.sources.files import FileSource
 from anymo.search.sources.history import HistorySource, with_topics
 from anymo.search.sources.memory import MemorySource
-from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
-from anymo.skills.library import Skills
 from anymo.storage.layout import StateFolder
-from anymo.tools.registry import Registry
 
 if TYPE_CHECKING:
     from anymo.search.semantic.searcher import Semantic
+    from anymo.skills.library import Skills
+    from anymo.tools.registry import Registry
 
 _EVENTS_AT_A_START = 2000
 _EVENTS_IN_A_HOOK = 100
@@ -34,7 +31,6 @@ class Engines:
     """Lists the sources of each engine. A new source joins `full`.
 
     Attributes:
-        full: Searches everything.
         semantic: Gives the searcher by meaning, whose models are loaded once.
         of_history: Searches runs alone.
         for_hooks: Indexes only so much of memory and history, and then answers from what it has.
@@ -49,35 +45,48 @@ class Engines:
         personal: "Engines | None",
         artifacts: Artifacts,
         memory: ApprovedMemory,
-        skills: Skills,
-        registry: Registry,
+        skills: "Skills",
+        registry: "Registry",
         progress: Progress,
     ) -> None:
         self._root = root
         self._home = home
+        self._checkout_state = checkout_state
         self._artifacts = artifacts
         self._memory = memory
+        self._skills = skills
+        self._registry = registry
         self._progress = progress
         self._history = HistorySource(home.log, artifacts)
         self._memories: MemorySource = MemorySource(memory.without_personal())
         self._personal: Engines | None = personal
-        files = FileSource(root, lambda: load_settings(root).index)
-        commits = CommitSource(root, lambda: load_settings(root).index)
         self._folders: dict[Source, Callable[[], Path | None]] = {}
+        if personal:  # Its index stays with it, so that none of it enters the project's folder.
+            self._folders[personal._memories] = personal._folder_if_used
+        self.semantic = cache(self._semantic)
+        self.of_history = self._engine([self._history])
+        self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)
+
+    @cached_property
+    def full(self) -> Engine:
+        """The engine that searches everything. Hooks do without it, and without its imports."""
+        from anymo.search.sources.commits import CommitSource
+        from anymo.search.sources.files import FileSource
+        from anymo.search.sources.skills_and_tools import SkillSource, ToolSource
+
+        files = FileSource(self._root, lambda: load_settings(self._root).index)
+        commits = CommitSource(self._root, lambda: load_settings(self._root).index)
         of_checkout = self._index_folder
-        if checkout_state is not home.state:
-            of_checkout = partial(checkout_state.ensure, "query")
+        if self._checkout_state is not self._home.state:
+            of_checkout = partial(self._checkout_state.ensure, "query")
         self._folders[files] = of_checkout
         self._folders[commits] = partial(commits.place_in, of_checkout)
         sources: list[Source] = [files, commits, self._history, self._memories]
-        if personal:  # Its index stays with it, so that none of it enters the project's folder.
-            self._folders[personal._memories] = personal._folder_if_used
-            sources.append(personal._memories)
-        self.semantic = cache(self._semantic)
-        self.full = self._engine(sources, self.semantic)
-        self.full.occasional += [SkillSource(skills), ToolSource(registry)]
-        self.of_history = self._engine([self._history])
-        self.for_hooks = self._hurried(_EVENTS_IN_A_HOOK)
+        if self._personal:
+            sources.append(self._personal._memories)
+        engine = self._engine(sources, self.semantic)
+        engine.occasional += [SkillSource(self._skills), ToolSource(self._registry)]
+        return engine
 
     def catch_up_at_a_start(self) -> None:
         """Index more for hooks than a single one does, while nobody waits for an answer."""

@@ -61,6 +61,11 @@ class Concept(msgspec.Struct, frozen=True):
         """Whether it is one part of the identifier in `word`."""
         return self.weight == _PART_OF_A_NAME
 
+    @property
+    def all_terms(self) -> list[str]:
+        """Its own term, and those of its other forms and its synonyms."""
+        return [self.term, *self.forms, *(term for phrase in self.synonyms for term in phrase)]
+
 
 class Subquery(msgspec.Struct, frozen=True):
     """The whole query or one part of it, broken into what passages are matched against."""

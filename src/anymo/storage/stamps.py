@@ -6,6 +6,7 @@ import struct
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _pack = struct.Struct("qdqQ").pack
@@ -40,18 +41,38 @@ def is_settled(found: os.stat_result | None, looked_at: int) -> bool:
 
 def stat_all(root: Path, paths: Iterable[str]) -> Iterator[os.stat_result | None]:
     """Yield the metadata of each path under `root`, or None where it cannot be had."""
-    dir_fd = os.open(root, os.O_RDONLY) if os.stat in os.supports_dir_fd else None
-    if dir_fd is None:
-        paths = (os.path.join(root, path) for path in paths)
-    try:
+    with _opened(root) as (dir_fd, prefix):
         for path in paths:
             try:
-                yield os.lstat(path or ".", dir_fd=dir_fd)
+                yield os.lstat(prefix + path or ".", dir_fd=dir_fd)
             except OSError:
                 yield None
+
+
+def _stamps_of(root: Path, paths: list[bytes]) -> bytes:
+    """Join the paths' stamps. Every query does this for every file, so the loop is kept bare."""
+    stamps = []
+    with _opened(root) as (dir_fd, prefix):
+        start = os.fsencode(prefix)
+        for path in paths:
+            try:
+                stamps.append(stamp(os.lstat(start + path or b".", dir_fd=dir_fd)))
+            except OSError:
+                stamps.append(stamp(None))
+    return b"".join(stamps)
+
+
+@contextmanager
+def _opened(root: Path) -> Iterator[tuple[int | None, str]]:
+    """Give the folder's descriptor or, where the system has none, what to put before each path."""
+    if os.stat not in os.supports_dir_fd:
+        yield None, os.path.join(root, "")
+        return
+    dir_fd = os.open(root, os.O_RDONLY)
+    try:
+        yield dir_fd, ""
     finally:
-        if dir_fd is not None:
-            os.close(dir_fd)
+        os.close(dir_fd)
 
 
 class Snapshot:
@@ -73,7 +94,6 @@ class Snapshot:
     @staticmethod
     def holds(encoded: bytes, root: Path, rules: bytes) -> bool:
         """Return whether the rules and every path of an encoded snapshot are as they were."""
-        paths = os.fsdecode(encoded[_DIGEST_BYTES:]).split("\0")
-        stamps = b"".join(map(stamp, stat_all(root, paths)))
+        stamps = _stamps_of(root, encoded[_DIGEST_BYTES:].split(b"\0"))
         digest = hashlib.blake2b(rules + stamps, digest_size=_DIGEST_BYTES).digest()
         return digest == encoded[:_DIGEST_BYTES]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import groupby, starmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import apsw
 import msgspec
@@ -15,9 +15,11 @@ from anymo.log.times import parse_time
 from anymo.search.documents import Document, name_marker, passage_terms
 from anymo.search.index.tables import ROLE_BITS, decode_document
 from anymo.search.planner import Subquery
-from anymo.search.text.dates import Period
 from anymo.search.text.terms import fold, terms
 from anymo.storage.cache import DamagedCacheError, running_sql, select, select_value
+
+if TYPE_CHECKING:
+    from anymo.search.text.dates import Period
 
 _POOL = 150  # The fewest candidates that are taken for one match expression.
 _MOST_PER_TEXT = 12
@@ -153,7 +155,7 @@ class Finder:
         where = "key = ? AND passages.id BETWEEN first_passage AND last_passage"
         return self._select(f"{where} ORDER BY passages.id", key)
 
-    def turns_around(self, found: Sequence[Candidate], period: Period | None) -> list[Candidate]:
+    def turns_around(self, found: Sequence[Candidate], period: "Period | None") -> list[Candidate]:
         """Find messages that may answer in other words: those beside the best, or of the date."""
         messages = [candidate.document for candidate in found if candidate.document.speaker]
         nearby = set()
@@ -371,11 +373,8 @@ def query_terms(query: Subquery) -> Iterator[str]:
     """Yield every term and marker that can bring a passage in."""
     yield from query.names
     for concept in query.concepts:
-        yield concept.term
-        yield from concept.forms
+        yield from concept.all_terms
         yield name_marker(concept.term)
-        for phrase in concept.synonyms:
-            yield from phrase
 
 
 def _terms_of(candidate: Candidate) -> list[str]:

@@ -8,11 +8,18 @@ from itertools import pairwise
 
 import msgspec
 
-from anymo.search.documents import Document, definition_marker, document_name, stems_in
+from anymo.search.documents import (
+    Document,
+    definition_marker,
+    document_name,
+    in_any_style,
+    stems_in,
+)
 from anymo.search.index.finder import Candidate
 from anymo.search.planner import Concept, Subquery
 from anymo.search.text.definitions import defined_names
 from anymo.search.text.file_roles import is_code
+from anymo.search.text.sieve import Sieve
 from anymo.search.text.terms import fold, terms
 from anymo.search.text.word_forms import words_with
 
@@ -32,6 +39,7 @@ FURTHER_DECAY = 0.5  # Each later one counts this share of the one before.
 SYNONYM = 0.6
 NAME_PREFIX = 0.7
 FOLDER = 0.6
+_SHORTEST_PREFIX = 4
 
 
 class Corpus(msgspec.Struct, frozen=True):
@@ -52,13 +60,13 @@ class Corpus(msgspec.Struct, frozen=True):
 class Analysed:
     """A candidate with the facts that every subquery needs, each worked out once."""
 
-    def __init__(self, candidate: Candidate, with_forms: Sequence[Concept] = ()) -> None:
+    def __init__(self, candidate: Candidate, sieve: Sieve, with_forms: Sequence[Concept]) -> None:
         """Another form of the word of one of `with_forms` counts as that concept's own term."""
         self.candidate = candidate
         # A memory's key is part of what it says: `city` and `Lisbon` make the fact together.
         key = candidate.document.ref if candidate.document.scope == "memory" else ""
         text = f"{key} {candidate.text}"
-        self.terms = terms(text)
+        self.terms = sieve.terms(text)
         self.counts = Counter(self.terms)
         self.stems = Counter(stems_in(candidate.document, text) if with_forms else ())
         self.with_other_forms: set[str] = set()  # The terms of which it has another form.
@@ -72,6 +80,14 @@ class Analysed:
     def folded(self) -> str:
         """The text without case, accents or runs of spaces, for finding literals in."""
         return " ".join(fold(self.candidate.text).split())
+
+    def may_define(self, marker: str) -> bool:
+        """Return whether the text has a name at all, which is far quicker to tell than how."""
+        return not marker.isascii() or marker.removeprefix("=") in self._in_any_style
+
+    @cached_property
+    def _in_any_style(self) -> str:
+        return in_any_style(self.candidate.text)
 
     @cached_property
     def definitions(self) -> dict[str, str]:
@@ -137,9 +153,12 @@ def _match_passages(
     best = max((match.score for match in matches), default=0) or 1
     best = max(best, 0.2 * sum(rarity.values()))  # The best of poor matches is still a poor one.
     pairs = set(pairwise(concept.term for concept in query.concepts))
+    defined_somewhere = [marker for marker in query.names if corpus.frequencies[marker]]
     for match, passage in zip(matches, passages, strict=True):
         match.score /= best
         _add_exact_matches(match, query, passage)
+        if match.found:
+            _add_definitions(match, query, passage, defined_somewhere)
         if len(match.found) > 1 and pairs:
             match.score += ADJACENT * len(pairs.intersection(pairwise(passage.terms))) / len(pairs)
     return matches
@@ -183,6 +202,8 @@ def _bm25(query: Subquery, passage: Analysed, corpus: Corpus) -> PassageMatch:
             best = corpus.rarity(concept.term) * count / (count + saturation)
             found = (concept.term,)
         for phrase in concept.synonyms:
+            if phrase[0] not in counts:
+                continue
             count = min(counts.get(term, 0) for term in phrase)
             if not count:
                 continue
@@ -193,7 +214,8 @@ def _bm25(query: Subquery, passage: Analysed, corpus: Corpus) -> PassageMatch:
                 best = score
                 found = found or phrase
         match.score += concept.weight * best
-        match.found.update(dict.fromkeys(found, concept))
+        for term in found:
+            match.found[term] = concept
     return match
 
 
@@ -206,9 +228,12 @@ def _add_exact_matches(match: PassageMatch, query: Subquery, passage: Analysed) 
     if " " in query.phrase and match.found and fold(query.phrase) in passage.folded:
         match.score += PHRASE
         match.literals = [query.phrase]
-    if not match.found:
-        return
-    markers = [marker for marker in query.names if marker in passage.definitions]
+
+
+def _add_definitions(
+    match: PassageMatch, query: Subquery, passage: Analysed, wanted: list[str]
+) -> None:
+    markers = [each for each in wanted if passage.may_define(each) and each in passage.definitions]
     if markers:
         match.score += DEFINITION * max(query.names[marker] for marker in markers)
         match.defines = [passage.definitions[marker] for marker in markers]
@@ -231,7 +256,10 @@ def _name_match(
     found_rarity = 0.0
     named = []
     covered: dict[str, float] = {}  # How closely the query has each term of the name.
+    starts = {term[:_SHORTEST_PREFIX] for term in name_terms + folder_terms}
     for concept in query.concepts:
+        if not (concept.term[:_SHORTEST_PREFIX] in starts or concept.synonyms or may_have_forms):
+            continue
         as_named = terms(" ".join(words_with(concept.forms, name))) if may_have_forms else []
         closenesses = (
             (1 if term in as_named else _closeness(concept, term), term) for term in name_terms
@@ -268,7 +296,7 @@ def _share_of_name(name_terms: Sequence[str], covered: Mapping[str, float]) -> f
 def _closeness(concept: Concept, term: str) -> float:
     if term == concept.term:
         return FOLDER if term.isdigit() else 1
-    short, long = sorted((term, concept.term), key=len)
-    if len(short) >= 4 and long.startswith(short):
+    is_a_prefix = term.startswith(concept.term) or concept.term.startswith(term)
+    if is_a_prefix and min(len(term), len(concept.term)) >= _SHORTEST_PREFIX:
         return NAME_PREFIX
     return SYNONYM if (term,) in concept.synonyms else 0

@@ -11,11 +11,9 @@ from anymo.search.documents import Document
 from anymo.search.hits import Hit
 from anymo.search.index.finder import Candidate
 from anymo.search.planner import Plan
-from anymo.search.ranking.dialogue import rescored
-from anymo.search.ranking.explain import anchors, explain
 from anymo.search.ranking.lexical import Analysed, Corpus, Match, PassageMatch, match_documents
-from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
 from anymo.search.text.file_roles import Role
+from anymo.search.text.sieve import Sieve
 
 if TYPE_CHECKING:
     from anymo.search.past_commits import PastCommits
@@ -53,18 +51,22 @@ def rank(
     cosines: Mapping[str, float] | None = None,
     with_turns: bool = True,
     with_copies: bool = False,
+    with_reasons: bool = True,
     is_weak: Callable[[Match, PassageMatch], bool] | None = None,
     past: "PastCommits | None" = None,
 ) -> Iterator[Hit]:
     """Yield the hits, best first. `cosines` gives passages, by id, one more part of their score."""
-    distinct = {candidate.id: candidate for candidate in candidates}
-    with_forms = [concept for concept in plan.subqueries[0].concepts if concept.forms]
-    passages = [Analysed(candidate, with_forms) for candidate in distinct.values()]
+    passages = _analysed(plan, candidates)
     matches = _merge_subqueries(plan, passages, corpus, with_turns)
     if past:
         matches |= {found.document.key: _latest_change(found) for found in past.latest}
-    meaning = add_meaning(matches, passages, cosines) if cosines else {}
-    trust = trust_in_words(plan, matches.values(), corpus) if cosines else 1
+    meaning: dict[str, float] = {}
+    trust = 1.0
+    if cosines:
+        from anymo.search.ranking.semantic_scores import add_meaning, trust_in_words
+
+        meaning = add_meaning(matches, passages, cosines)
+        trust = trust_in_words(plan, matches.values(), corpus)
     priors = {key: _prior(match.document, plan, settings) for key, match in matches.items()}
     history: dict[str, float] = {}
     if past:
@@ -88,7 +90,16 @@ def rank(
     scored.sort(key=lambda entry: (-entry.score, entry.candidate.id))
     for entry in scored if with_copies else _without_copies(scored):
         passage = entry.match.passages[entry.position]
-        yield _hit(entry, weak=is_weak(entry.match, passage) if is_weak else False)
+        hit = _hit(entry, weak=is_weak(entry.match, passage) if is_weak else False)
+        yield _explained(hit, entry) if with_reasons else hit
+
+
+def _analysed(plan: Plan, candidates: Iterable[Candidate]) -> list[Analysed]:
+    distinct = {candidate.id: candidate for candidate in candidates}
+    with_forms = [concept for concept in plan.subqueries[0].concepts if concept.forms]
+    concepts = [concept for query in plan.subqueries for concept in query.concepts]
+    sieve = Sieve(term for concept in concepts for term in concept.all_terms)
+    return [Analysed(candidate, sieve, with_forms) for candidate in distinct.values()]
 
 
 def _latest_change(commit: Candidate) -> Match:
@@ -111,9 +122,12 @@ def _merge_subqueries(
 ) -> dict[str, Match]:
     """Each document's best match over all subqueries."""
     best: dict[str, Match] = {}
+    has_turns = with_turns and any(passage.candidate.document.speaker for passage in passages)
     for subquery in plan.subqueries:
         matches = match_documents(subquery, passages, corpus)
-        if with_turns:
+        if has_turns:
+            from anymo.search.ranking.dialogue import rescored
+
             matches = rescored(subquery, matches, passages, corpus)
         for match in matches:
             if subquery.part:
@@ -165,7 +179,6 @@ def _score_parts(
 
 
 def _hit(entry: _Scored, *, weak: bool) -> Hit:
-    passages = entry.match.passages[entry.position :]
     candidate = entry.candidate
     document = candidate.document
     is_file = document.role < Role.RECORD
@@ -180,9 +193,9 @@ def _hit(entry: _Scored, *, weak: bool) -> Hit:
         snippet=candidate.text,
         score=entry.score,
         score_parts=entry.parts,
-        why_matched=explain(entry.match, passages[0]),
+        why_matched="",
         verified=document.verified,
-        anchors=anchors(passages),
+        anchors=(),
         run_id=document.run_id,
         seq=document.seq,
         ref=document.ref,
@@ -191,3 +204,11 @@ def _hit(entry: _Scored, *, weak: bool) -> Hit:
         section=section,
         weak=weak,
     )
+
+
+def _explained(hit: Hit, entry: _Scored) -> Hit:
+    from anymo.search.ranking.explain import anchors, explain  # Hooks pay for each import.
+
+    passages = entry.match.passages[entry.position :]
+    why = explain(entry.match, passages[0])
+    return msgspec.structs.replace(hit, why_matched=why, anchors=anchors(passages))

@@ -15,8 +15,7 @@ SEMANTIC = 1.0
 SEMANTIC_IN_A_MESSAGE = 0.5
 ENOUGH_OF_THE_QUERY = 0.8  # Words count in full if one passage has this share of them.
 LEAST_TRUST = 0.3
-RERANKED = 20  # How many hits a reranker reads.
-RERANK = 0.25  # The weight of its score.
+RERANK = 0.25  # The weight of a reranker's score.
 
 
 def add_meaning(

@@ -24,7 +24,6 @@ from anymo.search.documents import (
     passages_of,
 )
 from anymo.search.hits import Hit
-from anymo.search.sources.file_readers import MAX_FILE_BYTES
 from anymo.search.text.file_roles import Role
 
 # Proposals reach a model only once approved, through their own scope. The rest are copies, ids
@@ -160,6 +159,8 @@ class _HistoryView:
         return event.type.startswith(_NOT_INDEXED)
 
     def _content(self, sha256: str, size: int) -> str:
+        from anymo.search.sources.file_readers import MAX_FILE_BYTES  # Hooks pay for each import.
+
         with contextlib.suppress(AnymoError):  # Its name is still worth finding.
             if size <= MAX_FILE_BYTES:
                 return decode_text(self._artifacts.read(sha256)) or ""

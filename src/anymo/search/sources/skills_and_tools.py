@@ -1,8 +1,9 @@
 """Skills and tool specs as sources. Most workspaces have none, and then pay for no index."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
-from anymo.safety.redact import redact
 from anymo.search.documents import (
     Document,
     Progress,
@@ -11,8 +12,10 @@ from anymo.search.documents import (
     document_key,
     passages_of,
 )
-from anymo.skills.library import Skills
-from anymo.tools.registry import Registry
+
+if TYPE_CHECKING:
+    from anymo.skills.library import Skills
+    from anymo.tools.registry import Registry
 
 
 class SkillSource:
@@ -21,7 +24,7 @@ class SkillSource:
     name = "skills"
     scopes = ("skills",)
 
-    def __init__(self, skills: Skills) -> None:
+    def __init__(self, skills: "Skills") -> None:
         self._skills = skills
 
     def is_worth_searching(self) -> bool:
@@ -57,7 +60,7 @@ class ToolSource:
     name = "tools"
     scopes = ("tools",)
 
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: "Registry") -> None:
         self._registry = registry
 
     def is_worth_searching(self) -> bool:
@@ -84,6 +87,8 @@ class ToolSource:
 def _put(
     writer: Writer, scope: str, name: str, text: str, *, modified: int, verified: bool
 ) -> None:
+    from anymo.safety.redact import redact
+
     text = redact(text)
     document = Document(
         key=document_key(scope, name),

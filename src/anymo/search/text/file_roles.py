@@ -33,8 +33,8 @@ _FOLDER_ROLES = {
     **dict.fromkeys("dist build _build vendor _vendor third_party generated".split(), Role.BUILT),
     **dict.fromkeys("locale locales deprecated legacy".split(), Role.BUILT),
 }
-_TEST_FILE = re.compile(r"^(?:test_|tests?\.|conftest\.)|[._-](?:tests?|spec)\.|[a-z]Tests?\.")
-_BUILT_FILE = re.compile(
+_TEST_FILE = r"^(?:test_|tests?\.|conftest\.)|[._-](?:tests?|spec)\.|[a-z]Tests?\."
+_BUILT_FILE = (
     r"\.(?:min\.\w+|d\.[cm]?ts|map|lock|svg|pot?|snap)$|-lock\.|_pb2\.|\.pb\.|^pkg-info$|^sources\.txt$"
     r"|^(?:changelog|changes|history|news)(?:\.(?:md|rst|txt))?$"
 )
@@ -58,7 +58,7 @@ def scope_of(path: str) -> str:
 def role_of(path: str, text: str) -> Role:
     """Judge what a file is for, by its name, its folders and whether it looks generated."""
     *folders, name = path.split("/")
-    if _BUILT_FILE.search(name.lower()) or (is_code(name) and _is_generated(text)):
+    if re.search(_BUILT_FILE, name.lower()) or (is_code(name) and _is_generated(text)):
         return Role.BUILT
     is_prose = _extension(name) in _PROSE
     for folder in map(str.lower, folders):
@@ -67,7 +67,7 @@ def role_of(path: str, text: str) -> Role:
         if folder in _FOLDER_ROLES and not (folder == "spec" and is_prose):
             return _FOLDER_ROLES[folder]
     if is_code(name):
-        return Role.TEST if _TEST_FILE.search(name) else Role.SOURCE
+        return Role.TEST if re.search(_TEST_FILE, name) else Role.SOURCE
     return Role.PROSE if is_prose else Role.DATA
 
 

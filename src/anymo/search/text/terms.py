@@ -35,15 +35,22 @@ _ASCII_WORD = re.compile(r"(\w+)(\+\+|(?<=\b[A-Za-z])#)?")
 _ANY_WORD = (
     rf"([{_UNSPACED}]+)|([{_EMOJI}])|((?:[^\W{_UNSPACED}]++|[\u0900-\u0963\u0966-\u0dff+#])+)"
 )
+# That pattern is slow to compile, and European text with its punctuation needs little of it.
+_BEYOND_SIMPLE_SCRIPTS = "[^\0-\u07ff\u2000-\u25ff]"
+_SIMPLE_WORD = r"()()([\w+#]+)"
 _PART = re.compile(r"[A-Z]{2,}s?(?![a-z])|[A-Z]?[^A-Z0-9_]+|[A-Z]|[0-9]+")
 _regex = cache(re.compile)  # The Unicode classes are slow to compile and rarely needed.
 
 
+def encoded_words(text: str) -> list[bytes]:
+    """Split a text into the words that terms are made of, as UTF-8."""
+    return text.encode("utf-8", "replace").translate(_SEPARATORS).split()
+
+
 def encoded_terms(text: str) -> bytes:
     """Return the terms of a text as UTF-8, in order and separated by spaces."""
-    words = text.encode("utf-8", "replace").translate(_SEPARATORS).split()
     # Every indexed word passes here, so the loop stays in C.
-    return b" ".join(map(_expansions.__getitem__, words))
+    return b" ".join(map(_expansions.__getitem__, encoded_words(text)))
 
 
 def terms(text: str) -> list[str]:
@@ -104,8 +111,10 @@ def _expand_ascii(text: str) -> list[bytes]:
 
 
 def _expand(text: str) -> list[bytes]:
+    text = _unaccented(text)
+    pattern = _ANY_WORD if _regex(_BEYOND_SIMPLE_SCRIPTS).search(text) else _SIMPLE_WORD
     found = []
-    for unspaced, emoji, word in _regex(_ANY_WORD).findall(_unaccented(text)):
+    for unspaced, emoji, word in _regex(pattern).findall(text):
         if word.isascii() and word:
             found.append(_expansions[word.encode()])
         elif word:
