@@ -17,7 +17,7 @@ from targets import Row
 
 from anymo import Workspace
 from anymo.context.recall.given import Given
-from anymo.context.recall.records import Moment
+from anymo.context.recall.moments import Moment
 from anymo.learning.extraction import rule_based
 from anymo.safety.threats import find_threat
 

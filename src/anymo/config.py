@@ -7,9 +7,9 @@ from typing import Annotated, Literal, TypeVar
 import msgspec
 
 from anymo.errors import SettingsError
+from anymo.storage.layout import CONFIG_FILE
 
 PROJECT_FILE = "anymo.project.toml"
-CONFIG_FILE = "config.toml"
 MEMORY_TYPES = (
     "agent-identity",
     "agent-persona",

@@ -91,7 +91,7 @@ class Internals(msgspec.Struct, frozen=True, kw_only=True):
         """Close every log, and delete any temporary folder."""
         if not self.log.store.is_shared:
             with suppress(AnymoError):
-                self.location.watch.mark(self.log.store)
+                self.location.watch.mark.advance(self.log.store)
         self.location.claim(self.log.store)
         self.log.store.close()
         self.state.close()

@@ -1,12 +1,11 @@
 """Gives the built-in agent the recall that hooks give others. Its run records ids alone."""
 
-from msgspec.structs import replace
-
 from anymo.agent.journal import Call, Journal
 from anymo.context.recall import marks, start, wording
 from anymo.context.recall.chooser import cut_short
 from anymo.context.recall.given import Delivery, Given, delivery_of
-from anymo.context.recall.records import Moment, Recalled
+from anymo.context.recall.moments import Moment
+from anymo.context.recall.records import Recalled
 from anymo.context.recall.wording import Limit
 from anymo.workspace import Workspace
 
@@ -64,14 +63,13 @@ class Recollection:
             given.had.update(item.id for item in self._memory.pinned())  # In the prefix.
             chosen = self._chooser.fitting(matches, given, self._limit)
             if chosen:
-                self._record(replace(delivery_of(chosen), call_id=call_id, message=message))
+                self._record(delivery_of(chosen)._replace(call_id=call_id, message=message))
 
     def _given(self) -> Given:
         """What came with a turn that has been compacted is gone, and may come again."""
         journal = self._journal
         kept_from = journal.compacted.get("kept_from", 0)
-        instructed = self._in_the_instructions()
-        given = Given(had=set(instructed), at_start=set(instructed))
+        given = Given().with_also(set(self._in_the_instructions()))
         for place, deliveries in journal.deliveries.items():
             if place == 0 or self._seq_of(place) >= kept_from:
                 for delivery in deliveries:

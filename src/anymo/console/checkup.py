@@ -11,10 +11,11 @@ from typing import Any
 import msgspec
 
 from anymo.agent.models.providers import Providers
-from anymo.config import CONFIG_FILE, PROJECT_FILE
+from anymo.config import PROJECT_FILE
 from anymo.errors import AnymoError
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, latest_checkpoint
+from anymo.storage.layout import CONFIG_FILE
 from anymo.workspace import Workspace
 
 _PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.

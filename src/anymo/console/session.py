@@ -12,7 +12,7 @@ import msgspec
 
 from anymo.console.checkup import Checkups
 from anymo.console.setup import Setup
-from anymo.context.recall.given import GivenTimes
+from anymo.context.recall.given_times import GivenTimes
 from anymo.errors import AnymoError, ConflictError
 from anymo.log.runs.outline import Outlines
 from anymo.log.runs.status_view import RunStatusView

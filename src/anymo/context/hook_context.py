@@ -10,7 +10,7 @@ from anymo.context.compaction_records import Compactions
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
 from anymo.context.recall.given import COMPACTION, GIVEN, Delivery, Given, delivery_of, given_in
-from anymo.context.recall.records import Match, Moment
+from anymo.context.recall.moments import Match, Moment
 from anymo.context.recall.start import Start
 from anymo.context.recall.wording import Limit
 from anymo.errors import NotFoundError, StorageError
@@ -150,10 +150,7 @@ class HookContext:
         loaded -= self._stale_among(loaded & {match.id for match in matches})
         if any(match.id in loaded and not match.is_sure for match in matches):
             # Guesses are few, and none is to be spent on what the agent has.
-            had = msgspec.structs.replace(
-                given, had=given.had | loaded, at_start=given.at_start | loaded
-            )
-            matches = self._chooser.in_memory(moment, had)
+            matches = self._chooser.in_memory(moment, given.with_also(loaded))
         return [match for match in matches if match.id not in loaded]
 
     def _given(self, listener: Listener) -> Given:
@@ -179,7 +176,7 @@ class HookContext:
     def _begin(self, listener: Listener, packet: str) -> str:
         chosen = start.for_a_conversation(self._lacked_by(listener), listener.limit.without(packet))
         self._catch_up()
-        if chosen.text() or self._given(listener) != Given():
+        if chosen.text() or not self._given(listener).is_nothing:
             self._record(listener, chosen.delivery(agent=listener.agent, anew=True))
         return packet + chosen.text()
 

@@ -181,7 +181,7 @@ def _workspace_in(words: list[str]) -> str | None:
 
 def _is_as_written(file: SettingsFile, text: str, setup: Setup, command: list[str]) -> bool:
     """Whether `connect` would leave the file alone, if it were run with the file's program."""
-    launch = msgspec.structs.replace(setup.launch, program=_program_in(command) or ["anymo"])
+    launch = setup.launch._replace(program=_program_in(command) or ["anymo"])
     theirs = [each for each in setup.client.files(launch) if each.path == file.path]
     return any(settings_edits.with_ours(text, each) == text for each in (file, *theirs))
 

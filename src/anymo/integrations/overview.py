@@ -26,7 +26,7 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
 def overview_of(site: Site) -> Overview:
     """Look at a workspace, which need not exist yet."""
     overview = Overview(root=site.root, clients=_connected_to(site))
-    unnamed = msgspec.structs.replace(site, is_named=False)  # Naming one allows its creation.
+    unnamed = site._replace(is_named=False)  # Naming one allows its creation.
     stores = unnamed.stores(create=False, personal=True)
     if stores[0].can_store and not stores[0].path.exists():
         return msgspec.structs.replace(overview, is_gone=True)

@@ -11,12 +11,13 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError, OvertakenError, StorageError
+from anymo.log.cursors import cursor_at
 from anymo.log.events import Event, undamaged
 from anymo.log.payloads import MAX_BYTES, encode_payload, is_kept_as_it_is
 from anymo.log.records import ERASURE, Draft, Ranges, Record
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.forgetting import erase_run, refuse_if_not_erasable
-from anymo.log.views import Follower, cursor_at
+from anymo.log.views import Follower
 from anymo.users.own_log import Outdated
 from anymo.users.parts import UserParts
 from anymo.wiring import Internals

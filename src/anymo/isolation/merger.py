@@ -20,11 +20,10 @@ from anymo.isolation.patches import Change
 from anymo.log.events import Log
 from anymo.safety.contained import ContainedFolder
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
-from anymo.storage.layout import StateFolder
+from anymo.storage.layout import MERGE_JOURNAL, StateFolder
 from anymo.storage.sqlite import waiting_at_most
 
 COMPLETED = "merge.completed"
-_JOURNAL = "merge.journal"
 _TEMPORARY = f"{TEMPORARY_PREFIX}merge"  # One name, so that a rollback knows what a kill left.
 
 
@@ -48,7 +47,7 @@ class Merger:
     def __init__(self, root: Path, state: StateFolder, log: Log) -> None:
         self._state = state
         self._log = log
-        self._journal_path = state.path / _JOURNAL
+        self._journal_path = state.path / MERGE_JOURNAL
         self.files = ContainedFolder(root)
 
     @contextmanager

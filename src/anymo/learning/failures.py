@@ -2,14 +2,19 @@
 
 import json
 import re
+from collections.abc import Iterable
+from typing import Any
 
-from anymo.log.events import Event
-from anymo.log.runs.tool_calls import ToolCall
+from anymo.log.runs.tool_calls import EventLike, ToolCall, command_in, tool_calls
 
 EVENTS_LOOKED_BACK = 40
 _BARE_STATUS = r"Exit status \d+\."  # The built-in agent's shell has the words in its output.
 _END_OF_AN_OUTPUT = 600
-_CHEAP_SIGNS = "err,fail,not ,no ,unknown,unrec,invalid,missing,exception,denied".split(",")
+# One of these, or a line's number, is in every output that `error_of` takes for a failure.
+_CHEAP_SIGNS = (
+    "err,fail,fatal,not ,no ,unknown,unrec,unexpected,invalid,illegal,missing,exception,denied,"
+    "externally"
+).split(",")
 _LONGEST_ERROR = 120
 # No edit of the code can cause or cure these.
 WRONG_FORM = (
@@ -35,6 +40,7 @@ _FRAME = (
     r"|^(?:Exit Code:|Command exited with code|<exited with exit code) -?\d+>?$"
     r"|^(?:Background PIDs|Process Group PGID): .*"
 )
+_FRAME_WORDS = ("Output: ", "(none)", " Code: ", " code ", " PIDs: ", " PGID: ")
 PASSING_TROUBLE = (
     r"(?i)timed out|interrupted|temporar(?:y|ily)|rate limit|user (?:rejected|doesn't want)"
     r"|already in use|ECONNRESET|\bENOTFOUND|EAI_AGAIN|could not resolve host"
@@ -43,15 +49,32 @@ PASSING_TROUBLE = (
 )
 
 
-def may_have_failed(event: Event) -> bool:
-    """Tell cheaply whether an event can be the result of a command that failed."""
-    if event.type != "tool.returned" or not isinstance(event.payload, dict):
-        return False
-    end = str(event.payload.get("output"))[-_END_OF_AN_OUTPUT:].lower()
-    return "error" in event.payload or any(word in end for word in _CHEAP_SIGNS)
+def awaits_a_cure(events: Iterable[EventLike]) -> bool:
+    """Tell whether a command failed and none has worked since. Only then can the next teach."""
+    later: list[ToolCall[Any]] = []
+    for call in reversed(tool_calls(events)):
+        if command_in(call.arguments):
+            if _may_have_failed(call) and error_of(call):
+                return not any(map(_has_done_a_task, later))
+            later.append(call)
+    return False
 
 
-def error_of(call: ToolCall[Event]) -> str:
+def _may_have_failed(call: ToolCall[Any]) -> bool:
+    """Spares most hooks the time that it takes to compile the patterns of `error_of`."""
+    end = _unwrapped(str(call.output or ""))[-_END_OF_AN_OUTPUT:].lower()
+    has_a_sign = any(sign in end for sign in _CHEAP_SIGNS) or re.search(r":\d+: ", end)
+    return bool(call.error or has_a_sign)
+
+
+def _has_done_a_task(call: ToolCall[Any]) -> bool:
+    from anymo.learning.command_forms import Form
+
+    form = Form(command_in(call.arguments))
+    return bool(form.task) and not form.changes_files and has_ended(call)
+
+
+def error_of(call: ToolCall[Any]) -> str:
     """Return a call's error, or "". A pipe hides a failure, and some clients never mark one."""
     if call.output and re.fullmatch(_BARE_STATUS, str(call.error)):
         return str(call.output)
@@ -64,7 +87,7 @@ def error_of(call: ToolCall[Event]) -> str:
     return end if has_failed and not re.search(_SUCCESS, end) else ""
 
 
-def has_ended(call: ToolCall[Event]) -> bool:
+def has_ended(call: ToolCall[Any]) -> bool:
     """Tell whether a call's result is its command's, and not a note that it still runs."""
     return call.has_returned and not re.search(_STILL_RUNNING, str(call.output))
 
@@ -72,7 +95,8 @@ def has_ended(call: ToolCall[Event]) -> bool:
 def _unwrapped(result: str) -> str:
     """Codex may give the output inside a JSON object, and others between lines of their own."""
     if not result.startswith('{"output"'):
-        return re.sub(_FRAME, "", result).strip()
+        is_framed = any(word in result for word in _FRAME_WORDS)
+        return (re.sub(_FRAME, "", result) if is_framed else result).strip()
     try:
         return str(json.loads(result)["output"])
     except (ValueError, RecursionError):

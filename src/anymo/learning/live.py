@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from anymo.learning.failures import EVENTS_LOOKED_BACK, may_have_failed
+from anymo.learning.failures import EVENTS_LOOKED_BACK, awaits_a_cure
 from anymo.log.events import Log
 from anymo.log.runs.conversations import Entry
 from anymo.log.runs.speakers import PERSON
@@ -20,7 +20,7 @@ def learn_from(
             proposer.learn(run_id, findings_in(entry.payload["text"], seq))
         elif entry.type == "tool.called" and "error" not in entries[-1].payload:
             events = list(log.read(run_id, max(seq - EVENTS_LOOKED_BACK, 0)))
-            if any(map(may_have_failed, events)):
+            if awaits_a_cure(event for event in events if event.seq < seq):
                 from anymo.learning.lessons import lessons_in
 
                 proposer.learn(run_id, lessons_in(events, after=seq - 1), is_late=True)

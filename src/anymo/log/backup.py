@@ -8,13 +8,13 @@ from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 
 from anymo.errors import AnymoError, DamagedLogError, StorageError, WorkspaceError
+from anymo.log.cursors import cursor_at, has_reached
 from anymo.log.events import Log
 from anymo.log.moving import copy_into
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.stores.base import Store
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
-from anymo.log.views import cursor_at, has_reached
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder, write_atomically
 from anymo.storage.layout import STATE_FOLDER, StateFolder
 from anymo.storage.sync_link import LINK_FILE

@@ -10,7 +10,7 @@ from anymo.log.erasing import Eraser
 from anymo.log.events import Log
 from anymo.log.memory_copy import MemoryCopy
 from anymo.log.records import ERASURE, MEMORY
-from anymo.log.stores.base import Store, operator_of_users
+from anymo.log.stores.base import URL_VARIABLE, Store, operator_of_users
 from anymo.log.stores.membership import Membership
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.watch import LogWatch
@@ -21,8 +21,6 @@ from anymo.storage.sqlite import waiting_at_most
 
 if TYPE_CHECKING:
     from anymo.log.stores.postgres import PostgresStore
-
-URL_VARIABLE = "ANYMO_LOG_URL"
 
 
 class Location:

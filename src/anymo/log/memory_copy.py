@@ -13,10 +13,11 @@ from pathlib import Path
 import apsw
 
 from anymo.errors import StorageError
+from anymo.log.cursors import has_reached
 from anymo.log.events import RECOVERED, Event, Log, undamaged
 from anymo.log.records import ERASURE, MEMORY, Draft
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
-from anymo.log.views import Follower, has_reached
+from anymo.log.views import Follower
 from anymo.storage import sqlite
 from anymo.storage.atomic import TEMPORARY_PREFIX, sync_folder
 from anymo.storage.cache import cache_connection, is_built, recovering, select, select_value

@@ -63,7 +63,7 @@ def to_disk(location: Location) -> Verification:
             local.delete()
             os.rename(Path(scratch, LOG_FILE), local.path)
         sync_folder(state.path)
-        location.watch.forget_the_mark()
+        location.watch.mark.forget()
         location.membership.leave()
     return moved
 

@@ -5,8 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-
-import msgspec
+from typing import NamedTuple
 
 from anymo.errors import NewerFormatError
 
@@ -17,7 +16,7 @@ MEMORY = "memory"  # The one stream that all members of a team follow.
 Ranges = Sequence[Sequence[int]]  # Pairs of first and last sequence numbers.
 
 
-class Draft(msgspec.Struct, frozen=True):
+class Draft(NamedTuple):
     """An encoded event that a store has yet to number and chain."""
 
     type: str
@@ -26,7 +25,7 @@ class Draft(msgspec.Struct, frozen=True):
     time: int | None = None  # When it happened, if not now.
 
 
-class Record(msgspec.Struct):
+class Record(NamedTuple):
     """An event as a store holds it: an envelope that stays, and a payload that can be erased."""
 
     position: int
@@ -118,9 +117,8 @@ def seal_salted(
             body=draft.body,
             previous=previous,
         )
-        record.hash = record.chained_hash(previous)
-        previous = record.hash
-        records.append(record)
+        previous = record.chained_hash(previous)
+        records.append(record._replace(hash=previous))
     return records
 
 

@@ -10,14 +10,15 @@ import msgspec
 
 from anymo.errors import AnymoError, DamagedError, DamagedLogError, StorageError, WorkspaceError
 from anymo.log.backup import PUBLIC_FILES, SETTINGS_AND_SKILLS, copy_files
+from anymo.log.cursors import cursor_at
 from anymo.log.events import Log
-from anymo.log.location import URL_VARIABLE, Location
+from anymo.log.location import Location
 from anymo.log.past_erasures import PastErasure, erase_again, erasures_in, remembered_with
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.stale_copies import REPLACED, RESTORING, delete_views
+from anymo.log.stores.base import URL_VARIABLE
 from anymo.log.stores.sqlite import LOG_FILE, SqliteStore
 from anymo.log.verify import Verification, verify
-from anymo.log.views import cursor_at
 from anymo.safety.actor import require_person
 from anymo.safety.trust import Trust
 from anymo.storage.atomic import sync_folder, write_atomically
@@ -147,7 +148,7 @@ class Restore:
                 write_atomically(target, file.read_bytes())
             else:
                 file.rename(target)
-        self._location.watch.forget_the_mark()
+        self._location.watch.mark.forget()
         self._location.watch.accept()
         if self._location.copy:
             self._location.copy.delete()

@@ -5,8 +5,8 @@ It is a view. It is no field of sync.json, whose MAC an older Anymo would then t
 
 import msgspec
 
+from anymo.log.cursors import has_reached
 from anymo.log.events import Log
-from anymo.log.views import has_reached
 from anymo.storage.atomic import write_atomically
 from anymo.storage.layout import StateFolder
 

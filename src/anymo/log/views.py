@@ -9,9 +9,9 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
+from anymo.log.cursors import cursor_at
 from anymo.log.events import Event, Log, as_event, is_newer, refuse_newer
 from anymo.log.records import ERASURE, Record
-from anymo.log.stores.base import Store
 
 
 class View(Protocol):
@@ -77,13 +77,3 @@ class Follower:
         if self._stream is None:
             return applied.position + 1
         return applied.seq + 1
-
-
-def cursor_at(record: Record | None) -> bytes:
-    """Return the cursor of a view whose last applied event is this one: its place and hash."""
-    return record.position.to_bytes(8) + record.hash if record else b""
-
-
-def has_reached(store: Store, cursor: bytes) -> bool:
-    """Tell whether a log has the event at which a cursor stands."""
-    return cursor_at(store.at(int.from_bytes(cursor[:8], signed=True))) == cursor

@@ -1,21 +1,19 @@
 """Notices that events.db has gone or was swapped, which the log itself cannot show."""
 
 import contextlib
-import os
 import time
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
+from anymo.log.cursors import has_reached
+from anymo.log.mark import LogMark
 from anymo.log.stale_copies import delete_users_indexes
 from anymo.log.stores.base import Store
-from anymo.log.views import cursor_at, has_reached
 from anymo.storage.atomic import write_atomically
 
-_MARK = "log-mark"
 _INCIDENT = "log-incident.json"
-_IN_PLACE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_BINARY", 0)
 _SECONDS_SHOWN = 7 * 86_400
 _Kind = Literal["lost", "recovered", "recovered with the folder", "older", "replaced"]
 _RECOVERED = (
@@ -64,13 +62,14 @@ class LogWatch:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
+        self.mark = LogMark(folder)
 
     def check(self, store: Store, copied: bytes, *, is_missing: bool) -> None:
         """Compare the log with the mark, and with the cursor of memory's copy."""
         incident = self.incident()
         if incident and incident.missing and has_reached(store, incident.missing):
             self.accept()
-        mark = self._read(_MARK)
+        mark = self.mark.read()
         lacking = [cursor for cursor in (mark, copied) if cursor and not has_reached(store, cursor)]
         last = store.last()
         if is_missing and (lacking or self._has_files_of_a_log()):
@@ -80,29 +79,12 @@ class LogWatch:
             is_shorter = last is None or last.position < int.from_bytes(lacking[0][:8])
             self.report("older" if is_shorter else "replaced", lacking[0])
 
-    def mark(self, store: Store) -> None:
-        """Note the log's end."""
-        cursor = cursor_at(store.last())
-        mark = self._read(_MARK)
-        if (
-            cursor and cursor != mark and (not mark or has_reached(store, mark))
-        ):  # Else the next check must see it.
-            with contextlib.suppress(OSError):  # In place, since every hook does this.
-                descriptor = os.open(self._folder / _MARK, _IN_PLACE, 0o600)
-                with open(descriptor, "wb") as file:
-                    file.write(cursor)
-
     def report(self, kind: _Kind, missing: bytes = b"") -> None:
         """Record an incident. The mark is of the log before it."""
         self._write(_INCIDENT, msgspec.json.encode(Incident(kind, time.time(), missing)))
         with contextlib.suppress(OSError):
             delete_users_indexes(self._folder)
-        self.forget_the_mark()
-
-    def forget_the_mark(self) -> None:
-        """Expect nothing of the log, because another has rightly taken its place."""
-        with contextlib.suppress(OSError):
-            (self._folder / _MARK).unlink()
+        self.mark.forget()
 
     def incident(self) -> Incident | None:
         """Return the latest incident: a fault until it is accepted, and another for a week."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from anymo.log.events import Event, Log
+from anymo.log.runs.tool_calls import command_in
 from anymo.memory.items import Content, Revision, Span
 
 
@@ -40,8 +41,7 @@ def quotable_text(event: Event) -> str:
     fields = event.payload if isinstance(event.payload, dict) else {}
     arguments = fields.get("arguments")
     if isinstance(arguments, dict):
-        command = arguments.get("command") or arguments.get("cmd") or ""
-        return " ".join(map(str, command)) if isinstance(command, list) else str(command)
+        return command_in(arguments)
     texts = (fields.get(name) for name in ("text", "task", "error", "output"))
     return "\n".join(text for text in texts if text and isinstance(text, str))
 

@@ -5,14 +5,14 @@ from contextlib import contextmanager, suppress
 
 import msgspec
 
-from anymo.config import CONFIG_FILE, SemanticSettings, load_local_settings
+from anymo.config import SemanticSettings, load_local_settings
 from anymo.errors import AnymoError, RefusedError
 from anymo.log.events import Log
 from anymo.log.memory_copy import MemoryCopy
 from anymo.log.records import MEMORY
 from anymo.memory.items import StoreName
 from anymo.safety.trust import Subject, Trust
-from anymo.storage.layout import StateFolder
+from anymo.storage.layout import CONFIG_FILE, StateFolder
 from anymo.storage.sqlite import waiting_at_most
 
 

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-import msgspec
-
-from anymo.safety.actor import Actor
 from anymo.storage.atomic import write_atomically
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.layout import STATE_FOLDER, data_folder
 from anymo.storage.lock import locked
+
+if TYPE_CHECKING:
+    from anymo.safety.actor import Actor
 
 _TICKET = "ticket"
 _OWNER = "owner"  # In .anymo/ and in the user's data folder. Where they differ, it is another's.
@@ -23,7 +24,7 @@ _HOME = "home"  # In a private folder that has views: the path of their workspac
 _GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_LITERAL_PATHSPECS")
 
 
-class Subject(msgspec.Struct, frozen=True):
+class Subject(NamedTuple):
     """One thing that the owner can trust, such as a server's settings, with its content now."""
 
     name: str
@@ -113,7 +114,7 @@ class Trust:
             untrusted += [subject for subject in list_subjects() if not self.accepts(subject)]
         return untrusted
 
-    def grant_all(self, shown: list[Subject], actor: Actor) -> None:
+    def grant_all(self, shown: list[Subject], actor: "Actor") -> None:
         """Trust what a person was shown. A subject that has changed since stays untrusted."""
         actor.require_person("trust")
         for subject in shown:
@@ -123,7 +124,8 @@ class Trust:
         # Starting git costs more than a query, so first see whether its index has the name at all.
         # A compressed or split index does not spell every path out.
         listed = index.read_bytes().lower()
-        is_partial = listed[4:8] == b"\0\0\0\4" or any(index.parent.glob("sharedindex.*"))
+        is_split = any(name.startswith("sharedindex.") for name in os.listdir(index.parent))
+        is_partial = listed[4:8] == b"\0\0\0\4" or is_split
         names = (f"{STATE_FOLDER}/", f"{STATE_FOLDER}\0")  # The second is a submodule.
         if listed[:4] == b"dirc" and not (is_partial or any(n.encode() in listed for n in names)):
             return False

@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import apsw
-import msgspec
 
 from anymo.errors import DamagedError, StorageError
 from anymo.storage import sqlite
@@ -75,7 +74,7 @@ def decoding(db: apsw.Connection) -> Iterator[None]:
     """
     try:
         yield
-    except (TypeError, ValueError, KeyError, msgspec.DecodeError) as error:
+    except (TypeError, ValueError, KeyError) as error:  # msgspec raises ValueErrors too.
         raise DamagedCacheError(db) from error
 
 

@@ -3,8 +3,7 @@
 import hashlib
 import os
 from pathlib import Path
-
-import msgspec
+from typing import NamedTuple
 
 from anymo.storage.rehearsal import relocated
 
@@ -14,7 +13,7 @@ CLONE_ID = "id"
 _LONGEST_POINTER = 4096
 
 
-class Checkout(msgspec.Struct, frozen=True):
+class Checkout(NamedTuple):
     """A folder that git manages: a main checkout, a linked worktree or a submodule."""
 
     top: Path

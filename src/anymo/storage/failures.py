@@ -2,7 +2,6 @@
 
 import contextlib
 import time
-from datetime import UTC, datetime
 
 from anymo.errors import AnymoError
 from anymo.storage.atomic import write_atomically
@@ -29,6 +28,6 @@ def recent_failure(state: StateFolder) -> dict[str, str] | None:
     if time.time() - failed_at > _SHOWN_FOR_SECONDS:
         return None
     return {
-        "time": datetime.fromtimestamp(failed_at, UTC).isoformat(timespec="seconds"),
+        "time": time.strftime("%Y-%m-%dT%H:%M:%S+00:00", time.gmtime(failed_at)),
         "error": path.read_text("utf-8", "replace")[:_MOST_CHARACTERS],
     }

@@ -16,6 +16,11 @@ if TYPE_CHECKING:
     from tempfile import TemporaryDirectory
 
 STATE_FOLDER = ".anymo"
+# Names in it that more than one package looks for.
+BACKLOG_FOLDER = "backlog"
+CONFIG_FILE = "config.toml"
+MERGE_JOURNAL = "merge.journal"
+TEAM_FILE = "team.db"
 
 
 def data_folder() -> Path:

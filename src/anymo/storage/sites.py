@@ -3,8 +3,7 @@
 import os
 import re
 from pathlib import Path
-
-import msgspec
+from typing import NamedTuple
 
 from anymo.errors import WorkspaceError
 from anymo.storage.checkouts import CLONE_ID, MEMORY_COPY, Checkout, checkout_of, side_folder_of
@@ -15,7 +14,7 @@ _MEMORY_OR_RUNS = ("events.db", "team.db", "memory")
 _SETTINGS = ("config.toml", "mcp.toml", "runtimes.toml", "skills")
 
 
-class Site(msgspec.Struct, frozen=True):
+class Site(NamedTuple):
     """Where a workspace is. In a git worktree, `home` is in the main checkout."""
 
     root: Path

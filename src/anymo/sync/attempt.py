@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from anymo.errors import ChainError, SyncError
+from anymo.log.cursors import cursor_at
 from anymo.log.sync_mark import SyncMark, save_mark
-from anymo.log.views import cursor_at
 from anymo.memory.replication import Bundle
 from anymo.sync import activity, joining, pushing
 from anymo.sync.erasures import Erasure

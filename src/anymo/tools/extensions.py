@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import msgspec
 
-from anymo.config import CONFIG_FILE, Provider, Section, load_local_settings, load_toml
+from anymo.config import Provider, Section, load_local_settings, load_toml
 from anymo.errors import SettingsError
 from anymo.safety.trust import Subject, Trust
-from anymo.storage.layout import STATE_FOLDER
+from anymo.storage.layout import CONFIG_FILE, STATE_FOLDER
 from anymo.tools import plugins
 from anymo.tools.entries import checked_entries
 

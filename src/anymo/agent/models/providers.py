@@ -9,13 +9,14 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from anymo.config import CONFIG_FILE, Provider, load_local_settings
+from anymo.config import Provider, load_local_settings
 from anymo.errors import InputError, KeychainError, NotFoundError, RefusedError, SettingsError
 from anymo.safety import keychain
 from anymo.safety.actor import require_person
 from anymo.safety.known_keys import protect
 from anymo.safety.redact import mask_secrets
 from anymo.storage.atomic import write_atomically
+from anymo.storage.layout import CONFIG_FILE
 from anymo.storage.toml_edits import with_value
 from anymo.tools.extensions import provider_subject
 from anymo.workspace import Workspace

@@ -8,7 +8,8 @@ from anymo.cli.groups import Group
 from anymo.cli.options import confirm, workspace_options, yes_option
 from anymo.cli.output import counted, print_json
 from anymo.log import moving
-from anymo.log.location import URL_VARIABLE, Location
+from anymo.log.location import Location
+from anymo.log.stores.base import URL_VARIABLE
 from anymo.log.verify import Verification
 from anymo.safety.trust import Trust
 from anymo.storage.sites import Site

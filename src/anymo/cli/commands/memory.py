@@ -32,7 +32,7 @@ from anymo.cli.output import (
     styled,
 )
 from anymo.config import MEMORY_TYPES
-from anymo.context.recall.given import last_given
+from anymo.context.recall.given_times import last_given
 from anymo.errors import NotFoundError
 from anymo.memory.items import NAMESPACES, TRIGGERS, Item, checked_slot
 from anymo.memory.review import triggers_in_words

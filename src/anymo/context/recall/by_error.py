@@ -5,7 +5,7 @@ from itertools import islice
 
 from anymo.context.recall import by_words, history
 from anymo.context.recall.error_text import Wording, codes_in, telling_words
-from anymo.context.recall.records import At, Match
+from anymo.context.recall.moments import At, Match
 from anymo.log.events import Log
 from anymo.search.engine import Engine
 from anymo.search.hits import Hit

@@ -3,10 +3,8 @@
 from collections import Counter
 from functools import cache
 
-from anymo.context.recall.records import At, Match
-from anymo.memory.approved import ApprovedMemory
-from anymo.memory.triggers.cues import Cue, Kind, word_anchors
-from anymo.search.text.terms import terms
+from anymo.context.recall.moments import At, Match
+from anymo.memory.triggers.cues import Cue, CueSource, Kind, word_anchors
 from anymo.search.text.vocabulary import STOP_WORDS, SYNONYMS
 
 _MOST_OF_A_PHRASE = 0.6
@@ -20,7 +18,7 @@ _FILLERS = """add adding change changing code create creating edit editing file 
 _UNTELLING = STOP_WORDS.union(_FILLERS.split())
 
 
-def for_words(memory: ApprovedMemory, text: str, at: At, occasion: str) -> list[Match]:
+def for_words(memory: CueSource, text: str, at: At, occasion: str) -> list[Match]:
     """Return the memories that have a phrase in these words, the best first."""
     words = [word for word in dict.fromkeys(text.lower().split()) if word not in _UNTELLING]
     words = _with_synonyms(words[:_MOST_WORDS])
@@ -43,7 +41,7 @@ def for_words(memory: ApprovedMemory, text: str, at: At, occasion: str) -> list[
     return list(best.values())
 
 
-def _cues_for(memory: ApprovedMemory, words: list[str], at: At) -> list[Cue]:
+def _cues_for(memory: CueSource, words: list[str], at: At) -> list[Cue]:
     anchors = word_anchors(" ".join(words))
     cues = memory.cues_anchored_at(Kind.WHEN, anchors)
     if at == "prompt":  # Once the agent is at work, an item's globs have the last word.
@@ -67,9 +65,15 @@ def _with_synonyms(words: list[str]) -> list[str]:
 
 
 def _telling_terms(text: str) -> frozenset[str]:
-    return frozenset(terms(text)) - _fillers()
+    return _terms(text) - _fillers()
 
 
 @cache
 def _fillers() -> frozenset[str]:
-    return frozenset(terms(" ".join(_UNTELLING)))
+    return _terms(" ".join(_UNTELLING))
+
+
+def _terms(text: str) -> frozenset[str]:
+    from anymo.search.text.terms import terms  # Only if some phrase has one of the words.
+
+    return frozenset(terms(text))

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from functools import cache
 
-from anymo.context.recall.records import Match
-from anymo.memory.approved import ApprovedMemory
+from anymo.context.recall.moments import Match
 from anymo.memory.triggers import commands, globs
 from anymo.memory.triggers.commands import Words
-from anymo.memory.triggers.cues import Kind
+from anymo.memory.triggers.cues import CueSource, Kind
 
 
-def for_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
+def for_a_file(memory: CueSource, path: str) -> Iterator[Match]:
     """Yield the memories whose globs match, those with the narrowest first."""
     folded = globs.folded(path)
     matches = cache(lambda pattern: globs.matches(pattern, folded))
@@ -20,7 +19,7 @@ def for_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
             yield Match(cue.id, "file", f"{path} matches {cue.text}")
 
 
-def naming_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
+def naming_a_file(memory: CueSource, path: str) -> Iterator[Match]:
     """Yield the memories whose text names the file or a folder of it, the fullest name first."""
     parts = globs.folded(path).split("/")
     of_the_file = {"/".join(parts[start:]) for start in range(len(parts))}
@@ -33,7 +32,7 @@ def naming_a_file(memory: ApprovedMemory, path: str) -> Iterator[Match]:
         yield Match(cue.id, "file", f"it names {cue.text}", is_sure=cue.anchor in of_the_file)
 
 
-def for_a_command(memory: ApprovedMemory, words: Words) -> Iterator[Match]:
+def for_a_command(memory: CueSource, words: Words) -> Iterator[Match]:
     """Yield the memories for a command that has these words."""
     leading_words = cache(commands.leading_words)
     line = " ".join([commands.program_of(words), *words[1:]])

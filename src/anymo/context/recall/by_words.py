@@ -12,7 +12,7 @@ from functools import cache
 import msgspec
 
 from anymo.context.recall.history import document_of, is_a_finding
-from anymo.context.recall.records import At, Match
+from anymo.context.recall.moments import At, Match
 from anymo.log.events import Log
 from anymo.search.engine import Engine
 from anymo.search.hits import Hit

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from anymo.context.recall import marks, wording
-from anymo.context.recall.gathering import Gathering
 from anymo.context.recall.given import Given
+from anymo.context.recall.moments import Match, Moment
 from anymo.context.recall.project_paths import ProjectPaths
-from anymo.context.recall.records import Match, Moment, Recalled
+from anymo.context.recall.records import Recalled
+from anymo.context.recall.searching import SearchingGathering
 from anymo.context.recall.wording import Limit
 from anymo.log.events import Log
 from anymo.memory.approved import ApprovedMemory
@@ -48,7 +49,7 @@ class Chooser:
 
         No guess is spent on what the agent was given at its start.
         """
-        gathering = Gathering(
+        gathering = SearchingGathering(
             self._memory.where_trusted(), (self._engine, self._spare_engine), given
         )
         paths = ProjectPaths(self._root, moment.folder)
@@ -56,9 +57,7 @@ class Chooser:
             gathering.add_failure(moment.error)
         if moment.prompt:
             gathering.add_prompt(moment.prompt, paths)
-        for line in moment.commands:
-            gathering.add_command_line(line, paths)
-        gathering.add_files(name for file in moment.files for name in paths.names_of(file))
+        gathering.add_tool_call(moment, paths)
         return gathering.matches()
 
     def in_history(self, moment: Moment, run_id: str) -> list[Match]:

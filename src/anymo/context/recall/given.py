@@ -1,28 +1,24 @@
 """Records which memories each agent has been given, by id and never by text."""
 
-import threading
-from collections.abc import Iterable, Mapping
-from datetime import datetime
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import msgspec
+from anymo.context.recall.moments import Match
+from anymo.log.runs.tool_calls import EventLike
 
-from anymo.context.prefix import PREFIX_FROZEN
-from anymo.context.recall.records import Match, Recalled
-from anymo.log.events import Event, Log
-from anymo.log.records import ERASURE
-from anymo.log.views import cursor_at, has_reached
-from anymo.memory.approved import ApprovedMemory
-from anymo.memory.items import Slot
+if TYPE_CHECKING:
+    from anymo.context.recall.records import Recalled
+    from anymo.log.events import Event
+    from anymo.log.plain_events import PlainEvent
 
 GIVEN = "memory.given"
 COMPACTION = "compaction"  # The moment of a delivery that only says that all before it is lost.
 
 
-class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Delivery(NamedTuple):
     """The payload of a `memory.given` event."""
 
-    ids: list[str]
+    ids: list[str] = []
     again: list[str] = []  # Those of them that come once more, when their trigger matches.
     listed: list[str] = []  # Given as a short line alone.
     at: str = ""  # The moment of the first.
@@ -33,18 +29,34 @@ class Delivery(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def as_event(self) -> tuple[str, dict[str, Any]]:
         """Return the type and payload that the log stores."""
-        return GIVEN, msgspec.to_builtins(self)
+        fields = {name: value for name, value in self._asdict().items() if value}
+        return GIVEN, {"ids": self.ids, **fields}
 
 
-class Given(msgspec.Struct):
+class Given:
     """What one agent has in its context."""
 
-    had: set[str] = set()
-    at_start: set[str] = set()  # Those of `had` that came with the start.
-    again: set[str] = set()  # Those of `had` that a sure match brings once more.
-    listed: set[str] = set()
-    started: datetime | None = None
-    awaits_a_start: bool = False  # It was compacted, and has been told nothing since.
+    def __init__(self, started: int | None = None) -> None:
+        self.started = started  # In microseconds since 1970.
+        self.had: set[str] = set()
+        self.at_start: set[str] = set()  # Those of `had` that came with the start.
+        self.again: set[str] = set()  # Those of `had` that a sure match brings once more.
+        self.listed: set[str] = set()
+        self.awaits_a_start = False  # It was compacted, and has been told nothing since.
+
+    @property
+    def is_nothing(self) -> bool:
+        """Whether no delivery to the agent has been recorded."""
+        return self.started is None and not (self.had or self.listed or self.awaits_a_start)
+
+    def with_also(self, ids: set[str]) -> "Given":
+        """Return the same, as if these memories had come with the start too."""
+        more = Given(self.started)
+        more.had = self.had | ids
+        more.at_start = self.at_start | ids
+        more.again = self.again
+        more.listed = self.listed
+        return more
 
     def add(self, delivery: Delivery) -> None:
         """Take note of one more delivery."""
@@ -61,83 +73,40 @@ class Given(msgspec.Struct):
         return match.id not in self.had or (match.is_sure and match.id in self.again)
 
 
-def delivery_of(recalled: list[Recalled], *, agent: str = "", call_id: str = "") -> Delivery:
+def delivery_of(recalled: "Sequence[Recalled]", *, agent: str = "", call_id: str = "") -> Delivery:
     """Return the record of a reply after the start. What it gave in part can still come whole."""
     again = ids_of(each for each in recalled if each.is_an_excerpt)
     at = recalled[0].at
     return Delivery(ids=ids_of(recalled), again=again, at=at, agent=agent, call_id=call_id)
 
 
-def ids_of(recalled: Iterable[Recalled]) -> list[str]:
+def ids_of(recalled: "Iterable[Recalled]") -> list[str]:
     """Return what a `Delivery` records of the things that were given."""
     return [each.id for each in recalled]
 
 
-def delivery_in(event: Event) -> Delivery:
+def delivery_in(event: EventLike) -> Delivery:
     """Read a `memory.given` event. One that is erased, or has another shape, gave nothing."""
-    try:
-        return msgspec.convert(event.payload, Delivery)
-    except msgspec.ValidationError:
-        return Delivery(ids=[])
+    payload = event.payload if isinstance(event.payload, dict) else {}
+    fields = {name: value for name, value in payload.items() if name in Delivery._fields}
+    is_well_formed = "ids" in fields and all(map(_has_its_type, fields.items()))
+    return Delivery(**fields) if is_well_formed else Delivery()
 
 
-def given_in(events: Iterable[Event], agent: str) -> Given:
+def _has_its_type(field: tuple[str, Any]) -> bool:
+    name, value = field
+    if type(value) is not type(Delivery._field_defaults[name]):
+        return False
+    return not isinstance(value, list) or all(isinstance(id, str) for id in value)
+
+
+def given_in(events: "Iterable[Event | PlainEvent]", agent: str) -> Given:
     """Return what these `memory.given` events gave to one agent."""
     given = Given()
     for event in events:
         delivery = delivery_in(event)
         if delivery.agent == agent:
             if delivery.anew:
-                given = Given(started=event.time)
+                given = Given(started=event.microseconds)
             given.add(delivery)
     return given
-
-
-class GivenTimes:
-    """When each revision last went to an agent in full. It reads only the events that are new."""
-
-    def __init__(self, log: Log) -> None:
-        self._log = log
-        self._lock = threading.Lock()
-        self._clear()
-
-    def _clear(self) -> None:
-        self._cursor = b""
-        self._next_position = 0
-        self._times: dict[str, datetime] = {}
-        self._runs: set[str] = set()
-
-    def by_id(self) -> Mapping[str, datetime]:
-        """Return the times as they are now. Later events do not change the result."""
-        with self._lock:
-            end = self._log.store.last()
-            if cursor_at(end) != self._cursor:
-                if not has_reached(self._log.store, self._cursor) or self._was_any_erased():
-                    self._clear()
-                self._times = self._times | self._read_new()
-                self._cursor = cursor_at(end)
-                self._next_position = end.position + 1 if end else 0
-            return self._times
-
-    def _was_any_erased(self) -> bool:
-        erasures = self._log.read(None, self._next_position, [ERASURE]) if self._runs else ()
-        return any(event.stream in self._runs for event in erasures)
-
-    def _read_new(self) -> dict[str, datetime]:
-        times: dict[str, datetime] = {}
-        for event in self._log.read(None, self._next_position, [GIVEN, PREFIX_FROZEN]):
-            if event.type == GIVEN:
-                ids = delivery_in(event).ids
-            else:
-                ids = event.payload.get("whole", []) if isinstance(event.payload, dict) else []
-            times.update(dict.fromkeys(map(str, ids), event.time))
-            self._runs.add(event.stream)
-        return times
-
-
-def last_given(log: Log, memory: ApprovedMemory) -> dict[Slot, datetime]:
-    """Return when each key's value last went to an agent in full, in any of its versions."""
-    times = GivenTimes(log).by_id()
-    slots = memory.slots_by_id() if times else {}
-    oldest_first = sorted(times, key=times.__getitem__)
-    return {slots[id]: times[id] for id in oldest_first if id in slots}

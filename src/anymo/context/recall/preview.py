@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
 from anymo.context.recall.given import Given, delivery_of
-from anymo.context.recall.records import Moment, Recalled
+from anymo.context.recall.moments import Moment
+from anymo.context.recall.records import Recalled
 from anymo.errors import InputError
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Item

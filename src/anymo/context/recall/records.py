@@ -1,33 +1,11 @@
-"""What recall is asked, and what it answers."""
+"""What recall answers."""
 
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
+from anymo.context.recall.moments import At
 from anymo.memory.items import Item
-
-At = Literal["start", "prompt", "file", "command", "failure"]
-
-
-class Moment(msgspec.Struct, frozen=True, kw_only=True):
-    """What has just happened in a conversation. Most moments have one of these."""
-
-    prompt: str = ""
-    files: tuple[str, ...] = ()
-    commands: tuple[str, ...] = ()
-    error: str = ""
-    folder: str = ""  # Where relative paths start, if not at the project's root.
-
-
-class Match(msgspec.Struct, frozen=True):
-    """A reason to give something, before it has been read."""
-
-    id: str  # Of a revision, or of a document in the index of history.
-    at: At
-    why: str
-    passage: str = ""  # The part that matched, if words did.
-    location: str = ""  # Set for history: where it was said.
-    is_sure: bool = True  # False if it rests on some shared words.
 
 
 class Recalled(msgspec.Struct, frozen=True, kw_only=True):

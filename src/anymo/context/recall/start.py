@@ -7,12 +7,11 @@ import msgspec
 from anymo.context.recall import marks, wording
 from anymo.context.recall.given import Delivery, Given, ids_of
 from anymo.context.recall.records import Recalled
-from anymo.context.recall.wording import Limit
+from anymo.context.recall.wording import PINNED, Limit
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Item
 from anymo.memory.triggers.cues import Kind, is_pinned
 
-PINNED = "it is pinned"
 ALL_FITS = "all memory fits in the start"
 HAS_ROOM = "the start has room"
 _STANDING = "it is a standing rule"

@@ -5,11 +5,11 @@ first hook to get an event claims it, and each other hook then adds itself to th
 that gets the same prompt again makes a new claim, and the prompt is recorded again.
 """
 
+import json
 import time
 import zlib
 from contextlib import suppress
-
-import msgspec
+from typing import NamedTuple
 
 from anymo.errors import AnymoError
 from anymo.integrations.coding_agents.events import HookEvent
@@ -23,33 +23,35 @@ _KEPT_SECONDS = 60  # Longer than two hooks may take, one after the other.
 _MOST_KEPT = 500
 
 
-class _Claim(msgspec.Struct, array_like=True):
+class _Claim(NamedTuple):
     event: int
     time: float
-    hooks: list[int] = []
+    hooks: list[int]
 
 
 def is_first_to_get(event: HookEvent, *, sender: str, hook: str, state: StateFolder) -> bool:
     """Tell whether no other hook has taken this event. `hook` is any text that names this one."""
-    new = _Claim(_mark_of(event, sender), time.time())
+    new = _Claim(_mark_of(event, sender), time.time(), [])
     name = _checksum(hook)
     with suppress(AnymoError, OSError), waiting_at_most(0.3), state.locked(_FILE):
         claims = [*_recent(state, new.time), new]
         claim = next(each for each in claims if each.event == new.event and name not in each.hooks)
         claim.hooks.append(name)
         kept = [each for each in claims if each.hooks]
-        write_atomically(state.path / _FILE, msgspec.msgpack.encode(kept), sync=False)
+        write_atomically(state.path / _FILE, json.dumps(kept).encode(), sync=False)
         return claim is new
     return True  # Twice is better than never.
 
 
 def _recent(state: StateFolder, now: float) -> list[_Claim]:
+    """A file that is missing or damaged holds no claim."""
     file = state.path / _FILE
-    kept: list[_Claim] = []
     if file.is_file():
-        with suppress(msgspec.DecodeError):
-            kept = msgspec.msgpack.decode(file.read_bytes(), type=list[_Claim])
-    return [each for each in kept[-_MOST_KEPT:] if abs(now - each.time) < _KEPT_SECONDS]
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            rows = json.loads(file.read_bytes())[-_MOST_KEPT:]
+            kept = [_Claim(event, at, list(hooks)) for event, at, hooks in rows]
+            return [each for each in kept if abs(now - each.time) < _KEPT_SECONDS]
+    return []
 
 
 def _mark_of(event: HookEvent, sender: str) -> int:

@@ -1,8 +1,8 @@
 """A coding agent's events, and the replies to them, in a form that is the same for every client."""
 
-from typing import Any, Literal
-
-import msgspec
+import hashlib
+import os
+from typing import Any, Literal, NamedTuple
 
 from anymo.log.runs.speakers import PERSON
 
@@ -19,7 +19,7 @@ Kind = Literal[
 ]
 
 
-class ToolUse(msgspec.Struct, frozen=True, kw_only=True):
+class ToolUse(NamedTuple):
     """A tool call, with its result once there is one."""
 
     id: str = ""
@@ -32,7 +32,7 @@ class ToolUse(msgspec.Struct, frozen=True, kw_only=True):
     is_interrupted: bool = False
 
 
-class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
+class HookEvent(NamedTuple):
     """Something that happened in a conversation."""
 
     kind: Kind
@@ -46,8 +46,15 @@ class HookEvent(msgspec.Struct, frozen=True, kw_only=True):
     is_heard: bool = True  # Whether context in the reply reaches the model.
     is_heard_here_alone: bool = False  # Other hooks that get it can record it, but not answer.
 
+    def subagent(self) -> str:
+        """Return a hash of the subagent's id. The log would mask one that looks like a secret."""
+        id = self.agent
+        if not id and self.kind == "subagent start":
+            id = os.urandom(8).hex()  # Whoever it is, it is not the main agent.
+        return hashlib.sha256(ascii(id).encode()).hexdigest()[:12] if id else ""
 
-class Reply(msgspec.Struct, frozen=True):
+
+class Reply(NamedTuple):
     """What a hook prints, and its exit status."""
 
     text: str = ""

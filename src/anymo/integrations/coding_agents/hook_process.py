@@ -16,6 +16,7 @@ from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import adapter_for, caller_of
 from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.events import Reply
+from anymo.integrations.coding_agents.routine import handle_if_routine
 from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
@@ -101,6 +102,11 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         hook = " ".join(options)
         is_first = is_first_to_get(event, sender=sender, hook=hook, state=stores[0])
         if not (is_first or event.is_heard_here_alone):
+            return None
+        may_be_routine = is_first and may_record
+        if may_be_routine and handle_if_routine(
+            event, client_title=client.title, root=site.root, stores=stores
+        ):
             return None
         from anymo.integrations.coding_agents.hooks import handle
 

@@ -1,7 +1,5 @@
 """What happens on each event of a coding agent: record it, and give back what it should know."""
 
-import hashlib
-import os
 from contextlib import suppress
 
 import msgspec
@@ -9,19 +7,15 @@ import msgspec
 from anymo.config import HookSettings, load_local_settings
 from anymo.context.hook_context import Listener
 from anymo.context.recall import wording
-from anymo.context.recall.records import Moment
+from anymo.context.recall.moments import Moment
 from anymo.integrations.coding_agents import reminders
 from anymo.integrations.coding_agents.clients.base import Client
-from anymo.integrations.coding_agents.events import HookEvent, Reply, ToolUse
-from anymo.integrations.coding_agents.tool_events import moment_of
+from anymo.integrations.coding_agents.events import HookEvent, Reply
+from anymo.integrations.coding_agents.tool_events import call_and_result, moment_of
 from anymo.log.runs.backlog import Batch
 from anymo.log.runs.conversations import (
-    MADE_UP_CALL,
     Entry,
-    is_our_own,
     message,
-    tool_call,
-    tool_result,
 )
 from anymo.log.runs.speakers import PERSON
 from anymo.storage.sqlite import LockedError, waiting_at_most
@@ -62,7 +56,7 @@ def handle(
         conversation=event.conversation,
         client=client.title,
         run_id=run_id,
-        agent=_subagent_of(event),
+        agent=event.subagent(),
         limit=limit.without(wording.tagged("")),
         loads_rules_as=client.name if client.has_known_rule_files else "",
         folder=event.folder,
@@ -140,14 +134,6 @@ def _at_a_prompt(
     return "\n".join(filter(None, [parts.briefing.at(listener, Moment(prompt=prompt)), request]))
 
 
-def _subagent_of(event: HookEvent) -> str:
-    """A hash, since the log would mask an id that looks like a secret, and then not find it."""
-    id = event.agent
-    if not id and event.kind == "subagent start":
-        id = os.urandom(8).hex()  # Whoever it is, it is not the main agent.
-    return hashlib.sha256(ascii(id).encode()).hexdigest()[:12] if id else ""
-
-
 def _entries(event: HookEvent, is_new: bool) -> list[Entry]:
     match event.kind:
         case "prompt" | "answer" | "subagent answer":
@@ -155,16 +141,7 @@ def _entries(event: HookEvent, is_new: bool) -> list[Entry]:
         case "start" if event.source == "resume" and not is_new:
             return [Entry("run.resumed", {})]
         case "after a tool":  # A call is recorded with its result.
-            return _call_and_result(event.tool)
+            return call_and_result(event.tool)
         case "end":
             return [Entry("run.completed", {})]
     return []
-
-
-def _call_and_result(tool: ToolUse) -> list[Entry]:
-    id = tool.id or f"{MADE_UP_CALL}{os.urandom(6).hex()}"
-    is_own = is_our_own(tool.name, tool.arguments)
-    result = tool_result(id, tool.output, failed=bool(tool.has_failed), is_own=is_own)
-    if tool.command and tool.has_failed is None and "error" not in result.payload:
-        result.payload["outcome"] = "unknown"
-    return [tool_call(id, tool.name, tool.arguments), result]

@@ -6,8 +6,7 @@ import re
 import shlex
 import sys
 from pathlib import Path
-
-import msgspec
+from typing import NamedTuple
 
 # Matches the command of every release, for every shell.
 OUR_HOOK = r"""(?i)anymo(?:\.exe)?['"]* hook --client """
@@ -23,7 +22,7 @@ _PLAIN_ON_WINDOWS = r"[\w:./~-]+"  # Needs no quotes in cmd.exe, PowerShell or G
 _VARIABLE = r"\$(?:\{|(\w+))"
 
 
-class Launch(msgspec.Struct, frozen=True, kw_only=True):
+class Launch(NamedTuple):
     """How one client starts Anymo, for one project or with no root for all of the user's."""
 
     program: list[str]

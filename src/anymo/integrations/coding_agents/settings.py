@@ -1,14 +1,12 @@
 """Describes what Anymo adds to a client's files."""
 
 from pathlib import Path
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 Place = tuple[str, ...]
 
 
-class SettingsFile(msgspec.Struct, frozen=True, kw_only=True):
+class SettingsFile(NamedTuple):
     """One of a client's files, and what Anymo puts in it.
 
     Attributes:

@@ -1,10 +1,30 @@
-"""What a tool call means for recall: which files, which command, and what went wrong."""
+"""What is recorded of a tool call, and what it means for recall."""
 
-from anymo.context.recall.records import Moment
+import os
+
+from anymo.context.recall.moments import Moment
 from anymo.integrations.coding_agents.events import HookEvent, ToolUse
-from anymo.log.runs.conversations import is_our_own, reports_failure, text_of
+from anymo.log.runs.conversations import (
+    MADE_UP_CALL,
+    Entry,
+    is_our_own,
+    reports_failure,
+    text_of,
+    tool_call,
+    tool_result,
+)
 
 _LAST_CHARACTERS = 400
+
+
+def call_and_result(tool: ToolUse) -> list[Entry]:
+    """Return what is recorded of a call."""
+    id = tool.id or f"{MADE_UP_CALL}{os.urandom(6).hex()}"
+    is_own = is_our_own(tool.name, tool.arguments)
+    result = tool_result(id, tool.output, failed=bool(tool.has_failed), is_own=is_own)
+    if tool.command and tool.has_failed is None and "error" not in result.payload:
+        result.payload["outcome"] = "unknown"
+    return [tool_call(id, tool.name, tool.arguments), result]
 
 
 def moment_of(event: HookEvent) -> Moment:

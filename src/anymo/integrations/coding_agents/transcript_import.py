@@ -51,7 +51,7 @@ def import_file(workspace: Workspace, path: Path, progress: Progress, *, learn: 
     report = Report()
     tally = Tally()
     parts = workspace.internals
-    with parts.state.locked("import"), closing(Known(parts.conversations)) as known:
+    with parts.state.locked("import"), closing(Known(parts.log)) as known:
         writer = _Writer(workspace, known, report, learn=learn)
         try:
             for record in records_in(path, objects_of(path, progress, tally), tally, known):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -20,11 +21,10 @@ from anymo.log.payloads import encode_payload
 from anymo.log.runs.conversations import Conversations, Entry
 from anymo.safety.trust import Trust, own_key
 from anymo.storage.atomic import write_atomically
-from anymo.storage.layout import StateFolder
+from anymo.storage.layout import BACKLOG_FOLDER, StateFolder
 from anymo.storage.lock import locked
 from anymo.storage.sqlite import LockedError, has_a_deadline, waiting_at_most
 
-_FOLDER = "backlog"
 _BATCHES_IN_A_HOOK = 50
 _PATIENCE_SECONDS = 0.5
 _EVENTS_CHECKED = 100  # A batch that was appended just before a kill is among a run's last.
@@ -39,6 +39,14 @@ class Batch(msgspec.Struct, frozen=True, kw_only=True):
     is_a_lesson: bool = False  # Memory may be proposed from its entries.
 
 
+class _StoredEntry(msgspec.Struct):
+    """An `Entry` as a file has it: with the names of its fields."""
+
+    type: str
+    payload: dict[str, Any]
+    microseconds: int | None = None
+
+
 class Backlog:
     """One file for each batch that waits, named so that they sort by time."""
 
@@ -51,7 +59,7 @@ class Backlog:
     ) -> None:
         self._state = state
         self._trust = trust
-        self._folder = state.path / _FOLDER
+        self._folder = state.path / BACKLOG_FOLDER
         self._learn = learn
         self.conversations = conversations
 
@@ -117,16 +125,16 @@ class Backlog:
     def _keep(self, batch: Batch) -> None:
         now = time.time_ns() // 1000
         redacted = [
-            Entry(entry.type, json.loads(encode_payload(entry.payload)), now)
+            _StoredEntry(entry.type, json.loads(encode_payload(entry.payload)), now)
             for entry in batch.entries
         ]
-        kept = msgspec.structs.replace(batch, entries=redacted)
+        kept = msgspec.structs.asdict(batch) | {"entries": redacted}
         content = json.dumps(msgspec.to_builtins(kept)).encode()
         signature = "unsigned"
         with suppress(OSError):  # The user's data folder may be read-only.
             signature = _signature(content)
         name = f"{now}-{os.getpid()}-{signature}{_ending(batch.conversation)}"
-        write_atomically(self._state.ensure(_FOLDER) / name, content)
+        write_atomically(self._state.ensure(BACKLOG_FOLDER) / name, content)
 
     def _is_in_the_log(self, batch: Batch) -> bool:
         store = self.conversations.log.store
@@ -148,7 +156,10 @@ def _ending(conversation: str) -> str:
 def _read(file: Path) -> Batch | None:
     """None if another process has just appended it, or if it is damaged."""
     try:
-        batch = msgspec.convert(json.loads(file.read_bytes()), Batch)
+        fields = msgspec.convert(json.loads(file.read_bytes()), dict[str, Any])
+        stored = msgspec.convert(fields.get("entries"), list[_StoredEntry])
+        entries = [Entry(each.type, each.payload, each.microseconds) for each in stored]
+        batch = msgspec.convert(fields | {"entries": entries}, Batch)
     except (FileNotFoundError, ValueError, msgspec.ValidationError):
         return None
     return batch if batch.entries else None

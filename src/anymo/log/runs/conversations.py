@@ -3,12 +3,10 @@
 import contextlib
 import hashlib
 import re
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from anymo.errors import ConflictError
-from anymo.log.events import Log
+from anymo.log.appending import Appender
 from anymo.log.runs.speakers import ASSISTANT, PERSON, by_true_speaker
 from anymo.safety.redact import redact, redact_field
 
@@ -81,7 +79,7 @@ _NOT_TYPED = (
 )
 
 
-class Entry(msgspec.Struct, frozen=True):
+class Entry(NamedTuple):
     """One thing that was said or done, ready to be an event."""
 
     type: str
@@ -92,7 +90,7 @@ class Entry(msgspec.Struct, frozen=True):
 class Conversations:
     """Gives each outside conversation one run, and appends to it."""
 
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: Appender) -> None:
         self.log = log
 
     def run_id(self, conversation: str) -> str:

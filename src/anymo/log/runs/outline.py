@@ -11,11 +11,11 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any
 
+from anymo.log.cursors import cursor_at, has_reached
 from anymo.log.events import Event, Log, as_event, is_newer
 from anymo.log.records import ERASURE, Record
 from anymo.log.runs import event_types
 from anymo.log.runs.replay import corrected
-from anymo.log.views import cursor_at, has_reached
 
 CALLED = "tool.called"
 RETURNED = "tool.returned"

@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from typing import Any, Generic, Protocol, TypeVar
 
-import msgspec
-
 _EDITING = ("edit", "write", "patch", "replace", "create_file")
 
 
@@ -27,15 +25,24 @@ class EventLike(Protocol):
 AnyEvent = TypeVar("AnyEvent", bound=EventLike)
 
 
-class ToolCall(msgspec.Struct, Generic[AnyEvent]):
+class ToolCall(Generic[AnyEvent]):
     """One call of a tool, and its outcome if that was recorded. A missing field is None."""
 
-    event: AnyEvent  # The `tool.called` event.
-    tool: Any
-    arguments: Any
-    has_returned: bool = False
-    output: Any = None
-    error: Any = None
+    def __init__(self, event: AnyEvent, tool: Any, arguments: Any) -> None:
+        self.event = event  # The `tool.called` event.
+        self.tool = tool
+        self.arguments = arguments
+        self.has_returned = False
+        self.output: Any = None
+        self.error: Any = None
+
+
+def command_in(arguments: Any) -> str:
+    """Return the line that a shell's call runs, or "" for another tool's arguments."""
+    if not isinstance(arguments, dict):
+        return ""
+    command = arguments.get("command") or arguments.get("cmd") or ""
+    return " ".join(map(str, command)) if isinstance(command, list) else str(command)
 
 
 def edits_files(tool: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Protocol
 from anymo.errors import OvertakenError
 from anymo.log.records import Draft, Record
 
+URL_VARIABLE = "ANYMO_LOG_URL"  # Names a server's store, to use in place of the local one.
 # A read comes in pages, so that a slow reader holds neither much memory nor a snapshot.
 READ_ROWS = 500
 READ_BYTES = 4 << 20

@@ -15,7 +15,7 @@ from anymo.log.records import GENESIS, Record
 from anymo.safety.trust import Trust
 from anymo.storage import sqlite
 from anymo.storage.atomic import write_atomically
-from anymo.storage.layout import StateFolder
+from anymo.storage.layout import TEAM_FILE, StateFolder
 from anymo.storage.migrations import migrate
 
 _APPLICATION_ID = int.from_bytes(b"AnyT")
@@ -31,7 +31,7 @@ class Membership:
     def __init__(self, state: StateFolder, trust: Trust) -> None:
         self._state = state
         self._trust = trust
-        self.path = trust.own_folder() / "team.db"
+        self.path = trust.own_folder() / TEAM_FILE
         self._lock = threading.RLock()
         self._db: apsw.Connection | None = None
         self._has_joined = False

@@ -12,6 +12,7 @@ from anymo.memory import events
 from anymo.memory.items import Content, Item, Slot, is_private
 from anymo.memory.review import Proposal
 from anymo.memory.sharing import files, local_changes
+from anymo.memory.sharing.refs import shared_side_folder
 from anymo.memory.sharing.store import Branch, SharedStore
 from anymo.memory.sharing.upstream import Upstream
 from anymo.memory.store.database import MemoryDatabase
@@ -19,8 +20,7 @@ from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
 from anymo.safety.threats import refuse_threats
 from anymo.safety.trust import Subject
-from anymo.storage.checkouts import Checkout, checkout_of, side_folder_of
-from anymo.storage.rehearsal import relocated
+from anymo.storage.checkouts import checkout_of, side_folder_of
 
 
 class Sharer:
@@ -38,7 +38,7 @@ class Sharer:
         self.store: SharedStore | None = None
         if checkout and side_folder_of(root):
             trust = project.place.trust
-            side_folder = _side_folder(checkout, trust.home)
+            side_folder = shared_side_folder(checkout, trust.home)
             self._upstream = Upstream(checkout, root)
             self.store = SharedStore(self._upstream, side_folder=side_folder, trust=trust)
             self.store.after_a_fetch = self._follow_upstream
@@ -202,14 +202,6 @@ class Sharer:
         if updates:
             self._project.write(partial(_give_way, updates=updates, tip=branch.tip))
         return self._project.read(MemoryView.forgotten_ids)
-
-
-def _side_folder(checkout: Checkout, home: Path) -> Path:
-    """One for all worktrees of a workspace, even if its .anymo/ is in none of them."""
-    of_the_home = side_folder_of(home)
-    common = relocated(checkout.common)
-    is_in_the_repository = of_the_home and of_the_home.is_relative_to(common)
-    return of_the_home if of_the_home and is_in_the_repository else common / "anymo-shared"
 
 
 def _as_upstream_has_it(item: Item, branch: Branch, *, is_touched: bool) -> Content | None:

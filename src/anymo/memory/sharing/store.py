@@ -17,7 +17,8 @@ from anymo.memory.approved import Copy
 from anymo.memory.items import Content, Item, Slot, StoreName, risks_of
 from anymo.memory.review import triggers_in_words
 from anymo.memory.sharing import files
-from anymo.memory.sharing.upstream import NoDefaultBranchError, Remote, Upstream
+from anymo.memory.sharing.refs import SHARED_VIEW, Remote
+from anymo.memory.sharing.upstream import NoDefaultBranchError, Upstream
 from anymo.memory.store import schema
 from anymo.memory.store.shared_rows import SharedRows, tip_of
 from anymo.memory.store.view import MemoryView, query_nothing
@@ -29,7 +30,6 @@ from anymo.storage.cache import DamagedCacheError, cache_connection, recovering
 from anymo.storage.checkouts import CLONE_ID
 
 Result = TypeVar("Result")
-_VIEW = "shared.db"
 
 
 class File(NamedTuple):
@@ -116,7 +116,7 @@ class SharedStore:
         def find(db: apsw.Connection) -> tuple[Item | None, str]:
             return MemoryView(db, self.name).item(slot), tip_of(db)
 
-        if self._trusted_remote() is None or not (self._side_folder / _VIEW).exists():
+        if self._trusted_remote() is None or not (self._side_folder / SHARED_VIEW).exists():
             return None, ""
         with contextlib.suppress(AnymoError):
             return self._read_as_it_is(find)
@@ -133,7 +133,7 @@ class SharedStore:
 
     def remove(self, id: str) -> None:
         """Take a forgotten item out of the view."""
-        if (self._side_folder / _VIEW).exists():
+        if (self._side_folder / SHARED_VIEW).exists():
             with self._rows() as rows:
                 rows.remove({id})
 
@@ -180,7 +180,7 @@ class SharedStore:
     def _read_as_it_is(self, query: Callable[[apsw.Connection], Result]) -> Result:
         try:
             with (
-                cache_connection(self._side_folder / _VIEW) as db,
+                cache_connection(self._side_folder / SHARED_VIEW) as db,
                 sqlite.transaction(db, write=False),
             ):
                 if not schema.has_tables(db):  # It was deleted since it was last current.
@@ -191,7 +191,7 @@ class SharedStore:
             raise
 
     def _catch_up(self, remote: Remote, stamp: bytes) -> None:
-        with cache_connection(self._side_folder / _VIEW) as db:
+        with cache_connection(self._side_folder / SHARED_VIEW) as db:
             if schema.has_tables(db) and MemoryView(db).cursor() == stamp:
                 return
         try:
@@ -223,7 +223,7 @@ class SharedStore:
 
     @contextlib.contextmanager
     def _rows(self) -> Iterator[SharedRows]:
-        with cache_connection(self._side_folder / _VIEW) as db:
+        with cache_connection(self._side_folder / SHARED_VIEW) as db:
             with sqlite.transaction(db):
                 rows = SharedRows(db)
                 yield rows

@@ -8,22 +8,12 @@ import msgspec
 
 from anymo.errors import GitError
 from anymo.memory.sharing.files import FOLDER, MAX_FILE_BYTES, MOST_FILES, Listing, is_an_item
+from anymo.memory.sharing.refs import USUAL_BRANCHES, Refs, Remote
 from anymo.storage.checkouts import Checkout
-from anymo.storage.stamps import stamp, stat_all
-
-_REMOTE = r'(?m)^\s*\[remote "([^"\n]+)"\][^\[]*?^\s*url\s*=\s*(.*?)\s*$'
-_USUAL_BRANCHES = ("main", "master", "develop", "dev", "trunk")
 
 
 class NoDefaultBranchError(GitError):
     """git works, but this clone does not know which branch counts as reviewed."""
-
-
-class Remote(msgspec.Struct, frozen=True):
-    """The remote whose default branch counts as reviewed."""
-
-    name: str
-    url: str
 
 
 class Blob(msgspec.Struct, frozen=True):
@@ -33,42 +23,24 @@ class Blob(msgspec.Struct, frozen=True):
     problem: str = ""
 
 
-class Upstream:
-    """Reads one repository. `remote` and `stamp` start no process, so hooks can ask them."""
+class Upstream(Refs):
+    """Reads one repository's default branch through git."""
 
     def __init__(self, checkout: Checkout, root: Path) -> None:
-        self._checkout = checkout
+        super().__init__(checkout)
         self._folder = (root.relative_to(checkout.top) / FOLDER).as_posix()
-
-    def remote(self) -> Remote | None:
-        """Return `upstream`, as a fork calls its original, else `origin`, else the only remote."""
-        urls = dict(re.findall(_REMOTE, self._text_of("config")))
-        names = ["upstream", "origin", *urls] if len(urls) == 1 else ["upstream", "origin"]
-        return next((Remote(name, urls[name]) for name in names if name in urls), None)
-
-    def stamp(self, remote: Remote) -> bytes:
-        """Return bytes that change whenever the default branch may have."""
-        prefix = f"refs/remotes/{remote.name}/"
-        head = self._text_of(f"{prefix}HEAD")
-        names = [prefix + name for name in _USUAL_BRANCHES]
-        if head.startswith("ref:"):
-            names = [head.removeprefix("ref:").strip()]
-        refs = [head, *map(self._text_of, names)]
-        owner = os.stat(self._checkout.top).st_uid  # git refuses a checkout of another.
-        packed = stat_all(self._checkout.common, ["packed-refs", "reftable/tables.list"])
-        return ascii((remote, refs, owner)).encode() + b"".join(map(stamp, packed))
 
     def tip(self, remote: Remote) -> str | None:
         """Return the default branch's commit, or None if the remote has no branch yet."""
         prefix = f"refs/remotes/{remote.name}/"
-        local = [f"refs/heads/{name}" for name in _USUAL_BRANCHES]
+        local = [f"refs/heads/{name}" for name in USUAL_BRANCHES]
         listed = self._git("for-each-ref", "--format=%(objectname) %(refname)", prefix, *local)
         lines = (line.partition(" ") for line in os.fsdecode(listed).split("\n"))
         commits = {name: commit for commit, _, name in lines}
         if f"{prefix}HEAD" in commits:
             return commits[f"{prefix}HEAD"]
         # `git remote add` records no default. It is plain if only one usual name is in use.
-        usual = [name for name in _USUAL_BRANCHES if prefix + name in commits]
+        usual = [name for name in USUAL_BRANCHES if prefix + name in commits]
         if len(usual) == 1 and f"refs/heads/{usual[0]}" in commits:
             return commits[prefix + usual[0]]
         advice = f"`git remote set-head {remote.name} --auto`"
@@ -154,13 +126,6 @@ class Upstream:
 
         top = self._checkout.top
         return git(top, "--literal-pathspecs", *arguments, input=input, may_fetch=False)
-
-    def _text_of(self, name: str) -> str:
-        try:
-            with open(f"{self._checkout.common}/{name}", "rb") as file:
-                return file.read().decode("utf-8", "replace")
-        except (OSError, ValueError):
-            return ""
 
 
 def _problem_with(mode: str, size: str, earlier_files: int) -> str:

@@ -1,13 +1,15 @@
 """The cues of the items that hold, so that a hook reads only those that may match."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import apsw
 
-from anymo.memory.items import Item
 from anymo.memory.triggers.cues import Cue, Kind, cues_of
 from anymo.storage.cache import select
+
+if TYPE_CHECKING:
+    from anymo.memory.items import Item
 
 # No more than this many items could be given at once, so no more are looked at.
 _MOST = 1000
@@ -20,7 +22,7 @@ class CueIndex:
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db
 
-    def add(self, item: Item) -> None:
+    def add(self, item: "Item") -> None:
         """Record the cues of an item that now holds."""
         rows = []
         for cue in cues_of(item.id, item):

@@ -116,7 +116,7 @@ class MemoryDatabase:
 
     @property
     def _path(self) -> Path:
-        return self.place.trust.own_folder() / "memory.db"
+        return self.place.trust.own_folder() / schema.VIEW_FILE
 
     def _read(self, query: Callable[[MemoryView], Result]) -> Result:
         if not self.settings.trust_file_edits:
@@ -127,7 +127,7 @@ class MemoryDatabase:
         return self._commit(lambda session: query(session.view))
 
     def _read_without_writing(self, query: Callable[[MemoryView], Result]) -> Result:
-        path = self.place.state.temporary() / "memory.db"
+        path = self.place.state.temporary() / schema.VIEW_FILE
         with cache_connection(path) as db, sqlite.transaction(db):
             session = WriteSession(db, self.place, self.upstream_version, trust_edits=False)
             session.follow_the_log()

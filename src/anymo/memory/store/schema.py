@@ -4,6 +4,7 @@ import apsw
 
 from anymo.storage.cache import is_built
 
+VIEW_FILE = "memory.db"
 _APPLICATION_ID = int.from_bytes(b"AnyM")
 _VERSION = 4
 

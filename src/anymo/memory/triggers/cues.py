@@ -3,14 +3,16 @@
 import enum
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from anymo.errors import InputError
-from anymo.memory.items import Content, Revision
 from anymo.memory.triggers import commands, globs
 from anymo.memory.triggers.checks import MAX_CHARACTERS, MOST_OF_A_KIND
+
+if TYPE_CHECKING:  # A hook that only looks cues up does without it.
+    from anymo.memory.items import Content, Revision
 
 IDENTITY_TYPES = ("agent-identity", "agent-persona")
 RULE_FILE_FIELD = "rule_file"  # In frontmatter, so that it goes wherever the item does.
@@ -50,7 +52,17 @@ class Cue(NamedTuple):
     anchor: str = ""  # Whatever matches holds this.
 
 
-def cues_of(id: str, item: Revision) -> Iterator[Cue]:
+class CueSource(Protocol):
+    """Finds the cues of approved memory."""
+
+    def cues_anchored_in(self, kind: Kind, text: str) -> list[Cue]:
+        """Return the cues of a kind that may match a path or a command."""
+
+    def cues_anchored_at(self, kind: Kind, anchors: Collection[str]) -> list[Cue]:
+        """Return the cues of a kind that have one of these anchors."""
+
+
+def cues_of(id: str, item: "Revision") -> Iterator[Cue]:
     """Yield an item's cues. What came from another machine is held to the limits here."""
     place = place_in_a_start(item)
     if place:
@@ -73,20 +85,20 @@ def cues_of(id: str, item: Revision) -> Iterator[Cue]:
         yield Cue(Kind.RULE_FILE, id, source, mark_of(item))
 
 
-def rule_file_of(item: Content) -> str:
+def rule_file_of(item: "Content") -> str:
     """Return the name of the rule file that an item was imported from, or ""."""
     field = re.search(rf'(?m)^{RULE_FILE_FIELD}: "([^"\\\x00\n]{{1,1000}})"$', item.frontmatter)
     return field[1] if field else ""
 
 
-def mark_of(item: Content) -> str:
+def mark_of(item: "Content") -> str:
     """Return a hash of a rule's text and globs. Wrapping and the order of bullets do not count."""
     text = re.sub(_BULLETS, lambda run: " ".join(sorted(run[0].split("\n"))), item.value or "")
     words = [*text.split(), "\0", *sorted(item.paths)]
     return hashlib.blake2b(" ".join(words).encode("utf-8", "replace"), digest_size=8).hexdigest()
 
 
-def is_pinned(item: Content) -> bool:
+def is_pinned(item: "Content") -> bool:
     """Tell whether every conversation is to start with the item."""
     return item.always or item.type in IDENTITY_TYPES
 
@@ -96,7 +108,7 @@ def word_anchors(text: str) -> set[str]:
     return {word[:4] for word in re.findall(r"[^\W_]{2,}", text.casefold())}
 
 
-def place_in_a_start(item: Content) -> Kind | None:
+def place_in_a_start(item: "Content") -> Kind | None:
     """Return why a crowded start would give an item, if it would."""
     if is_pinned(item):
         return Kind.PINNED
@@ -107,13 +119,13 @@ def place_in_a_start(item: Content) -> Kind | None:
     return Kind.OCCASIONAL_FACT if item.when else None
 
 
-def _is_rule(item: Content) -> bool:
+def _is_rule(item: "Content") -> bool:
     value = item.value or ""
     reads_as_an_order = len(value) <= _LONGEST_RULE and re.match(_ORDER, value)
     return item.type == "feedback" or bool(reads_as_an_order)
 
 
-def _path_cues(id: str, item: Content) -> Iterator[Cue]:
+def _path_cues(id: str, item: "Content") -> Iterator[Cue]:
     for glob in _within_limits(item.paths):
         try:
             patterns = globs.alternatives(globs.folded(glob))
@@ -123,7 +135,7 @@ def _path_cues(id: str, item: Content) -> Iterator[Cue]:
             yield Cue(Kind.PATH, id, glob, pattern, globs.anchor_of(pattern))
 
 
-def _names_in(item: Content) -> list[str]:
+def _names_in(item: "Content") -> list[str]:
     """Words that may name a file or folder. Whether they do shows when one is opened."""
     text = f"{item.description} {(item.value or '')[:_SEARCHED_FOR_NAMES]}"
     words = (word.removeprefix("./").rstrip(".") for word in re.findall(_NAME, text))

@@ -6,8 +6,6 @@ import time
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from anymo.integrations.coding_agents.clients.base import Client, server_entry, unpacked
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
 from anymo.integrations.coding_agents.events import HookEvent, Reply
@@ -68,8 +66,8 @@ class Copilot(Client):
         if event is None or (event.kind == "answer" and event.agent):  # `subagentStop` follows.
             return None
         name = self.event_name()
-        return msgspec.structs.replace(
-            event, is_heard=name != _PROMPT, is_heard_here_alone=name == _REWRITTEN_PROMPT
+        return event._replace(
+            is_heard=name != _PROMPT, is_heard_here_alone=name == _REWRITTEN_PROMPT
         )
 
     def event_name(self) -> str:

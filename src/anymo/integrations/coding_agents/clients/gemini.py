@@ -3,8 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.events import HookEvent
 from anymo.integrations.coding_agents.launching import Launch
@@ -40,7 +38,7 @@ class Gemini(Client):
             return None
         event = super().event()
         if event and event.tool.has_failed:  # It adds nothing to a tool's error.
-            return msgspec.structs.replace(event, is_heard=False)
+            return event._replace(is_heard=False)
         return event
 
     def answer(self) -> str:

@@ -4,8 +4,6 @@ import contextlib
 import json
 from collections.abc import Iterator
 
-import msgspec
-
 from anymo.integrations.coding_agents.transcripts.codex_forks import Imported, Lineage
 from anymo.integrations.coding_agents.transcripts.records import (
     Calls,
@@ -113,10 +111,10 @@ def _from_an_agent(entry: Entry) -> Entry:
     """A subagent's "user" is the agent that started it."""
     if entry.payload.get("speaker") != PERSON:
         return entry
-    return msgspec.structs.replace(entry, payload=entry.payload | {"speaker": AGENT})
+    return entry._replace(payload=entry.payload | {"speaker": AGENT})
 
 
 def _without_id(entry: Entry) -> Entry:
     """A copy may have lost or changed a message's id, so it is known by its words alone."""
     payload = {name: value for name, value in entry.payload.items() if name != "id"}
-    return msgspec.structs.replace(entry, payload=payload)
+    return entry._replace(payload=payload)

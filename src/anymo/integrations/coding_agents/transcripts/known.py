@@ -15,7 +15,7 @@ import apsw
 import msgspec
 
 from anymo.integrations.coding_agents.transcripts.records import Record
-from anymo.log.events import Event, refuse_newer
+from anymo.log.events import Event, Log, refuse_newer
 from anymo.log.payloads import encode_payload
 from anymo.log.runs.conversations import (
     ATTACHED_FILES,
@@ -45,8 +45,9 @@ class Run(msgspec.Struct):
 class Known:
     """Pairs entries with the log's events. An event stands for one entry, or for all of its id."""
 
-    def __init__(self, conversations: Conversations) -> None:
-        self._conversations = conversations
+    def __init__(self, log: Log) -> None:
+        self._log = log
+        self._conversations = Conversations(log)
         self._erased = Counter[str]()  # By run.
         self._erased_at = Counter[tuple[str, int | None]]()  # By run and time.
         self._hooked: tuple[Entry | None, bool] = (None, False)
@@ -102,7 +103,7 @@ class Known:
         """Tell whether a conversation has, or once had, this entry at this very time."""
         mark = _mark_of_content("", entry.type, entry.payload)
         run_id = self._conversations.run_id(conversation)
-        for event in self._conversations.log.read(run_id, types=[entry.type]):
+        for event in self._log.read(run_id, types=[entry.type]):
             if entry.microseconds in (event.microseconds, None):
                 payload = event.payload if isinstance(event.payload, dict) else {}
                 if event.erased or _mark_of_content("", event.type, payload) == mark:
@@ -117,10 +118,10 @@ class Known:
             return Run(*rows[0])
         names = dict.fromkeys([conversation, formerly or conversation])
         ids = list(map(self._conversations.run_id, names))
-        existing = [id for id in ids if self._conversations.log.store.last(id)]
+        existing = [id for id in ids if self._log.store.last(id)]
         run = Run(id=(existing or ids)[0], is_new=not existing)
         for id in existing:
-            for event in self._conversations.log.read(id, types=_TYPES):
+            for event in self._log.read(id, types=_TYPES):
                 self._note(run, event, ignores_ids=ignores_ids)
         sql = "INSERT INTO runs VALUES (?, ?, ?, ?, ?, 0)"
         self._execute(sql, _as_key(conversation), *msgspec.structs.astuple(run))

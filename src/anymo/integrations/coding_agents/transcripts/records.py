@@ -85,7 +85,7 @@ def written_time(line: Line) -> Any:
 
 def at_time(entries: list[Entry], time: int | None) -> list[Entry]:
     """Return copies of the entries with this time."""
-    return [msgspec.structs.replace(entry, microseconds=time) for entry in entries]
+    return [entry._replace(microseconds=time) for entry in entries]
 
 
 def object_at(fields: Line, name: str) -> Line:
