@@ -96,7 +96,7 @@ def reply_to(ws, sent, client="claude-code"):
     """What the hook of a client answers, without a process."""
     caller = caller_of(sent, client)
     event = caller.event()
-    reply = handle(ws, event, caller) if event else caller.reply()
+    reply = handle(ws.internals, event, caller) if event else caller.reply()
     return json.loads(reply.text or "{}")
 
 

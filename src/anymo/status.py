@@ -11,6 +11,7 @@ import msgspec
 from anymo.context.recall import start
 from anymo.context.recall.preview import LIMIT
 from anymo.context.recall.wording import Limit, in_bytes
+from anymo.internals import Internals
 from anymo.log.records import ERASURE, MEMORY
 from anymo.log.runs.event_types import ACTIVITY_TYPES
 from anymo.log.runs.pruning import has_old_runs
@@ -22,7 +23,6 @@ from anymo.storage.checkouts import checkout_of
 from anymo.storage.failures import recent_failure
 from anymo.storage.sites import site_around
 from anymo.storage.sync_link import link_summary
-from anymo.wiring import Internals
 
 _BYTES_WORTH_PRUNING = 50_000_000
 _LONGEST_TEXT = 200

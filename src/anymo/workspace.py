@@ -22,6 +22,8 @@ from anymo.wiring import open_parts, open_users
 if TYPE_CHECKING:
     from anymo.isolation.transaction import Transaction
     from anymo.learning.by_model import Model
+    from anymo.log.runs.api import Runs
+    from anymo.memory.api import Memory
     from anymo.search.documents import Progress
     from anymo.search.tool_search import ToolSearch
     from anymo.users.api import User, Users
@@ -41,8 +43,6 @@ class Workspace:
 
     Attributes:
         root: The folder whose files are searched.
-        memory: Saves, proposes, reviews and reads memory.
-        runs: Records and reads runs.
     """
 
     def __init__(
@@ -54,12 +54,18 @@ class Workspace:
         progress: "Progress | None" = None,
     ) -> None:
         self.root = root
-        self.internals = open_parts(
-            root=root, stores=stores, actor=actor, progress=progress or _no_progress
-        )
-        self.memory = self.internals.memory.api
-        self.runs = self.internals.runs
+        self.internals = open_parts(root=root, stores=stores, actor=actor, progress=progress)
         self._store = self.internals.log.store
+
+    @cached_property
+    def memory(self) -> "Memory":
+        """Saves, proposes, reviews and reads memory."""
+        return self.internals.memory.api
+
+    @cached_property
+    def runs(self) -> "Runs":
+        """Records and reads runs."""
+        return self.internals.runs
 
     @classmethod
     def open(
@@ -323,7 +329,3 @@ class Workspace:
         from anymo.search.tool_search import ToolSearch
 
         return ToolSearch()
-
-
-def _no_progress(done: int, total: int) -> None:
-    pass

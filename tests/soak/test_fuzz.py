@@ -108,7 +108,7 @@ def test_transcripts_and_hook_events(ws, chance):
             sent = {field: mutated(chance, value, 0.3) for field, value in fields.items()}
             caller = client(sent | {"hook_event_name": name, "session_id": noise(chance, 3)})
             if event := caller.event():
-                handle(ws, event, caller)
+                handle(ws.internals, event, caller)
     assert ws.verify().ok and ws.query("always test, in May 2026?")
     assert all(ws.compact(run.id).tokens >= 0 and run.to_dict() for run in ws.runs.list(200))
 

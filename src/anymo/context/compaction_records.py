@@ -1,10 +1,12 @@
 """The record of each compaction. It names events and copies none, so forgetting one is enough."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.context.packs import Pack, check_budget
 from anymo.log.events import Log, is_newer
-from anymo.log.runs.api import Runs
+
+if TYPE_CHECKING:
+    from anymo.log.runs.api import Runs
 
 DEFAULT_BUDGET = 2000
 _TYPE = "compaction.created"
@@ -13,7 +15,7 @@ _TYPE = "compaction.created"
 class Compactions:
     """Makes a run's continuation packets, and makes the earlier ones again from their records."""
 
-    def __init__(self, runs: Runs, log: Log) -> None:
+    def __init__(self, runs: "Runs", log: Log) -> None:
         self._runs = runs
         self._log = log
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from anymo.context.compaction_records import Compactions
 from anymo.context.recall import start, wording
 from anymo.context.recall.chooser import Chooser
 from anymo.context.recall.given import COMPACTION, GIVEN, Delivery, Given, delivery_of, given_in
@@ -20,6 +20,9 @@ from anymo.log.runs.conversations import Entry
 from anymo.memory.approved import ApprovedMemory
 from anymo.storage.layout import StateFolder
 from anymo.storage.sqlite import LockedError, waiting_at_most
+
+if TYPE_CHECKING:
+    from anymo.context.compaction_records import Compactions
 
 _SECONDS_FOR_HISTORY = 0.2  # Memory comes first, and an import may hold the index for minutes.
 _PACKET_TOKENS = 1400
@@ -52,7 +55,7 @@ class HookContext:
         chooser: Chooser,
         log: Log,
         backlog: Backlog,
-        compactions: Compactions,
+        compactions: "Callable[[], Compactions]",
         lock: Callable[[], AbstractContextManager[None]],
         update_indexes: Callable[[], None],
     ) -> None:
@@ -205,7 +208,7 @@ class HookContext:
         if budget < _FEWEST_PACKET_TOKENS:
             return ""
         try:
-            text = self._compactions.compact(listener.run_id, budget).text.rstrip()
+            text = self._compactions().compact(listener.run_id, budget).text.rstrip()
         except (LockedError, NotFoundError):  # The run itself may still wait for the log.
             return ""
         packet = wording.untagged(f"{_PACKET_HEADING}{text}\n\n")

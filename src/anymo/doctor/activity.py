@@ -9,11 +9,11 @@ from anymo.config import HookSettings
 from anymo.context.recall.given import GIVEN, delivery_in
 from anymo.doctor.findings import Activity, Finding
 from anymo.integrations.coding_agents.clients import NAMES, adapter_for
+from anymo.internals import Internals
 from anymo.log.events import Event, Log, as_event
 from anymo.log.times import local_time
 from anymo.safety.text import abridged
 from anymo.storage.failures import recent_failure
-from anymo.wiring import Internals
 
 _RUNS_LOOKED_AT = 50  # Of each client, the newest.
 _KEYS_SHOWN = 8

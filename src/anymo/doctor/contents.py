@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from anymo.doctor.activity import listed
 from anymo.doctor.findings import Finding, damaged_log, from_error, from_message
 from anymo.errors import DamagedLogError
+from anymo.internals import Internals
 from anymo.log.runs.artifacts import Artifacts
 from anymo.log.runs.waiting import waiting_requests
 from anymo.log.verify import verify
@@ -12,7 +13,6 @@ from anymo.safety.text import counted
 from anymo.status import pinning_problems
 from anymo.storage.layout import StateFolder
 from anymo.storage.sync_link import link_summary
-from anymo.wiring import Internals
 
 
 def check_log(check: str, parts: Internals, real_state: StateFolder) -> Iterator[Finding]:

@@ -13,12 +13,12 @@ from anymo.doctor.stand_in import BusyError, StandIn, standing_in
 from anymo.doctor.starting import Starter
 from anymo.errors import AnymoError, SettingsError
 from anymo.integrations.coding_agents.clients import NAMES
+from anymo.internals import Internals
 from anymo.status import advice_to_prune
 from anymo.storage.checkouts import checkout_of
 from anymo.storage.layout import StateFolder, personal_root
 from anymo.storage.sites import Site
 from anymo.storage.sqlite import waiting_at_most
-from anymo.wiring import Internals
 
 _SECONDS_FOR_A_SERVER = 3
 _ORDER = (

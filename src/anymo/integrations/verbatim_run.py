@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from anymo.errors import InputError, OvertakenError, StorageError
+from anymo.internals import Internals
 from anymo.log.cursors import cursor_at
 from anymo.log.events import Event, undamaged
 from anymo.log.payloads import MAX_BYTES, encode_payload, is_kept_as_it_is
@@ -20,7 +21,6 @@ from anymo.log.runs.forgetting import erase_run, refuse_if_not_erasable
 from anymo.log.views import Follower
 from anymo.users.own_log import Outdated
 from anymo.users.parts import UserParts
-from anymo.wiring import Internals
 
 
 class Entry(msgspec.Struct, frozen=True):

@@ -58,11 +58,9 @@ class Merger:
             yield
 
     def recover(self) -> None:
-        """Undo a merge whose process died. It costs one `stat` if there is none."""
-        if self._journal_path.exists():
-            # If the lock is held, that merge is still alive.
-            with suppress(StorageError), waiting_at_most(0.2), self.locked():
-                pass
+        """Undo a merge whose process died. If the lock is held, that merge is still alive."""
+        with suppress(StorageError), waiting_at_most(0.2), self.locked():
+            pass
 
     def apply(
         self, run_id: str, changes: Sequence[Change], events: Sequence[tuple[str, Any]]

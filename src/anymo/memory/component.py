@@ -1,47 +1,49 @@
 """Memory as the rest of Anymo sees it: one object, with a door for each kind of user."""
 
 import contextlib
+from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from anymo.errors import AnymoError
 from anymo.log.erasing import Eraser
 from anymo.log.events import Log
-from anymo.log.runs.api import Runs
 from anymo.memory.anchors.watch import AnchorWatch
-from anymo.memory.api import Memory
 from anymo.memory.approved import ApprovedMemory, Store
-from anymo.memory.editor import Editor
-from anymo.memory.editors import Editors
-from anymo.memory.evidence import Extractor
 from anymo.memory.items import Item, Slot
 from anymo.memory.place import StorePlace
-from anymo.memory.proposing import Proposer
-from anymo.memory.sharing.sharer import Sharer
+from anymo.memory.sharing.on_demand import SharedOnDemand
 from anymo.memory.store.database import MemoryDatabase
-from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
 from anymo.safety.actor import Actor
 from anymo.safety.trust import Subject
+from anymo.storage.checkouts import shared_side_folder
 from anymo.storage.sqlite import waiting_at_most
 
 if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
+    from anymo.log.runs.api import Runs
     from anymo.memory.anchors.checker import Checker
+    from anymo.memory.api import Memory
     from anymo.memory.curating import Curator
+    from anymo.memory.editor import Editor
+    from anymo.memory.editors import Editors
+    from anymo.memory.evidence import Extractor
     from anymo.memory.key_value import KeyValueMemory
     from anymo.memory.ownership import Ownership
     from anymo.memory.paging import Browser
+    from anymo.memory.proposing import Proposer
     from anymo.memory.remembering import Rememberer
     from anymo.memory.replication import Replica
+    from anymo.memory.sharing.sharer import Sharer
+    from anymo.memory.store.session import WriteSession
 
 
 class MemoryComponent:
     """Opens the store at a place, and reads it together with shared and personal memory.
 
     Attributes:
-        api: What callers get as `Workspace.memory`.
         approved: What may reach a model.
-        proposer: Queues what is learned from a run.
     """
 
     def __init__(
@@ -50,38 +52,73 @@ class MemoryComponent:
         *,
         root: Path,
         personal: "MemoryComponent | None",
-        runs: Runs,
+        runs: "Callable[[], Runs]",
         eraser: Eraser,
         actor: Actor,
-        extractor: Extractor,
+        extractor: "Extractor",
     ) -> None:
-        self._own_store = MemoryDatabase(place)
         self._root = root
+        self._personal = personal
+        self._runs = runs
+        self._eraser = eraser
+        self._actor = actor
+        self._extractor = extractor
+        self._own_store: MemoryDatabase = MemoryDatabase(place)
         self._watch = AnchorWatch(root, self._own_store)
         self._own_store.after_approvals = self._watch.record
         self._own_store.missing = self._watch.missing
-        self._eraser = eraser
-        self._actor = actor
-        self._sharer = Sharer(root, self._own_store)
-        self._editor: Editor = Editor(self._own_store, eraser)
-        self._editors = Editors(self._editor, personal._editor if personal else None, self._sharer)
         stores: list[Store] = [self._own_store]
         if personal:
-            stores.append(personal._editor.store)
-        if self._sharer.store:
-            self._sharer.store.missing = self._watch.missing
-            stores.append(self._sharer.store)
+            stores.append(personal._own_store)
+        side_folder = (
+            None if place.name == "personal" else shared_side_folder(root, place.trust.home)
+        )
+        if side_folder:
+            shared = SharedOnDemand(side_folder, lambda: self._sharer.store, self._watch.missing)
+            self._own_store.upstream_version = shared.as_it_is
+            stores.append(shared)
         self.approved = ApprovedMemory(stores)
-        self.proposer = Proposer(self._editors, runs)
-        self.api = Memory(
+
+    @cached_property
+    def api(self) -> "Memory":
+        """What callers get as `Workspace.memory`."""
+        from anymo.memory.api import Memory
+
+        return Memory(
             self._editors,
             self.approved,
             self.proposer,
-            runs=runs,
-            actor=actor,
+            runs=self._runs(),
+            actor=self._actor,
             checker=self.checker,
-            extractor=extractor,
+            extractor=self._extractor,
         )
+
+    @cached_property
+    def proposer(self) -> "Proposer":
+        """Queues what is learned from a run."""
+        from anymo.memory.proposing import Proposer
+
+        return Proposer(self._editors, self._runs())
+
+    @cached_property
+    def _sharer(self) -> "Sharer":
+        from anymo.memory.sharing.sharer import Sharer
+
+        return Sharer(self._root, self._own_store)
+
+    @cached_property
+    def _editor(self) -> "Editor":
+        from anymo.memory.editor import Editor
+
+        return Editor(self._own_store, self._eraser)
+
+    @cached_property
+    def _editors(self) -> "Editors":
+        from anymo.memory.editors import Editors
+
+        personal = self._personal._editor if self._personal else None
+        return Editors(self._editor, personal, self._sharer)
 
     def checker(self) -> "Checker":
         """Return the check of memory against the project's files."""
@@ -179,7 +216,7 @@ class MemoryComponent:
             store.place.copy.scrub(store.place.log)
 
 
-def _scrub(session: WriteSession, log: Log) -> None:
+def _scrub(session: "WriteSession", log: Log) -> None:
     """A proposal learned from an event goes with it. What the owner approved is theirs."""
     session.take_in_file_edits()
     unapproved = session.view.never_approved()

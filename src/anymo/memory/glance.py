@@ -13,13 +13,12 @@ from anymo.errors import StorageError
 from anymo.log.cursors import cursor_at
 from anymo.log.records import MEMORY
 from anymo.log.stores.base import Store
-from anymo.memory.sharing.refs import SHARED_VIEW, Refs, shared_side_folder
 from anymo.memory.store import schema
 from anymo.memory.store.cue_index import CueIndex
 from anymo.memory.triggers.cues import Cue, Kind
 from anymo.storage import sqlite
 from anymo.storage.cache import cache_connection, select_value
-from anymo.storage.checkouts import CLONE_ID, checkout_of
+from anymo.storage.checkouts import CLONE_ID, checkout_of, shared_side_folder
 
 
 class BehindError(StorageError):
@@ -41,12 +40,14 @@ class Glance(ExitStack):
 
     def add_shared(self, root: Path, home: Path) -> None:
         """Add what a project shares through git, if anything. Raises BehindError."""
+        folder = shared_side_folder(root, home)
         checkout = checkout_of(root)
-        if checkout is None:
+        if not (checkout and folder and (folder / CLONE_ID).exists()):
             return
-        folder = shared_side_folder(checkout, home)
+        from anymo.memory.sharing.refs import SHARED_VIEW, Refs
+
         refs = Refs(checkout)
-        remote = refs.remote() if (folder / CLONE_ID).exists() else None
+        remote = refs.remote()
         if remote:
             self._add_view(folder / SHARED_VIEW, refs.stamp(remote))
 

@@ -15,7 +15,7 @@ from anymo.memory.corrections import completed
 from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Revision, Slot, risks_of
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import imported_notes, notes
-from anymo.memory.markdown.index_file import INDEX_FILE
+from anymo.memory.markdown.layout import INDEX_FILE
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
 from anymo.memory.triggers.unmatched import notices_for

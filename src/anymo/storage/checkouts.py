@@ -85,6 +85,17 @@ def side_folder_of(folder: Path) -> Path | None:
     return checkout.side_folder(folder) if (checkout.git_folder / "HEAD").exists() else None
 
 
+def shared_side_folder(root: Path, home: Path) -> Path | None:
+    """Return the side folder that all worktrees of a workspace use, wherever its .anymo/ is."""
+    checkout = checkout_of(root)
+    if checkout is None or side_folder_of(root) is None:
+        return None
+    of_the_home = side_folder_of(home)
+    common = relocated(checkout.common)
+    is_in_the_repository = of_the_home and of_the_home.is_relative_to(common)
+    return of_the_home if of_the_home and is_in_the_repository else common / "anymo-shared"
+
+
 def _pointed_at(file: Path) -> Path | None:
     """The path that one of git's one-line files holds."""
     if not file.is_file():

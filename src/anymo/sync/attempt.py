@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from anymo.errors import ChainError, SyncError
+from anymo.internals import Internals
 from anymo.log.cursors import cursor_at
 from anymo.log.sync_mark import SyncMark, save_mark
 from anymo.memory.replication import Bundle
@@ -20,7 +21,6 @@ from anymo.sync.links import shareable
 from anymo.sync.pulling import Pull
 from anymo.sync.remote import Remote
 from anymo.sync.rollback import refuse_rollback, refuse_unanchored, seen_heads
-from anymo.wiring import Internals
 
 if TYPE_CHECKING:
     from anymo.sync.chain.account import Call

@@ -1,12 +1,12 @@
 """Brings what a store has, and this machine lacks, into the log."""
 
+from anymo.internals import Internals
 from anymo.memory.replication import Bundle, Comparison
 from anymo.sync import buckets
 from anymo.sync.format.blobs import parsed
 from anymo.sync.format.heads import Ref
 from anymo.sync.remote import Remote
 from anymo.sync.slots import Place
-from anymo.wiring import Internals
 
 
 class Pull:

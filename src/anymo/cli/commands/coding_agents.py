@@ -76,7 +76,7 @@ def import_all(workspace: Workspace, files: Sequence[Path], *, learn: bool, as_j
         if not as_json:
             click.echo(_format_import(path, report))
     # Now, since a hook never builds a large index.
-    workspace.internals.engines().of_history.catch_up()
+    workspace.internals.engines.of_history.catch_up()
     if as_json:
         added = sum(report.added for report in reports.values())
         by_file = {name: msgspec.structs.asdict(report) for name, report in reports.items()}

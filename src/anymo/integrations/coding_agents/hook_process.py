@@ -23,7 +23,7 @@ from anymo.storage.sites import Site, find_site, site_around
 from anymo.storage.sqlite import waiting_in_all
 
 if TYPE_CHECKING:
-    from anymo.workspace import Workspace
+    from anymo.internals import Internals
 
 MAX_INPUT = 16 << 20
 _DEADLINE_SECONDS = 1.5
@@ -110,15 +110,16 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
             return None
         from anymo.integrations.coding_agents.hooks import handle
 
-        with _opened(site, stores) as workspace:
-            return handle(workspace, event, client, may_record=may_record, is_recorded=not is_first)
+        with contextlib.closing(_opened(site, stores)) as parts:
+            return handle(parts, event, client, may_record=may_record, is_recorded=not is_first)
 
 
-def _opened(site: Site, stores: list[StateFolder]) -> "Workspace":
-    # Importing it is most of a hook's time, which one that has nothing to do is spared.
-    from anymo.workspace import Workspace
+def _opened(site: Site, stores: list[StateFolder]) -> "Internals":
+    # Importing these is most of a hook's time, which one that has little to do is spared.
+    from anymo.safety.actor import THIS_PROCESS
+    from anymo.wiring import open_parts
 
-    return Workspace(site.root, stores=stores)
+    return open_parts(root=site.root, stores=stores, actor=THIS_PROCESS)
 
 
 @contextlib.contextmanager

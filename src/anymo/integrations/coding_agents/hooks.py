@@ -12,6 +12,7 @@ from anymo.integrations.coding_agents import reminders
 from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.events import HookEvent, Reply
 from anymo.integrations.coding_agents.tool_events import call_and_result, moment_of
+from anymo.internals import Internals
 from anymo.log.runs.backlog import Batch
 from anymo.log.runs.conversations import (
     Entry,
@@ -19,12 +20,10 @@ from anymo.log.runs.conversations import (
 )
 from anymo.log.runs.speakers import PERSON
 from anymo.storage.sqlite import LockedError, waiting_at_most
-from anymo.wiring import Internals
-from anymo.workspace import Workspace
 
 
 def handle(
-    workspace: Workspace,
+    parts: Internals,
     event: HookEvent,
     client: Client,
     *,
@@ -32,7 +31,6 @@ def handle(
     is_recorded: bool = False,
 ) -> Reply:
     """Record one event unless another hook has, and return the reply for its client."""
-    parts = workspace.internals
     settings = load_local_settings(parts.state.path).hooks
     if not may_record:
         settings = msgspec.structs.replace(settings, record=False)

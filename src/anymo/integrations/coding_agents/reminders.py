@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from anymo.context.hook_context import Listener
+from anymo.internals import Internals
 from anymo.log.runs.backlog import Batch
 from anymo.log.runs.conversations import Entry
 from anymo.safety.text import counted
 from anymo.storage.sqlite import LockedError, waiting_at_most
-from anymo.wiring import Internals
 
 WHAT_TO_PROPOSE = (
     "Call anymo_memory_propose (or run `anymo memory save KEY TEXT --propose`) for what will "

@@ -8,7 +8,7 @@ from anymo.errors import NotFoundError
 from anymo.integrations.langgraph.deltas import Piece, Place, Value, joined, pieces_of
 from anymo.integrations.langgraph.messages import MessageLists
 from anymo.integrations.verbatim_run import Entry, VerbatimRun
-from anymo.wiring import Internals
+from anymo.internals import Internals
 
 CHECKPOINT = "anymo.langgraph.checkpoint"
 WRITES = "anymo.langgraph.writes"

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from anymo.memory.items import Item, Revision
 from anymo.safety.text import abridged
 
-INDEX_FILE = "MEMORY.md"
 MAX_LINES = 200
 MAX_BYTES = 25_000
 _ROOM_FOR_THE_NOTE = 100

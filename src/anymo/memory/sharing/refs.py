@@ -2,11 +2,9 @@
 
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple
 
-from anymo.storage.checkouts import Checkout, side_folder_of
-from anymo.storage.rehearsal import relocated
+from anymo.storage.checkouts import Checkout
 from anymo.storage.stamps import stamp, stat_all
 
 SHARED_VIEW = "shared.db"  # In the side folder.
@@ -51,11 +49,3 @@ class Refs:
                 return file.read().decode("utf-8", "replace")
         except (OSError, ValueError):
             return ""
-
-
-def shared_side_folder(checkout: Checkout, home: Path) -> Path:
-    """Return the one for all worktrees of a workspace, even if its .anymo/ is in none of them."""
-    of_the_home = side_folder_of(home)
-    common = relocated(checkout.common)
-    is_in_the_repository = of_the_home and of_the_home.is_relative_to(common)
-    return of_the_home if of_the_home and is_in_the_repository else common / "anymo-shared"

@@ -12,7 +12,6 @@ from anymo.memory import events
 from anymo.memory.items import Content, Item, Slot, is_private
 from anymo.memory.review import Proposal
 from anymo.memory.sharing import files, local_changes
-from anymo.memory.sharing.refs import shared_side_folder
 from anymo.memory.sharing.store import Branch, SharedStore
 from anymo.memory.sharing.upstream import Upstream
 from anymo.memory.store.database import MemoryDatabase
@@ -20,7 +19,7 @@ from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
 from anymo.safety.threats import refuse_threats
 from anymo.safety.trust import Subject
-from anymo.storage.checkouts import checkout_of, side_folder_of
+from anymo.storage.checkouts import checkout_of, shared_side_folder
 
 
 class Sharer:
@@ -36,13 +35,12 @@ class Sharer:
         checkout = None if project.name == "personal" else checkout_of(root)
         self._upstream: Upstream | None = None
         self.store: SharedStore | None = None
-        if checkout and side_folder_of(root):
-            trust = project.place.trust
-            side_folder = shared_side_folder(checkout, trust.home)
+        trust = project.place.trust
+        side_folder = shared_side_folder(root, trust.home)
+        if checkout and side_folder:
             self._upstream = Upstream(checkout, root)
             self.store = SharedStore(self._upstream, side_folder=side_folder, trust=trust)
             self.store.after_a_fetch = self._follow_upstream
-            project.upstream_version = self.store.as_it_is
 
     def subjects(self) -> list[Subject]:
         """Return what `anymo trust` asks about."""

@@ -17,18 +17,19 @@ from anymo.log.views import Follower
 from anymo.memory import events
 from anymo.memory.anchors.records import Missing
 from anymo.memory.items import Item, Slot
-from anymo.memory.markdown.index_file import INDEX_FILE
+from anymo.memory.markdown.layout import FOLDER, INDEX_FILE, PARTITIONS
 from anymo.memory.place import StorePlace
 from anymo.memory.store import schema
-from anymo.memory.store.file_mirror import FOLDER, PARTITIONS
-from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView, query_nothing
-from anymo.memory.store.writer import UpstreamVersion
 from anymo.storage import sqlite
 from anymo.storage.cache import DamagedCacheError, cache_connection, recovering
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A process that only reads does without the writing side.
+    import apsw
+
     from anymo.memory.approved import Copy
+    from anymo.memory.store.session import WriteSession
+    from anymo.memory.store.writer import UpstreamVersion
 
 Result = TypeVar("Result")
 Seen = Mapping[Slot, str | None]  # The id of what held for each key, when a person was shown it.
@@ -93,9 +94,9 @@ class MemoryDatabase:
         """Look at every file, and propose what was changed outside."""
         if self.exists and self.place.state.is_writable:
             self.place.require_trust()
-            self._commit(WriteSession.take_in_file_edits)
+            self._commit(lambda session: session.take_in_file_edits())
 
-    def write(self, change: Callable[[WriteSession], Result]) -> Result:
+    def write(self, change: "Callable[[WriteSession], Result]") -> Result:
         """Run a change under the lock, then write the files out.
 
         If the change is cut short by a teammate or a damaged view, it runs again. It must then
@@ -129,7 +130,7 @@ class MemoryDatabase:
     def _read_without_writing(self, query: Callable[[MemoryView], Result]) -> Result:
         path = self.place.state.temporary() / schema.VIEW_FILE
         with cache_connection(path) as db, sqlite.transaction(db):
-            session = WriteSession(db, self.place, self.upstream_version, trust_edits=False)
+            session = self._new_session(db, trust_edits=False)
             session.follow_the_log()
             return query(session.view)
 
@@ -157,7 +158,9 @@ class MemoryDatabase:
             and all((self._folder / name).exists() for name in (*PARTITIONS, INDEX_FILE))
         )
 
-    def _commit(self, change: Callable[[WriteSession], Result], seen: Seen | None = None) -> Result:
+    def _commit(
+        self, change: "Callable[[WriteSession], Result]", seen: Seen | None = None
+    ) -> Result:
         retries = _Retries()
         outcome: list[Result] = []
         sessions: list[WriteSession] = []
@@ -184,16 +187,14 @@ class MemoryDatabase:
             pass
 
     @contextlib.contextmanager
-    def _session(self) -> Iterator[WriteSession]:
+    def _session(self) -> "Iterator[WriteSession]":
         state = self.place.state
         state.require()
         with state.locked("memory"), cache_connection(self._path) as db:
             trust_edits = self.settings.trust_file_edits
             try:
                 with self.place.staying_trusted(), sqlite.transaction(db):
-                    session = WriteSession(
-                        db, self.place, self.upstream_version, trust_edits=trust_edits
-                    )
+                    session = self._new_session(db, trust_edits=trust_edits)
                     session.catch_up()
                     yield session
                     session.files.write_out()
@@ -202,6 +203,11 @@ class MemoryDatabase:
             if session.view.needs_scrub():
                 db.execute("VACUUM; UPDATE state SET needs_scrub = 0")
             self.place.update_the_copy()
+
+    def _new_session(self, db: "apsw.Connection", *, trust_edits: bool) -> "WriteSession":
+        from anymo.memory.store.session import WriteSession
+
+        return WriteSession(db, self.place, self.upstream_version, trust_edits=trust_edits)
 
 
 class _Erasures:
@@ -238,7 +244,7 @@ class _Retries:
         self._longest_pause = min(self._longest_pause * 2, 0.2)
 
 
-def _require_unchanged(session: WriteSession, seen: Seen) -> None:
+def _require_unchanged(session: "WriteSession", seen: Seen) -> None:
     for slot, seen_id in seen.items():
         holders = (session.served(slot), session.view.item(slot))
         if seen_id not in [held.id if held else None for held in holders]:

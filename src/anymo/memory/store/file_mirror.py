@@ -15,7 +15,7 @@ from anymo.errors import AccessError, InputError, ThreatError
 from anymo.memory import events
 from anymo.memory.items import MAX_VALUE_BYTES, Item
 from anymo.memory.markdown import format as markdown
-from anymo.memory.markdown.index_file import INDEX_FILE
+from anymo.memory.markdown.layout import FOLDER, INDEX_FILE, PARTITIONS
 from anymo.memory.store.file_edits import FileEdits
 from anymo.memory.store.file_records import FileRecord, FileRecords
 from anymo.memory.store.projection import Projection
@@ -27,8 +27,6 @@ from anymo.storage.atomic import TEMPORARY_PREFIX, write_atomically
 from anymo.storage.layout import StateFolder
 from anymo.storage.stamps import is_settled, stamp
 
-FOLDER = "memory"
-PARTITIONS = ("agent", "user")
 _SYNCED_UP_TO = 8  # Files in one go. More are left to the system, since the log can rebuild them.
 _ABSENT = ""  # The hash of a file that is not there.
 

@@ -2,10 +2,10 @@
 
 import msgspec
 
+from anymo.internals import Internals
 from anymo.log.erasing import Forgotten
 from anymo.log.runs.api import erase_run
 from anymo.memory.ownership import Key
-from anymo.wiring import Internals
 
 
 class Purge(msgspec.Struct, frozen=True):
