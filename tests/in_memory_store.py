@@ -3,8 +3,6 @@
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-import msgspec
-
 from anymo.log.records import ERASURE, GENESIS, Draft, Ranges, Record, erased_ranges, seal
 from anymo.log.stores.base import check_expected
 
@@ -27,7 +25,7 @@ class InMemoryStore:
             records = seal(drafts, stream, seq, len(self._records), previous, self.operator())
             for draft, record in zip(drafts, records, strict=True):
                 self._add(record, draft.erases)
-            return [msgspec.structs.replace(record) for record in records]
+            return list(records)
 
     def read(
         self,
@@ -40,7 +38,7 @@ class InMemoryStore:
         with self._lock:
             found = self._of(stream)[max(start - (stream is None), 0) :]
             found = [r for r in found if not own or r.operator == self.operator()]
-            return iter([msgspec.structs.replace(r) for r in found if not types or r.type in types])
+            return iter([r for r in found if not types or r.type in types])
 
     def load(self, records: Callable[[int], Iterator[Record]]) -> None:
         with self._lock:
@@ -76,7 +74,8 @@ class InMemoryStore:
         earlier = self._streams.setdefault(record.stream, [])
         for old in (old for first, last in erases for old in earlier[first : last + 1]):
             if old.type != ERASURE and old.erased_by is None:
-                old.salt, old.body, old.erased_by = None, None, record.position
+                erased = old._replace(salt=None, body=None, erased_by=record.position)
+                earlier[old.seq] = self._records[old.position - 1] = erased
         earlier.append(record)
         self._records.append(record)
 

@@ -33,7 +33,7 @@ def connect_with(script, program, root):
     write(program.parent, {program.name: script})
     program.chmod(0o755)
     setup = setup_for("claude-code", root)
-    launch = msgspec.structs.replace(setup.launch, program=[str(program)])
+    launch = setup.launch._replace(program=[str(program)])
     plan = Plan(remove=False)
     plan.add(msgspec.structs.replace(setup, launch=launch, files=setup.client.files(launch)))
     apply(plan.changes, lasting={root})

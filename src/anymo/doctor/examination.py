@@ -161,7 +161,7 @@ class _Examination:
 
 def _will_come_back(site: Site) -> bool:
     """Whether git's folder remembers a .anymo/ that has gone."""
-    return msgspec.structs.replace(site, is_named=False).state(create=False).can_store
+    return site._replace(is_named=False).state(create=False).can_store
 
 
 def _too_busy(check: str) -> Finding:

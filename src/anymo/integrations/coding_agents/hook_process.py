@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from anymo import startup
 from anymo.errors import AnymoError, InputError, WorkspaceError
 from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import adapter_for, caller_of
@@ -43,7 +44,7 @@ def run(arguments: Sequence[str]) -> int:
         with waiting_in_all(_DEADLINE_SECONDS):
             reply = _serve(client, options, problem)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
-        print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr)
+        print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr, flush=True)
     reply = reply or client.reply()
     for stream, text in ((sys.stdout, reply.text), (sys.stderr, reply.error_text)):
         if text and stream:
@@ -108,14 +109,15 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
             event, client_title=client.title, root=site.root, stores=stores
         ):
             return None
-        from anymo.integrations.coding_agents.hooks import handle
-
         with contextlib.closing(_opened(site, stores)) as parts:
+            from anymo.integrations.coding_agents.hooks import handle
+
             return handle(parts, event, client, may_record=may_record, is_recorded=not is_first)
 
 
 def _opened(site: Site, stores: list[StateFolder]) -> "Internals":
     # Importing these is most of a hook's time, which one that has little to do is spared.
+    startup.import_msgspec()
     from anymo.safety.actor import THIS_PROCESS
     from anymo.wiring import open_parts
 
