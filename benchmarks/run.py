@@ -15,6 +15,7 @@ BENCHMARKS = (
     "commits",
     "relevance",
     "speed",
+    "mcp_start",
     "million",
     "size",
     "tokens",

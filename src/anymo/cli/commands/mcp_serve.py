@@ -1,7 +1,9 @@
 """The commands of the MCP server, through which an agent's client reaches the workspace."""
 
+import gc
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 
 import click
@@ -75,7 +77,8 @@ def mcp_serve(
     if user is not None:
         mark_of(user)
     configured_token = mcp_tokens.configured_token() if http else None
-    from anymo.integrations.mcp_server import Offer, serve  # The SDK takes a second to import.
+    with _loading_for_good():
+        from anymo.integrations.mcp_server import Offer, serve  # The SDK takes a second to import.
 
     offer = Offer(dotted_names=dotted_names, allow_propose=allow_propose, compact=compact)
     find = find_site if is_fixed else named_site
@@ -115,6 +118,17 @@ def mcp_token(user: str, as_json: bool) -> None:
         print_json({"token": token})
     else:
         click.echo(token)
+
+
+@contextmanager
+def _loading_for_good() -> Iterator[None]:
+    """Look for no garbage among what the block makes, then or later. Imports leave hardly any."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _announce(url: str, token: str, is_new: bool, as_json: bool) -> None:
