@@ -160,8 +160,8 @@ class Internals:
             personal=self.personal.engines if self.personal else None,
             artifacts=self.artifacts,
             memory=self.memory.approved,
-            skills=self.skills,
-            registry=self.registry,
+            skills=lambda: self.skills,
+            registry=lambda: self.registry,
             progress=self._progress,
         )
 

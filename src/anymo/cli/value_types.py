@@ -13,7 +13,6 @@ import re
 from collections.abc import Callable
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl, urlsplit
 
 import click
 
@@ -146,6 +145,8 @@ def _model_name(text: str) -> str:
 
 
 def _base_url(text: str) -> str:
+    from urllib.parse import urlsplit
+
     if not text.isprintable():
         raise InputError("A model's name and a base URL are one line of text each.")
     if not _is_http_url(text):
@@ -157,6 +158,8 @@ def _base_url(text: str) -> str:
 
 
 def _is_http_url(text: str) -> bool:
+    from urllib.parse import urlsplit
+
     if " " in text:
         return False
     try:
@@ -180,6 +183,8 @@ def _store(text: str) -> str:
 
 
 def _check_s3_store(text: str) -> None:
+    from urllib.parse import parse_qsl
+
     location, _, query = text.partition("?")
     options = dict(parse_qsl(query))
     has_bucket = re.fullmatch(r"(?i)s3://[\w.-]+(/[^?]*)?", location, re.ASCII)
@@ -196,6 +201,8 @@ def _is_s3_option(name: str, value: str) -> bool:
 
 
 def _check_zero_g_store(text: str) -> None:
+    from urllib.parse import parse_qsl
+
     indexer, _, query = text[len("0g+") :].partition("?")
     if not _is_http_url(indexer):
         raise InputError(_KINDS_OF_STORE)

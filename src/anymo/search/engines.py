@@ -45,8 +45,8 @@ class Engines:
         personal: "Engines | None",
         artifacts: Artifacts,
         memory: ApprovedMemory,
-        skills: "Skills",
-        registry: "Registry",
+        skills: "Callable[[], Skills]",
+        registry: "Callable[[], Registry]",
         progress: Progress,
     ) -> None:
         self._root = root
@@ -85,7 +85,7 @@ class Engines:
         if self._personal:
             sources.append(self._personal._memories)
         engine = self._engine(sources, self.semantic)
-        engine.occasional += [SkillSource(self._skills), ToolSource(self._registry)]
+        engine.occasional += [SkillSource(self._skills()), ToolSource(self._registry())]
         return engine
 
     def catch_up_at_a_start(self) -> None:
