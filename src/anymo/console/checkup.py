@@ -1,4 +1,4 @@
-"""The checks that read a whole workspace. They run beside the pages, which show the latest."""
+"""Checks that read a whole workspace, in the background. A page shows their latest findings."""
 
 import os
 import threading
@@ -19,7 +19,7 @@ from anymo.storage.layout import CONFIG_FILE
 from anymo.workspace import Workspace
 
 _PATIENCE_SECONDS = 0.5  # A small workspace is checked before its page is sent.
-_RESTS_FOR_A_CHECK = 5  # A large one spends at most a sixth of the time on each check.
+_REST_FACTOR = 5  # A slow check rests this many times as long as it ran.
 _LONGEST_TRUSTED_SECONDS = 120  # Some changes touch no watched file, as in PostgreSQL.
 
 
@@ -38,7 +38,10 @@ class Finding(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Check:
-    """Runs one check in a background thread, and again when its `stamp` has changed."""
+    """Runs one check in a background thread, and again when what it reads has changed.
+
+    `stamp` tells that cheaply: it returns another value after each change.
+    """
 
     def __init__(self, check: Callable[[], object], stamp: Callable[[], object]) -> None:
         self._check = check
@@ -84,7 +87,7 @@ class Check:
         except (AnymoError, OSError) as error:
             finding = Finding(error=str(error), time=began)
         if finding.age > _PATIENCE_SECONDS:
-            self._rest_until = time.monotonic() + _RESTS_FOR_A_CHECK * finding.age
+            self._rest_until = time.monotonic() + _REST_FACTOR * finding.age
         self._latest = (finding, stamp)
 
 

@@ -27,14 +27,14 @@ def page(request: PageRequest) -> Response:
 
     The field `seq` opens the page that has that event, and `page=last` follows the run's end.
     """
-    if request.get("at"):  # The address that the replay has always had.
+    if request.get("at"):  # Older links to the replay have this address.
         return replay.page(request)
     run_id = request.workspace.runs.get(request.path_params["id"]).id
     outline = request.session.outlines.of(run_id)
     words = request.get("find").split()
     entries = outline.failed if request.get("only") == "failed" else outline.entries
     if words:
-        entries = _having(request, run_id, outline, entries, words)
+        entries = _entries_with_words(request, run_id, outline, entries, words)
     sought = _sought(request, outline, entries)
     shown = _page_of(request, entries, sought)
     turns = turns_at(request, outline, shown.rows)
@@ -80,15 +80,10 @@ def _page_of(request: PageRequest, entries: Sequence[int], sought: int | None) -
         if sought is not None:
             number = bisect_left(entries, sought) // _ENTRIES_A_PAGE + 1
         start = (number - 1) * _ENTRIES_A_PAGE
-    return Page(
-        rows=entries[start : start + _ENTRIES_A_PAGE],
-        number=number,
-        earlier=request.link(page=number - 1, seq=None) if number > 1 else None,
-        later=request.link(page=number + 1, seq=None) if number < count else None,
-    )
+    return request.numbered_page(entries[start : start + _ENTRIES_A_PAGE], number, of=count)
 
 
-def _having(
+def _entries_with_words(
     request: PageRequest, run_id: str, outline: Outline, entries: Sequence[int], words: list[str]
 ) -> list[int]:
     """Keep the entries that have every word. This reads the whole run."""

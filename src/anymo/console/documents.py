@@ -1,7 +1,7 @@
 """The whole of a file, document or commit, opened at the place of a hit.
 
-The text is the index's. So it has passed containment and redaction, no path in an address is ever
-opened, and nothing can be shown that a search could not find.
+The text comes from the index, never from a path in the address. So secrets are masked in it, and
+nothing can be shown that a search could not find.
 """
 
 import msgspec
@@ -9,7 +9,7 @@ from starlette.responses import Response
 
 from anymo.console.marking import Marker
 from anymo.console.rendering import render
-from anymo.console.request import Page, PageRequest
+from anymo.console.request import PageRequest
 from anymo.console.search import hit_title
 from anymo.errors import NotFoundError
 from anymo.search.documents import SCOPES, Document
@@ -25,7 +25,7 @@ class _Line(msgspec.Struct, frozen=True, kw_only=True):
     text: str
     section: str | None  # Set where one starts, and at the top of a page.
     is_in_the_hit: bool
-    is_the_place: bool
+    is_the_place: bool  # The page opens at this line.
 
 
 def page(request: PageRequest) -> Response:
@@ -52,19 +52,13 @@ def page(request: PageRequest) -> Response:
         _line(document, line, text, first=first, hit=hit, place=place)
         for line, text in enumerate(lines[first - 1 : first - 1 + _LINES_A_PAGE], first)
     ]
-    shown = Page(
-        rows=rows,
-        number=number,
-        earlier=request.link(page=number - 1) if number > 1 else None,
-        later=request.link(page=number + 1) if number < pages else None,
-    )
     return render(
         request,
         "document",
         document=document,
         title=document.path or hit_title(document.scope, document.title),
         section=document.section_at(place)[1],
-        lines=shown,
+        lines=request.numbered_page(rows, number, of=pages),
         marker=marker,
     )
 

@@ -8,7 +8,8 @@ from anymo.memory.items import Content
 def edit_in(request: PageRequest, prefix: str = "") -> Edit:
     """Read the fields whose names start with `prefix`.
 
-    Empty fields are not sent on, so only a form that says `whole` can clear any.
+    An empty field looks like a missing one. So a form sets `whole` to say that it has them all,
+    and any other form changes only the value.
     """
 
     def text(name: str) -> str:
@@ -45,7 +46,10 @@ def fields_of(content: Content) -> dict[str, str | bool]:
 
 
 def dropped_labels(edit: Edit, saved: Content) -> str:
-    """Return a sentence, after a space, for each label that went because the value corrects it."""
+    """Say whether saving dropped the title or the description, since it repeated the old value.
+
+    Each sentence starts with a space, to follow another.
+    """
     shown = fields_of(saved)
     names = [name for name in ("title", "description") if not shown[name]]
     return "".join(

@@ -51,7 +51,7 @@ def _age_in_words(seconds: float) -> str:
 
 
 def _clients(root: Path) -> list[tuple[str, str]]:
-    """Their few settings files are read for each page, so this is never out of date."""
+    """List each connected client with where it is connected. That is cheap, so it is not cached."""
     places = {"this project": root, "all projects": None}
     connected = []
     for client in NAMES:

@@ -48,7 +48,7 @@ def listing(request: PageRequest) -> Response:
         namespace=request.get("namespace").strip(),
         key=request.get("key").strip(),
         words=request.get("q"),
-        without_keys_of=_given_too_lately(request),
+        without_keys_of=_given_recently(request),
         as_of=_as_of(request),
     )
     items = request.page(rows, _ITEMS_A_PAGE)
@@ -194,7 +194,7 @@ def forget(request: PageRequest) -> Notice:
 
 
 def named_in(request: PageRequest) -> Item:
-    """Find the revision in the address, which has an id to keep keys out of browser history."""
+    """Find the revision whose id is in the address. A key there would stay in browser history."""
     found = request.session.memory.revisions([request.path_params["id"]])
     if not found:
         raise NotFoundError("There is no such memory. It may have been forgotten.")
@@ -215,8 +215,8 @@ def _last_given(request: PageRequest, items: Sequence[Item]) -> dict[str, dateti
     }
 
 
-def _given_too_lately(request: PageRequest) -> list[str]:
-    """The ids of the revisions that the filter `given` rules out."""
+def _given_recently(request: PageRequest) -> list[str]:
+    """The revisions that went to an agent too recently to pass the filter `given`, by id."""
     if not request.get("given"):
         return []
     idle_for = _IDLE_FOR[checked_choice("`given`", request.get("given"), tuple(_IDLE_FOR))]
@@ -225,14 +225,15 @@ def _given_too_lately(request: PageRequest) -> list[str]:
 
 
 def _memory_of(request: PageRequest, named: Item) -> Memory:
-    """The project may have the same key as a personal item."""
+    """The memory that holds an item. For a personal one, the project may have the same key."""
     personal = request.internals.personal
-    return (
-        personal.memory.api if personal and named.store == "personal" else request.workspace.memory
-    )
+    if personal and named.store == "personal":
+        return personal.memory.api
+    return request.workspace.memory
 
 
 def _as_seen(request: PageRequest, named: Item) -> AbstractContextManager[None]:
+    """Refuse a change in the block if the memory is no longer the revision that the page showed."""
     return request.session.memory.as_seen({named.slot: request.get("seen") or None})
 
 

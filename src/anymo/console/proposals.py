@@ -27,12 +27,12 @@ class Queue(msgspec.Struct, frozen=True, kw_only=True):
 
     browser: Browser
     curator: Curator
-    address: str = "/"  # Of its page.
+    address: str = "/"  # The address of its page.
     actions: str = "/review"  # How the addresses of its forms start.
 
     @classmethod
     def of(cls, request: PageRequest) -> "Queue":
-        """Return the workspace's own."""
+        """Return the workspace's own queue."""
         return cls(browser=request.session.memory, curator=request.session.curator)
 
 
@@ -72,12 +72,12 @@ def decide(request: PageRequest, queue: Queue | None = None) -> Notice:
     if verdict == "reject":
         queue.curator.reject(choices)
         return _recorded(request, queue, [(choice.item.id, "") for choice in choices])
-    left = ""
+    remark = ""
     if len(choices) > 1 or request.get("selection"):
-        choices, left = _fit_for_bulk(choices)
+        choices, remark = _fit_for_bulk(choices)
     if not choices:
-        return Notice(left.strip(), is_error=True)
-    return _approve(request, queue, choices, remark=left)
+        return Notice(remark.strip(), is_error=True)
+    return _approve(request, queue, choices, remark)
 
 
 def edit(request: PageRequest, queue: Queue | None = None) -> Notice:
@@ -119,7 +119,10 @@ def _redo(queue: Queue, decision: Decision, ids: list[str], edits: dict[str, str
 
 def _choices(request: PageRequest, queue: Queue) -> list[Choice]:
     """Each `item` field is a proposal's id, a dot, and the id of the value it was compared with."""
-    seen = dict(field.partition(".")[::2] for field in request.fields.getlist("item"))
+    seen = {}
+    for field in request.fields.getlist("item"):
+        proposal_id, _, compared_id = field.partition(".")
+        seen[proposal_id] = compared_id
     if not seen:
         raise InputError("Select at least one proposal first.")
     verdict = request.get("verdict")
@@ -155,22 +158,24 @@ def _revisions(queue: Queue, ids: list[str]) -> list[Item]:
 
 
 def _fit_for_bulk(choices: list[Choice]) -> tuple[list[Choice], str]:
-    """Leave out what needs a look of its own, and say what that was."""
+    """Leave out what must be decided singly. Return the rest, and a remark on what was left out."""
     rivals = contested(choices)
     risky = [choice for choice in choices if choice not in rivals and choice.risks]
-    left = ""
+    remark = ""
     if risky:
-        left += f" Left {counted(len(risky), 'proposal')} with risks, to be approved one at a time."
+        count = counted(len(risky), "proposal")
+        remark += f" Left {count} with risks, to be approved one at a time."
     if rivals:
         keys = _short(", ".join(dict.fromkeys(choice.item.key for choice in rivals)))
-        left += f" Left {len(rivals)} rivals for {keys}: a key has one value, so choose."
-    return [choice for choice in choices if choice not in (*rivals, *risky)], left
+        remark += f" Left {len(rivals)} rivals for {keys}: a key has only one value, so choose one."
+    return [choice for choice in choices if choice not in (*rivals, *risky)], remark
 
 
 def _approve(request: PageRequest, queue: Queue, choices: list[Choice], remark: str = "") -> Notice:
     approved = queue.curator.approve(choices)
     if len(choices) == 1 and choices[0].edit:
-        remark = dropped_labels(choices[0].edit, approved[0][1]) + remark
+        _, saved = approved[0]
+        remark = dropped_labels(choices[0].edit, saved) + remark
     unedited = {choice.item.id for choice in choices if not choice.edit}
     revisions = [(id, item.id) for id, item in approved]
     edited = frozenset(id for id, _ in revisions if id not in unedited)
@@ -185,12 +190,13 @@ def _recorded(
     edited: frozenset[str] = frozenset(),
     remark: str = "",
 ) -> Notice:
-    is_rejection = not revisions[0][1]
+    """Keep a decision so that it can be undone. `revisions` is as in `Decision`."""
+    _, approved_id = revisions[0]
     verdict = request.get("verdict") if request.get("verdict") in ("replace", "both") else "approve"
     decision = Decision(
         id=os.urandom(6).hex(),
         queue=queue.address,
-        verdict="reject" if is_rejection else verdict,
+        verdict=verdict if approved_id else "reject",
         rival=request.get("rival") if verdict == "replace" else "",
         revisions=revisions,
         edited=edited,
@@ -202,7 +208,7 @@ def _recorded(
 
 
 def _summary(queue: Queue, decision: Decision) -> str:
-    """Keys are looked up each time, so that a decision keeps nothing that may be forgotten."""
+    """Put a decision in words. Its keys are looked up now, since they may have been forgotten."""
     verb = "Rejected" if decision.verdict == "reject" else "Approved"
     if len(decision.revisions) > 1:
         edits = f", {len(decision.edited)} as you edited" if decision.edited else ""

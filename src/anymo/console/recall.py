@@ -9,7 +9,7 @@ from anymo.context.recall.start import ALL_FITS, HAS_ROOM
 
 
 def page(request: PageRequest) -> Response:
-    """Play the typed prompt, file, command and error through recall."""
+    """Show what recall would give for the typed prompt, file, command and error."""
     file = request.get("file").strip()
     command = request.get("command").strip()
     recalled = request.workspace.recall(
@@ -18,7 +18,7 @@ def page(request: PageRequest) -> Response:
         commands=[command] if command else [],
         error=request.get("error"),
     )
-    for_room = (ALL_FITS, HAS_ROOM)
+    for_room = (ALL_FITS, HAS_ROOM)  # The reasons of items that only fill spare room.
     brought = [each for each in recalled if each.why not in for_room]
     matching_first = sorted(brought, key=lambda each: ALSO not in each.why)
     return render(

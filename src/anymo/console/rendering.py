@@ -25,12 +25,12 @@ from anymo.safety.text import abridged, counted, inert, shortened
 LINE_WIDTH = 120
 ELLIPSIS = "…"
 _LONGEST_RENDERED = 100_000
-_MOST_ELEMENTS = 400
+_MOST_UNGROUPED_LINES = 400
 _GIST_WIDTH = 90
 _INVISIBLE = re.compile("[\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _IDS = ("call_id", "approval_id", "pending", "sha256")
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_MARKDOWN.disable("image")  # What is left of one is a link.
+_MARKDOWN.disable("image")  # An image is shown as a link instead.
 _MARKDOWN.disable("reference")  # A line such as `[1]: address` would not be shown at all.
 
 
@@ -56,8 +56,10 @@ def _markdown(text: str) -> Markup:
         return Markup("<pre>{}</pre>").format(text)
     tokens = _MARKDOWN.parse(text)
     for token in tokens:
-        token.attrs.pop("style", None)  # A table's alignment, which the policy would block.
-        if token.type.startswith("heading_"):  # Below the page's own.
+        token.attrs.pop(
+            "style", None
+        )  # A table's alignment, which the page's security policy blocks.
+        if token.type.startswith("heading_"):  # Two levels down, below the page's own headings.
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
     return Markup(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
 
@@ -73,7 +75,7 @@ def _marked(text: str, marker: Marker) -> Markup:
 
 def _grouped(lines: list[SignedLine]) -> list[SignedLine]:
     """Join neighbours with the same sign, since a browser is slow with an element for each line."""
-    if len(lines) <= _MOST_ELEMENTS:
+    if len(lines) <= _MOST_UNGROUPED_LINES:
         return lines
     groups: list[SignedLine] = []
     for sign, group in groupby(lines, key=lambda line: line[0]):

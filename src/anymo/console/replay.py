@@ -30,7 +30,7 @@ _PAST_ANY_EVENT = 1 << 62
 def page(request: PageRequest) -> Response:
     """Show a run as it was at the event in the field `at`, or at its end.
 
-    Its prefix and its packets are built from the whole run, so they wait for the field `show`.
+    Its prefix and its packets are slow to build, so they appear only if the field `show` asks.
     """
     run_id = request.workspace.runs.get(request.path_params["id"]).id
     whole = request.session.outlines.of(run_id)
@@ -103,7 +103,7 @@ def _window(outline: Outline, at: int, *, is_following: bool) -> list[Event]:
 
 
 def _calls(outline: Outline, at: int, skip: int, most: int) -> list[Call]:
-    """The newest come first."""
+    """List a page of the calls up to the event `at`, newest first."""
     end = max(outline.count(CALLED, at) - skip, 0)
     seqs = outline.of_type[CALLED][max(end - most, 0) : end]
     return calls_at(outline, seqs[::-1], at)
@@ -116,7 +116,7 @@ def _artifacts(outline: Outline, at: int, skip: int, most: int) -> list[Event]:
 def _given_memory(
     request: PageRequest, outline: Outline, at: int, skip: int, most: int
 ) -> list[Item]:
-    """Events name memory by id, so what has been forgotten is simply not found."""
+    """List a page of the memories given up to the event `at`, without those since forgotten."""
     ids = [id for id, seq in list(outline.memories.items()) if seq <= at]
     memory = request.session.memory
     return memory.revisions(ids, skip, most) if ids and memory.is_trusted() else []

@@ -76,6 +76,15 @@ class PageRequest:
             later=self.link(**{name: number + 1}) if len(found) > size else None,
         )
 
+    def numbered_page(self, rows: Sequence[Row], number: int, *, of: int) -> Page[Row]:
+        """Make one of a known number of pages. Its links drop `seq`, which would lead back here."""
+        return Page(
+            rows=rows,
+            number=number,
+            earlier=self.link(page=number - 1, seq=None) if number > 1 else None,
+            later=self.link(page=number + 1, seq=None) if number < of else None,
+        )
+
     def page_of(self, rows: Sequence[Row], size: int, name: str = "page") -> Page[Row]:
         """Do what `page` does, for a list that is already in memory."""
         return self.page(lambda skip, most: rows[skip : skip + most], size, name)

@@ -60,7 +60,7 @@ def decide_call(request: PageRequest) -> Notice:
     is_approval = _is_approval(request)
     answer(request.workspace, run_id, request.get("shown"), granted=is_approval)
     verdict = "Allowed" if is_approval else "Denied"
-    return _record_final(request, f"{verdict}. Go on with: anymo resume {run_id[:12]}")
+    return _final_notice(request, f"{verdict}. Go on with: anymo resume {run_id[:12]}")
 
 
 def decide_skill(request: PageRequest) -> Notice:
@@ -72,9 +72,9 @@ def decide_skill(request: PageRequest) -> Notice:
         raise ConflictError(f"The skill {file.name} has changed since it was shown.")
     if is_approval:
         skills.approve(file)
-        return _record_final(request, f"Approved the skill {file.name}.")
+        return _final_notice(request, f"Approved the skill {file.name}.")
     skills.reject(file.name)
-    return _record_final(request, f"Rejected the skill {file.name}.")
+    return _final_notice(request, f"Rejected the skill {file.name}.")
 
 
 def decide_merge(request: PageRequest) -> Notice:
@@ -84,11 +84,11 @@ def decide_merge(request: PageRequest) -> Notice:
     digest = request.get("digest") or "none"  # A missing digest must not skip the comparison.
     if _is_approval(request):
         merged = transaction.approve(worker, digest=digest, force=bool(request.get("force"))).merged
-        return _record_final(request, f"Merged {worker}: {counted(len(merged), 'file')}.")
+        return _final_notice(request, f"Merged {worker}: {counted(len(merged), 'file')}.")
     if transaction.preview(worker).digest != digest:
         raise ConflictError(f"The change of {worker} is not as it was shown.")
     transaction.discard(worker)
-    return _record_final(request, f"Discarded the work of {worker}.")
+    return _final_notice(request, f"Discarded the work of {worker}.")
 
 
 def _is_approval(request: PageRequest) -> bool:
@@ -97,8 +97,8 @@ def _is_approval(request: PageRequest) -> bool:
     return request.get("verdict") == "approve"
 
 
-def _record_final(request: PageRequest, text: str) -> Notice:
-    """Drop the earlier decisions, or undoing one would seem to have undone this one."""
+def _final_notice(request: PageRequest, text: str) -> Notice:
+    """Tell of a decision that cannot be undone. Undo is withdrawn, or it would seem to apply."""
     request.session.decisions.clear()
     return Notice(text)
 

@@ -28,7 +28,7 @@ class Heading(msgspec.Struct, frozen=True, kw_only=True):
     client: str
     status: str
     started: datetime | None  # None if its first event is damaged.
-    damaged: int | None  # The first event that is known to be.
+    damaged: int | None  # The number of the first event that is known to be damaged.
     swarm: str  # The id of the swarm's run, if it is a worker.
 
     @property

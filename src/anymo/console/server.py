@@ -1,4 +1,4 @@
-"""Listens on loopback, and maps each route to its page or action."""
+"""Listens on this machine only, and maps each route to its page or action."""
 
 import secrets
 import signal

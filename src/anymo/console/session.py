@@ -26,12 +26,12 @@ _NOTICE_SECONDS = 60
 
 
 class Offer(msgspec.Struct, frozen=True):
-    """A button on a notice, with the form that takes back exactly what the notice tells of."""
+    """A notice's Undo or Redo button, with the form that it posts."""
 
     label: str
     action: str
     fields: list[tuple[str, str]]
-    key: str = ""
+    key: str = ""  # Its keyboard shortcut.
 
 
 class Notice(msgspec.Struct, frozen=True):
@@ -40,7 +40,7 @@ class Notice(msgspec.Struct, frozen=True):
     text: str
     is_error: bool = False
     typed: str = ""  # What was refused, so that it is not lost.
-    goes_to: str = ""
+    goes_to: str = ""  # The next page's address, if that is not the page of the form.
     selects: str = ""  # The id of a proposal to select on the next page.
     offer: Offer | None = None
     undone_edits: dict[str, str] = {}  # For a proposal's editor, the revision to start from.
@@ -97,7 +97,7 @@ class Session:
                 with suppress(ValueError):  # Another thread has taken it.
                     self.decisions.remove(decision)
                     return decision
-        raise ConflictError("That has been undone already, or can be undone no longer.")
+        raise ConflictError("That has been undone already, or can no longer be undone.")
 
     def pulse(self) -> str:
         """Look for edits to the memory files every few seconds, and return the version.

@@ -51,7 +51,9 @@ def turns_at(request: PageRequest, outline: Outline, seqs: Sequence[int]) -> lis
     events = outline.events([*seqs, *filter(None, results.values())])
     items = _memories(request, list(events.values()))
     turns: list[Turn] = []
-    for seq in filter(events.__contains__, seqs):
+    for seq in seqs:
+        if seq not in events:  # A correction has withdrawn it.
+            continue
         event = events[seq]
         result = events.get(results[seq] or -1)
         if event.type == CALLED or result:  # A damaged call has lost its type.
@@ -92,7 +94,7 @@ def _call_of(event: Event, result: Event | None) -> Call:
     unnamed = "A result without its call" if is_a_lone_result else "Unnamed tool"
     return Call(
         seq=event.seq,
-        tool=_lack_of(event) or payload_text(fields_of(event).get("tool")) or unnamed,
+        tool=_why_blank(event) or payload_text(fields_of(event).get("tool")) or unnamed,
         gist=text if is_a_lone_result else _gist(arguments),
         arguments=payload_text(arguments),
         result_seq=result.seq if result else None,
@@ -101,7 +103,7 @@ def _call_of(event: Event, result: Event | None) -> Call:
     )
 
 
-def _lack_of(event: Event) -> str:
+def _why_blank(event: Event) -> str:
     """Say why an event has no content, or return "" if it has."""
     if event.damaged:
         return "(damaged)"
@@ -111,8 +113,10 @@ def _lack_of(event: Event) -> str:
 def _status(result: Event | None) -> str:
     if result is None:
         return "running"
-    if result.damaged or result.erased:
-        return "damaged" if result.damaged else "erased"
+    if result.damaged:
+        return "damaged"
+    if result.erased:
+        return "erased"
     return "failed" if fields_of(result).get("error") else "completed"
 
 
@@ -164,7 +168,7 @@ def _ids_in(event: Event) -> list[str]:
 
 
 def _memories(request: PageRequest, events: list[Event]) -> dict[str, Item]:
-    """Events name memory by id, so what has been forgotten is simply not found."""
+    """Find the memories that the events name, by id. A forgotten one is missing."""
     ids = {id for event in events for id in _ids_in(event)}
     memory = request.session.memory
     if not (ids and memory.is_trusted()):

@@ -1,6 +1,6 @@
 """Review of an application's users' proposals, one user at a time.
 
-An address names a user by the random token of their streams, and nothing of theirs is cached.
+An address names a user by a random token, not by their id, and nothing of theirs is cached.
 """
 
 from collections.abc import Callable, Iterator

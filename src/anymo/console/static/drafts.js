@@ -1,4 +1,4 @@
-// Keeps what was typed in an editor while the page is swapped. It uses the names of console.js.
+// Keeps what was typed in an editor while the page is swapped.
 "use strict";
 
 let sentAlong = []; // The ids of the editors whose drafts go with the form that is being posted.
@@ -15,7 +15,8 @@ function defaultOf(field) {
 function draftIn(editor) {
   const fields = all('textarea, select, input:not([type="hidden"])', editor);
   const changed = fields.filter((field) => valueOf(field) !== defaultOf(field));
-  return changed.length ? Object.fromEntries(changed.map((field) => [field.name, valueOf(field)])) : null;
+  if (!changed.length) return null;
+  return Object.fromEntries(changed.map((field) => [field.name, valueOf(field)]));
 }
 
 function fill(editor, draft) {
@@ -30,8 +31,9 @@ function fill(editor, draft) {
 function addDrafts(body) {
   sentAlong = [];
   if (body.has("whole") || body.get("verdict") === "reject") return;
-  for (const [id] of body.getAll("item").map((item) => item.split("."))) {
-    const editor = document.getElementById(`e-${id}`);
+  for (const item of body.getAll("item")) {
+    const [id] = item.split(".");
+    const editor = byId(`e-${id}`);
     if (!editor || !draftIn(editor)) continue;
     for (const [name, value] of new FormData(one("form", editor))) body.append(`${id}.${name}`, value);
     sentAlong.push(editor.id);
@@ -40,7 +42,8 @@ function addDrafts(body) {
 
 // Call it before a swap, and its result afterwards. That returns the texts whose editors are gone.
 function holdDrafts(postedId, isRefused) {
-  const unsaved = all(".editor").filter((editor) => draftIn(editor) && (isRefused || editor.id !== postedId));
+  const wasSaved = (editor) => editor.id === postedId && !isRefused;
+  const unsaved = all(".editor").filter((editor) => draftIn(editor) && !wasSaved(editor));
   const drafts = unsaved.map((editor) => [editor.id, draftIn(editor)]);
   // The notice of a refusal has the text of the editor that was posted.
   const accountedFor = isRefused || !postedId ? [postedId] : sentAlong;
@@ -48,7 +51,7 @@ function holdDrafts(postedId, isRefused) {
     for (const editor of all(".editor[data-draft]")) fill(editor, JSON.parse(editor.dataset.draft));
     const lost = [];
     for (const [id, draft] of drafts) {
-      const editor = document.getElementById(id);
+      const editor = byId(id);
       if (editor) fill(editor, draft);
       else if (!accountedFor.includes(id)) lost.push(Object.values(draft).join("\n"));
     }

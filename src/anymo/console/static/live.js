@@ -1,11 +1,23 @@
-// Follows the log, and swaps pages in without a reload. It is loaded after console.js, whose names it uses.
+// Follows the log, and loads pages without a reload.
 "use strict";
 
-let latest = 0; // Only the answer to the latest request is shown.
+const POLL_MILLISECONDS = 700;
+const OFFLINE_POLL_MILLISECONDS = 5000;
+
+let latestRequest = 0; // Only its answer is shown.
 let isLoading = false;
-let shown = one("#live").innerHTML; // As the server last sent it.
+let shownHtml = one("#live").innerHTML; // As the server last sent it.
 let isPressed = false; // Between the two halves of a click, nothing may move.
-let typing;
+let typingTimer;
+
+function isEditing() {
+  return Boolean(one('details.editor[open], section.editor, input[type="range"]:active'));
+}
+
+// On a page with filters only the results are swapped, so that typing is not disturbed.
+function changingPart() {
+  return one("#results") ? "#results" : "#live";
+}
 
 function tidyAddress(address) {
   const url = new URL(address);
@@ -14,8 +26,11 @@ function tidyAddress(address) {
   history.replaceState(null, "", url);
 }
 
+// Scrolls each box to its marked quotation, and the timeline to its current event.
 function showEvidence() {
-  for (const mark of all("pre.bounded > mark:first-of-type")) mark.parentNode.scrollTop = mark.offsetTop - 48;
+  for (const mark of all("pre.bounded > mark:first-of-type")) {
+    mark.parentNode.scrollTop = mark.offsetTop - 48;
+  }
   const step = one('[aria-current="step"]');
   if (step) step.parentNode.scrollTop = step.offsetTop - step.parentNode.clientHeight / 2;
 }
@@ -31,41 +46,53 @@ function refresh(page) {
   if (isPatched && follower && wasAtTheEnd && getSelection().isCollapsed) box.scrollTop = box.scrollHeight;
 }
 
-async function load(url, { part = "#live", body, by } = {}) {
-  const number = ++latest;
+// Fetches a page, or posts `body`, and shows the answer. `cause` is what the person used: "link",
+// "filter", "post", or the id of the editor that was posted. A refresh in the background has none.
+async function load(url, { part = "#live", body, cause } = {}) {
+  const request = ++latestRequest;
   isLoading = true;
   try {
     const response = await fetch(url, body && { method: "POST", body });
     const text = await response.text();
-    if (number !== latest && !body) return;
-    const page = new DOMParser().parseFromString(text, "text/html");
-    const live = one("#live", page);
-    if (!live) return tell([element("div", "notice failed", text)]);
-    if (!by && isEditing()) return;
-    if (!by && one("[data-steady]") && one("[data-steady]", page)) return refresh(page);
-    one("#live").dataset.version = live.dataset.version;
-    if (!by && live.innerHTML === shown) return; // Focus, scrolling and selected text stay.
-    shown = live.innerHTML;
-    if (new URL(response.url).pathname !== location.pathname) history.pushState(null, "", "");
-    tidyAddress(response.url);
-    const notices = all("#notice .notice", page);
-    const said = one("[data-announce]", page)?.textContent;
-    for (const typed of replace(page, one(part, page) && one(part) ? part : "#live", by)) {
-      notices.push(element("div", "notice failed", "This no longer waits. Your text was:"));
-      notices.at(-1).append(element("pre", "", typed));
-    }
-    if (notices.length) tell(notices);
-    else if (by && said) tell([element("p", "hidden", said)]);
+    if (request === latestRequest || body) show(text, response.url, part, cause);
   } catch {
     one("#offline").hidden = false;
   } finally {
-    if (number === latest) isLoading = false;
+    if (request === latestRequest) isLoading = false;
   }
 }
 
+function show(text, address, part, cause) {
+  const page = new DOMParser().parseFromString(text, "text/html");
+  const live = one("#live", page);
+  if (!live) return showNotices([element("div", "notice failed", text)]);
+  if (!cause && isEditing()) return;
+  if (!cause && one("[data-steady]") && one("[data-steady]", page)) return refresh(page);
+  one("#live").dataset.version = live.dataset.version;
+  if (!cause && live.innerHTML === shownHtml) return; // Focus, scrolling and selected text stay.
+  shownHtml = live.innerHTML;
+  if (new URL(address).pathname !== location.pathname) history.pushState(null, "", "");
+  tidyAddress(address);
+
+  const notices = all("#notice .notice", page);
+  const forScreenReaders = one("[data-announce]", page)?.textContent;
+  const bothHaveThePart = one(part, page) && one(part);
+  const lostDrafts = swap(page, bothHaveThePart ? part : "#live", cause);
+  notices.push(...lostDrafts.map(noticeOfLostDraft));
+  if (notices.length) showNotices(notices);
+  else if (cause && forScreenReaders) showNotices([element("p", "hidden", forScreenReaders)]);
+}
+
+function noticeOfLostDraft(typed) {
+  const notice = element("div", "notice failed", "This no longer waits. Your text was:");
+  notice.append(element("pre", "", typed));
+  return notice;
+}
+
 function filter(form) {
-  const query = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  load(`${location.pathname}?${query}`, { part: one("#results") ? "#results" : "#live", by: "filter" });
+  const filled = [...new FormData(form)].filter(([, value]) => value);
+  const query = new URLSearchParams(filled);
+  load(`${location.pathname}?${query}`, { part: changingPart(), cause: "filter" });
 }
 
 async function follow() {
@@ -74,30 +101,32 @@ async function follow() {
       const response = await fetch("/pulse");
       const version = await response.text();
       one("#offline").hidden = response.ok;
-      const isNew = response.ok && (version !== one("#live").dataset.version || one("[data-ages]"));
-      if (isNew && !isLoading && !isPosting && !isEditing()) {
-        await load(location.href, { part: one("#results") ? "#results" : "#live" });
-      }
+      // A page that shows ages, such as "2 minutes ago", goes out of date by itself.
+      const isOutOfDate = version !== one("#live").dataset.version || one("[data-ages]");
+      const isBusy = isLoading || isPosting || isEditing();
+      if (response.ok && isOutOfDate && !isBusy) await load(location.href, { part: changingPart() });
     }
   } catch {
     one("#offline").hidden = false;
   }
-  setTimeout(follow, one("#offline").hidden ? 700 : 5000);
+  setTimeout(follow, one("#offline").hidden ? POLL_MILLISECONDS : OFFLINE_POLL_MILLISECONDS);
 }
 
 addEventListener("input", ({ target }) => {
   if (!target.form?.matches("[data-instant]") || target.type === "range") return;
-  clearTimeout(typing);
-  typing = setTimeout(() => filter(target.form), target.form.dataset.instant || 120);
+  clearTimeout(typingTimer);
+  typingTimer = setTimeout(() => filter(target.form), target.form.dataset.instant || 120);
 });
 
-addEventListener("change", ({ target }) => target.type === "range" && filter(target.form));
+addEventListener("change", ({ target }) => {
+  if (target.type === "range") filter(target.form);
+});
 
 addEventListener("click", (event) => {
   const link = event.target.closest("a[data-swap]");
   if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
     event.preventDefault();
-    load(link.href, { by: "link" });
+    load(link.href, { cause: "link" });
   }
 });
 
@@ -106,8 +135,10 @@ for (const name of ["pointerup", "pointercancel", "pointermove"]) {
   addEventListener(name, ({ buttons }) => (isPressed &&= buttons > 0));
 }
 
-addEventListener("popstate", () => location.hash || location.reload());
+addEventListener("popstate", () => {
+  if (!location.hash) location.reload();
+});
 
 tidyAddress(location.href);
 showEvidence();
-setTimeout(follow, 700);
+setTimeout(follow, POLL_MILLISECONDS);
