@@ -209,7 +209,7 @@ class AnymoMemoryTool(BetaAbstractMemoryTool):
         def edited(latest: Latest) -> dict[Slot, str | None]:
             text = latest((self._namespace, key))
             if text is None:
-                raise ToolError(f"{path} is no file, or still waits for the owner's review.")
+                raise ToolError(f"{path} is not a file, or still waits for the owner's review.")
             files[key] = _as_value(edit(_as_file(text)))
             return {(self._namespace, key): files[key]}
 

@@ -128,7 +128,7 @@ class AnymoSession:
         return _locked(self._run, work)
 
     def _thread_in(self, parts: UserParts) -> VerbatimRun:
-        """A user who was forgotten has another run afterwards."""
+        """The session's part of a user's run. A user who was forgotten gets a new run."""
         if self._run is None or self._run.id != parts.run_id or not self._run.next_seq:
             self._run = UserThread(parts, self.session_id, _TYPES)
         return self._run
@@ -178,7 +178,7 @@ def _replace(items: list[Any], run: VerbatimRun) -> None:
 
 
 def _is_called_by_a_compaction() -> bool:
-    """Behind a wrapper such as EncryptedSession, nothing else tells that from a wish to erase."""
+    """Look at the stack, since behind a wrapper such as EncryptedSession nothing else shows it."""
     for frame, _ in traceback.walk_stack(inspect.currentframe()):
         is_the_sdks = frame.f_globals.get("__name__") == _COMPACTING_MODULE
         if is_the_sdks and frame.f_code.co_name in _COMPACTING_FUNCTIONS:

@@ -20,7 +20,7 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     shared_awaits_trust: bool = False
     memories: int = 0
     waiting: int = 0
-    unimported: list[str] = []  # Rule files.
+    unimported: list[str] = []  # The rule files that have not been imported.
 
 
 def overview_of(site: Site) -> Overview:
@@ -44,6 +44,6 @@ def overview_of(site: Site) -> Overview:
 
 
 def _connected_to(site: Site) -> list[str]:
-    places = dict.fromkeys([site.root, site.home, None])  # None stands for all of the user's.
+    places = dict.fromkeys([site.root, site.home, None])  # None stands for all projects.
     setups = (setup_for(name, place) for name in NAMES for place in places)
     return list(dict.fromkeys(setup.client.title for setup in setups if setup.is_connected()))

@@ -12,7 +12,7 @@ from anymo.users.parts import UserParts
 
 
 class UserThread(VerbatimRun):
-    """Of the user's one run, the entries that were appended under this name."""
+    """One conversation's entries. All of a user's conversations share one run."""
 
     def __init__(self, parts: UserParts, conversation: str, types: Collection[str]) -> None:
         self._conversation = conversation

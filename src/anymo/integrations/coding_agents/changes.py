@@ -46,7 +46,8 @@ def text_in(path: Path) -> str | None:
 def apply(changes: list[Change], *, lasting: Collection[Path]) -> None:
     """Make the changes, unless one of the files has changed since it was read.
 
-    A folder that this leaves empty goes too, unless it was so before or is one of the `lasting`.
+    A folder that is left empty is removed, unless it is in `lasting`, or was there and empty
+    before Anymo wrote into it.
     """
     stale = [change.path for change in changes if text_in(change.path) != change.old]
     if stale:
@@ -55,7 +56,7 @@ def apply(changes: list[Change], *, lasting: Collection[Path]) -> None:
         if change.is_a_removal or change.old is None:
             originals.forget(change.path)
         elif change.after_removal is not None:
-            originals.keep_file(change.path, change.old or "", after_removal=change.after_removal)
+            originals.keep_file(change.path, change.old, after_removal=change.after_removal)
         if change.new is None:
             change.path.unlink()
             _remove_empty_folders(change.path, lasting)
@@ -74,6 +75,9 @@ def _make_folder_for(path: Path, lasting: Collection[Path]) -> None:
 def _remove_empty_folders(path: Path, lasting: Collection[Path]) -> None:
     with suppress(OSError):
         for folder in path.parents:
-            if folder in lasting or any(folder.iterdir()) or originals.forget(folder):
+            if folder in lasting or any(folder.iterdir()):
+                return
+            was_there_before = originals.forget(folder)
+            if was_there_before:
                 return
             folder.rmdir()

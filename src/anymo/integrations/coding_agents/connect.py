@@ -39,7 +39,9 @@ class Setup(msgspec.Struct, frozen=True):
 
     def named_workspace(self) -> Path | None:
         """Return the workspace that the client's MCP server is told to serve."""
-        for file, text in self._readable() if self.is_connected() else ():
+        if not self.is_connected():
+            return None
+        for file, text in self._readable():
             for place in file.values:
                 server = settings_edits.value_at(settings_edits.parsed(text, file), place)
                 words = [
@@ -70,10 +72,11 @@ class Setup(msgspec.Struct, frozen=True):
                     yield f"{'.'.join(place)} in {file.path} turns off all hooks, and Anymo's too."
 
     def _readable(self) -> Iterator[tuple[SettingsFile, str]]:
+        """Yield each file with its text, passing over any that cannot be read or parsed."""
         for file in self.files:
             with suppress(OSError, ValueError, RecursionError):
                 text = (text_in(file.path) or "").removeprefix(BOM)
-                settings_edits.holds_ours(text, file)  # It parses.
+                settings_edits.holds_ours(text, file)  # Raises if the text does not parse.
                 yield file, text
 
 
@@ -87,8 +90,8 @@ def setup_for(name: str, root: Path | None) -> Setup:
 def setups_for_a_project(name: str, *, here: Path, main: Path) -> list[Setup]:
     """Describe how to connect a client to a project, which may have its main checkout elsewhere.
 
-    Some clients read hooks from there, but the server from the worktree. Hooks that an earlier
-    version wrote in the worktree are kept up.
+    Some clients read hooks from the main checkout, but the server from the worktree `here`. Hooks
+    that an earlier version wrote in the worktree are still updated.
     """
     own = setup_for(name, here)
     if here == main or not own.client.reads_the_main_checkout:
@@ -99,7 +102,7 @@ def setups_for_a_project(name: str, *, here: Path, main: Path) -> list[Setup]:
 
 
 def moved_connections(root: Path) -> list[str]:
-    """Return a line for each client whose settings in a project name another folder as it."""
+    """Return a warning for each client that is connected to another folder, as after a move."""
     lines = []
     for name in NAMES:
         named = setup_for(name, root).named_workspace()

@@ -1,7 +1,8 @@
-"""Remembers what taking Anymo out of a file would not give back by itself.
+"""Lets `connect --remove` give a file back exactly as it was.
 
-That is an empty file, object or folder, or a value that the user had set where Anymo sets one. Only
-the difference is kept, in a private folder, since a client's settings may hold keys.
+Taking Anymo's entries out is usually enough. It is not if the file, an object in it or its folder
+was empty before, or if the user had a value of their own where Anymo sets one. So the difference
+is kept. It is in a private folder, and is not the whole file, since settings may hold keys.
 """
 
 import difflib
@@ -26,10 +27,13 @@ class _Difference(msgspec.Struct, frozen=True):
 
 def keep_file(path: Path, original: str, *, after_removal: str) -> None:
     """Remember how a file that exists differs from what removing Anymo will leave."""
-    ours = re.findall(_PIECE, after_removal)
-    theirs = re.findall(_PIECE, original)
-    changes = difflib.SequenceMatcher(None, ours, theirs).get_opcodes()
-    edits = [(a, b, "".join(theirs[c:d])) for kind, a, b, c, d in changes if kind != "equal"]
+    left_pieces = re.findall(_PIECE, after_removal)
+    original_pieces = re.findall(_PIECE, original)
+    changes = difflib.SequenceMatcher(None, left_pieces, original_pieces).get_opcodes()
+    edits = []
+    for kind, start, end, original_start, original_end in changes:
+        if kind != "equal":
+            edits.append((start, end, "".join(original_pieces[original_start:original_end])))
     _write(path, msgspec.json.encode(_Difference(_digest(after_removal), edits)))
 
 
@@ -65,7 +69,7 @@ def forget(path: Path) -> bool:
 
 def _write(path: Path, data: bytes) -> None:
     record = _record_of(path)
-    with suppress(OSError):  # Then removing leaves the same settings, in other bytes.
+    with suppress(OSError):  # Without it, removing still works, though not byte for byte.
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         write_atomically(record, data)
 

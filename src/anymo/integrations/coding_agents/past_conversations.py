@@ -20,25 +20,30 @@ _LONGEST_LINE = 1 << 20
 
 
 def transcripts_of(client: str, root: Path) -> list[Path]:
-    """List those held in the project, its folders or its worktrees, oldest first.
+    """List the transcripts of conversations in a project, its folders or worktrees, oldest first.
 
     Only the start of each is read, for the folder that it names.
     """
     checkout = checkout_of(root)
-    worktrees = checkout.worktrees() if checkout else []
-    roots = [root, *(top / root.relative_to(checkout.top) for top in worktrees if checkout)]
+    roots = [root]
+    if checkout:
+        roots += [top / root.relative_to(checkout.top) for top in checkout.worktrees()]
     finders = {"claude-code": _of_claude_code, "codex": _of_codex, "gemini": _of_gemini}
     found = finders[client](roots) if client in finders else []
     return sorted(set(found), key=lambda path: (path.stat().st_mtime, path))
 
 
 def _of_claude_code(roots: list[Path]) -> Iterator[Path]:
-    """A folder's name is its project's path with hyphens, so it may be that of several."""
+    """Its folder for a project is named by the path with hyphens, which two paths may share."""
     for root in roots:
         name = re.sub(r"[^A-Za-z0-9]", "-", str(root))
         for path in home_of("claude-code").glob(f"projects/{name[:_LONGEST_FOLDER_NAME]}*/*.jsonl"):
             folder = _folder_named_in(path)
-            if _is_in(folder, root) if folder else path.parent.name == name and _has_text(path):
+            if folder:
+                is_ours = _is_in(folder, root)
+            else:
+                is_ours = path.parent.name == name and _has_text(path)
+            if is_ours:
                 yield path
 
 
@@ -51,7 +56,7 @@ def _of_codex(roots: list[Path]) -> Iterator[Path]:
 
 
 def _of_gemini(roots: list[Path]) -> Iterator[Path]:
-    """A project's folder names it in a file. An older one is called after the hash of its path."""
+    """Its folder for a project holds the path in a file, or was once named by the path's hash."""
     hashes = {hashlib.sha256(os.fsencode(root)).hexdigest() for root in roots}
     for chats in home_of("gemini").glob("tmp/*/chats"):
         folder = _folder_marked_in(chats.parent)

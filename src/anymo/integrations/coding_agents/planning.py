@@ -62,6 +62,7 @@ class Plan:
             yield self._change(real, adding, removing)
 
     def _stays_connected(self, name: str, root: Path) -> bool:
+        """Whether another client, which shares a file, still needs Anymo in it."""
         if name not in NAMES or name in self._added:
             return False
         setups = setups_for_a_project(name, here=root, main=find_site(root, None).home)
@@ -102,10 +103,11 @@ class Plan:
 
 
 def _after_adding(change: Change, adding: _Edit, removing: _Edit) -> Change:
+    """Add Anymo, and note what removing it would leave if that is not what was there."""
     before = change.new
     new = _edited(before or "", adding)
     after_removal = change.after_removal
-    if before is not None and _edited(before, removing) == before:  # It is the user's alone.
+    if before is not None and _edited(before, removing) == before:  # Anymo is not in it yet.
         left = _edited(new, removing)
         if left != before or not before:
             after_removal = left
@@ -123,8 +125,12 @@ def _after_removing(change: Change, removing: _Edit) -> Change:
 
 
 def _edited(text: str, edit: _Edit) -> str:
+    """Edit the text behind any BOM. If the edit empties it, the BOM goes too."""
+    if not text.startswith(BOM):
+        return edit(text)
     body = edit(text.removeprefix(BOM))
-    return BOM + body if text == BOM + body or (body and text.startswith(BOM)) else body
+    was_emptied = not body and text != BOM
+    return "" if was_emptied else BOM + body
 
 
 def _is_writable(path: Path) -> bool:

@@ -27,8 +27,10 @@ def with_ours(text: str, file: SettingsFile) -> str:
         if wanted != present:
             text = _with_value(text, file, place, wanted)
     for event, entry in reversed(file.hooks.items()):
-        if [command for _, command in _our_hooks(text, event)] != [_command_of(entry)]:
-            text = jsonc_edits.insert(_without_hooks(text, event), ("hooks", event, 0), entry)
+        commands = [command for _, command in _our_hooks(text, event)]
+        if commands != [_command_of(entry)]:
+            text = _without_hooks(text, event)
+            text = jsonc_edits.insert(text, ("hooks", event, 0), entry)
     for name, value in file.header.items():
         if name not in parsed(text, file):
             text = jsonc_edits.insert(text, (name,), value)

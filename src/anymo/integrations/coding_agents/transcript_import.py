@@ -19,6 +19,7 @@ from anymo.workspace import Workspace
 
 _BATCH_ENTRIES = 1000
 _BATCH_CHARACTERS = 8 << 20
+_CHARACTERS_BESIDE_THE_TEXT = 4000  # An allowance for an entry's other fields, such as an output.
 
 
 class Report(msgspec.Struct):
@@ -96,7 +97,7 @@ class _Writer:
                 continue
             self._batch.setdefault(self._run.id, []).append(entry)
             self._entries += 1
-            self._characters += len(entry.payload.get("text", "")) + 4000
+            self._characters += len(entry.payload.get("text", "")) + _CHARACTERS_BESIDE_THE_TEXT
             if record.is_inherited:
                 self._report.inherited += 1
             if entry.microseconds is None:

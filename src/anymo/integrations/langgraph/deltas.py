@@ -95,6 +95,7 @@ def pieces_of(value: Value, earlier: Sequence[Value]) -> tuple[list[Piece], bool
     fresh: list[int] = []  # The indexes of the units that have new bytes.
     n = 0
     while n < len(units) and value.data:
+        # The unit's bytes from `skip` to `stop` are at `start` in `source`. That may be none.
         source, (start, skip, stop) = _find(units[n], earlier) or (value, (0, 0, 0))
         end = n + 1
         length = stop - skip
@@ -134,8 +135,10 @@ def _appended(value: Value, old: Value) -> tuple[list[Piece], bool] | None:
         return None
     tail = value.data[new_header + len(old.data) - old_header :]
     count = _count(value.data, new_header) - _count(old.data, old_header)
-    # A text can be a secret by the one before it, and a long tail may be found elsewhere.
-    if count < 0 or len(tail) > 4 * _CUT_FROM or (tail and tail[0] not in _WHOLE_OBJECTS):
+    may_be_found_elsewhere = len(tail) > 4 * _CUT_FROM
+    # A bare text may be a secret because of the item before it, as after "--password".
+    needs_its_neighbour = tail and tail[0] not in _WHOLE_OBJECTS
+    if count < 0 or may_be_found_elsewhere or needs_its_neighbour:
         return None
     copy: Piece = [*old.place, old_header, len(old.data) - old_header]
     pieces = [*_literal(value.data[:new_header]), copy, *_literal(tail)]
@@ -223,7 +226,8 @@ def _offsets(parts: Sequence[bytes], first: int = 0) -> list[int]:
 
 
 def _count(data: bytes, header: int) -> int:
-    return int.from_bytes(data[1:header]) if header > 1 else data[0] & 15
+    """How many items a container has. A one-byte header holds that in its low four bits."""
+    return int.from_bytes(data[1:header]) if header > 1 else data[0] & 0x0F
 
 
 def _body(unit: bytes) -> bytes:

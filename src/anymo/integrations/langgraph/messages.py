@@ -47,6 +47,5 @@ def _fields(value: Any) -> bytes | None:
     try:
         fields = [(_KINDS[type(each)], each.__dict__, each.__pydantic_extra__) for each in value]
         return marshal.dumps(fields, 2)[5:]  # Without the header, which holds the length.
-
     except (KeyError, ValueError):  # Not only messages, or not only plain values in them.
         return None

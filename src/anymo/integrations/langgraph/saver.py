@@ -262,9 +262,8 @@ class AnymoSaver(BaseCheckpointSaver[int]):
 
         values = {channel: load(place, channel) for channel, _, place in saved["channels"]}
         writes = []
-        for (task, index), (path, channel, place) in thread.writes.get(
-            (ns, saved["id"]), {}
-        ).items():
+        stored_writes = thread.writes.get((ns, saved["id"]), {})
+        for (task, index), (path, channel, place) in stored_writes.items():
             writes.append((path, task, index, channel, place))
         writes.sort()
         return CheckpointTuple(

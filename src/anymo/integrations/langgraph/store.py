@@ -84,10 +84,9 @@ class AnymoStore(BaseStore):
         if puts:
             texts = {slot: _text(value) for slot, value in puts.items()}
             for item in self._memory.write(texts):
-                if item.value and _value(item.value) != json.loads(json.dumps(puts[item.slot])):
-                    warnings.warn(
-                        f"Secrets and home paths in {item.key} were masked.", stacklevel=3
-                    )
+                if _was_masked(item, puts[item.slot]):
+                    notice = f"Secrets and home paths in {item.key} were masked."
+                    warnings.warn(notice, stacklevel=3)
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
@@ -153,6 +152,13 @@ class AnymoStore(BaseStore):
         return [item for item in items if _fields(item)["namespace"][0] == labels[0]]
 
 
+def _was_masked(saved: Item, given: Mapping[str, Any] | None) -> bool:
+    if not saved.value:
+        return False
+    given_as_json = json.loads(json.dumps(given))  # A tuple, for one, reads back as a list.
+    return bool(_value(saved.value) != given_as_json)
+
+
 def _prefix(labels: tuple[str, ...]) -> Slot:
     """The namespace and the start of the keys that LangGraph's labels stand for."""
     if labels and labels[0] in NAMESPACES:
@@ -166,8 +172,9 @@ def _path(labels: tuple[str, ...]) -> str:
 
 def _slot(labels: tuple[str, ...], key: str) -> Slot:
     namespace, prefix = _prefix(labels)
-    slot = namespace, prefix + _escaped(str(key))
-    if checked_slot(slot[1], namespace) != slot:
+    full_key = prefix + _escaped(str(key))
+    slot = namespace, full_key
+    if checked_slot(full_key, namespace) != slot:
         raise InputError("A key or a label looks like a secret, so it cannot be stored as it is.")
     return slot
 

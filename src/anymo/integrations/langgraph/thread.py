@@ -65,18 +65,24 @@ class Thread(VerbatimRun):
         """Return the value at a place. With a `name`, the next checkpoint may build on it."""
         place = place[0], place[1]  # It is a list when it comes from JSON.
         known = next((value for value in self._recent.values() if value.place == place), None)
-        value = known or Value(place, joined(place, lambda at: self._stored(at)[1]), name)
+        value = known or Value(place, joined(place, self._pieces_at), name)
         if name:
             self._remember(CHECKPOINT, ns, value)
-        return self._stored(place)[0], value.data
+        encoding, _ = self._stored(place)
+        return encoding, value.data
+
+    def _pieces_at(self, place: Place) -> list[Piece]:
+        _, pieces = self._stored(place)
+        return pieces
 
     def _stored(self, place: Place) -> tuple[str, list[Piece]]:
-        if place[0] not in self.entries:
+        seq, index = place
+        if seq not in self.entries:
             raise NotFoundError(
-                f"This checkpoint builds on event {place[0]} of run {self.id}, which was forgotten."
+                f"This checkpoint builds on event {seq} of run {self.id}, which was forgotten."
             )
-        type, pieces = self.entries[place[0]].payload["values"][place[1]]
-        return type, pieces
+        encoding, pieces = self.entries[seq].payload["values"][index]
+        return encoding, pieces
 
     def _remember(self, type: str, ns: str, value: Value) -> None:
         if value.name and len(value.data) > _WORTH_COPYING:

@@ -19,9 +19,10 @@ _MODES_WITHOUT_A_MESSAGE = ("task-notification", "bash")
 
 
 class ClaudeCodeReader:
-    """A prompt typed while the agent works is queued, and becomes an attachment.
+    """Turns the lines of one transcript into records.
 
-    That is held back for one message, in case the same prompt follows as a message too.
+    A prompt that is typed while the agent works is written as an attachment. It is held back until
+    the next message, since that may be the same prompt again.
     """
 
     def __init__(self, file_name: str, tally: Tally) -> None:
@@ -53,7 +54,8 @@ class ClaudeCodeReader:
 
     def finish(self) -> Iterator[Record]:
         """Yield the prompts that are still held back."""
-        queued, self._queued = self._queued, []
+        queued = self._queued
+        self._queued = []
         yield from queued
 
     def _entries(self, line: Line) -> list[Entry]:

@@ -1,8 +1,9 @@
-"""Reads Codex's rollouts."""
+"""Reads Codex's transcripts, which it calls rollouts."""
 
 import contextlib
 import json
 from collections.abc import Iterator
+from typing import Any
 
 from anymo.integrations.coding_agents.transcripts.codex_forks import Imported, Lineage
 from anymo.integrations.coding_agents.transcripts.records import (
@@ -29,7 +30,7 @@ _SPEAKERS = {
 
 
 class CodexReader:
-    """What a fork has copied goes to the conversation that it was copied from."""
+    """Turns a rollout's lines into records. What a fork has copied goes to its parent."""
 
     def __init__(self, file_name: str, tally: Tally, imported: Imported) -> None:
         self._tally = tally
@@ -51,7 +52,8 @@ class CodexReader:
         if lineage.is_in_a_copy:
             self._check_the_copy(entries)
         self._is_first = False
-        if lineage.current.is_a_subagent or (lineage.own.is_a_subagent and not lineage.is_certain):
+        may_be_a_subagents = lineage.own.is_a_subagent and not lineage.is_certain
+        if lineage.current.is_a_subagent or may_be_a_subagents:
             entries = list(map(_from_an_agent, entries))
         if lineage.is_in_a_copy:
             time = lineage.time_of_a_copy(entries[0].microseconds)
@@ -81,24 +83,35 @@ class CodexReader:
         kind = text_at(item, "type")
         id = text_at(item, "call_id") or text_at(item, "id")
         if kind in ("", "message") or (kind in _SPEAKERS and channel != "response_item"):
-            speaker = _SPEAKERS.get(text_at(item, "role") or kind)
-            text = text_of(item.get("message", item.get("content"))).strip()
-            if speaker and self._note_if_new(speaker, text, channel):
-                is_a_task = self._lineage.own.is_a_subagent and not self._lineage.is_in_a_copy
-                speaker = AGENT if speaker == PERSON and is_a_task else speaker
-                return message(speaker, text, text_at(item, "id"))
-        elif kind in ("function_call", "custom_tool_call"):
-            arguments = item.get("arguments", item.get("input"))
-            with contextlib.suppress(ValueError, TypeError, RecursionError):
-                arguments = json.loads(arguments)  # type: ignore[arg-type]
-            name = text_at(item, "name") or text_at(object_at(item, "function"), "name")
-            return [self._calls.call(id, name, arguments)]
-        elif kind in ("function_call_output", "custom_tool_call_output", "function_result"):
+            return self._message(item, kind, channel)
+        if kind in ("function_call", "custom_tool_call"):
+            return [self._call(id, item)]
+        if kind in ("function_call_output", "custom_tool_call_output", "function_result"):
             return [self._calls.result(id, item.get("output", item.get("result")), failed=False)]
         return []
 
+    def _message(self, item: Line, kind: str, channel: str) -> list[Entry]:
+        speaker = _SPEAKERS.get(text_at(item, "role") or kind)
+        text = text_of(item.get("message", item.get("content"))).strip()
+        if not (speaker and self._note_if_new(speaker, text, channel)):
+            return []
+        is_a_subagents_own = self._lineage.own.is_a_subagent and not self._lineage.is_in_a_copy
+        if speaker == PERSON and is_a_subagents_own:
+            speaker = AGENT
+        return message(speaker, text, text_at(item, "id"))
+
+    def _call(self, id: str, item: Line) -> Entry:
+        arguments: Any = item.get("arguments", item.get("input"))
+        with contextlib.suppress(ValueError, TypeError, RecursionError):
+            arguments = json.loads(arguments)
+        name = text_at(item, "name") or text_at(object_at(item, "function"), "name")
+        return self._calls.call(id, name, arguments)
+
     def _note_if_new(self, speaker: str, text: str, channel: str) -> bool:
-        """A rollout tells a message on up to three channels. Twice on one, it was said twice."""
+        """Tell whether a message is new, since a rollout writes it on up to three channels.
+
+        The same text twice on one channel was really said twice.
+        """
         last, channels = self._last_said.get(speaker, ("", set()))
         if last == text and channel not in channels:
             self._last_said[speaker] = text, channels | {channel}

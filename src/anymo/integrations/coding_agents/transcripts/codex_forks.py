@@ -1,7 +1,8 @@
 """Tells whose history a line of a Codex rollout is.
 
 A fork's rollout starts with a copy of its parent's, in which every line has the time of the fork.
-The parent's may start with a copy too. Nothing marks a copy's end in every version.
+The parent's may start with a copy too. No mark of a copy's end is common to all versions of
+Codex, so several signs are weighed.
 """
 
 import re
@@ -18,9 +19,9 @@ from anymo.integrations.coding_agents.transcripts.records import (
 from anymo.integrations.coding_agents.transcripts.times import microseconds
 from anymo.log.runs.conversations import Entry
 
-# The copy is written at once. In microseconds: a pause that makes its end likely, and certain.
-_SHORT_PAUSE = 1_000_000
-_LONG_PAUSE = 5_000_000
+# A copy is written at once, so a pause between two lines shows its end. In microseconds.
+_SHORT_PAUSE = 1_000_000  # The end is likely.
+_LONG_PAUSE = 5_000_000  # The end is certain.
 _TIMED_ID = r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}"  # UUID version 7.
 
 
@@ -131,9 +132,12 @@ class Lineage:
         session.began = microseconds(header.get("timestamp")) or _time_in(id)
         parent = _copied_from(header)
         if parent and parent not in (session.id, *ids):
-            self._sessions.append(Session(parent, session.is_a_subagent, _time_in(parent)))
+            self._sessions.append(
+                Session(id=parent, is_a_subagent=session.is_a_subagent, began=_time_in(parent))
+            )
 
     def _follow_a_turn(self, began: int) -> None:
+        """A turn that began before a fork is inherited, and a later one ends that fork's copy."""
         self.turn_began = began
         while self.is_in_a_copy:
             child = self._sessions[-2]
@@ -164,5 +168,6 @@ def _copied_from(header: Line) -> str:
 
 
 def _time_in(id: str) -> int | None:
+    """A UUID of version 7 starts with the millisecond at which it was made."""
     timed = re.fullmatch(_TIMED_ID, id)
     return microseconds(int(timed[1] + timed[2], 16)) if timed else None

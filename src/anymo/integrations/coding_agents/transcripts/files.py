@@ -35,7 +35,8 @@ def objects_of(path: Path, progress: Progress, tally: Tally) -> Iterator[Line]:
         is_at_the_start = True
         for number, line in enumerate(lines):
             tally.line_number = number + 1
-            if is_at_the_start and line and line.strip() == "{" and path.suffix.lower() == ".json":
+            opens_a_document = is_at_the_start and line and line.strip() == "{"
+            if opens_a_document and path.suffix.lower() == ".json":
                 yield _document(path, lines)
                 break
             parsed = "over 32 MB" if line is None else _parsed(line)
@@ -55,8 +56,8 @@ def parents_first(paths: Sequence[Path]) -> list[Path]:
 
 
 def _forked_at(path: Path) -> int:
-    """Zero for any other file. A pipe is not opened, since it can be read only once."""
-    if not os.path.isfile(path):
+    """When the fork in this file was made, or zero if it is not a fork."""
+    if not os.path.isfile(path):  # A pipe can be read only once.
         return 0
     with suppress(OSError), path.open("rb") as file, closing(_lines(path, file, Tally())) as lines:
         header = _parsed(next(lines, None) or "")

@@ -44,6 +44,8 @@ def is_gemini(line: Line) -> bool:
 
 
 class _Message(msgspec.Struct, eq=False):
+    """One message of a chat, as far as it has been read. `as_hooked` is as in `Record`."""
+
     time: int | None
     is_an_answer: bool
     said: list[Entry] = []
@@ -52,9 +54,10 @@ class _Message(msgspec.Struct, eq=False):
 
     @property
     def words(self) -> tuple[bool, str]:
-        """What it has in common with a copy of it."""
+        """Its side and its text without spaces, by which a copy of it is recognised."""
         sent = [self.as_hooked] if self.as_hooked else self.said
-        return self.is_an_answer, "".join("".join(each.payload["text"].split()) for each in sent)
+        text = "".join(each.payload["text"] for each in sent)
+        return self.is_an_answer, "".join(text.split())
 
     def is_from(self, now: int | None) -> bool:
         """Tell whether it was written at this time, or just before."""
@@ -62,7 +65,10 @@ class _Message(msgspec.Struct, eq=False):
 
 
 class GeminiReader:
-    """Keeps what a compression has dropped, since it was said, but not what was rewound."""
+    """Turns a chat's lines into records.
+
+    Messages that a compression dropped are kept, since they were said. Rewound ones are not.
+    """
 
     def __init__(self, file_name: str, tally: Tally) -> None:
         self._file_name = file_name
@@ -105,7 +111,7 @@ class GeminiReader:
     def _start_a_chat(self) -> None:
         self._session = ""
         self._is_a_subagent = False
-        self._kept: dict[_Message, None] = {}  # In order. Each has entries.
+        self._kept: dict[_Message, None] = {}  # An ordered set of those that have entries.
         self._by_id: dict[str, _Message] = {}
         self._history: dict[str, _Message] = {}  # By id, those that the client still shows.
 
@@ -115,7 +121,8 @@ class GeminiReader:
         if id not in self._by_id:
             time = microseconds(written_time(fields))
             self._by_id[id] = _Message(time, is_an_answer=fields.get("type") == "gemini")
-        held = self._history[id] = self._by_id[id]
+        held = self._by_id[id]
+        self._history[id] = held
         if fields.get("type") in ("user", "gemini"):
             self._take_the_text(held, fields)
             self._take_the_calls(held, fields)
@@ -150,7 +157,7 @@ class GeminiReader:
                 held.calls[id] = self._tally.dated(call_entries(call), timed)
 
     def _rewind_to(self, id: str) -> None:
-        """The message itself goes too. If it is unknown, nothing does."""
+        """Drop this message and all after it. An unknown id drops nothing."""
         while id in self._history:
             _, last = self._history.popitem()
             if last in self._kept:
@@ -176,14 +183,16 @@ class GeminiReader:
         self._history = {}
         may_be_copies = {id for id in ids if id not in self._by_id or self._by_id[id].is_from(now)}
         for fields in listed:
-            self._list(fields)
+            self._relist(fields)
         for id, held in reversed(list(self._history.items())):  # The end is what gets copied.
             if id in may_be_copies and not held.calls and displaced[held.words]:
                 self._kept.pop(held, None)
-                self._history[id] = self._by_id[id] = displaced[held.words].pop()
+                original = displaced[held.words].pop()
+                self._history[id] = original
+                self._by_id[id] = original
 
-    def _list(self, fields: Line) -> None:
-        """Of a known message, the list has only what is still sent to the model."""
+    def _relist(self, fields: Line) -> None:
+        """Put a message in the new history. A known one keeps its text, which a list may cut."""
         id = text_at(fields, "id")
         held = self._by_id.get(id)
         if held is None:

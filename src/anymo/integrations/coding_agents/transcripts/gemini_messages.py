@@ -11,7 +11,7 @@ from anymo.integrations.coding_agents.transcripts.records import (
 )
 from anymo.log.runs.conversations import Entry, is_our_own, tool_call, tool_result
 
-# The client puts these in the user's role, or in the model's.
+# Texts that the client writes itself, though as the user or as the model.
 _MADE_UP = (
     "<session_context>",
     "This is the Gemini CLI. We are setting up the context",
@@ -67,7 +67,9 @@ def call_entries(call: Line) -> list[Entry]:
             failed = failed or bool(response.get("error"))
             outputs.append(response.get("error") or response.get("output", response))
     if outputs or failed or call.get("status") == "success":
-        output = outputs[0] if len(outputs) == 1 else outputs or call.get("resultDisplay")
+        output = outputs or call.get("resultDisplay")
+        if len(outputs) == 1:
+            output = outputs[0]
         is_own = is_our_own(tool, call.get("args"))
         entries.append(tool_result(id, output, failed=failed, is_own=is_own))
     return entries

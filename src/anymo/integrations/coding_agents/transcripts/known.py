@@ -43,14 +43,17 @@ class Run(msgspec.Struct):
 
 
 class Known:
-    """Pairs entries with the log's events. An event stands for one entry, or for all of its id."""
+    """Pairs a transcript's entries with the log's events.
+
+    An event with an id stands for every entry with that id. Any other stands for one entry.
+    """
 
     def __init__(self, log: Log) -> None:
         self._log = log
         self._conversations = Conversations(log)
         self._erased = Counter[str]()  # By run.
         self._erased_at = Counter[tuple[str, int | None]]()  # By run and time.
-        self._hooked: tuple[Entry | None, bool] = (None, False)
+        self._hooked: tuple[Entry | None, bool] = (None, False)  # `_is_hooked`'s last answer.
         self.conversations = 0
         with sqlite.translating_errors(_SCRATCH):
             self._db = sqlite.connect(None)
@@ -111,7 +114,7 @@ class Known:
         return False
 
     def _run_of(self, conversation: str, formerly: str, *, ignores_ids: bool) -> Run:
-        """The first time, note what the run holds. It is not started here."""
+        """Find a conversation's run without starting it. The first time, note what it holds."""
         sql = "SELECT id, is_new, forgotten_until, has_made_up_calls FROM runs WHERE conversation=?"
         rows = self._execute(sql, _as_key(conversation))
         if rows:
@@ -139,33 +142,34 @@ class Known:
         call_id = str(event.payload.get("call_id"))
         if event.type == "tool.called" and call_id.startswith(MADE_UP_CALL):
             run.has_made_up_calls = True
-            self._count(_mark_of_a_call(run.id, event.payload))
+            self._add_unmatched(_mark_of_a_call(run.id, event.payload))
         if ignores_ids:
-            self._count(_mark_of_content(run.id, event.type, event.payload))
+            self._add_unmatched(_mark_of_content(run.id, event.type, event.payload))
         else:
-            self._count(_mark(run.id, event.type, event.payload))
+            self._add_unmatched(_mark(run.id, event.type, event.payload))
 
     def _match_recorded(self, run: Run, entry: Entry, record: Record) -> bool:
         """What has an id is known for good. What has none is matched one for one, by content."""
         payload = entry.payload
         has_an_id = payload.get("id") or payload.get("call_id")
-        if has_an_id and not self._is_first(_mark(run.id, entry.type, payload)):
+        if has_an_id and not self._add_if_new(_mark(run.id, entry.type, payload)):
             return True
         may_be_hooked = entry.type == "tool.called" and run.has_made_up_calls
-        if may_be_hooked and self._take(_mark_of_a_call(run.id, payload)):
-            self._is_first(_mark(run.id, "tool.returned", payload))  # A hook records both.
+        if may_be_hooked and self._pair_off(_mark_of_a_call(run.id, payload)):
+            self._add_if_new(_mark(run.id, "tool.returned", payload))  # A hook records both.
             return True
         if payload.get("call_id"):
             return False
         if entry.type == "message" and record.as_hooked and self._is_hooked(run, record.as_hooked):
             return True
         # A hook may have recorded the same message without its id.
-        return self._take(_mark_of_content(run.id, entry.type, payload))
+        return self._pair_off(_mark_of_content(run.id, entry.type, payload))
 
     def _is_hooked(self, run: Run, whole: Entry) -> bool:
-        """The records that share a hook's message come one after another."""
+        """Tell whether a hook recorded this message. Consecutive records may share one."""
         if self._hooked[0] is not whole:
-            self._hooked = whole, self._take(_mark_of_content(run.id, whole.type, whole.payload))
+            mark = _mark_of_content(run.id, whole.type, whole.payload)
+            self._hooked = whole, self._pair_off(mark)
         return self._hooked[1]
 
     def _match_forgotten(self, run: Run, entry: Entry, record: Record) -> bool:
@@ -184,14 +188,15 @@ class Known:
             return True
         return entry.microseconds <= run.forgotten_until
 
-    def _count(self, mark: int) -> None:
+    def _add_unmatched(self, mark: int) -> None:
         sql = "INSERT INTO marks VALUES (?, 1) ON CONFLICT DO UPDATE SET unmatched = unmatched + 1"
         self._execute(sql, mark)
 
-    def _is_first(self, mark: int) -> bool:
+    def _add_if_new(self, mark: int) -> bool:
         return self._changes_a_row("INSERT OR IGNORE INTO marks VALUES (?, 0)", mark)
 
-    def _take(self, mark: int) -> bool:
+    def _pair_off(self, mark: int) -> bool:
+        """Use up one unmatched event with this mark, and tell whether there was one."""
         sql = "UPDATE marks SET unmatched = unmatched - 1 WHERE mark = ? AND unmatched"
         return self._changes_a_row(sql, mark)
 

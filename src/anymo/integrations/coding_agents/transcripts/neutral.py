@@ -7,7 +7,7 @@ from anymo.log.runs.conversations import message
 
 
 class NeutralReader:
-    """Each line stands by itself."""
+    """Turns each line into a record, whatever the lines around it."""
 
     def __init__(self, file_name: str, tally: Tally) -> None:
         self._file_name = file_name

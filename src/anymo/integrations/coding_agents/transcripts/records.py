@@ -17,7 +17,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
 
     Attributes:
         is_inherited: It is a fork's copy of something from `conversation`, which is its parent.
-        turn_began: The time that such a copy of it would get, since a copy loses its own.
+        turn_began: When its turn began. A fork's copy gets this time, having lost its own.
         as_hooked: The message that a hook records in place of this one, if that differs.
             Several records may share one.
         formerly: The conversation under which version 0.1.0 imported a part of the same file.

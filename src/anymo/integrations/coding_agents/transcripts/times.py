@@ -74,7 +74,11 @@ def _moment(text: str) -> datetime:
 
 
 def _day(text: str) -> datetime:
-    """Raises ValueError for any other word, such as a zone's name, which may mean several."""
+    """Read a date from its numbers and at most one month's name, or raise ValueError.
+
+    Any other word is refused, since it may be a zone's name that has several meanings. Each
+    unpacking below raises ValueError too, unless it finds just as many values as it needs.
+    """
     found = re.findall(_WORD_OR_NUMBER, text)
     numbers = [number for number, _ in found if number]
     words = [word for _, word in found if word and not re.fullmatch(_FILLER, word)]
@@ -85,7 +89,7 @@ def _day(text: str) -> datetime:
     if words:
         (word,) = words
         (day,) = others
-        (month,) = (n for n, name in enumerate(_MONTHS, 1) if word[2:] and name.startswith(word))
+        (month,) = _months_starting_with(word)
     elif numbers[0] == year:
         month, day = others
     else:
@@ -93,3 +97,9 @@ def _day(text: str) -> datetime:
         if month != day and day <= 12:
             raise ValueError("either could be the month")
     return datetime(int(year), month, day)
+
+
+def _months_starting_with(word: str) -> list[int]:
+    if len(word) < len("JAN"):
+        return []
+    return [number for number, name in enumerate(_MONTHS, 1) if name.startswith(word)]
