@@ -1,7 +1,7 @@
 """Frontmatter as people and their tools write it, for notes, rule files and skills alike.
 
-There is one rule for what is not YAML: the text is kept whole, with a notice, and the fields that
-are needed are read as plain lines.
+If frontmatter is not YAML, the text is kept whole, with a notice, and the fields that are needed
+are read as plain lines.
 """
 
 import re
@@ -25,7 +25,7 @@ _LINE_OF_WORDS = re.compile(r"(\w[\w -]*): +([^\s\"'\[{|>#][^\n]*)")
 
 
 class Document(msgspec.Struct, frozen=True, kw_only=True):
-    """A markdown text, parted at the end of its frontmatter.
+    """A markdown text, split at the end of its frontmatter.
 
     Attributes:
         text: All of it.
@@ -62,13 +62,15 @@ class Document(msgspec.Struct, frozen=True, kw_only=True):
         if self.unreadable:
             place = place_of(self.unreadable[0])
             return [f"its frontmatter is not YAML at {place}, and is kept as text"]
-        for field in filter(_has_a_second_colon, self.fields):
-            return [f"its frontmatter is not YAML at {place_of(field)}, which is read as a line"]
+        for field in self.fields:
+            if _has_a_second_colon(field):
+                place = place_of(field)
+                return [f"its frontmatter is not YAML at {place}, which is read as a line"]
         return []
 
 
 def split(text: str) -> Document:
-    """Part a text that has Unix newlines. No text is refused."""
+    """Split a text that has Unix newlines at the end of its frontmatter. No text is refused."""
     opening = _OPENING.match(text)
     if not opening:
         return Document(text=text, body=text)
@@ -78,7 +80,7 @@ def split(text: str) -> Document:
     head = text[opening.end() : closing.start()]
     fields = fields_in(textwrap.dedent(head))
     if not all(map(is_readable, fields)):
-        fields = _fields_as_yaml_parts_them(head) or fields
+        fields = _fields_by_the_yaml_parser(head) or fields
     return Document(
         text=text,
         head=head,
@@ -166,8 +168,11 @@ def _has_an_alias(field: str) -> bool:
     return may_have_one and any(isinstance(event, AliasEvent) for event in _yaml().parse(field))
 
 
-def _fields_as_yaml_parts_them(head: str) -> list[str]:
-    """A comment or a quoted text can start a line inside a field. Gives none if it is not YAML."""
+def _fields_by_the_yaml_parser(head: str) -> list[str]:
+    """Split a head where YAML starts each field, or return nothing if it is not YAML.
+
+    Indentation alone can mislead, since a comment or a quoted text may start a line in a field.
+    """
     try:
         with warnings.catch_warnings(action="ignore"):
             starts = {name.start_mark.line for name, _ in _yaml().compose(head).value}
@@ -196,8 +201,10 @@ def _as_plain_lines(field: str) -> dict[str, Any]:
     if name == "metadata":
         inner = [line for line in lines if name_of(line) != "metadata"]
         return {name: values_of(inner)}
-    if re.fullmatch(r"[|>][+-]?", lines[0]):
+    if not name:
+        return {}
+    if re.fullmatch(r"[|>][+-]?", lines[0]):  # YAML's mark of a block of text.
         lines = lines[1:]
     text = " ".join(filter(None, lines))
     quoted = re.fullmatch(r"([\"'])(.*)\1", text)
-    return {name: quoted[2] if quoted else text} if name else {}
+    return {name: quoted[2] if quoted else text}

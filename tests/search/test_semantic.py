@@ -108,7 +108,7 @@ def test_forgetting_erases_vectors(ws, model, is_still_on):
 
 
 def test_index_embeds_a_users_backlog_and_forgetting_erases_it(ws, monkeypatch):
-    monkeypatch.setattr(semantic, "_ON_A_QUERY", 10)
+    monkeypatch.setattr(semantic, "_MOST_EMBEDDED_ON_A_QUERY", 10)
     ann = ws.user("ann")
     ann.add(NOTES["a.md"])
     assert ann.query(DOCTOR) == []
@@ -120,7 +120,7 @@ def test_index_embeds_a_users_backlog_and_forgetting_erases_it(ws, monkeypatch):
 def test_a_large_backlog_does_not_hold_up_answers_and_can_be_interrupted(
     ws, embedded, monkeypatch, caplog
 ):
-    monkeypatch.setattr(semantic, "_ON_A_QUERY", 10)
+    monkeypatch.setattr(semantic, "_MOST_EMBEDDED_ON_A_QUERY", 10)
     monkeypatch.setattr(embedding, "_BATCH_CHARACTERS", 10)
     assert paths(ws.query("revenue")) == ["b.md"] and embedded == ["revenue"]
     assert "3 passages have no vector" in caplog.text

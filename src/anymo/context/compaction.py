@@ -1,4 +1,4 @@
-"""A long run as a continuation packet, without a model. A pure function of its events."""
+"""Sums up a long run so that an agent can carry it on. It uses only the events, and no model."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -29,18 +29,21 @@ SECTIONS = {
     "File": 40,
     "Earlier constraint": 100,
 }
-_ORDER = r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )"
-_FIRM = (
-    rf"{_ORDER}(?:never(?! mind)|always|(?:don'?t|do not) ever)\b|\b(?:must|mustn'?t|from now on"
-    r"|remember that|under no circumstances|not allowed|off.limits)\b"
+_START_OF_AN_ORDER = r"(?i)(?:^|[,:;] |\b(?:please|and|but|you|we|should|also) )"
+_FIRM_ORDER = (
+    rf"{_START_OF_AN_ORDER}(?:never(?! mind)|always|(?:don'?t|do not) ever)\b"
+    r"|\b(?:must|mustn'?t|from now on|remember that|under no circumstances|not allowed"
+    r"|off.limits)\b"
     r"|^no (?!problem|worries|need|idea|thanks|that|it\b|i\b|not\b|luck|change)\w+ \w+\.?$"
 )
-_MILD = (
-    rf"{_ORDER}(?:don'?t|do not|avoid|only (?:use|edit|change|touch)|stop \w+ing|make sure|be sure"
-    r"|keep\b.{1,60}\b(?:as is|unchanged))\b(?! (?:know|think|understand|worry|see|have)\b)"
+_MILD_ORDER = (
+    rf"{_START_OF_AN_ORDER}(?:don'?t|do not|avoid|only (?:use|edit|change|touch)|stop \w+ing"
+    r"|make sure|be sure|keep\b.{1,60}\b(?:as is|unchanged))\b"
+    r"(?! (?:know|think|understand|worry|see|have)\b)"
     r"|\b(?:shouldn'?t|should not)\b"
 )
-# "Make sure it builds" was mostly about the task of the moment. All but the latest go last.
+# A mild order, such as "make sure it builds", is mostly about the task of the moment. So only this
+# many count as constraints, and earlier ones get the lowest priority.
 _LATEST_MILD = 8
 _LIFTING = r"(?i)\b(?:you (?:can|may) now|it'?s (?:ok|okay|fine) to|no longer applies)\b"
 # What is allowed runs to the end of the clause, or to an exception.
@@ -50,7 +53,7 @@ _DECISION = (
     r"|(?:we|i)(?:'ll| will) (?:use|go with|keep|switch)|let'?s (?:use|go with|keep|switch))"
 )
 _NEXT = r"(?i)\b(?:next(?: step)?s?[,:]|next,? i|remaining|still (?:need|to)|left to do|to-?do:)"
-_EXCERPT = 600
+_EXCERPT = 600  # Characters.
 
 
 class _Item(NamedTuple):
@@ -177,9 +180,9 @@ def _constraints(speeches: list[_Speech]) -> Iterator[_Item]:
                     text: seq for text, seq in standing.items() if not _lifts(permission, text)
                 }
             plain = _plain(sentence)
-            if re.search(_FIRM, plain) or re.search(_MILD, plain):
+            if re.search(_FIRM_ORDER, plain) or re.search(_MILD_ORDER, plain):
                 standing.setdefault(sentence, speech.event.seq)
-    mild = [text for text in standing if not re.search(_FIRM, _plain(text))]
+    mild = [text for text in standing if not re.search(_FIRM_ORDER, _plain(text))]
     earlier = set(mild[:-_LATEST_MILD])
     for text, seq in standing.items():
         section = "Earlier constraint" if text in earlier else "Constraint"

@@ -1,4 +1,4 @@
-"""The record of each compaction. It names events and copies none, so forgetting one is enough."""
+"""The record of each compaction. It copies no text, so a forgotten event leaves nothing here."""
 
 from typing import TYPE_CHECKING, Any
 

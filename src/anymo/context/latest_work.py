@@ -15,9 +15,9 @@ from anymo.safety.text import abridged, shortened
 _RUNS_CONSIDERED = 30
 _LAST_EVENTS = 200
 _FIRST_EVENTS = 20
-_REQUEST = 140
-_ANSWER = 280
-_OPEN_POINT = 110
+_REQUEST_WIDTH = 140
+_ANSWER_WIDTH = 280
+_OPEN_POINT_WIDTH = 110
 _MOST_OPEN_POINTS = 3
 
 
@@ -36,7 +36,7 @@ def latest_work(log: Log, other_than: str) -> str:
 
 
 def _last_activity(log: Log, id: str) -> int:
-    """Memory's notes do not count, since learning adds them to old runs today."""
+    """The time of a run's last event, apart from those that learning or forgetting added later."""
     record = log.store.last(id)
     while record and record.seq and record.type.startswith(("memory.", ERASURE)):
         record = next(log.store.read(id, record.seq - 1), None)
@@ -44,6 +44,7 @@ def _last_activity(log: Log, id: str) -> int:
 
 
 def _both_ends(log: Log, id: str) -> list[Event]:
+    """A run's first and last events in order of time. Reading it all would slow the hook."""
     last = log.store.last(id)
     tail = max(last.seq - _LAST_EVENTS, 0) if last else 0
     start = islice(log.read(id), min(_FIRST_EVENTS, tail))
@@ -71,16 +72,18 @@ def _lines(events: list[Event]) -> list[str]:
     telling = [text for text in requests if len(text.split()) > 2]  # Not "hi" or "go on".
     first = _without_rules((telling or requests)[0])
     last = _without_rules((telling or requests)[-1])
-    ending = shortened(answer, _ANSWER, gap=" [...] ")
+    ending = shortened(answer, _ANSWER_WIDTH, gap=" [...] ")
     points = [point for point in _open_points(events) if point not in ending]
     labelled = [
         ("Asked", first),
         ("Last asked", last if last != first else ""),
         ("Ended with", ending),
-        *(("Open", abridged(point, _OPEN_POINT)) for point in points[:_MOST_OPEN_POINTS]),
+        *(("Open", abridged(point, _OPEN_POINT_WIDTH)) for point in points[:_MOST_OPEN_POINTS]),
     ]
     lines = [f"{label}: {text}" for label, text in labelled if text]
-    return [*lines, "It stopped before an answer."] if lines and not answer else lines
+    if lines and not answer:
+        lines.append("It stopped before an answer.")
+    return lines
 
 
 def _open_points(events: list[Event]) -> list[str]:
@@ -98,4 +101,4 @@ def _without_rules(prompt: str) -> str:
     text = typed_part(prompt)
     for _, sentence in rule_based(text):
         text = text.replace(sentence, "")
-    return abridged(text, _REQUEST)
+    return abridged(text, _REQUEST_WIDTH)

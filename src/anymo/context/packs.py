@@ -20,7 +20,7 @@ MAX_BUDGET = 2_000_000
 _PASSAGES_OF_A_DOCUMENT = 3
 WEAK_PACK = "Nothing matches well. What follows is the closest, and holds little of the query.\n"
 _WEAK_PACK_TOKENS = 300
-_FLOOR = 0.25  # A weak hit needs this share of the best score.
+_LEAST_SHARE_OF_THE_BEST = 0.25  # A weak hit with a lower score is left out.
 _SHORTEST_TRIM = 40  # Characters. Less than this tells a reader nothing.
 
 
@@ -101,7 +101,7 @@ def search_and_pack(
     usable = fit_for_a_model(hits)
     if is_weak_answer(usable):
         return build_pack(_closest(usable), budget, weak=True)
-    floor = _FLOOR * max((hit.score for hit in usable), default=0)
+    floor = _LEAST_SHARE_OF_THE_BEST * max((hit.score for hit in usable), default=0)
     relevant = [hit for hit in usable if not hit.weak or hit.score >= floor]
     return build_pack(map(packet_of, relevant), budget)
 
@@ -183,6 +183,19 @@ def build_pack(
     room = budget - notice_cost if weak else budget
     if sum(costs) > room:
         room -= count_tokens(_footer(len(offered)))
+    kept, room = _fit(offered, costs, room, trim=trim)
+    omitted = len(offered) - len(kept)
+    parts = notices + [packet.render() for packet in kept]
+    if omitted and room >= 0:
+        parts.append(_footer(omitted))
+    text = "\n".join(parts)
+    return Pack(packets=kept, text=text, tokens=count_tokens(text), omitted=omitted, weak=weak)
+
+
+def _fit(
+    offered: list[Packet], costs: list[int], room: int, *, trim: bool
+) -> tuple[tuple[Packet, ...], int]:
+    """Choose the packets that fit in `room` tokens. Return them in order, and the room left."""
     chosen: dict[int, Packet] = {}  # By place in `offered`.
     for priority in sorted({packet.priority for packet in offered}):
         places = [place for place, packet in enumerate(offered) if packet.priority == priority]
@@ -199,13 +212,7 @@ def build_pack(
             if trimmed:
                 chosen[place] = trimmed
                 room -= _cost(trimmed)
-    kept = tuple(chosen[place] for place in sorted(chosen))
-    omitted = len(offered) - len(kept)
-    parts = notices + [packet.render() for packet in kept]
-    if omitted and room >= 0:
-        parts.append(_footer(omitted))
-    text = "\n".join(parts)
-    return Pack(packets=kept, text=text, tokens=count_tokens(text), omitted=omitted, weak=weak)
+    return tuple(chosen[place] for place in sorted(chosen)), room
 
 
 def _without_repeats(packets: Iterable[Packet]) -> list[Packet]:
@@ -224,7 +231,7 @@ def _cost(packet: Packet) -> int:
 
 
 def _trim(packet: Packet, room: int) -> Packet | None:
-    """The most of the packet that fits, from its focus on."""
+    """The longest part of the packet that fits, from its focus on. It is found by bisection."""
     text = packet.snippet
     focus = max(text.find(packet.focus), 0)
     line_start = text.rfind("\n", 0, focus) + 1

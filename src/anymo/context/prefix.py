@@ -25,7 +25,7 @@ from anymo.memory.markdown.index_file import (
 from anymo.safety.redact import redact
 
 PREFIX_FROZEN = "memory.prefix"
-_TEMPLATE = (
+_OPENING = (
     "You work with a lasting memory. Its owner has approved everything below. "
     "What changes during this run arrives with later turns and takes precedence."
 )
@@ -38,13 +38,13 @@ _SECTIONS = {"agent-identity": "Identity", "agent-persona": "Persona"}
 
 
 class _Recipe(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The fixed text is recorded too, so that an upgrade does not change a run's prefix."""
+    """What a prefix is made from. It has the fixed text too, so that no upgrade changes that."""
 
     opening: str
     closing: str
-    listed: list[str]
-    whole: list[str]
-    left_out: int
+    listed: list[str]  # The ids of the revisions that get a line in the index.
+    whole: list[str]  # The ids of those that are given in full.
+    left_out: int  # How many the index had no room for.
     # How far the first store, and any others, had come. Later changes go in the turn's context.
     next_seq: int
     other_next_seqs: list[int] = []
@@ -115,7 +115,7 @@ class Prefixes:
         identity = [item for item in pinned if item.type in _SECTIONS]
         rules = [item for item in pinned if item.type not in _SECTIONS]
         return _Recipe(
-            opening=_TEMPLATE,
+            opening=_OPENING,
             closing=self._closing(self._skill_lines() if skills is None else skills, time_format),
             listed=[item.id for item in listed],
             whole=[item.id for item in _fitting(identity) + _fitting(rules)],

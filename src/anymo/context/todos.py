@@ -11,7 +11,7 @@ from anymo.log.runs.tool_calls import ToolCall, tool_calls
 _LISTS = ("todos", "todoList")
 _TEXTS = ("content", "step", "title", "subject", "description")
 _CLOSED = ("completed", "cancelled", "deleted")
-# As a transcript has the result of TaskCreate, and as a hook does.
+# In the result of TaskCreate. A transcript has the first form, and a hook the second.
 _NEW_TASKS_ID = r"(?m)^(?:Task #|id: )(\S+)"
 
 

@@ -15,8 +15,7 @@ from anymo.log.erasing import Eraser, Forgotten
 from anymo.log.events import Event, Log, as_event, as_unchecked_event, refuse_damaged, refuse_newer
 from anymo.log.runs import event_types
 from anymo.log.runs.artifacts import Artifacts
-from anymo.log.runs.forgetting import erase_run as erase_run
-from anymo.log.runs.forgetting import refuse_if_not_erasable
+from anymo.log.runs.forgetting import erase_run, refuse_if_not_erasable
 from anymo.log.runs.replay import STATUS_TYPES, RunState, replay
 from anymo.log.runs.topics import topic_of
 

@@ -78,7 +78,7 @@ class Artifacts:
             try:
                 self.read(sha256)
             except NotFoundError:
-                if sha256 in self._known_hashes():  # Or it was forgotten just now.
+                if sha256 in self._known_hashes():  # If not, it was forgotten just now.
                     raise DamagedLogError(f"The artifact {sha256} is missing.") from None
 
     def in_use(self, log: Log | None = None) -> Iterator[Path]:
@@ -134,10 +134,12 @@ def _guess_mime_type(name: str) -> str | None:
 
 def _redacted(content: str | bytes) -> tuple[bytes, bool]:
     """The bytes to store, and whether they are text. They change only if they hold a secret."""
-    text = content if isinstance(content, str) else decode_text(content)
-    if isinstance(content, bytes) and text is None:
+    if isinstance(content, str):
+        return redact(content).encode("utf-8", "replace"), True
+    text = decode_text(content)
+    if text is None:
         return content, False
-    clean = redact(text or "")
-    if isinstance(content, bytes) and clean == text:
+    clean = redact(text)
+    if clean == text:
         return content, True
     return clean.encode("utf-8", "replace"), True

@@ -1,4 +1,4 @@
-"""Erases the content of a run's events, with what would be wrong to leave behind."""
+"""Erases the content of a run's events, and of the events and artifacts that depend on them."""
 
 from collections.abc import Iterable, Iterator
 

@@ -58,9 +58,9 @@ class Outline:
         self.of_type: dict[str, list[int]] = defaultdict(list)
         self.memories: dict[str, int] = {}
         self.cursor = b""
-        self._positions: list[int] = []
+        self._positions: list[int] = []  # Each event's position in the log.
         self._tokens = [(0, 0)]  # Those in and out so far, after each `provider.responded`.
-        self._results: dict[int, int] = {}
+        self._results: dict[int, int] = {}  # By call.
         self._shown_by: dict[int, int] = {}  # The entry of each result and correction.
         self._waiting: dict[int, int] = {}  # Calls without a result, by the hash of their id.
         self._blank_calls: list[int] = []  # Erased or damaged, and without a result.
@@ -80,7 +80,7 @@ class Outline:
         self.newer += sum(map(is_newer, events))
         for event in corrected(events):
             self._place(event, stored_types[event.seq])
-        self.failed = sorted(self.failed)
+        self.failed = sorted(self.failed)  # Not in place, since another thread may be reading it.
         self._guess_results()
         self.cursor = cursor_at(records[-1])
 
@@ -197,7 +197,7 @@ class Outlines:
         """Return a run's outline. Only its first use, an erasure or a correction reads it all."""
         with self._lock:
             outline = self._kept.pop(run_id, None)
-            if not (outline and self._has_caught_up(outline, run_id)):
+            if not (outline and self._try_to_catch_up(outline, run_id)):
                 outline = self._read(run_id, None)
             self._kept[run_id] = outline
             if len(self._kept) > _RUNS_KEPT:
@@ -208,15 +208,20 @@ class Outlines:
         """Return an outline that knows of no correction after the event `seq`."""
         outline = self.of(run_id)
         corrections = outline.of_type[_CORRECTION]
-        return self._read(run_id, seq + 1) if corrections and corrections[-1] > seq else outline
+        if corrections and corrections[-1] > seq:
+            return self._read(run_id, seq + 1)
+        return outline
 
     def _read(self, run_id: str, most: int | None) -> Outline:
         outline = Outline(self._log)
         outline.add(list(islice(self._log.store.read(run_id), most)))
         return outline
 
-    def _has_caught_up(self, outline: Outline, run_id: str) -> bool:
-        """Add the new events, unless they or another log change what came before."""
+    def _try_to_catch_up(self, outline: Outline, run_id: str) -> bool:
+        """Add the new events. Return False if the outline must be read again from the start.
+
+        That is so after an erasure or a correction, or if the log was replaced.
+        """
         if not has_reached(self._log.store, outline.cursor):
             return False
         records = list(self._log.store.read(run_id, outline.last + 1))

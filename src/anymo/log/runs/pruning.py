@@ -1,4 +1,4 @@
-"""Erases the content of old runs, but for the events that memory cites."""
+"""Erases the content of old runs, except the events that memory cites."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -22,7 +22,7 @@ class OldRun(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     seqs: set[int]
     bytes: int
-    kept: int  # The events that memory cites.
+    kept: int  # How many of its events stay because memory cites them.
 
 
 def old_runs(log: Log, age: timedelta, cited: Cited) -> list[OldRun]:
@@ -42,7 +42,7 @@ def has_old_runs(log: Log, age: timedelta) -> bool:
 def prune(
     log: Log, artifacts: Artifacts, eraser: Eraser, runs: list[OldRun], cited: Cited
 ) -> Forgotten:
-    """Erase what `old_runs` listed, but for what has come to be cited since."""
+    """Erase what `old_runs` listed, except what memory has cited since."""
     for run in runs:
         refuse_if_not_erasable(log, run.id)
     with eraser.erasing() as outcome:
@@ -61,14 +61,13 @@ def _if_old(log: Log, id: str, before: int, cited: Cited) -> OldRun | None:
     for record in log.store.read(id):
         if record.type == ERASURE:
             continue
-        is_our_note = record.type.startswith("memory.")  # An import learns from old runs today.
-        if record.time >= before and not is_our_note:
+        is_activity = not record.type.startswith("memory.")  # Learning adds these to old runs.
+        if record.time >= before and is_activity:
             return None
         if record.body:
             sizes[record.seq] = len(record.body)
     if replay(list(log.read(id, types=STATUS_TYPES))).status == "waiting":
         return None  # Its owner has yet to answer.
     seqs = {seq for seq in sizes if (id, seq) not in cited}
-    return OldRun(
-        id=id, seqs=seqs, bytes=sum(map(sizes.__getitem__, seqs)), kept=len(sizes) - len(seqs)
-    )
+    size = sum(sizes[seq] for seq in seqs)
+    return OldRun(id=id, seqs=seqs, bytes=size, kept=len(sizes) - len(seqs))

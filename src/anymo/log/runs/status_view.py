@@ -81,6 +81,7 @@ class RunStatusView:
             self._catch_up()
             if status not in self._ordered:
                 wanted = [run for run in self._runs.values() if status in ("", run.state.status)]
+                # Not `reverse=True`, which would put the earlier of two that tie first.
                 self._ordered[status] = sorted(wanted, key=attrgetter("microseconds"))[::-1]
             return self._ordered[status]
 
@@ -88,7 +89,7 @@ class RunStatusView:
         """List the clients that the runs came from."""
         with self._lock:
             self._catch_up()
-            return sorted(client for client in +self._clients if client)
+            return sorted(client for client, runs in self._clients.items() if client and runs > 0)
 
     def run(self, id: str | None) -> ListedRun | None:
         """Return a run as it is now, or None if there is none with this full id."""

@@ -1,4 +1,4 @@
-"""What a conversation is about. It is worked out when asked, so forgetting a message is enough."""
+"""What a conversation is about. It is never stored, so a forgotten message leaves no trace."""
 
 import re
 from itertools import islice
@@ -32,7 +32,7 @@ def topic_of(log: Log, run_id: str) -> str:
 
 
 def _first_messages(log: Log, run_id: str) -> list[Event]:
-    """They are as their corrections leave them, and a withdrawn one is left out."""
+    """A run's first messages as their corrections leave them, without any that was withdrawn."""
     messages = list(islice(log.read(run_id, types=["message"]), _MESSAGES_TRIED))
     if not messages:
         return []

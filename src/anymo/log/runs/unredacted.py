@@ -65,7 +65,7 @@ class UnredactedFiles:
             self._remove_forgotten_in(folder)
 
     def follow_erasure(self, run_id: str) -> None:
-        """The same for one run, which a process in another folder may have erased."""
+        """Do as `remove_forgotten` for one run, which another user of a shared log may erase."""
         folder = self._folder / run_id
         if self._log.store.is_shared and any(folder.glob("*")):
             with self._state.locked("erasure"):

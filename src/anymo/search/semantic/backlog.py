@@ -7,15 +7,16 @@ from pathlib import Path
 import apsw
 
 from anymo.search.documents import Progress
-from anymo.search.index.tables import TAG_BITS, decode_document
+from anymo.search.index.tables import ROLE_BITS, TAG_BITS, decode_document
 from anymo.search.semantic.protocols import EmbeddingProvider
 from anymo.search.semantic.vectors import Vectors, open_vectors, passage_digest, vectors_path
 from anymo.search.text.file_roles import Role
 from anymo.storage.cache import running_sql, select
 from anymo.storage.sqlite import value
 
+_ROLE = f"first_passage & {(1 << ROLE_BITS) - 1}"  # A passage's id ends in its document's role.
 # Generated files and tools' output are most of the text, and seldom what a paraphrase looks for.
-EMBEDDED = f"""first_passage > 0 AND first_passage & 7 NOT IN ({Role.BUILT:d}, {Role.OUTPUT:d})
+EMBEDDED = f"""first_passage > 0 AND {_ROLE} NOT IN ({Role.BUILT:d}, {Role.OUTPUT:d})
     AND scope != 'commits'"""
 _BATCH_CHARACTERS = 50_000
 Texts = dict[str, list[str]]  # Passages by their text's content hash.

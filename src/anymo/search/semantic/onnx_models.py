@@ -62,8 +62,8 @@ def _files_from_hub(name: str, *, download: bool) -> tuple[Path, Path]:
     if files:
         return files
     if download:
-        raise ModelError(f"{name} gave no ONNX file")
-    raise ModelError(f"{name} is not downloaded; `anymo index` does that")
+        raise ModelError(f"{name} has no ONNX file that could be downloaded")
+    raise ModelError(f"{name} is not downloaded; run `anymo index` to get it")
 
 
 def _downloaded_files(hub: Any, name: str) -> tuple[Path, Path] | None:

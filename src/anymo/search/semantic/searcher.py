@@ -1,4 +1,4 @@
-"""Semantic search: finds passages by meaning. Whatever goes wrong, the words still answer."""
+"""Semantic search: finds passages by meaning. If it fails, search by words still answers."""
 
 import heapq
 import os
@@ -30,9 +30,9 @@ Model = TypeVar("Model", "Embedder", "CrossEncoder")
 _NEAREST = 60
 _MOST_COPIES = 3  # Of documents with the same text.
 _ROWS_AT_ONCE = 500
-# The characters that a query embeds by itself, in about two seconds. With more it embeds nothing,
-# so that asking twice gives one answer.
-_ON_A_QUERY = 250_000
+# Characters of the backlog, which take about two seconds. Of a longer backlog a query embeds
+# nothing rather than a part, so that asking twice gives the same answer.
+_MOST_EMBEDDED_ON_A_QUERY = 250_000
 _RETRY_SECONDS = 600
 
 
@@ -63,7 +63,7 @@ class Semantic:
         related: list[tuple[float, str, int]] = []  # Negated cosine, content hash and ordinal.
         with open_vectors(vectors_path(path), embedder.fingerprint) as vectors:
             self._catch_up_briefly(finder.db, path, vectors, embedder)
-            in_scope = (row for row in vectors.rows(len(asked)) if row[0] in keys)
+            in_scope = ((hash, row) for hash, row in vectors.rows(len(asked)) if hash in keys)
             for hash, cosines in _compared(asked, in_scope):
                 if hash in found_hashes:
                     cosines_of_found[hash] = cosines
@@ -78,7 +78,8 @@ class Semantic:
                 scores[candidate.id] = cosines_of_found[hash][candidate.ordinal]
         nearest = {}
         most = max(_NEAREST, most)
-        finder.has_more |= len(related) > most
+        if len(related) > most:
+            finder.has_more = True
         for negated, hash, ordinal in heapq.nsmallest(most, related):
             for key in sorted(keys[hash])[:_MOST_COPIES]:
                 nearest[f"{key}:{ordinal}"] = -negated
@@ -149,7 +150,7 @@ class Semantic:
     ) -> None:
         """Embed the backlog if a query can wait for it, and drop the vectors of what is gone."""
         backlog = Backlog(index, vectors)
-        if backlog.is_within(_ON_A_QUERY):
+        if backlog.is_within(_MOST_EMBEDDED_ON_A_QUERY):
             backlog.embed(embedder, lambda done, total: None)
         else:
             self._warn_once(

@@ -4,7 +4,7 @@ import msgspec
 
 from anymo.internals import Internals
 from anymo.log.erasing import Forgotten
-from anymo.log.runs.api import erase_run
+from anymo.log.runs.forgetting import erase_run
 from anymo.memory.ownership import Key
 
 

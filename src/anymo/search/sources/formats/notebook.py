@@ -50,7 +50,7 @@ def read_notebook(text: str) -> list[Section]:
 
 
 def _cells(text: str) -> list[_Cell]:
-    if sum(map(text.count, ",[{")) > _MOST_VALUES:
+    if sum(map(text.count, ",[{")) > _MOST_VALUES:  # One of these precedes each value.
         raise SkippedError(f"over {_MOST_VALUES:,} values")
     try:
         # The standard library's JSON, unlike msgspec's, takes the NaN that plots hold.

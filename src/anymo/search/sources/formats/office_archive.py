@@ -50,8 +50,10 @@ class OfficeArchive:
         """Return the parts of one kind, such as `header`, that a part links to, by link id."""
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        if listing not in self._names:
+            return {}
         found = {}
-        for link in self.xml(listing) if listing in self._names else ():
+        for link in self.xml(listing):
             path = posixpath.join("/", folder, unquote(link.get("Target", "")))
             target = posixpath.normpath(path).lstrip("/").lower()
             if link.get("Type", "").endswith(f"/{kind}") and target in self._names:

@@ -16,7 +16,7 @@ from anymo.search.sources.formats.office_text import (
     without_pages,
 )
 
-_BREAK_BY_LAYOUT = "\x1c"
+_BREAK_BY_LAYOUT = "\x1c"  # A paragraph or a section is set to start a new page.
 _MARK = re.compile(f"([{PAGE_BREAK}{TOP_OF_A_PAGE}{_BREAK_BY_LAYOUT}])")
 _LINES_OF_A_PAGE = 50
 _CHARACTERS_OF_A_LINE = 90
