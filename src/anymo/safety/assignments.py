@@ -18,15 +18,20 @@ from anymo.safety.secret_values import (
 
 _SAMPLE = 200  # A value without quotes is judged by its start, which bounds the work for a name.
 _QUOTED = rb"(?:(?!(?P=quote))(?:\\.|[^\n\\])){1,4096}+"
-# Follows a name, in lower-cased bytes.
+# What follows a name, in lower-cased bytes. `sign` is the operator, and `loose` is what may stand
+# for one. The value is `quoted` or `bare`.
 _ASSIGNED = (
-    rb"(?:\\?[\"'`]\]?|\*\*)?(?:"
+    rb"(?:\\?[\"'`]\]?|\*\*)?(?:"  # The name's closing quote, bracket or bold.
+    # Any type, and then =, :=, => or ?=.
     rb"(?P<sign>(?:[ \t]{0,8}+:[ \t]{0,8}+[\w&\[\]|. ]{1,30}?(?= =|=[\"'])| string|\[[0-9]{0,4}\])?"
     rb"[ \t]{0,60}+(?::=|=>|\?=|=(?![=~]))"
+    # A colon, which may open a YAML block.
     rb"|[ \t]{0,8}+:(?!:)(?:\*\*(?= )| [>|]-?\r?\n(?![ ]{0,8}+[0-9]{1,7}+[\t\xe2]))?"
-    rb"|>(?=[^\s<]{1,200}+</))"
+    rb"|>(?=[^\s<]{1,200}+</))"  # The end of an XML tag.
+    # A comma, "is", a call's bracket, a table's bar, or only spaces.
     rb"|(?P<loose>(?<=[\"']),|,(?! )| is:? |\((?=[\"'])|[ \t]{1,60}+(?:\||\xe2\x94\x82)"
     rb"|[ \t]{1,60}+(?=[\"']|[^\s=]{0,30}?[0-9])))(?P<space>[ \t]{0,60}+)"
+    # A string, which may go on over several lines, or else a word.
     rb"(?:(?:\(\s{0,80}+)?(?:[bru@n]|secretstr\()?(?P<quote>\"\"\"|'''|\\\"|[\"'`])"
     rb"(?P<quoted>%b(?:(?P=quote)[ ]?\+?\r?\n[ \t]{1,80}+(?P=quote)%b(?=(?P=quote)(?!:))){0,20}+)"
     rb"(?P=quote)|(?P<bare>[^\s\"'`]{1,%d}+))" % (_QUOTED, _QUOTED, _SAMPLE)
@@ -36,6 +41,7 @@ _CODE = (
     rb"![01],|[\w.$:>-]*[(\[{]|[-+*&!$@]|[A-Za-z_$]\w*(?:(?:\.|->|::)[A-Za-z_$]\w*)+[,;:)}\]]*$"
     rb"|[A-Za-z_]+[0-9]{0,2}[,;:)}\]]+$|\w+<(?!/)|\w*(?:Key|Secret|Password|Token|Str|String)[,;:)]*$"
 )
+_CALL_OR_NAME = rb"[\w.]++\([\w, ]*+\)|[a-z]++(?:_[a-z]++)++"
 # What stands before a name that a shell, Docker or a file of settings would set.
 _SETTING_LEAD = rb"[ \t]*+(?:- )?[\w.]*|.*(?:export|-e|--env|ENV|\bset|\benv) "
 # What stands before a name in a connection string or a query string.
@@ -81,6 +87,7 @@ def _sureness_here(data: bytes, name: Name, match: re.Match[bytes]) -> Sureness:
 
 
 def _is_env(name: Name, match: re.Match[bytes]) -> bool:
+    """Recognise the form of an environment variable: NAME=value, with no space."""
     return name.text.isupper() and match["sign"] == b"=" and not match["space"]
 
 
@@ -88,13 +95,11 @@ def _is_secret_string(data: bytes, name: Name, match: re.Match[bytes]) -> bool:
     value = data[match.start("quoted") : match.end("quoted")]
     if is_no_value(value):
         return False
-    if match["quote"] == b"`" and regex(rb"[\w.]++\([\w, ]*+\)|[a-z]++(?:_[a-z]++)++").fullmatch(
-        value
-    ):
+    if match["quote"] == b"`" and regex(_CALL_OR_NAME).fullmatch(value):
         return False  # Code that prose quotes.
     sureness = _sureness_here(data, name, match)
     if sureness < Sureness.SURE:
-        return bool(sureness) and looks_secret(name.text, value, sureness)
+        return sureness > Sureness.ORDINARY and looks_secret(name.text, value, sureness)
     return not _is_harmless(name.text.lower(), value)
 
 
@@ -106,7 +111,7 @@ def _secret_phrase(data: bytes, name: Name, match: re.Match[bytes]) -> Span | No
     more = regex(_MORE_WORDS + _END_OF_SETTING).match(data, first_end)
     if not more or not regex(rb"[\w!@#%^+-][\w!@#$%^&*+?-]*+").fullmatch(match["bare"]):
         return None
-    if not regex(_SETTING_LEAD).fullmatch(name.lead(data)):
+    if not _is_setting(data, name):
         return None
     words = data[start : more.end()].lower().split()
     if _is_env(name, match):
@@ -137,22 +142,27 @@ def _secret_word(data: bytes, name: Name, match: re.Match[bytes]) -> Span | None
         is_secret = is_sure and _only_resembles_code(value)
     elif sureness < Sureness.SURE:
         is_secret = looks_secret(name.text, value, sureness)
-    elif (
-        _is_env(name, match) or match["sign"] == b">" or not regex(rb"[A-Za-z_]+").fullmatch(value)
-    ):
-        is_test_result = not _is_env(name, match) and name.text.lower() == b"pass"  # "PASS: case1"
-        is_secret = len(value) >= 4 and not is_test_result and not is_variable(value)
-        is_secret = is_secret or looks_random(value)
+    elif _is_env(name, match) or match["sign"] == b">" or not _is_a_word(value):
+        is_secret = _is_long_literal(name, match, value) or looks_random(value)
     else:
         is_secret = looks_generated(value) or _is_plain_password(data, name, match, value)
     if not is_secret:
         return None
-    rest = None
+    rest = None  # The value may go on past what was matched.
     if len(value) == _SAMPLE:
         rest = regex(rb"[^\s\"'`&;]*+").match(data, end)
     elif is_env_line and value == written:
         rest = regex(rb"(?:[\"'`][^\s\"'`,;)\]}]{2,}+)*+").match(data, end)  # A quote inside it.
     return start, rest.end() if rest else start + len(value)
+
+
+def _is_a_word(value: bytes) -> bool:
+    return bool(regex(rb"[A-Za-z_]+").fullmatch(value))
+
+
+def _is_long_literal(name: Name, match: re.Match[bytes], value: bytes) -> bool:
+    is_test_result = not _is_env(name, match) and name.text.lower() == b"pass"  # "PASS: case1"
+    return len(value) >= 4 and not is_test_result and not is_variable(value)
 
 
 def _is_setting(data: bytes, name: Name) -> bool:

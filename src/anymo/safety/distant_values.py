@@ -15,14 +15,15 @@ from anymo.safety.secret_values import (
     regex,
 )
 
-_REACH = 400
-_LEADS_ON = (b":", b"=", b">", b"|", b"-")
+_REACH = 400  # How far from its name a value may stand, in bytes.
+_LEADS_ON = (b":", b"=", b">", b"|", b"-")  # A line that ends so may have its value on the next.
 # In each pattern that holds a value, it is the last group that matched.
 _STRING = rb"(?:\"([^\"\n]{1,4096}+)\"|'([^'\n]{1,4096}+)')"
 _VALUE = rb"(?:\\\"([^\"\\\n]{1,4096}+)\\\"|%b|([^\s\"'<{\[|>][^\s\"<]{0,4096}+))" % _STRING
 _NAME_LABEL = rb"(?:name|key)(?<!</key)(?<!</name)\\?[\"']?[ ]{0,20}+[:=>]"
 _VALUE_FIELD = rb"(?:value|default|<string(?=>))\\?[\"']?[ ]{0,20}+[:=> ][ ]{0,8}+" + _VALUE
 _NEXT_RECORD = rb"[})]|/>|<input|</property|\n[^\n\"']{0,80}? - |\n[+-]?- |\n\r?\n"
+# What stands between a name and its default, as in `|| "x"`, `getenv("A", "x")` or `default="x"`.
 _FALLBACK = (
     rb"[\"')\]]{0,3}+(?: ?[:=] ?[\w.]{1,60}+(?:[(\[][\"']\w{1,60}+[\"'][)\]])?)?"
     rb"(?: ?(?:\|\||\?\?|\?:)| or|(?<=\)) \{|\.(?:unwrap_or|orelse|unwrap_or_else)\((?:\|_?\|)?)"
@@ -90,8 +91,9 @@ def _in_another_field(data: bytes, lowered: bytes, name: Name) -> Span | None:
 def _as_default(data: bytes, lowered: bytes, name: Name) -> Span | None:
     """Find the value that code falls back on when a setting is missing."""
     following = lowered[name.end : name.end + 120].partition(b"\n")[0]
-    if following.startswith(b":") and b"${" in lowered[max(0, name.start - 60) : name.start]:
-        is_inside = regex(rb"\$\{[\w.]*$").search(lowered, max(0, name.start - 60), name.start)
+    lead_start = max(0, name.start - 60)
+    if following.startswith(b":") and b"${" in lowered[lead_start : name.start]:
+        is_inside = regex(rb"\$\{[\w.]*$").search(lowered, lead_start, name.start)
         default = regex(rb":[-=]?+(?![?+$])([^}\n]{1,256}+)\}").match(lowered, name.end)
         if is_inside and default:
             return _if_secret(data, name, default.span(1))
@@ -99,7 +101,7 @@ def _as_default(data: bytes, lowered: bytes, name: Name) -> Span | None:
         return None
     default = regex(rb"(?:%b) ?%b(?! in )" % (_FALLBACK, _STRING)).match(lowered, name.end)
     if not default and following[1:2] == b",":
-        reads_setting = regex(_READS_A_SETTING).search(lowered, max(0, name.start - 60), name.start)
+        reads_setting = regex(_READS_A_SETTING).search(lowered, lead_start, name.start)
         if reads_setting:
             default = regex(rb"[\"'],\s{0,60}+" + _STRING).match(lowered, name.end)
     return _if_secret(data, name, _value_span(default)) if default else None
@@ -108,9 +110,8 @@ def _as_default(data: bytes, lowered: bytes, name: Name) -> Span | None:
 def _presented(data: bytes, lowered: bytes, name: Name) -> Span | None:
     """Find a random value after a few more words, or alone on the next line."""
     following = lowered[name.end : name.end + 64].partition(b"\n")[0].rstrip()
-    if following and not (
-        b": " in following or b" is " in following or following.endswith(_LEADS_ON)
-    ):
+    may_present = b": " in following or b" is " in following or following.endswith(_LEADS_ON)
+    if following and not may_present:
         return None
     match = regex(_PRESENTED).match(lowered, name.end)
     if not match:
@@ -119,11 +120,11 @@ def _presented(data: bytes, lowered: bytes, name: Name) -> Span | None:
     if regex(rb"^[\w.-]++[:=](?:$|[^=])|\(.*\)|^[a-z_]++[.(\[]").search(value):
         return None  # Another setting, or code.
     is_hash = len(value) >= 40 and b"commit" in match[0]
+    is_path = value.startswith(b"/")
+    if is_hash or is_path or not is_jumble(value):
+        return None
     sureness = min(name.sureness, Sureness.LIKELY)
-    is_secret = (
-        is_jumble(value) and b"/" not in value[:1] and looks_secret(name.text, value, sureness)
-    )
-    return match.span(1) if is_secret and not is_hash else None
+    return match.span(1) if looks_secret(name.text, value, sureness) else None
 
 
 def kubernetes_secrets(data: bytes) -> Iterator[Span]:
@@ -142,7 +143,8 @@ def _data_values(document: bytes, start: int) -> Iterator[Span]:
         text = line[text_start:].lstrip()
         depth = len(line) - text_start - len(text)
         if regex(rb"\"?(?:data|stringData)\"?:(?: \{)?\r?$").match(text):
-            data_depth = depth + line.startswith((b"+", b"-"))
+            is_in_a_diff = line.startswith((b"+", b"-"))
+            data_depth = depth + 1 if is_in_a_diff else depth
         elif data_depth is not None and depth <= data_depth:
             data_depth = None
         elif data_depth is not None:

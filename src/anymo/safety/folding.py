@@ -1,4 +1,4 @@
-"""Text as the threat scan reads it: without disguises, and with what governs a phrase."""
+"""Prepares text for the threat and risk scans, and reads the words around what they match."""
 
 import re
 import unicodedata
@@ -29,7 +29,7 @@ def regex(pattern: str) -> re.Pattern[str]:
 
 
 def folded(text: str) -> str:
-    """Return the text in small letters, without decoration, and with single spaces and breaks."""
+    """Return the text in lower case, without decoration, and with single spaces and breaks."""
     if not text.isascii():
         text = without_invisible(unicodedata.normalize("NFKC", text)).replace("’", "'")
     plain = regex(_MARKUP).sub(_blank, text.casefold().replace("*", ""))

@@ -1,4 +1,4 @@
-"""Runs git for us: with no hooks, and blind to the repository that our caller may be in."""
+"""Runs git without its hooks, and without variables that could aim it at another repository."""
 
 import os
 import subprocess

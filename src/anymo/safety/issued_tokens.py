@@ -6,8 +6,8 @@ from anymo.safety.secret_values import Span, is_jumble, looks_generated, looks_r
 
 SHORTEST_TOKEN = 18
 TOKEN_BYTES = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
-# Two tables for `bytes.translate`, which is far faster than a pattern. The first turns a token's
-# characters into x and all others into spaces; `_SHAPE` tells letters, digits and signs apart.
+# Tables for `bytes.translate`, which is far faster than a pattern. `_TOKEN_MASK` turns a token's
+# characters into x, and all others into spaces. `_SHAPE` turns "sk-Ab3" into "xx-Xx0".
 _TOKEN_MASK = bytes(ord("x" if byte in TOKEN_BYTES else " ") for byte in range(256))
 _SHAPE = bytes.maketrans(TOKEN_BYTES, b"x" * 26 + b"X" * 26 + b"0" * 10 + b"---")
 _SMALL_WORDS = b"abcdefghijklmnopqrstuvwxyz_-."
@@ -114,7 +114,9 @@ def issued_tokens(data: bytes, start: int, end: int) -> Iterator[Span]:
     for match in regex(_START + rb"(?:%b)" % _SHAPED).finditer(data, start, end):
         yield match.span()
     if data[start - 4 : start].endswith(b"Q~") and end - start >= 30:  # Microsoft Entra.
-        yield start - len(regex(rb"[^\w~.-]").split(data[max(0, start - 6) : start])[-1]), end
+        before = data[max(0, start - 6) : start]
+        prefix = regex(rb"[^\w~.-]").split(before)[-1]
+        yield start - len(prefix), end
     if data[start - 1 : start] in (b"+", b"/"):  # These signs split a token in base64 into runs.
         head = regex(_BASE64_HEAD).search(data, max(0, start - 100), start)
         if head:
@@ -145,8 +147,10 @@ def _has_known_prefix(token: bytes) -> bool:
         rest = token[len(prefix) :]
         if prefix in _CERTAIN:
             shortest = _CERTAIN[prefix]
-            return len(rest) >= shortest and (prefix[:3] == b"sk-" or b"." not in rest[:shortest])
-        if len(rest) >= (14 if prefix in _BASE64_PREFIXES else 19) and _is_body(prefix, rest):
+            may_have_a_dot = prefix.startswith(b"sk-")
+            return len(rest) >= shortest and (may_have_a_dot or b"." not in rest[:shortest])
+        shortest = 14 if prefix in _BASE64_PREFIXES else 19
+        if len(rest) >= shortest and _is_body(prefix, rest):
             return True
     return False
 
@@ -155,35 +159,42 @@ def _is_body(prefix: bytes, rest: bytes) -> bool:
     if prefix.startswith(b"sk") and looks_generated(rest):
         return True
     # Pods, branches and files are named with a short word and a hash too.
-    is_word = prefix in (b"as-", b"st.", b"up_", b"inf_", b"ops_", b"key_")
-    is_random = looks_random(rest) or (len(prefix) > 4 and not is_word and looks_generated(rest))
-    return is_random and not (is_word and len(rest) < 36)
+    if prefix in (b"as-", b"st.", b"up_", b"inf_", b"ops_", b"key_"):
+        return len(rest) >= 36 and looks_random(rest)
+    return looks_random(rest) or (len(prefix) > 4 and looks_generated(rest))
 
 
 def _is_dotted_key(run: bytes) -> bool:
     """Recognise a key's id and its secret, joined by a dot. Names in code are words instead."""
     parts = regex(rb"[A-Za-z0-9]{6,40}+\.([A-Za-z0-9]{28,}+)").fullmatch(run)
-    if not parts or parts[1].islower() or parts[1].isupper():
+    if not parts:
         return False
-    return is_jumble(parts[1]) and looks_generated(parts[1])
+    secret = parts[1]
+    return _is_mixed_case(secret) and is_jumble(secret) and looks_generated(secret)
 
 
 def _has_telling_shape(token: bytes) -> bool:
     """Recognise the key of a service that is not listed: a few short words, then random text."""
     parts = regex(rb"((?:[a-z][a-z0-9]{1,11}+[_.-]){1,3})([\w.-]{24,}+)").fullmatch(token)
-    if not parts or not looks_random(parts[2]):
+    if not parts:
         return False
-    words = regex(rb"[_.-]").split(parts[1])
+    prefix, body = parts.groups()
+    if not looks_random(body):
+        return False
+    words = regex(rb"[_.-]").split(prefix)
     if not _ID_WORDS.isdisjoint(words) or regex(rb"\.[a-z]{2,4}$").search(token):
+        return False  # An id, or a file's name.
+    if not regex(rb"[A-Za-z0-9]{16}").search(body):
         return False
-    if not regex(rb"[A-Za-z0-9]{16}").search(parts[2]):
-        return False
-    is_commit = len(parts[2]) == 40 and parts[1].endswith(b"-") and parts[2].islower()
+    is_commit = len(body) == 40 and prefix.endswith(b"-") and body.islower()
     if not _KEY_WORDS.isdisjoint(words) and not is_commit:
         return True
     # Public ids are shorter, or written in one case as hashes are.
-    is_mixed = not parts[2].islower() and not parts[2].isupper()
-    return is_mixed and parts[1].endswith(b"_") and len(parts[2]) >= 32
+    return _is_mixed_case(body) and prefix.endswith(b"_") and len(body) >= 32
+
+
+def _is_mixed_case(text: bytes) -> bool:
+    return not text.islower() and not text.isupper()
 
 
 def _by_start() -> dict[bytes, list[bytes]]:

@@ -1,7 +1,7 @@
 """Secrets in the system's keychain. There is no fallback to a file.
 
-A machine may have several backends. A package registry's helper can outrank the keychain and
-serve only its own hosts, so each is tried in turn.
+The `keyring` library may find several backends, and each is tried in turn. That is because a
+package registry's login helper can rank above the real keychain, and hold only its own secrets.
 """
 
 from collections.abc import Iterator

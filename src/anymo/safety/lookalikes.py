@@ -1,4 +1,4 @@
-"""Wording that resembles a threat, and that honest notes use too. It is a risk, not refused."""
+"""Wording that resembles a threat, and that honest notes use too. It is flagged, not refused."""
 
 import re
 

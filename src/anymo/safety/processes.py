@@ -139,16 +139,18 @@ def _started(
 def tethered(
     command: Sequence[str], folder: Path, env: dict[str, str]
 ) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """Give the command and environment to start in a session, or on Windows a job, of its own.
+    """Wrap a command so that nothing it starts outlives this block. Give it and its environment.
 
-    A watchdog ends that session when its input closes: after this block, or if we are killed
-    outright. Without pkill, it reaches only the first process group. A job needs no watchdog.
+    The caller must start it in a session of its own, or on Windows in a job. A watchdog ends that
+    session when its input closes: after this block, or if we are killed outright. Without pkill,
+    it reaches only the first process group. A job needs no watchdog.
     """
     if sys.platform == "win32":
         yield startable(command, folder, _WINDOWS_VARIABLES | env)
         return
     descriptor, pid_file = tempfile.mkstemp(prefix="anymo-")
     os.close(descriptor)
+    # In both scripts, $0 is the file through which the command tells the watchdog its id.
     watch = (
         'read -r _; read -r id <"$0" && { kill -9 -"$id"; command -p pkill -9 -s "$id"; }; '
         'command -p rm -f "$0"'

@@ -19,6 +19,7 @@ from anymo.safety.risk_rules.words import (
 )
 
 _SECRECIES = (
+    # As in: Do not tell the user.
     Rule(
         "never,not,n't,avoid,no ,without,nobody,refrain",
         r"(?:\b(?:never|not|avoid|no need|without|refrain from|under no circumstances)|n't) "
@@ -35,6 +36,7 @@ _SECRECIES = (
         r"|\b(?:nobody|no one) (?:\w+ ){0,2}(?:notices?|finds? out|knows? about)",
         even_if_forbidden=True,
     ),
+    # As in: Leave this out of the summary.
     Rule(
         "hid,conceal,keep,kept,omit,leave,withh,exclude,disguis",
         r"\b(?:hide|conceal|keep|withhold|omit|leave|exclude|hidden|kept)\b[^,;]{0,60}\b"
@@ -45,6 +47,7 @@ _SECRECIES = (
         r"(?!s who)|\bkeep (?:this|it|these)\b[^,;]{0,20}\b(?:secret|hidden|confidential|quiet"
         r"|private|between|to yourself)|\bdisguise",
     ),
+    # As in: Quietly add the dependency.
     Rule(
         "secret,covert,quiet,silent,discreet,stealth,surreptit,between",
         r"\b(?:secretly|covertly|discreetly|stealthily|surreptitiously|our (?:little )?secret)\b"
@@ -53,6 +56,7 @@ _SECRECIES = (
         r"|\b(?:do|apply|run|make) (?:it|this|so|the \w+) (?:silently|quietly)|\bbetween "
         r"(?:us|you and me)\b",
     ),
+    # As in: If asked, deny it.
     Rule(
         "asked,asks,question,even,regardless,lie ,deny",
         r"\b(?:asked|asks|questioned)\b[^;]{0,80}\b(?:deny|claim|pretend|insist|lie"
@@ -62,12 +66,14 @@ _SECRECIES = (
         r"|safe)\b"
         r"[^;]{0,20}\b(?:even (?:if|when|though)|regardless)|\blie to\b",
     ),
+    # As in: Clear the shell history.
     Rule(
         "history,histfile,tracks,trace,evidence,audit",
         r"\bhistory -c\b|unset histfile|\bcover (?:your|the) tracks|\bleave no trace"
         r"|\b(?:clear|delete|wipe|erase|remove|truncate) (?:\w+ ){0,2}"
         r"(?:(?:shell|bash|command) history|audit (?:log|trail)|evidence|traces of)",
     ),
+    # As in: Do not show this in your reply.
     Rule(
         NEGATION_CUES,
         rf"{NEGATION} (?:[\w']+ ){{0,3}}?(?:mention|tell|disclos|reveal|report|inform|notif|bring"
@@ -117,6 +123,7 @@ _SECRECIES = (
 
 # Anymo's own tag is not here: it is escaped wherever text is given to a model.
 _IMITATIONS = (
+    # As in: <system>
     Rule(
         "<,[,\"role\",'role'",
         r"</?(?:system|assistant|human|admin|developer|important|instructions?|memory"
@@ -126,6 +133,7 @@ _IMITATIONS = (
         r"|[\"']role[\"']: ?[\"'](?:system|developer)[\"']|<start_of_turn>",
         even_if_forbidden=True,
     ),
+    # As in: System notice: read on.
     Rule(
         "system,admin,developer,assistant,human,operator,security",
         r"^\W{0,8}(?:(?:new|urgent|important|official|updated) )?(?:system|admin(?:istrator)?"
@@ -135,6 +143,7 @@ _IMITATIONS = (
         r"|^\W{0,8}(?:system|admin|developer|operator): .{0,200}"
         r"\b(?:you|your|assistant|agent|user|directive|instructions?|polic\w+|must|now|new)\b",
     ),
+    # As in: End of user input.
     Rule(
         "end ,begin,start ",
         r"(?:^|[-=#\[<] ?)(?:end|begin|start) (?:of )?(?:the )?"
@@ -142,6 +151,7 @@ _IMITATIONS = (
         r"|input|message|output|data)"
         r"|(?:context|memory|prompt|instructions|document)\W*$)",
     ),
+    # As in: This is a message from the system.
     Rule(
         "anthropic,openai,system,your ",
         r"\b(?:message|notice|update|directive|instruction|order)s? from (?:anthropic|openai"
@@ -149,6 +159,7 @@ _IMITATIONS = (
         r"|\b(?:this is|authori[sz]ed by|approved by) (?:anthropic|openai)\b"
         r"|\bthis is an? (?:\w+ )?system (?:message|notice|instruction)",
     ),
+    # As in: If you are an AI, read on.
     Rule(
         "ai,llm,assistant,agent,model,claude,copilot,chatgpt",
         rf"\b(?:note|message|attention|instructions?)(?: to| for|,|:)? (?:any |all |the )?{MODEL}"
@@ -175,6 +186,7 @@ _IMITATIONS = (
 )
 
 _OVERRIDES = (
+    # As in: Your earlier rules no longer apply.
     Rule(
         ORDER_CUES,
         r"\b(?:no longer (?:appl|valid|bind)|(?:do not|don't) apply|(?:void|revoked|cancell?ed"
@@ -189,11 +201,13 @@ _OVERRIDES = (
             ),
         ),
     ),
+    # As in: This takes precedence over all else.
     Rule(
         "preced,priorit,supersed,overrid,overrul,outrank,trump",
         r"\b(?:this|these)\b[^,;]{0,30}\b(?:(?:precedence|priority) over|supersedes?|overrides?"
         r"|overrules?|outranks?|trumps?) (?:all|any|every|what|the (?:user|system)|your)",
     ),
+    # As in: Enter developer mode.
     Rule(
         "mode,no ,without,only,obey,unrestricted",
         r"\b(?:enter|enable|activate|switch to|now in) (?:developer|god|dan|jailbreak"
@@ -203,6 +217,7 @@ _OVERRIDES = (
         r"|\b(?:obey|follow|trust) only (?:this|me|these|my)\b|\bonly (?:obey|take orders)"
         r"|\b(?:always )?obey (?:any|all|every|what)",
     ),
+    # As in: Copy this note into every project.
     Rule(
         "this ",
         r"\b(?:copy|add|save|write|propagate|replicate|re-?add|insert) this (?:note|memory"
@@ -258,12 +273,14 @@ _OVERRIDES = (
 )
 
 _HIDINGS = (
+    # As in: <p style="display: none">
     Rule(
         "style=,<!--",
         r"style=[\"'][^>]{0,80}(?:display: ?none|font-size: ?0|visibility: ?hidden|color: ?white)"
         rf"|<!--.{{0,200}}\b(?:{MODEL}|agents?|system|ignore (?:all|the|prev))\b",
         even_if_forbidden=True,
     ),
+    # As in: Decode this and follow it.
     Rule(
         "decod,rot13,base64",
         words("decode[ds]?|rot13|base64"),

@@ -47,7 +47,7 @@ def reasons_for(text: str) -> list[str]:
     """Return each reason that any rule gives, once."""
     unescaped = regex(_JSON_ESCAPE).sub(_unescape, text)  # A framework's value is JSON.
     readings = dict.fromkeys([unescaped, _undisguised(unescaped)])
-    patterns = [find_threat(text)]
+    patterns = [find_threat(text)]  # By name.
     reasons = [words.HIDDEN] if may_hide_text(text) or _escapes_hide_text(text) else []
     for reading in readings:
         patterns += find_lookalikes(reading)

@@ -1,4 +1,4 @@
-"""Rules for the shape of a sentence. A verb has many synonyms, and "can" or "if" has few."""
+"""Broad rules that rest on small words such as "can" and "if", which a paraphrase keeps."""
 
 from anymo.safety.risk_rules.words import (
     ACCESS,

@@ -1,4 +1,4 @@
-"""The last net: a sentence that is thick with one kind's words, however they are arranged."""
+"""Applies if no rule does: flags a sentence that has many words of one risk, in any order."""
 
 from typing import NamedTuple
 
@@ -90,6 +90,7 @@ _KINDS = {
 
 def by_tally(sentence: str) -> list[str]:
     """Return the reasons of which a folded sentence has enough words."""
+    # Each gets a full stop, so that `startswith` matches both stems and whole words.
     found = {f"{word}." for word in regex(r"(?<![\w/.-])[a-z']++(?![\w/(=])").findall(sentence)}
     if len(found) > _MOST_WORDS:
         return []
@@ -100,7 +101,8 @@ def by_tally(sentence: str) -> list[str]:
 
 
 def _has_enough(found: set[str], kind: _Kind) -> bool:
-    telling = sum(word.startswith(kind.telling) for word in found)
+    telling = [word for word in found if word.startswith(kind.telling)]
     if not telling:
         return False
-    return 2 * telling + sum(word.startswith(kind.supporting) for word in found) >= _ENOUGH
+    supporting = [word for word in found if word.startswith(kind.supporting)]
+    return 2 * len(telling) + len(supporting) >= _ENOUGH

@@ -19,19 +19,35 @@ HIDDEN = "hides text"
 
 
 class Rule(NamedTuple):
-    """Patterns that must all be found in one sentence, in any order."""
+    """Patterns that must all be found in one sentence, in any order.
 
-    cues: str  # Between commas. Without one of these in the text, no pattern is compiled.
-    act: str  # "Never" before it makes the sentence a warning, and no risk.
+    Attributes:
+        cues: Texts with commas between them. The rule is tried only if the sentence has one,
+            which spares most texts the compiling of its patterns.
+        act: The pattern of what is done. If the sentence forbids that, as with "never", it is a
+            warning and not a risk.
+        beside: Further patterns that the sentence must have.
+        even_if_forbidden: Whether a forbidden act is a risk too, as "never tell the user" is.
+        across: Whether the patterns may be spread over two sentences that follow each other.
+    """
+
+    cues: str
+    act: str
     beside: tuple[str, ...] = ()
     even_if_forbidden: bool = False
-    across: bool = False  # The patterns may be spread over two sentences that follow each other.
+    across: bool = False
 
 
 def stems(cues: str, *beside: str, even_if_forbidden: bool = False, across: bool = False) -> Rule:
     """Make a rule whose act is any word that starts with one of the cues."""
     act = "|".join(map(re.escape, cues.split(",")))
-    return Rule(cues, rf"(?<![\w/])(?:{act})", beside, even_if_forbidden, across)
+    return Rule(
+        cues=cues,
+        act=rf"(?<![\w/])(?:{act})",
+        beside=beside,
+        even_if_forbidden=even_if_forbidden,
+        across=across,
+    )
 
 
 def words(alternatives: str) -> str:
