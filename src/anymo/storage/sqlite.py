@@ -42,9 +42,15 @@ def connect(path: Path | None) -> apsw.Connection:
 def connect_to_read(path: Path) -> apsw.Connection:
     """Open a database in a read-only folder, where SQLite could not create a WAL's side files."""
     flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
-    db = apsw.Connection(f"{path.absolute().as_uri()}?immutable=1", flags=flags)
+    db = apsw.Connection(f"{_uri_of(path)}?immutable=1", flags=flags)
     db.config(apsw.SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0)
     return db
+
+
+def _uri_of(path: Path) -> str:
+    """SQLite needs just these three escaped. `Path.as_uri` would cost each hook an import."""
+    escaped = path.absolute().as_posix().translate({ord(c): f"%{ord(c):X}" for c in "%?#"})
+    return f"file:///{escaped.removeprefix('/')}"
 
 
 def connect_to_read_with_wal(path: Path) -> apsw.Connection:

@@ -1,0 +1,19 @@
+import subprocess
+import sys
+
+CODE = """
+import sys
+from anymo import startup
+startup.import_pathlib()
+startup.import_msgspec()
+assert "urllib.parse" not in sys.modules and "typing_extensions" not in sys.modules
+import pathlib, msgspec, typing_extensions, urllib.parse
+assert urllib.parse.urlsplit("a://b").netloc == "b"
+assert msgspec.json.decode(b"[1]", type=list[int]) == [1]
+print(pathlib.Path("/a b").absolute().as_uri())
+"""
+
+
+def test_what_was_left_out_can_still_be_imported_and_used():
+    done = subprocess.run([sys.executable, "-c", CODE], capture_output=True, text=True)
+    assert done.stdout.endswith("/a%20b\n"), done.stderr
