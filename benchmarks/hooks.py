@@ -1,18 +1,13 @@
-"""What hooks cost, and whether what they propose and inject is wanted."""
+"""Whether what hooks propose and inject is wanted."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import cycle
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import releases
 from memory import imported, paragraphs, write_notes
-from speed import ANYMO, run, seconds
 from targets import Row
 
 from anymo import Workspace
@@ -60,47 +55,8 @@ def quality(scratch: Path, texts: list[str]) -> Iterator[Row]:
             )
 
 
-def cost(root: Path, texts: list[str]) -> Iterator[Row]:
-    said = cycle(texts)
-    with (root / "past.jsonl").open("w") as file:
-        for n in range(100_000):
-            speaker = ("user", "assistant")[n % 2]
-            message = {
-                "conversation": f"c{n // 200}",
-                "id": n,
-                "speaker": speaker,
-                "text": next(said),
-            }
-            print(json.dumps(message), file=file)
-    run(ANYMO, "import", root / "past.jsonl", "--workspace", root)
-    with Workspace.open(root) as workspace:
-        for key, value in LABELLED["memories"].items():
-            workspace.memory.save(key, value)
-
-    def timed(*command: object, **event: Any) -> float:
-        sent = json.dumps({"session_id": "now", **event}).encode()
-        options = {"input": sent, "stdout": subprocess.DEVNULL, "check": True}
-        return seconds(lambda: subprocess.run(list(map(str, command)), **options))
-
-    hook = (ANYMO, "hook", "--workspace", root)
-    tool = {"tool_name": "Read", "tool_input": {"file_path": "a.py"}}
-    rounds = [
-        (
-            timed(sys.executable, "-c", "pass"),
-            timed(*hook, hook_event_name="PostToolUse", tool_response=next(said), **tool),
-            timed(*hook, hook_event_name="UserPromptSubmit", prompt=prompt["text"]),
-        )
-        for prompt in LABELLED["prompts"][::3]
-    ]
-    python, *hooks = map(median, zip(*rounds, strict=True))
-    for what, took, most in zip(("Recording", "Recalling"), hooks, (8, 15), strict=True):
-        detail = f"{took * 1e3:.0f} ms / {python * 1e3:.1f} ms"
-        yield Row(f"{what} hook / python -c pass", took / python, at_most=most, detail=detail)
-
-
 def measure(data: Path) -> Iterator[Row]:
     every = paragraphs([releases.unpacked(releases.DJANGO)])
     texts = [text for text in every if len(text) > 100 and not find_threat(text)]
     with tempfile.TemporaryDirectory() as scratch:
         yield from quality(Path(scratch), texts)
-        yield from cost(Path(tempfile.mkdtemp(dir=scratch)), texts)

@@ -14,6 +14,7 @@ BENCHMARKS = (
     "tasks",
     "commits",
     "relevance",
+    "start_up",
     "speed",
     "mcp_start",
     "million",

@@ -1,7 +1,6 @@
-"""Indexing and query speed, each as a ratio to a floor measured in the same run."""
+"""How the index grows with the files, and the helpers that time a command."""
 
 import json
-import math
 import os
 import shutil
 import sqlite3
@@ -39,12 +38,17 @@ def run(*command: object) -> tuple[float, float]:
     return wall, peak / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def floor(root: Path, database: Path) -> None:
-    """Read every text file, cut it at 750 characters and insert the pieces into FTS5."""
+def floor(root: Path, database: Path, more: list[str]) -> None:
+    """Read every text file, cut it at 750 characters and insert the pieces into FTS5.
+
+    `more` has the texts that are indexed besides files.
+    """
     database.unlink(missing_ok=True)
     db = sqlite3.connect(database)
     db.execute("CREATE VIRTUAL TABLE t USING fts5(body)")
-    for folder, _, names in os.walk(root):
+    db.executemany("INSERT INTO t VALUES (?)", zip(more, strict=True))
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name != ".anymo"]
         for name in names:
             data = Path(folder, name).read_bytes()
             if len(data) <= 512 << 10 and b"\0" not in data:
@@ -66,34 +70,13 @@ def measure(data: Path) -> list[Row]:
         scratch = Path(name)
         django = Path(shutil.copytree(releases.unpacked(releases.DJANGO), scratch / "many" / "0"))
         os.sync()
-        rounds = [
-            (seconds(lambda: floor(django, scratch / "floor.db")), *cold_index(django))
-            for _ in range(5)
-        ]
-        least, cold, memory = map(median, zip(*rounds, strict=True))
-
-        run(ANYMO, "init", "--workspace", django)
-        texts = [q["text"] for release in releases.labelled(data) for q in release["queries"]]
-        pairs = [
-            (run(sys.executable, "-c", "pass")[0], run(ANYMO, "query", t, "--workspace", django)[0])
-            for t in texts[:: math.ceil(len(texts) / 40)]
-        ]
-        python, query = map(median, zip(*pairs, strict=True))
-        shutil.rmtree(django / ".anymo")
-
+        cold, memory = map(median, zip(*(cold_index(django) for _ in range(3)), strict=True))
         for copy in range(1, 10):
             shutil.copytree(django, django.with_name(str(copy)))
         os.sync()
         cold_ten, memory_ten = cold_index(django.parent)
     return [
-        Row("Cold index / floor", cold / least, at_most=4, detail=f"{cold:.2f} s / {least:.2f} s"),
         Row("Cold index, MB in the largest process", memory, at_most=300),
-        Row(
-            "Query as a new process / python -c pass",
-            query / python,
-            at_most=15,
-            detail=f"{query * 1e3:.0f} ms / {python * 1e3:.1f} ms",
-        ),
         Row("Ten times the files: time", cold_ten / cold, at_most=12, detail=f"{cold_ten:.1f} s"),
         Row("Ten times the files: memory", memory_ten / memory, at_most=2),
     ]
