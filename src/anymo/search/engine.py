@@ -54,6 +54,7 @@ class _Request(msgspec.Struct, frozen=True):
     with_copies: bool
     with_other_lines: bool
     in_a_hurry: bool
+    is_promising: Callable[[Corpus], bool] | None
     semantic: "Semantic | None"
 
 
@@ -82,6 +83,8 @@ class _Search:
     def hits(self) -> list[Hit]:
         """Return the best hits, from as few tiers as give enough."""
         request = self._request
+        if request.is_promising and not request.is_promising(self.corpus):
+            return []
         hits: list[Hit] = []
         tiers = [(request.limit, request.limit)] if request.in_a_hurry else _TIERS
         for depth, last_place in tiers:
@@ -242,6 +245,7 @@ class Engine:
         with_copies: bool = False,
         with_other_lines: bool = False,
         in_a_hurry: bool = False,
+        is_promising: Callable[[Corpus], bool] | None = None,
     ) -> tuple[list[Hit], Corpus]:
         """Return the best hits, and how common the query's terms are in what was searched.
 
@@ -249,6 +253,7 @@ class Engine:
         words of the messages around it. `with_copies` keeps documents that have the same text.
         `with_other_lines` has each file's hit list its other matching lines. A search `in_a_hurry`
         explains no hit, marks none as weak and takes one tier, so its order may depend on `limit`.
+        `is_promising` sees how common the terms are, and can end the search there, with no hits.
         """
         if not 1 <= limit <= MAX_RESULTS:
             raise InputError(f"Ask for 1 to {MAX_RESULTS:,} results, not {limit}.")
@@ -286,6 +291,7 @@ class Engine:
             with_copies=with_copies,
             with_other_lines=with_other_lines,
             in_a_hurry=in_a_hurry,
+            is_promising=is_promising,
             semantic=semantic,
         )
         # Each index and its vectors may prove damaged in turn.

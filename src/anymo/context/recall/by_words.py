@@ -6,8 +6,8 @@ test of its own, which is the same for a store of any size.
 
 import math
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import msgspec
 
@@ -84,14 +84,26 @@ class Found(msgspec.Struct, frozen=True):
     corpus: Corpus | None = None  # None if the words were not worth a search.
 
 
-def search(engine: Engine, scope: str, words: list[str]) -> Found:
+def search(
+    engine: Engine,
+    scope: str,
+    words: list[str],
+    is_promising: Callable[[Corpus], bool] | None = None,
+) -> Found:
     """Search memory or history for some words, if there are any."""
     if not words:
         return Found("", [])
     query = " ".join(words)
     # With copies, as the same error may have been met several times and fixed only once.
     hits, corpus = engine.search_with_corpus(
-        query, [scope], "balanced", _CANDIDATES, with_turns=False, with_copies=True, in_a_hurry=True
+        query,
+        [scope],
+        "balanced",
+        _CANDIDATES,
+        with_turns=False,
+        with_copies=True,
+        in_a_hurry=True,
+        is_promising=is_promising,
     )
     return Found(query, hits, corpus)
 
@@ -114,11 +126,25 @@ def findings_like(engine: Engine, log: Log, text: str, run_id: str) -> Iterator[
     telling = [word for word in dict.fromkeys(_words(text)) if not _is_everyday(word)]
     if len(telling) < 2:
         return
-    alike = _alike(search(engine, "events", telling), _FINDING_LIKENESS)
+    found = search(engine, "events", telling, partial(_may_have_findings, " ".join(telling)))
+    alike = _alike(found, _FINDING_LIKENESS)
     elsewhere = [each for each in alike if each.hit.run_id != run_id]
     for each in _clearest_findings(elsewhere, log):
         hit = each.hit
         yield Match(document_of(hit), "prompt", each.why, hit.snippet, hit.location, is_sure=False)
+
+
+def _may_have_findings(words: str, corpus: Corpus) -> bool:
+    """Whether the best text that history could hold would pass the test.
+
+    In a long history most words are too common for that, and just those are slow to search for.
+    """
+    asked = _asked(words, corpus)
+    held = [word for word in asked if word.forms or any(map(corpus.frequencies.get, word.terms))]
+    if len(held) < 2:
+        return False
+    overlap = sum(word.worth(key=set()) for word in held)
+    return _likeness(overlap, asked, own_size=0) >= _FINDING_LIKENESS
 
 
 def _alike(found: Found, needed: float) -> list[_Alike]:
@@ -190,8 +216,12 @@ def _compare(asked: list[_Word], hit: Hit) -> _Alike:
         if not is_enough:
             return _Alike(hit, 0, shared)
     overlap = sum(word.worth(key) for word in shared)
+    return _Alike(hit, _likeness(overlap, asked, own_size), shared)
+
+
+def _likeness(overlap: float, asked: list[_Word], own_size: int) -> float:
     asked_size = _damped(sum(word.weight for word in asked), _PROMPT_WORDS)
-    return _Alike(hit, overlap / math.sqrt(asked_size * _damped(own_size, _HIT_WORDS)), shared)
+    return overlap / math.sqrt(asked_size * _damped(own_size, _HIT_WORDS))
 
 
 def _is_enough_alone(word: _Word, asked: list[_Word], hit: Hit, own_size: int) -> bool:

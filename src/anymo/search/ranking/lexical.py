@@ -71,6 +71,8 @@ class Analysed:
         self.stems = Counter(stems_in(candidate.document, text) if with_forms else ())
         self.with_other_forms: set[str] = set()  # The terms of which it has another form.
         for concept in with_forms:
+            if not self.stems and self.counts.keys().isdisjoint(concept.forms):
+                continue
             count = max(self.stems[form] or self.counts[form] for form in concept.forms)
             if count > self.counts[concept.term]:
                 self.counts[concept.term] = count
