@@ -85,11 +85,11 @@ class Agent:
             provider=provider,
             max_steps=max_steps,
             max_tokens=max_tokens,
-            tools=_names(only),
+            tools=_as_tuple(only),
             functions=functions_from(tools or ()),
             asks_about_functions=approve is not None,
             instructions=instructions or "",
-            allow=_names(allow),
+            allow=_as_tuple(allow),
             on_event=partial(called, on_event) if on_event else None,
         )
 
@@ -145,7 +145,7 @@ class Agent:
             parallel: The most workers at once, up to 64.
             test: Run the [test] command of runtimes.toml on each worker's change first.
         """
-        return self._swarm(parallel, test).run(_names(tasks))
+        return self._swarm(parallel, test).run(_as_tuple(tasks))
 
     def resume_swarm(self, id: str, *, parallel: int = 4, test: bool = False) -> MergeReport:
         """Go on with a swarm's workers that failed or were interrupted, as `swarm` does.
@@ -181,8 +181,8 @@ class Agent:
         self._owner.activity(line)
 
 
-def _names(given: Iterable[str]) -> tuple[str, ...]:
-    """One text stands for itself, and not for its letters, of which one may be `*`."""
+def _as_tuple(given: Iterable[str]) -> tuple[str, ...]:
+    """A single text is one item. Split into characters, its `*` would allow every call."""
     return (given,) if isinstance(given, str) else tuple(given)
 
 

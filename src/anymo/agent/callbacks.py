@@ -39,7 +39,10 @@ class Program:
         _LOGGER.warning("%s", mask_known_keys(line))
 
     def decide(self, details: str, call: AskedCall) -> bool | Decision | None:
-        """Ask `approve`, but not about a repeat: one that always agrees would double an effect."""
+        """Ask `approve`, but never about repeating an interrupted call.
+
+        A callback that always agrees would make that call's effect happen twice.
+        """
         if self._approve is None or call.is_a_repeat:
             return None
         answer = called(self._approve, call)

@@ -22,6 +22,10 @@ _COMPACT_ABOVE = 0.75
 _KEPT_TURNS_SHARE = 0.2
 _SUMMARY_SHARE = 0.1
 _RESULTS_SHARE = 0.4
+_SMALLEST_WINDOW = 500  # Tokens, as are the next two.
+_SMALLEST_RESULT = 100
+_OVERHEAD_OF_A_TEXT = 10
+_CHARACTERS_IN_A_TOKEN = 3
 _GONE = "[This is no longer available.]"
 _REQUEST_TO_PROPOSE = (
     "\n\n[If this holds a lasting correction, convention, preference or fact, "
@@ -47,15 +51,15 @@ class Window:
         self.full_size = size
         self._size = size
         self._memory_cursor = workspace.internals.memory.approved.cursor()
-        self._built_from: tuple[Any, ...] = ()
+        self._built_from: tuple[Any, ...] = ()  # Emptied to make `_refresh` start over.
         self._erasures_from = journal.events[-1].position
         self._turns = journal.turns
         self._rendered_turns = 0
         self._tools: list[ToolSpec] = []
         self._tool_tokens = 0
 
-    def take_up(self) -> None:
-        """Begin another turn. Since the last, any store of memory may have changed."""
+    def check_memory(self) -> None:
+        """Have the next request built anew if any store of memory has changed since last time."""
         cursor = self._workspace.internals.memory.approved.cursor()
         if cursor != self._memory_cursor:
             self._memory_cursor = cursor
@@ -79,7 +83,7 @@ class Window:
     def shrink(self) -> bool:
         """Halve the window after a provider found it too long. Return whether that saved tokens."""
         before = self.tokens
-        self._size = max(min(self._size, before) // 2, 500)
+        self._size = max(min(self._size, before) // 2, _SMALLEST_WINDOW)
         self._built_from = ()
         self._refresh()
         self._compact()
@@ -145,18 +149,19 @@ class Window:
         if journal.compacted:
             earlier = journal.events[: journal.compacted["upto"]]
             packet = continuation(earlier, journal.compacted["budget"])
-            return f"{task}\n\n# Earlier steps, compacted\n{packet.text}{self._message_in_hand()}"
+            message = self._message_being_answered()
+            return f"{task}\n\n# Earlier steps, compacted\n{packet.text}{message}"
         handoff = result_text(self._workspace, journal.handoff)
         return f"{task}\n\n# Context\n{handoff}" if handoff else task
 
-    def _message_in_hand(self) -> str:
+    def _message_being_answered(self) -> str:
         """The message that the model was working on, if that very turn was compacted."""
         compacted = self._journal.compacted
         earlier = (turn for turn in reversed(self._journal.turns) if turn.seq < compacted["upto"])
         latest = next((turn for turn in earlier if turn.by_person), None)
         if latest is None or latest.seq >= compacted["kept_from"]:
             return ""
-        text = shortened(latest.text, int(_KEPT_TURNS_SHARE * self._size) * 3)
+        text = shortened(latest.text, int(_KEPT_TURNS_SHARE * self._size) * _CHARACTERS_IN_A_TOKEN)
         return f"\n\n# The message that you are answering\n{text}"
 
     def _after_the_prompt(self, seq: int) -> str:
@@ -166,10 +171,11 @@ class Window:
     def _show(self, turn: Turn) -> None:
         said = turn.text + self._after_the_prompt(turn.seq) if turn.by_person else turn.text
         tokens_per_call = int(_RESULTS_SHARE * self._size) // max(len(turn.calls), 1)
-        results = tuple(self._result(call, max(tokens_per_call, 100)) for call in turn.calls)
+        tokens_per_call = max(tokens_per_call, _SMALLEST_RESULT)
+        results = tuple(self._result(call, tokens_per_call) for call in turn.calls)
         texts = [said, *thoughts_in(turn.reasoning)]
         texts += [f"{json.dumps(result.arguments)} {result.text}" for result in results]
-        tokens = sum(count_tokens(text) + 10 for text in texts)
+        tokens = sum(count_tokens(text) + _OVERHEAD_OF_A_TEXT for text in texts)
         exchange = Exchange(turn.by_person, _valid_unicode(said), results, turn.reasoning)
         self._shown.append(_ShownTurn(turn.seq, exchange, tokens))
         self.tokens += tokens

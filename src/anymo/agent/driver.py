@@ -1,4 +1,4 @@
-"""Works on a held run until it answers, fails or must wait, and leaves no child behind."""
+"""Works on a locked run until it answers, fails or must wait, and then ends its MCP servers."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -27,12 +27,12 @@ from anymo.tools.builtin import BUILT_IN
 from anymo.tools.specs import server_of
 from anymo.workspace import Workspace
 
-# A shell, or a server's tool, could write round the overlay.
+# A shell or an MCP server's tool could bypass the overlay, and write to the workspace itself.
 WORKER_TOOLS = tuple(name for name in BUILT_IN if name not in ("shell", "find_tools"))
 
 
 class Driver:
-    """One stretch of work on a run: with `models` on its task, and else on its skill's steps."""
+    """Does one stretch of a run's work: its task if `models` is given, else its skill's steps."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class Driver:
         except CallbackFailed as failure:
             self._stopped(f"A callback raised {type(failure.error).__name__}.")
             callers_error = failure.error
-        raise callers_error
+        raise callers_error  # Outside the handler, so that its traceback does not show the wrapper.
 
     def _outcome_of_work(self) -> Outcome:
         try:
@@ -114,7 +114,7 @@ class Driver:
         with closing(Servers(self._workspace.internals.registry, self._owner)) as servers:
             self._hooks.fire("run.started", task=journal.task)
             if not self._overlay:
-                servers.start(set(map(server_of, only_tools)) or None)
+                servers.start(set(map(server_of, only_tools)) if only_tools else None)
             toolbox = self._toolbox(servers, only_tools)
             calls = self._calls(toolbox)
             if self._models:
@@ -137,9 +137,10 @@ class Driver:
         recollection = Recollection(workspace, journal, size)
         window = self._held.window
         if window and window.full_size == size:
-            window.take_up()
+            window.check_memory()
         else:
-            window = self._held.window = Window(workspace, journal, recollection, size)
+            window = Window(workspace, journal, recollection, size)
+            self._held.window = window
         can_propose = toolbox.has("propose_memory")
         work_on_task(
             journal=journal,

@@ -107,7 +107,7 @@ class Bridge:
             staging.finish_worker(name, error, hold=True)
             return self._merge_and_clean_up(staging, created["commit"])
 
-    def gate(self) -> Callable[[Staging, str], str | None]:
+    def worker_test(self) -> Callable[[Staging, str], str | None]:
         """Return a function that tests one swarm worker's patches, and says what failed."""
         commit = self._worktrees.head()
         command = self._settings().test

@@ -1,4 +1,4 @@
-"""Holds a run for one driver at a time, and keeps what was read of it for its next turn."""
+"""Locks a run, so that one process or thread works on it, and caches it for its next turn."""
 
 import os
 import threading
@@ -16,8 +16,8 @@ from anymo.storage.lock import locked
 from anymo.storage.sqlite import waiting_at_most
 from anymo.workspace import Workspace
 
-_MOST_KEPT = 16
-_KEEPING = threading.Lock()
+_MOST_CACHED = 16
+_CACHE_LOCK = threading.Lock()
 
 
 class HeldRun(msgspec.Struct):
@@ -31,10 +31,10 @@ class HeldRun(msgspec.Struct):
 def holding(workspace: Workspace, run: Run) -> Iterator[HeldRun]:
     """Lock a run and yield its views, up to date. After an exception they are not kept."""
     with sole_driver(workspace, run.id) as lock:
-        held = _taken(workspace, run)
+        held = _cached_or_new(workspace, run)
         yield held
         held.journal.listener = None
-        _keep(workspace, held)
+        _cache(workspace, held)
         is_completed = held.journal.state.status == "completed"
         if is_completed and os.name != "nt":
             lock.unlink(missing_ok=True)
@@ -49,37 +49,40 @@ def sole_driver(workspace: Workspace, run_id: str) -> Iterator[Path]:
     path = workspace.internals.state.ensure("locks") / run_id
     while True:
         with ExitStack() as held:
-            waited_for = _identity_of(path)
+            waited_for = _inode_of(path)
             try:
                 with waiting_at_most(0.2):
                     held.enter_context(locked(path))
             except StorageError:
-                raise ConflictError(f"Another process is driving the run {run_id[:12]}.") from None
-            # Whoever completes a turn deletes the file, and a lock on that one keeps nobody out.
-            if waited_for in (None, _identity_of(path)):
+                raise ConflictError(
+                    f"Another process is driving the run {run_id[:12]}. Try again when it ends."
+                ) from None
+            # A completed run's lock file is deleted. If that happened during the wait, this lock
+            # is on the deleted file and keeps nobody out, so try again.
+            if waited_for in (None, _inode_of(path)):
                 yield path
                 return
 
 
-def _identity_of(path: Path) -> int | None:
+def _inode_of(path: Path) -> int | None:
     try:
         return path.stat().st_ino
     except FileNotFoundError:
         return None
 
 
-def _taken(workspace: Workspace, run: Run) -> HeldRun:
-    with _KEEPING:
+def _cached_or_new(workspace: Workspace, run: Run) -> HeldRun:
+    with _CACHE_LOCK:
         held = workspace.internals.recent_runs.pop(run.id, None)
     if isinstance(held, HeldRun):
-        held.journal.take_up()
+        held.journal.reopen()
         return held
     return HeldRun(Journal(run, workspace.internals.log))
 
 
-def _keep(workspace: Workspace, held: HeldRun) -> None:
+def _cache(workspace: Workspace, held: HeldRun) -> None:
     kept = workspace.internals.recent_runs
-    with _KEEPING:
+    with _CACHE_LOCK:
         kept[held.journal.run.id] = held
-        if len(kept) > _MOST_KEPT:
+        if len(kept) > _MOST_CACHED:
             del kept[next(iter(kept))]

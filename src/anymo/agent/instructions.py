@@ -34,11 +34,11 @@ _ABOUT_THE_FILES = (
 
 
 def instruction_events(
-    workspace: Workspace, owners: str, window: int, notice: Callable[[str], None]
+    workspace: Workspace, owners_text: str, window: int, notice: Callable[[str], None]
 ) -> list[tuple[str, Any]]:
     """Build the event that gives a new run its instructions, or none if there are none."""
     room = int(_OWNERS_SHARE * window)
-    if count_tokens(owners[: 8 * room]) > room:
+    if count_tokens(owners_text[: 8 * room]) > room:  # The slice spares counting a huge text.
         raise InputError(
             f"The instructions take more than {room:,} tokens of the model's window of "
             f"{window:,}. Shorten them, or raise --context-window in `anymo provider add`."
@@ -47,8 +47,8 @@ def instruction_events(
     project.read()
     fields = {
         "files": project.files,
-        "text": with_unix_newlines(owners).strip(),
-        "memories": _imported_from(workspace, project.marks),
+        "text": with_unix_newlines(owners_text).strip(),
+        "memories": _imported_from(workspace, project.rule_hashes),
     }
     return [(INSTRUCTED, fields)] if any(fields.values()) else []
 
@@ -90,10 +90,10 @@ class _ProjectFiles:
         self._room = room
         self._notice = notice
         self.files: list[dict[str, str]] = []
-        self.marks: set[str] = set()  # Of the rules in the files that are given whole.
+        self.rule_hashes: set[str] = set()  # Of the rules in the files that are given whole.
 
     def read(self) -> None:
-        for path in filter(None, map(self._in_any_case, _NAMES)):
+        for path in filter(None, map(self._find_ignoring_case, _NAMES)):
             file = RuleFile(path, Format.AGENTS, self._root)
             found = reading.read([file], root=self._root, boundary=self._root)
             for name, reason in found.skipped.items():
@@ -102,11 +102,11 @@ class _ProjectFiles:
             for source, text in texts.items():
                 if text and self._add(source, text):
                     rules = (rule for rule in found.rules if rule.source == source)
-                    self.marks.update(mark_of(rule.content) for rule in rules)
+                    self.rule_hashes.update(mark_of(rule.content) for rule in rules)
             if any(texts.values()):
                 return
 
-    def _in_any_case(self, name: str) -> Path | None:
+    def _find_ignoring_case(self, name: str) -> Path | None:
         path = self._root / name
         if os.path.lexists(path):
             return path
@@ -124,7 +124,7 @@ class _ProjectFiles:
         return redact(prose.without_comments(with_unix_newlines(text))).strip()
 
     def _add(self, source: str, text: str) -> bool:
-        """Returns whether all of the text is given."""
+        """Add as much of a file's text as fits, and return whether that is all of it."""
         threat = find_threat(text)
         if threat:
             self._leave_out(source, f"it matches the threat pattern {threat}")
@@ -145,10 +145,13 @@ class _ProjectFiles:
         self._notice(inert(f"The model does not get {name}: {reason.rstrip('.')}."))
 
 
-def _imported_from(workspace: Workspace, marks: set[str]) -> list[str]:
-    """The ids of the memories that only repeat those rules. A stale one comes with its mark."""
+def _imported_from(workspace: Workspace, rule_hashes: set[str]) -> list[str]:
+    """Return the ids of the memories that only repeat these rules, and so need not be recalled.
+
+    A stale memory is left out, since recalling it tells the model that it is stale.
+    """
     memory = workspace.internals.memory.approved
-    cues = memory.cues_of_imported_rules() if marks else []
-    ids = {cue.id for cue in cues if cue.pattern in marks}
+    cues = memory.cues_of_imported_rules() if rule_hashes else []
+    ids = {cue.id for cue in cues if cue.pattern in rule_hashes}
     stale = memory.missing(memory.current(ids)) if ids else {}
     return sorted(ids.difference(stale))

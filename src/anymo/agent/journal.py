@@ -96,8 +96,8 @@ class Journal:
         speaker = self.started.get("speaker", "")
         return Turn(0, by_person=True, speaker=speaker, text=self.task) if self.task else None
 
-    def take_up(self) -> None:
-        """Catch up after a time without the run's lock, in which its log may have been replaced."""
+    def reopen(self) -> None:
+        """Catch up when the run is locked again. Its log may have been replaced meanwhile."""
         last = self.events[-1]
         if next(self._log.read(self.run.id, last.seq), None) != last:
             self._reset()
@@ -154,9 +154,9 @@ class Journal:
         self.used_tools: set[str] = set()  # Those that have run.
         self.used_functions: set[str] = set()  # Those of a Python program that were called.
         self.allowances: dict[int, str] = {}  # For the rest of the run, by their event's number.
-        # By a call's id, or by the number of a message's event, which for the task is 0.
+        # The memory that was recalled, by a call's id or a message's `seq`. The task's `seq` is 0.
         self.deliveries: dict[str | int, list[Delivery]] = {}
-        self.asked_to_propose: set[int] = set()  # Numbers of the same kind.
+        self.asked_to_propose: set[int] = set()  # By a message's `seq` too.
         self._approvals: dict[str, Approval] = {}
 
     def _apply(self, event: Event, fields: dict[str, Any]) -> None:

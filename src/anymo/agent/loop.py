@@ -17,6 +17,7 @@ from anymo.log.runs.event_types import REASONED
 
 
 def work_on_task(
+    *,
     journal: Journal,
     calls: Calls,
     toolbox: Toolbox,

@@ -54,7 +54,7 @@ class Interrupted(KeyboardInterrupt):
 
 
 class Transcript:
-    """Stands before an `Owner`. It masks keys in the model's text, and keeps that text."""
+    """Wraps an `Owner`, to mask keys in the model's text and to keep that text."""
 
     def __init__(self, owner: Owner) -> None:
         self._owner = owner

@@ -23,7 +23,7 @@ class Options(msgspec.Struct, frozen=True, kw_only=True):
     functions: "tuple[Function, ...]" = ()
     asks_about_functions: bool = False
     instructions: str = ""  # For a new run.
-    is_a_conversation: bool = False  # Likewise.
+    is_a_conversation: bool = False  # For a new run.
     allow: tuple[str, ...] = ()
     yes: bool = False
     answer: bool | None = None  # To the question at which the run paused.

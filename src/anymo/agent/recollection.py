@@ -1,4 +1,4 @@
-"""Gives the built-in agent the recall that hooks give others. Its run records ids alone."""
+"""Recalls memory for the built-in agent, as hooks do for coding agents. Only ids are logged."""
 
 from anymo.agent.journal import Call, Journal
 from anymo.context.recall import marks, start, wording
@@ -10,7 +10,7 @@ from anymo.context.recall.wording import Limit
 from anymo.workspace import Workspace
 
 _FILE_TOOLS = ("read_file", "write_file", "edit_file")
-_CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW = 0.3  # So one delivery takes under a tenth of it.
+_CHARACTERS_PER_WINDOW_TOKEN = 0.3  # So that one recall takes under a tenth of the window.
 
 
 class Recollection:
@@ -20,21 +20,21 @@ class Recollection:
         self._memory = workspace.internals.memory.approved
         self._chooser = workspace.internals.chooser
         self._journal = journal
-        room = int(window_tokens * _CHARACTERS_FOR_A_TOKEN_OF_THE_WINDOW)
+        room = int(window_tokens * _CHARACTERS_PER_WINDOW_TOKEN)
         self._limit = Limit(min(room, Limit().most))
 
     def with_the_prompt(self) -> None:
-        """Give what an unanswered task or message brings, and with the task the standing rules."""
+        """Recall memory for an unanswered task or message. A task also gets the standing rules."""
         prompt = self._journal.unanswered_prompt
         if prompt is None or prompt.seq in self._journal.deliveries:
             return
         if not self._journal.turns:
-            lacked = self._memory.without(self._in_the_instructions())
-            self._record(start.beside_a_prefix(lacked, self._limit).delivery())
+            others = self._memory.without(self._in_the_instructions())
+            self._record(start.beside_a_prefix(others, self._limit).delivery())
         self._recall(Moment(prompt=prompt.text), message=prompt.seq)
 
     def after(self, call: Call) -> None:
-        """Give what a settled call brings."""
+        """Recall memory for a finished call's file, command or error."""
         if not isinstance(call.arguments, dict):
             return
         path = call.arguments.get("path") if call.tool in _FILE_TOOLS else None
@@ -66,7 +66,7 @@ class Recollection:
                 self._record(delivery_of(chosen)._replace(call_id=call_id, message=message))
 
     def _given(self) -> Given:
-        """What came with a turn that has been compacted is gone, and may come again."""
+        """Return what the model still has. What came with a compacted turn may be given again."""
         journal = self._journal
         kept_from = journal.compacted.get("kept_from", 0)
         given = Given().with_also(set(self._in_the_instructions()))

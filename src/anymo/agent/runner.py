@@ -112,12 +112,12 @@ class Runner:
         with holding(self._workspace, self._workspace.runs.get(run_id)) as held:
             journal = held.journal
             self._announce(journal)
-            self._require_ours(journal, has_an_overlay=bool(overlay))
+            self._require_resumable(journal, has_an_overlay=bool(overlay))
             if message is None and journal.state.status == "completed":
                 owner.text(journal.last_reply or "")
                 owner.end_text()
                 return outcome_of(journal, owner.output)
-            events = self._resuming(journal, message)
+            events = self._events_to_resume(journal, message)
             provider = self._options.provider or journal.started.get("provider")
             models = self._models(provider, owner) if journal.is_task else None
             first_new_seq = len(journal.events)
@@ -128,7 +128,7 @@ class Runner:
             )
             return driver.drive(first_new_seq=first_new_seq)
 
-    def _require_ours(self, journal: Journal, *, has_an_overlay: bool) -> None:
+    def _require_resumable(self, journal: Journal, *, has_an_overlay: bool) -> None:
         short_id = journal.run.id[:12]
         if journal.started.get("agent") != AGENT or journal.task is None:
             raise InputError(
@@ -144,7 +144,7 @@ class Runner:
                 "Give the reason as a message instead."
             )
 
-    def _resuming(self, journal: Journal, message: str | None) -> Events:
+    def _events_to_resume(self, journal: Journal, message: str | None) -> Events:
         """The events with which a run goes on. They are appended together, or not at all."""
         missing = journal.used_functions - self._functions
         if missing:

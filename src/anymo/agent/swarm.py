@@ -20,13 +20,14 @@ from anymo.workspace import Workspace
 MAX_TASKS = 10_000
 MAX_PARALLEL = 64
 
-_GATED = "swarm.gated"
+_TEST_REQUIRED = "swarm.gated"
 
 
 class _Unattended:
     """Stands in for a worker's owner, and says no to every question.
 
-    A worker only asks whether to repeat an interrupted call, and its model can check on that.
+    A worker's only question is whether to repeat an interrupted call. After a no, its model is
+    told to check what that call did.
     """
 
     def __init__(self, tell: Callable[[str], None]) -> None:
@@ -70,7 +71,7 @@ class Swarm:
         self._tell = tell
         self._parallel = parallel
         self._runner = Runner(workspace, _Unattended(tell), options, connect)
-        self._gate = Bridge(workspace, tell).gate() if test else None
+        self._test = Bridge(workspace, tell).worker_test() if test else None
 
     def run(self, tasks: Sequence[str]) -> MergeReport:
         """Give each task to a worker of a new transaction, and merge what needs no approval."""
@@ -81,7 +82,7 @@ class Swarm:
             f"Swarm of {len(tasks):,}: {tasks[0][:200]}"
         )
         self._tell(f"Swarm {staging.run.id[:12]}")
-        self._keep_gate(staging)
+        self._remember_the_test(staging)
         for number, task in enumerate(tasks, 1):
             name = f"worker-{number}"
             run = self._runner.add_worker(task, staging.run.id, name)
@@ -92,19 +93,19 @@ class Swarm:
         """Drive the workers that have not finished or have failed, and then merge."""
         transaction = Transaction(staging)
         with sole_driver(self._workspace, transaction.id):
-            self._keep_gate(staging)
+            self._remember_the_test(staging)
             with staging.reading() as workers:
                 with_a_run = [worker for worker in workers.all.values() if worker.run_id]
                 unfinished = [worker for worker in with_a_run if worker.is_running or worker.error]
             self._drive_all(staging, unfinished)
             return transaction.merge()
 
-    def _keep_gate(self, staging: Staging) -> None:
-        """Log that the test was asked for, or take it up again if the log says so."""
-        if any(self._workspace.internals.log.read(staging.run.id, types=[_GATED])):
-            self._gate = self._gate or Bridge(self._workspace, self._tell).gate()
-        elif self._gate:
-            staging.run.append(_GATED, {})
+    def _remember_the_test(self, staging: Staging) -> None:
+        """Log that the test was asked for, so that a resumed swarm runs it without being asked."""
+        if any(self._workspace.internals.log.read(staging.run.id, types=[_TEST_REQUIRED])):
+            self._test = self._test or Bridge(self._workspace, self._tell).worker_test()
+        elif self._test:
+            staging.run.append(_TEST_REQUIRED, {})
 
     def _drive(self, staging: Staging, worker: Worker) -> str:
         """Run and test one worker, and return a line that says how it ended."""
@@ -116,8 +117,8 @@ class Swarm:
             staging.start_worker(worker.name, str(worker.task), run_id)
         try:
             error = self._runner.resume(run_id, overlay=overlay).error
-            if not error and self._gate:
-                error = self._gate(staging, worker.name)
+            if not error and self._test:
+                error = self._test(staging, worker.name)
         except NewerFormatError:
             raise  # The worker has not failed, and a newer Anymo can go on with it.
         except (AnymoError, OSError) as failure:

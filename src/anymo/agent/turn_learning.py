@@ -51,7 +51,7 @@ class Learning:
             self._propose(list(lessons_in(carried_out, after=call.seq - 1)), is_late=True)
 
     def _is_of_a_started_call(self, event: Event) -> bool:
-        """A command that was denied has not failed."""
+        """Denied commands are left out, or they would count as failures."""
         fields = event.payload if isinstance(event.payload, dict) else {}
         call = self._journal.calls.get(str(fields.get("call_id")))
         return bool(call and call.has_started)

@@ -40,7 +40,7 @@ def message_events(journal: Journal, text: str, *, is_answered: bool) -> list[tu
 
 
 def _has_a_decision(call: Call) -> bool:
-    """As one from the console, which the run has yet to act on."""
+    """Tell whether the call has an answer, as from the console, that the run has yet to act on."""
     return any(not (each.was_used or each.is_withdrawn) for each in call.approvals)
 
 

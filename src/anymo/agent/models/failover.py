@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib.util import find_spec
 
 from anymo.agent.journal import Journal
@@ -65,7 +65,6 @@ class Failover:
             model.close()
 
     def _ask_with_retries(self, request: Request, journal: Journal | None) -> Reply:
-        record = journal.append if journal else lambda event: None
         endpoint = self._endpoints[0]
         if self._model is None:
             self._model = self._connect(endpoint)
@@ -73,11 +72,12 @@ class Failover:
         attempt = 0
         while True:
             asked = {"provider": endpoint.name, "model": endpoint.profile.model}
-            record(("provider.requested", asked))
+            _record(journal, "provider.requested", asked)
             try:
                 return self._model.ask(request, self._show_text)
             except RequestFailed as failure:
-                record(("provider.failed", {"status": failure.status, "error": str(failure)}))
+                failed = {"status": failure.status, "error": str(failure)}
+                _record(journal, "provider.failed", failed)
                 if self._has_shown_text:
                     failure.is_transient = False  # What was printed cannot be taken back.
                 wait = _wait_after(failure, attempt)
@@ -93,6 +93,11 @@ class Failover:
         if text:
             self._has_shown_text = True
         self._owner.text(text)
+
+
+def _record(journal: Journal | None, event_type: str, fields: Mapping[str, object]) -> None:
+    if journal:  # A single question belongs to no run.
+        journal.append((event_type, fields))
 
 
 def _wait_after(failure: RequestFailed, attempt: int) -> float:

@@ -27,15 +27,15 @@ _MAX_STREAM_EVENTS = 2_000_000
 # Servers have finish reasons of their own. Any but these, such as `eos`, ends a whole reply.
 _CUT_SHORT = ("length", "max_tokens", "model_length", "content_filter", "safety", "pause_turn")
 _BROKEN_OFF = ("error", "abort", "insufficient_system_resource", "malformed_function_call")
-_PASSING_ERRORS = (
+_TRANSIENT_ERRORS = (
     exceptions.ModelConnectionError,
     exceptions.ModelEmptyResponseError,
     exceptions.ModelRateLimitError,
     exceptions.ModelServerError,
     exceptions.ModelUnavailableError,
 )
-# Some of Anthropic's models refuse a thought once anything before it has changed, as it does at
-# a compaction. This has them pass over it.
+# Some of Anthropic's models refuse a request if the text before one of their earlier thoughts
+# has changed, as it does at a compaction. With this setting they ignore that thought instead.
 _DROP_STALE_THOUGHTS: Any = {
     "anthropic_thinking": {
         "type": "adaptive",
@@ -102,12 +102,13 @@ class PydanticAIModel:
     async def _stream_adapting(
         self, request: Request, on_text: Callable[[str], None]
     ) -> parts.ModelResponse:
-        """Stream a reply, and ask again if the provider wants earlier reasoning otherwise."""
+        """Stream a reply. If the provider rejects the earlier reasoning, adapt and retry."""
         while True:
             has_reasoning = any(map(self._turns.has_reasoning, request.exchanges))
             binds = has_reasoning and self._model.profile.get("anthropic_binds_thinking_blocks")
+            settings = _DROP_STALE_THOUGHTS if binds else None
             try:
-                return await self._stream(request, on_text, _DROP_STALE_THOUGHTS if binds else None)
+                return await self._stream(request, on_text, settings)
             except exceptions.ModelHTTPError as error:
                 is_too_long = isinstance(error, exceptions.ModelContextWindowExceededError)
                 if error.status_code not in (400, 422) or error.in_stream or is_too_long:
@@ -183,10 +184,10 @@ class PydanticAIModel:
             message = f"{self._name} cannot be reached at {self._model.base_url}: {reason}."
         else:
             message = f"{self._name} gave no usable reply: {reason}."
+        is_a_network_error = isinstance(cause, httpx2.TransportError)
         return RequestFailed(
             message,
-            is_transient=isinstance(cause, httpx2.TransportError)
-            or isinstance(error, _PASSING_ERRORS),
+            is_transient=is_a_network_error or isinstance(error, _TRANSIENT_ERRORS),
             overflowed=isinstance(error, exceptions.ModelContextWindowExceededError),
         )
 
@@ -214,7 +215,8 @@ class PydanticAIModel:
 def _http_client(base_url: str) -> httpx2.AsyncClient:
     is_local = urlsplit(base_url).hostname in ("localhost", "127.0.0.1", "::1")
     try:
-        transport = httpx2.AsyncHTTPTransport() if is_local else None  # Our own uses no proxy.
+        # With an explicit transport, the environment's proxy is not used.
+        transport = httpx2.AsyncHTTPTransport() if is_local else None
         # No redirects: the key goes to the URL that was trusted, and nowhere else.
         return httpx2.AsyncClient(timeout=_TIMEOUT, follow_redirects=False, transport=transport)
     except (ImportError, ValueError) as error:

@@ -12,7 +12,7 @@ from anymo.config import Provider
 
 _UNSIGNED_FIELDS = ("reasoning_content", "reasoning")
 _SIGNATURE = "thought_signature"
-# What Gemini and DeepSeek take for a turn that they did not write.
+# The placeholders that Gemini and DeepSeek accept in a turn that they did not write.
 _NO_SIGNATURE = {"google": "skip_thought_signature_validator"}
 _NO_THOUGHT = Thought(field="reasoning_content", text=" ")
 
@@ -24,20 +24,21 @@ class ModelTurns:
         self._system = system  # pydantic-ai sends back only what is labelled with this.
         address = f"{profile.kind} {profile.base_url.rstrip('/')} {profile.model}"
         digest = hashlib.sha256(address.encode()).digest()
-        self._origin = digest[:8].hex(":")  # Apart, so that no short key is found in it.
+        # The colons keep redaction from finding a short key among these digits by chance.
+        self._origin = digest[:8].hex(":")
         self._needs_thoughts = False
         self._needs_signatures = False
-        self._refuses_its_own = False
+        self._refuses_reasoning = False
 
     def reasoning_of(self, response: parts.ModelResponse) -> dict[str, Any]:
         """Return what the log is to keep of a reply, beyond its text and calls."""
         thoughts = []
         call_signatures: list[dict[str, str]] = []
-        has_text = False
+        text_parts = 0  # At most one, since `response` joins all of the text.
         for part in response.parts:
             match part:
                 case parts.TextPart() if part.content.strip():
-                    has_text = True
+                    text_parts = 1
                 case parts.ToolCallPart():
                     call_signatures.append(_signatures_of(part))
                 case parts.ThinkingPart() if part.signature or part.id in _UNSIGNED_FIELDS:
@@ -45,14 +46,14 @@ class ModelTurns:
                         field=part.id or "thinking",
                         text=part.content.encode("utf-8", "replace").decode(),
                         signature=part.signature or "",
-                        place=has_text + len(call_signatures),
+                        place=text_parts + len(call_signatures),
                     )
                     thoughts.append(thought)
         return for_the_log(Reasoning(self._origin, thoughts, call_signatures))
 
     def response(self, exchange: Exchange) -> parts.ModelResponse:
         """Rebuild a turn of the model, with its reasoning if this provider wrote it."""
-        reasoning = self._own(exchange)
+        reasoning = self._own_reasoning(exchange)
         said: list[parts.ModelResponsePart] = []
         if exchange.text.strip():
             said.append(parts.TextPart(exchange.text))
@@ -72,26 +73,27 @@ class ModelTurns:
 
     def has_reasoning(self, exchange: Exchange) -> bool:
         """Return whether the turn is sent with thoughts or signatures of its own."""
-        return bool(self._own(exchange).origin)
+        return bool(self._own_reasoning(exchange).origin)
 
     def adapt(self, complaint: str, *, had_reasoning: bool) -> bool:
         """Change what is sent after a refused request. Return whether another try may work.
 
         A turn has no reasoning after a failover or an erasure, and a signature can be outdated.
         """
-        if "reasoning_content" in complaint and not (self._needs_thoughts or self._refuses_its_own):
+        has_tried_thoughts = self._needs_thoughts or self._refuses_reasoning
+        if "reasoning_content" in complaint and not has_tried_thoughts:
             self._needs_thoughts = True
         elif re.search(r"(?i)thought.?signature", complaint) and not self._needs_signatures:
             self._needs_signatures = True
         elif had_reasoning and re.search(r"(?i)reasoning|thinking|signature", complaint):
             self._needs_thoughts = False
-            self._refuses_its_own = True
+            self._refuses_reasoning = True
         else:
             return False
         return True
 
-    def _own(self, exchange: Exchange) -> Reasoning:
-        if self._refuses_its_own or exchange.reasoning.get("origin") != self._origin:
+    def _own_reasoning(self, exchange: Exchange) -> Reasoning:
+        if self._refuses_reasoning or exchange.reasoning.get("origin") != self._origin:
             return Reasoning()
         return from_the_log(exchange.reasoning)
 

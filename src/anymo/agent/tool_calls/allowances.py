@@ -12,9 +12,9 @@ from anymo.tools.builtin import BUILT_IN, permissions_of
 EVERYTHING = "*"
 _SHELL = "shell:"
 _PATH_OR_OPTION = r"[-/\\]|[A-Za-z]:"
-# The start of a command that says what it does, whichever arguments follow. With others, such as
-# `rm` or `python`, the arguments are the deed.
-_TELLING_START = r"""(?x)
+# Commands that do the same kind of thing whichever arguments follow. With others, such as `rm` or
+# `python`, the arguments decide what happens, so only the exact command is offered.
+_PREDICTABLE_COMMAND = r"""(?x)
     (?: (?:uv|poetry|pdm|pipenv)\ run\ | bundle\ exec\ | npx\ | python3?\ -m\ )?
     (?: (?:pytest|unittest|mypy|pyright|ruff|black|flake8|tsc|eslint|prettier|jest|vitest|rspec)
       | (?:ls|dir|cat|head|tail|wc|grep|diff)
@@ -49,11 +49,11 @@ def allows(allowance: str, tool: str, arguments: dict[str, Any]) -> bool:
 
 
 def the_like_of(tool: str, arguments: dict[str, Any]) -> str:
-    """Return an allowance for this call and its like, or "" if none would be narrow enough."""
+    """Return an allowance for this call and similar ones, or "" if any would be too wide."""
     if tool != "shell":
         return "" if tool == EVERYTHING or tool.startswith(_SHELL) else tool
     command = arguments["command"].strip(" \t\n")
-    start = re.match(_TELLING_START, command)
+    start = re.match(_PREDICTABLE_COMMAND, command)
     if start and matches(f"{start[0]} *", command, is_cmd=_is_cmd()):
         return f"{_SHELL}{start[0]} *"
     is_its_own_pattern = "*" not in command and command.isprintable()
@@ -68,7 +68,7 @@ def matches(pattern: str, line: str, *, is_cmd: bool) -> bool:
         return True
     wanted = split(pattern, is_cmd=is_cmd)
     given = split(line, is_cmd=is_cmd)
-    if wanted is None or given is None or wanted.joints != given.joints:
+    if wanted is None or given is None or wanted.separators != given.separators:
         return False
     return all(map(_words_match, wanted.parts, given.parts))
 

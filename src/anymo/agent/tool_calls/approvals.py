@@ -24,6 +24,7 @@ class Approvals:
 
     def __init__(
         self,
+        *,
         journal: Journal,
         unredacted: UnredactedFiles,
         owner: Owner,

@@ -30,6 +30,7 @@ class Calls:
 
     def __init__(
         self,
+        *,
         journal: Journal,
         unredacted: UnredactedFiles,
         toolbox: Toolbox,
@@ -66,7 +67,7 @@ class Calls:
         try:
             result = self._approve_and_perform(call)
         except (ServerError, StorageError):
-            raise  # Not the model's to mend. The call stays open.
+            raise  # The model cannot fix these. The call stays open.
         except AnymoError as error:
             result = {"error": shortened(redact(str(error)), MAX_OUTPUT)}
         call = self._journal.calls.get(call.call_id, call)
@@ -109,9 +110,9 @@ class Calls:
         refusal = self._hooks.fire("tool.before", call.tool, arguments=call.arguments)
         if refusal:
             raise ToolError(refusal)
-        # A question that was once put stands, even for an agent that would not have put it.
-        was_put = call.is_a_function and call.approvals and not call.has_started
-        while action.is_risky or was_put:
+        # A call that paused for approval still needs it, even from an `Agent` with no `approve`.
+        was_asked_about = call.is_a_function and call.approvals and not call.has_started
+        while action.is_risky or was_asked_about:
             asked = self._asked(call, exact, action.details)
             decision = self._approvals.may_run(call, asked, action.exact)
             if not decision.granted:

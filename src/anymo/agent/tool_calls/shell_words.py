@@ -1,4 +1,4 @@
-"""Splits a command as its shell would, or gives up. Whatever could hide a command gives up."""
+"""Splits a command as its shell would, but gives up on any syntax that could hide a command."""
 
 import glob
 import re
@@ -43,7 +43,7 @@ class Command(NamedTuple):
     """Lists of words, and what stands between them: operators, and variables that are set."""
 
     parts: list[list[Word]]
-    joints: list[str]
+    separators: list[str]
 
 
 def split(line: str, *, is_cmd: bool) -> Command | None:
@@ -51,7 +51,7 @@ def split(line: str, *, is_cmd: bool) -> Command | None:
     if re.search(_CONTROL, line):
         return None
     tokens = re.compile(_CMD_TOKEN if is_cmd else _SH_TOKEN)
-    command = Command(parts=[[]], joints=[])
+    command = Command(parts=[[]], separators=[])
     position = 0
     while position < len(line):
         token = tokens.match(line, position)
@@ -62,7 +62,7 @@ def split(line: str, *, is_cmd: bool) -> Command | None:
             continue
         sets_a_variable = not command.parts[-1] and re.match(_ASSIGNMENT, token[0])
         if token["operator"] or sets_a_variable:
-            command.joints.append(token[0])
+            command.separators.append(token[0])
             command.parts.append([])
         else:
             command.parts[-1].append(_word(token[0], is_cmd=is_cmd))

@@ -40,6 +40,7 @@ class Toolbox:
 
     def __init__(
         self,
+        *,
         workspace: Workspace,
         journal: Journal,
         servers: Servers,
@@ -152,8 +153,7 @@ class Toolbox:
         """Hits in memory and history are recorded by id alone, so that forgetting reaches them."""
         globs = PathGlobs(paths, self._workspace.root)
         found = self._workspace.query(query, max_results=5 * _MAX_HITS, paths=globs)
-        found = fit_for_a_model(found)
-        found = [hit for hit in found if self._is_visible(hit)]
+        found = [hit for hit in fit_for_a_model(found) if self._is_visible(hit)]
         history = [hit for hit in found if self._is_useful_history(hit)][:_MAX_HISTORY_HITS]
         hits = [hit for hit in found if hit.source not in _HISTORY or hit in history][:_MAX_HITS]
         if not hits:
