@@ -10,7 +10,7 @@ from typing import TypeVar
 from anymo.errors import StorageError
 
 Result = TypeVar("Result")
-# Started as they are needed. A call that waits for a lock or a model holds one.
+# Threads start as they are needed. A call that waits for a lock or a model holds one.
 MOST_THREADS = 64
 
 

@@ -52,7 +52,7 @@ class User:
     """
 
     def __init__(self, registry: Registry, id: str, *, approve: bool) -> None:
-        mark_of(id)
+        mark_of(id)  # Raises for an invalid id.
         self.id = id
         self.internals = UserInternals(registry, id, approve)
         self.memory = UserMemory(self.internals)
@@ -86,7 +86,7 @@ class User:
         findings = learning.findings_of(parts.host, said) if said and learn else []
         memories: list[Item] = []
         if findings:
-            with suppress(Outdated), parts.lock:  # Forgotten meanwhile, with these messages.
+            with suppress(Outdated), parts.lock:  # The user may have been forgotten meanwhile.
                 memories = learning.propose(parts, findings, approve=self.internals.approve)
         return Added(len(events), memories)
 

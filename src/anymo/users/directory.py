@@ -40,7 +40,7 @@ class Entry(msgspec.Struct, frozen=True):
 
 
 def mark_of(id: str) -> str:
-    """Return what an id is compared by, or raise InputError if it is no id."""
+    """Return the hash by which a user is looked up, or raise InputError if the id is invalid."""
     if not isinstance(id, str) or not 0 < len(id) <= MAX_ID_CHARACTERS:
         raise InputError(f"A user's id is text of 1 to {MAX_ID_CHARACTERS:,} characters.")
     return hashlib.sha256(id.encode("utf-8", "surrogatepass")).hexdigest()
@@ -65,7 +65,7 @@ class Directory:
                 undamaged(as_event(record))
 
     def add(self, entry: Entry) -> Entry:
-        """Enter a user, and return the entry that they have: another, if they had one."""
+        """Add a user's entry and return it. If they already have one, return that instead."""
         draft = Draft(_JOINED, _encoded(entry))
         while True:
             path = list(self._path_of(entry.mark))
@@ -80,7 +80,7 @@ class Directory:
     def erase(self, entry: Entry) -> int:
         """Erase an entry, and return how many events lost their content."""
         for stream, records in self._path_of(entry.mark):
-            for record in _having(entry.token, records):
+            for record in _records_with(entry.token, records):
                 seqs = [[record.seq, record.seq]]
                 draft = Draft(ERASURE, json.dumps({"seqs": seqs}).encode(), erases=seqs)
                 self._store.append(stream, [draft], None, operator_of_users(self._store))
@@ -117,17 +117,17 @@ class Directory:
 
 def _entry_along(path: Iterable[tuple[str, list[Record]]], mark: str) -> Entry | None:
     for _, records in path:
-        for record in _having(mark, records):
+        for record in _records_with(mark, records):
             return _entry_in(record)
     return None
 
 
-def _having(digits: str, records: list[Record]) -> Iterator[Record]:
-    """The entries whose mark or token this is. Only those are decoded, since lookups are many."""
+def _records_with(mark_or_token: str, records: list[Record]) -> Iterator[Record]:
+    """The bytes are searched before an entry is decoded, since lookups must be fast."""
     for record in records:
-        if record.body and digits.encode() in record.body:
+        if record.body and mark_or_token.encode() in record.body:
             entry = _entry_in(record)
-            if digits in (entry.mark, entry.token):
+            if mark_or_token in (entry.mark, entry.token):
                 yield record
 
 

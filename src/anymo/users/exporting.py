@@ -9,7 +9,7 @@ from anymo.users.parts import UserParts
 
 def export(parts: UserParts, id: str) -> dict[str, Any]:
     """Return the user's `messages`, `memory`, every one of its `revisions`, and other `events`."""
-    parts.store.last(parts.run_id)  # Which raises if they have been forgotten.
+    parts.store.last(parts.run_id)  # Raises if the user has been forgotten.
     events = [undamaged(event) for event in parts.log.read(parts.run_id)]
     events = [event for event in events if not event.erased and event.type != ERASURE]
     revisions = [item.to_dict() for item in parts.memory.revisions()]
@@ -23,7 +23,7 @@ def export(parts: UserParts, id: str) -> dict[str, Any]:
 
 
 def _message(event: Event) -> dict[str, Any]:
-    """In the form that `add` takes."""
+    """Return a message in the form that `User.add` takes."""
     payload = event.payload
     fields = {
         "role": payload.get("role", payload["speaker"]),
@@ -36,5 +36,5 @@ def _message(event: Event) -> dict[str, Any]:
 
 
 def _is_something_else(event: Event) -> bool:
-    """Such as the items of a framework's session. Notes on proposals hold only ids."""
+    """Tell whether `messages` and `revisions` lack it, as with a framework's session item."""
     return event.type != "memory.proposed" and (event.type != "message" or "item" in event.payload)

@@ -65,7 +65,7 @@ def _store(parts: UserParts, arrivals: list[Arrival], *, approve: bool) -> Intak
 
 
 def _arrivals_by_user(export: Export, report: ImportedUsers) -> dict[str, list[Arrival]]:
-    """Those that cannot be stored go in the report."""
+    """Group the memories by user, and add those that cannot be stored to the report."""
     now = time.time_ns() // 1000
     by_user = defaultdict(list)
     expiring = 0
@@ -74,8 +74,9 @@ def _arrivals_by_user(export: Export, report: ImportedUsers) -> dict[str, list[A
             by_user[memory.user].append(_arrival_of(memory, now))
         except InputError as error:
             report.skipped[memory.position] = str(error)
-        else:
-            expiring += memory.last_day is not None
+            continue
+        if memory.last_day:
+            expiring += 1
     if expiring:
         report.notices.append(
             f"Nothing expires in Anymo, so {counted(expiring, 'expiration date')} will be ignored."

@@ -1,4 +1,4 @@
-"""The few indexes of users that are files. Each user's are in a folder named by their token."""
+"""Users' search indexes that are kept on disk, each user's in a folder named by their token."""
 
 import shutil
 from pathlib import Path
@@ -10,7 +10,7 @@ from anymo.log.stores.base import Store
 from anymo.safety.trust import Trust
 
 _CLEANED = "cleaned"  # Holds the position of the log up to which erasures have been followed.
-_PASSES = 5
+_ATTEMPTS = 5
 
 
 class IndexFolders:
@@ -50,8 +50,8 @@ class IndexFolders:
         if not token.isalnum() or self._path.is_symlink():
             return
         folder = self._path / token
-        # A search in progress makes and deletes journals there, and either stops one pass.
-        for _ in range(_PASSES):
+        # A running search creates and deletes SQLite journals there, which can fail an attempt.
+        for _ in range(_ATTEMPTS):
             try:
                 shutil.rmtree(folder)
                 return

@@ -36,8 +36,8 @@ def propose(parts: UserParts, findings: list[Finding], *, approve: bool) -> list
     new = []
     for finding in findings:
         try:
-            placed = _placed(finding, parts)
-            learned = parts.memory.proposer.learn(parts.run_id, [placed], most=MOST_WAITING)
+            ready = _with_key_and_replaced(finding, parts)
+            learned = parts.memory.proposer.learn(parts.run_id, [ready], most=MOST_WAITING)
         except (NotFoundError, ConflictError):
             # Another process has just removed or forgotten its key. The messages are stored.
             continue
@@ -66,13 +66,14 @@ def _by_the_rules(said: Mapping[int, str]) -> list[Finding]:
     return [each for seq, text in said.items() for each in facts_and_requests_in(text, seq)]
 
 
-def _placed(finding: Finding, parts: UserParts) -> Finding:
-    """Give a finding a key that takes nothing's place by chance, and name what it says is over."""
+def _with_key_and_replaced(finding: Finding, parts: UserParts) -> Finding:
+    """Give a finding a key that overwrites nothing by chance, and name the item it outdates."""
     content = finding.content
     approved = parts.memory.approved.list()
     if not finding.is_the_only_one:
         content = parts.memory.under_a_free_key(content)
-    others = [i for i in approved if i.namespace == content.namespace and i.key != content.key]
+    in_namespace = (item for item in approved if item.namespace == content.namespace)
+    others = [item for item in in_namespace if item.key != content.key]
     outdated = outdated_by(finding.quotations[0].quote, others)
     return replace(finding, content=content, replaces=outdated.key if outdated else "")
 
@@ -80,7 +81,7 @@ def _placed(finding: Finding, parts: UserParts) -> Finding:
 def _approved_if_safe(item: Item, parts: UserParts) -> Item:
     if item.status == "proposed" and not parts.host.actor.is_agent():
         with suppress(ConflictError):  # Another process has decided on it.
-            # A duplicate is shown with the words that were offered, so its own are read.
+            # For a duplicate, `item` has the new wording. The stored one is what gets approved.
             waiting = [each for each in parts.memory.waiting() if each.id == item.id]
             if waiting and not risks_of(waiting[0]):
                 return parts.memory.api.approve(item.id)

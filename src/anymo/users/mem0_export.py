@@ -51,12 +51,14 @@ def read(export: object, user: str | None) -> Export:
         InputError: It is malformed. The error names the position.
     """
     if user is not None:
-        mark_of(user)
+        mark_of(user)  # Raises for an invalid id.
     reader = _Reader(user)
     try:
-        is_a_path = isinstance(export, str | os.PathLike)
-        for position, value in _values_in(export) if is_a_path else [("", export)]:
-            reader.read(value, position)
+        if isinstance(export, str | os.PathLike):
+            for position, value in _values_in(export):
+                reader.read(value, position)
+        else:
+            reader.read(export, position="")
     except InputError as error:
         raise InputError(f"{error} Nothing was stored.") from None
     except RecursionError:
@@ -108,7 +110,8 @@ class _Reader:
         count = page.get("count")
         if isinstance(count, int):
             self._on_pages += found
-            self._promised += 0 if page.get("previous") else count
+            if not page.get("previous"):
+                self._promised += count
             self._largest_count = max(self._largest_count, count)
         elif found in _DEFAULT_LIMITS:
             self._full_lists += 1
@@ -123,8 +126,9 @@ class _Reader:
 
 def _list_in(value: Any) -> str:
     """The name of a page's list of memories, or "" if this is no page."""
-    is_a_page = isinstance(value, Mapping) and "memory" not in value
-    return next((name for name in _LISTS if is_a_page and name in value), "")
+    if not isinstance(value, Mapping) or "memory" in value:
+        return ""
+    return next((name for name in _LISTS if name in value), "")
 
 
 def _remembered(fields: Any, position: str, default_user: str | None) -> Remembered:
@@ -140,7 +144,7 @@ def _remembered(fields: Any, position: str, default_user: str | None) -> Remembe
         raise InputError(
             "It has no user_id. Say who gets such memories with --user (in Python, user=)."
         )
-    mark_of(user)
+    mark_of(user)  # Raises for an invalid id.
     return Remembered(
         position=position,
         user=user,
@@ -193,7 +197,9 @@ def _values_in(path: Any) -> Iterator[tuple[str, Any]]:
         except ValueError as error:
             raise InputError(f"{path} is not JSON: {error}. Write it with json.dump.") from None
         end = _after_space(text, end)
-        yield "" if is_first and end == len(text) else f"line {line}", value
+        is_the_only_one = is_first and end == len(text)
+        position = "" if is_the_only_one else f"line {line}"
+        yield position, value
         line += text.count("\n", start, end)
         start = end
         is_first = False

@@ -18,7 +18,7 @@ MOST_CHARACTERS = 1_000_000  # In one message.
 MOST_CHARACTERS_IN_ALL = 16_000_000
 TOOL = "tool"
 _LONGEST_LABEL = 1000
-_EVENTS_LOOKED_BACK = 50  # Past the notes on what was learned.
+_EVENTS_LOOKED_BACK = 50  # Notes on what was learned may follow the latest message.
 _PAUSE_MICROSECONDS = 3600 * 10**6  # After this, messages without a conversation start a new one.
 # Well within what a datetime holds, or one message would fail every later search of its user.
 _EARLIEST_SECOND = -(10**10)
@@ -89,11 +89,12 @@ def _payloads(
     now = time.time_ns() // 1000
     last_time = previous.microseconds if previous else None
     last_payload = previous.payload if previous and previous.payload else {}
-    sitting = None if "conversation" in last_payload else last_payload.get("thread")
+    unnamed_thread = None if "conversation" in last_payload else last_payload.get("thread")
     for message in messages:
         moment = now if message.microseconds is None else message.microseconds
-        if not sitting or last_time is None or abs(moment - last_time) > _PAUSE_MICROSECONDS:
-            sitting = thread_of(f"\0{moment}")
+        follows_a_pause = last_time is None or abs(moment - last_time) > _PAUSE_MICROSECONDS
+        if follows_a_pause or not unnamed_thread:
+            unnamed_thread = thread_of(f"\0{moment}")
         last_time = moment
         payload = {"speaker": message.name or message.role, "text": message.text}
         if message.name:
@@ -104,7 +105,7 @@ def _payloads(
         if named:
             yield payload | {"thread": thread_of(named), "conversation": named}
         else:
-            yield payload | {"thread": sitting}
+            yield payload | {"thread": unnamed_thread}
 
 
 def thread_of(conversation: str) -> str:
@@ -150,14 +151,17 @@ def _read(fields: Any) -> list[Message]:
     moment = _microseconds(fields.get("timestamp"))
     conversation = checked_label("conversation", fields.get("conversation"))
     found = [
-        Message(TOOL, results, "", id, moment, conversation),
-        Message(_ROLES[role], said, name, id, moment, conversation),
+        Message(TOOL, results, id=id, microseconds=moment, conversation=conversation),
+        Message(_ROLES[role], said, name, id=id, microseconds=moment, conversation=conversation),
     ]
     return [message for message in found if message.text.strip()]
 
 
 def _is_an_item_without_a_message(fields: Mapping[str, Any]) -> bool:
-    """Of OpenAI's Responses API, such as a call. Other text without a role must not get lost."""
+    """Tell whether it is an item of OpenAI's Responses API that says nothing, such as a call.
+
+    Any other text without a role is refused, so that it does not get lost unnoticed.
+    """
     type = fields.get("type")
     has_text = "text" in fields or "content" in fields
     return type == "reasoning" or (type not in (None, "message") and not has_text)

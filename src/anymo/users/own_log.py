@@ -15,7 +15,7 @@ _CLOSED = b'"closed": true'
 
 
 class Outdated(Exception):
-    """The streams are not the user's any more, or never came to be. Look the user up again."""
+    """The user was forgotten, or another process gave them other streams. Look them up again."""
 
 
 class OwnStore:
@@ -118,7 +118,10 @@ class OwnStore:
         return self._memory if stream == MEMORY else self._history
 
     def _enter(self) -> None:
-        """Also for one who was entered: a restored log may lack them, and could not forget them."""
+        """Add the user to the directory, or check that they are still in it.
+
+        A restored log may lack their entry, and `forget` could then not find these streams.
+        """
         directory = self._directory
         entry = directory.find(self.entry.mark) if self.is_entered else directory.add(self.entry)
         if entry != self.entry:

@@ -44,7 +44,7 @@ class Host(msgspec.Struct, frozen=True, kw_only=True):
     pending: UnredactedFiles
     actor: Actor
     folders: IndexFolders
-    follow_erasures: Callable[[], None]  # Those that processes in other folders have made.
+    follow_erasures: Callable[[], None]  # Applies erasures that were made in other folders.
     semantic: "Callable[[], Semantic]"
     model: Callable[[], AbstractContextManager[Model | None]]
 

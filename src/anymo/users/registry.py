@@ -44,7 +44,8 @@ class Registry:
             parts = self._parts_of(id)
             try:
                 with parts.lock:
-                    parts.store.last(MEMORY)  # An erasure begins there, and may have been killed.
+                    # Raises Outdated if forgetting the user has begun, even if that was killed.
+                    parts.store.last(MEMORY)
                     result = work(parts)
             except Outdated:
                 self._retire(parts)
@@ -93,7 +94,9 @@ class Registry:
 
     def embed(self) -> None:
         """Embed what is too much for a query, for each user whose indexes are on disk."""
-        for store in self.stores() if self.host.folders.exists else ():
+        if not self.host.folders.exists:
+            return
+        for store in self.stores():
             if self.host.folders.has(store.entry.token):
                 with suppress(Outdated), closing(UserParts(self.host, store)) as parts:
                     parts.engine.embed()
@@ -114,7 +117,7 @@ class Registry:
         return UserParts(self.host, store)
 
     def _keep(self, parts: UserParts) -> None:
-        """One who is not entered is not kept, since another process may enter them."""
+        """Cache a user's parts, unless the directory lacks them: another process may add them."""
         entry = parts.store.entry
         if not parts.store.is_entered:
             parts.close()
@@ -123,7 +126,8 @@ class Registry:
             if len(self._known) >= _MOST_KNOWN:
                 self._known.clear()
             self._known[entry.mark] = entry
-            unused = [] if self._open.setdefault(entry.mark, parts) is parts else [parts]
+            kept = self._open.setdefault(entry.mark, parts)
+            unused = [] if kept is parts else [parts]  # Another thread may have been first.
             self._open.move_to_end(entry.mark)
             while len(self._open) > _MOST_OPEN:
                 unused.append(self._open.popitem(last=False)[1])
