@@ -16,7 +16,8 @@ from anymo.log.stores.postgres_transactions import Rows, Transactions
 from anymo.storage.rehearsal import refuse_in_a_rehearsal
 
 _REQUIRE = "anymo.require(%(workspace)s, %(seen)s, %(hash)s)"
-# The outer join has the check run even when nothing is found.
+# The outer join makes the check run even when no event is found. `size` is the bytes of the
+# rows before each one, so that a page ends at READ_BYTES but always has a first row.
 _SELECT = f"""SELECT found.* FROM {_REQUIRE} LEFT JOIN (
     SELECT position, stream, seq, type, time, version, operator, digest, hash, salt, body,
         erased_by, (SELECT hash FROM anymo.events earlier
@@ -190,11 +191,11 @@ class PostgresStore:
 
     def _execute(self, session: Transactions, sql: str, values: dict[str, Any]) -> Rows:
         self._membership.join()
-        if sql == _APPEND:
-            refuse_in_a_rehearsal()
-        execute = session.write if sql == _APPEND else session.read
         try:
-            return execute(sql, values)
+            if sql == _APPEND:
+                refuse_in_a_rehearsal()
+                return session.write(sql, values)
+            return session.read(sql, values)
         except session.db.DatabaseError as error:
             if error.sqlstate == OVERTAKEN:
                 seq = int(str(error.diag.message_primary))
@@ -212,7 +213,7 @@ class PostgresStore:
 
 
 def _flat_erasures(drafts: Sequence[Draft]) -> list[int]:
-    """As `anymo.append` takes them: a draft's place from 1, then a first and a last number."""
+    """List triples for `anymo.append`: a draft's place from 1, and the first and last seq."""
     numbers: list[int] = []
     for place, draft in enumerate(drafts, 1):
         for first, last in draft.erases:

@@ -30,7 +30,8 @@ from anymo.log.stores.postgres_transactions import Rows, Transactions
 Result = TypeVar("Result")
 _RESTART_SECONDS = 30
 _CONNECT_SECONDS = 10
-_SECONDS_FOR_A_POOL = 1.0  # Where there is a deadline.
+_SECONDS_FOR_A_POOL = 1.0  # For a caller with a deadline, such as a hook.
+_SECONDS_TO_REMEMBER_A_TIMEOUT = 2
 # A stray @ or / in a password would make a part of it the host, which errors quote.
 _URL = r"postgres(?:ql)?://(?:[^/@]*@)?(?:(?:\[[^@/]*\]|[^@/:?,]*)(?::\d*)?,?)(?:,[^@/]*)?(?:[/?][^@]*)?"
 _DEFAULTS = {"keepalives_idle": 10, "tcp_user_timeout": 30_000}
@@ -107,6 +108,9 @@ class Server:
                 self._session.db.close()
                 self._session = None
 
+    def _remember_a_timeout(self, error: StorageError) -> None:
+        self._recent_timeout = time.monotonic() + _SECONDS_TO_REMEMBER_A_TIMEOUT, error
+
     def _repeat_a_recent_timeout(self) -> None:
         """One command tries several things, and should not wait out the timeout for each."""
         if self._recent_timeout:
@@ -128,7 +132,7 @@ class Server:
             raise
         except psycopg.errors.LockNotAvailable:
             db.close()
-            self._recent_timeout = time.monotonic() + 2, self._locked()
+            self._remember_a_timeout(self._locked())
             raise
         except BaseException as error:
             is_refusal = isinstance(error, psycopg.Error) and not db.broken
@@ -145,7 +149,7 @@ class Server:
         if not has_a_deadline():
             raise psycopg.errors.ConnectionTimeout("its pool is full, or its server is down")
         busy = LockedError(f"{self.name} has no connection free. Try again later.")
-        self._recent_timeout = time.monotonic() + 2, busy
+        self._remember_a_timeout(busy)
         raise busy
 
     def _migrate(self, session: Transactions) -> None:
@@ -181,7 +185,7 @@ class Server:
             "Check the server and ANYMO_LOG_URL."
         )
         if isinstance(error, psycopg.errors.ConnectionTimeout):
-            self._recent_timeout = time.monotonic() + 2, failure
+            self._remember_a_timeout(failure)
         return failure
 
     def _reason(self, error: BaseException) -> str:

@@ -16,7 +16,7 @@ Connection = psycopg.Connection[tuple[Any, ...]]
 Rows = list[tuple[Any, ...]]
 
 _USES_BEFORE_PREPARING = 5
-# A pooler makes up the process id that it tells its client, so there nothing is set.
+# A pooler tells its client a made-up process id. Behind one, the ids differ and nothing is set.
 _SET_UP_OWN_SESSION = """SELECT CASE WHEN pg_backend_pid() = %(pid)s THEN concat(
         set_config('default_transaction_isolation', 'read committed', false),
         set_config('application_name',
@@ -26,7 +26,7 @@ _BE_DURABLE = """set_config('synchronous_commit',
     replace(current_setting('synchronous_commit'), 'off', 'on'), true)"""
 _LIMIT_IDLING = "set_config('idle_in_transaction_session_timeout', '60s', true)"
 _LIMIT_WAITS = "set_config('lock_timeout', '{}', true)"
-# The server works out a condition that needs no row before it starts on the statement.
+# The settings apply in time, since the server evaluates a condition that needs no row first.
 _WITH_SETTINGS = "SELECT * FROM ({sql}) statement WHERE (SELECT concat({settings})) IS NOT NULL"
 
 
@@ -35,7 +35,7 @@ class Transactions:
 
     def __init__(self, db: Connection) -> None:
         self.db = db
-        self._lock_timeout = "500ms"  # Where there is a deadline.
+        self._lock_timeout = "500ms"  # For a caller with a deadline, such as a hook.
         # A writer must see what was committed while it waited for the lock.
         self._reads_committed = False
 
@@ -43,7 +43,7 @@ class Transactions:
         """Find out whether the session is this connection's alone, and if so make use of it."""
         ((is_own, isolation),) = self.read(_SET_UP_OWN_SESSION, {"pid": self.db.info.backend_pid})
         self._reads_committed = is_own or isolation == "read committed"
-        if is_own:  # Preparing spares a read most of its time.
+        if is_own:  # A prepared read takes a fraction of the time.
             self.db.prepare_threshold = _USES_BEFORE_PREPARING
 
     def read(self, sql: str, values: Mapping[str, Any] | None = None) -> Rows:
@@ -51,7 +51,7 @@ class Transactions:
         if not has_a_deadline():
             return self._rows(sql, values)
         # Tables are locked while a query is parsed, so the limit needs a statement before it.
-        # A pipeline is one transaction. An error in it could skip a preparing, so none is done.
+        # A pipeline is one transaction. Nothing is prepared in it, since an error could skip that.
         with self.db.pipeline():
             self.db.execute(f"SELECT {self._limit_waits()}".encode(), prepare=False)
             cursor = self.db.execute(sql.encode(), values, prepare=False, binary=True)
