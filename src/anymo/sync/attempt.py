@@ -61,7 +61,9 @@ class Attempt:
         """Check every blob and merge the store's memory, without writing to the store."""
         head = self._verified_head()
         if not head:
-            raise SyncError(f"{self._store.url} holds no memory: it has no head.")
+            raise SyncError(
+                f"{self._store.url} holds no memory: it has no head. Check the address."
+            )
         refuse_rollback(self._store, self.stored, head, self._link)
         self._read_anchor(head)
         if self._was_handed_over():
@@ -74,9 +76,8 @@ class Attempt:
         signed_head = self.stored.data or b""
         self._linked.record_success(signed_head, is_anchored=self._is_in_anchor(signed_head))
         if self._linked.is_joining:
-            save_mark(
-                self._internals.state, self._internals.log, SyncMark(self._store.url)
-            )  # Nothing was sent.
+            nothing_sent = SyncMark(self._store.url)
+            save_mark(self._internals.state, self._internals.log, nothing_sent)
 
     def sync(self, forget: Sequence[str] = ()) -> None:
         """Merge what is new in the store, upload what it lacks, and erase these runs from it."""
@@ -93,14 +94,15 @@ class Attempt:
         self._adopt_identity(head)
         old_blobs = remote.names()
         has_forgotten = self._draft_blobs(head, remote, memory, forgotten)
-        # A restored link does not name the blobs that later syncs failed to delete.
+        # Strays are blobs that a sync failed to delete. A link from a backup does not list those
+        # of later syncs, so the store itself is asked.
         may_have_strays = has_forgotten or self._link.machine != self._machine_name()
         strays = self._linked.listed_blobs() if head and may_have_strays else set()
         self._publish(self._next_head(head, remote), remote, old_blobs, strays)
 
-    def mend(self) -> None:
+    def reupload(self) -> None:
         """Merge what can still be read, then write the whole store anew."""
-        head = self._head_to_mend()
+        head = self._head_to_replace()
         self._read_anchor(head)
         self._require_writer()
         old = Remote(self._store, head, self._agent_id(head), self._operator, skip_damaged=True)
@@ -126,7 +128,7 @@ class Attempt:
             )
         return head
 
-    def _head_to_mend(self) -> Head | None:
+    def _head_to_replace(self) -> Head | None:
         try:
             return self._verified_head()
         except heads.DamagedHeadError:
@@ -266,8 +268,8 @@ class Attempt:
         if signed_head != self.stored.data:
             superseded = old_blobs - remote.names()
             self._linked.commit(blobs, signed_head, replacing=self.stored, superseded=superseded)
-            # Only now is it sure that no sync which is under way can still put them to use.
-            self._linked.doubt(strays)
+            # Only after the commit, since until then another machine's sync might still use them.
+            self._linked.mark_for_deletion(strays)
         if self._anchor and update:
             # A store that keeps its head in the anchor has sent the update as its commit.
             if not self._store.token:

@@ -50,7 +50,7 @@ def audit(
     store = open_store(url, link.token, operator)
     stored = store.head()
     if stored.data is None:
-        raise SyncError(f"{store.url} holds no activity: it has no head.")
+        raise SyncError(f"{store.url} holds no activity: it has no head. Check the address.")
     signer = key.public.signing if isinstance(key, Operator) else key.signer
     head = heads.verified(stored.data, signer)
     refuse_rollback(store, stored, head, link)

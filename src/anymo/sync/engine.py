@@ -4,10 +4,11 @@ import random
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from anymo.errors import ConflictError, InputError, OutageError, SyncError
 from anymo.log.stale_copies import remove_stale_copies
+from anymo.safety.callbacks import WatchedCallback
 from anymo.sync.attempt import Attempt, SyncOptions
 from anymo.sync.format.keys import Operator
 from anymo.sync.linked_store import LinkedStore, Report
@@ -22,8 +23,8 @@ _MOST_ATTEMPTS = 8
 class Engine:
     """Keeps a workspace's memory in step with an encrypted store.
 
-    `consent` is told each cost before it is spent. `ask` gets a question, and whether data
-    depends on the answer. Either says no by raising, and its error reaches the caller as it is.
+    `consent` is told each cost before it is spent. `ask` gets a question, and whether a yes
+    may lose data. Either says no by raising, and its error reaches the caller as it is.
 
     When a workspace first meets a store, its values that differ from the store's wait as
     proposals. With `may_overwrite` the later value holds, as it does at every other sync.
@@ -41,8 +42,9 @@ class Engine:
     ) -> None:
         workspace.internals.actor.require_person("sync")
         self._internals = workspace.internals
-        self._consent = _Callback(consent)
-        self._ask = _Callback(ask)
+        # Watched, so that a caller's own error is not taken for a race with another machine.
+        self._consent = WatchedCallback(consent)
+        self._ask = WatchedCallback(ask)
         self._options = SyncOptions(
             operator=operator,
             consent=self._consent,
@@ -58,7 +60,7 @@ class Engine:
         """
         with self._internals.state.locked("sync"):
             linked = self._linked_for_writing(to)
-            return self._with_retries(Attempt.mend if reupload else Attempt.sync, linked)
+            return self._with_retries(Attempt.reupload if reupload else Attempt.sync, linked)
 
     def forget(self, run_ids: Sequence[str], to: str | None = None) -> Report:
         """Sync, and erase runs from the store, even those that this workspace does not have.
@@ -101,24 +103,9 @@ class Engine:
 
     def _was_overtaken(self, error: Exception, attempt: Attempt, linked: LinkedStore) -> bool:
         """Return whether the error may come from another machine's sync at the same moment."""
-        if error is self._consent.raised or error is self._ask.raised:
+        if error is self._consent.error or error is self._ask.error:
             return False
         if isinstance(error, ConflictError):
             return True
         # A blob also goes missing when another machine has just replaced it.
         return linked.store.head() != attempt.stored
-
-
-class _Callback:
-    """Calls a caller's function, and remembers its error so that it is not taken for a race."""
-
-    def __init__(self, function: Callable[..., None]) -> None:
-        self._function = function
-        self.raised: Exception | None = None
-
-    def __call__(self, *arguments: Any) -> None:
-        try:
-            self._function(*arguments)
-        except Exception as error:
-            self.raised = error
-            raise

@@ -1,4 +1,4 @@
-"""Which events of runs were forgotten, in a form that binds every machine's activity log.
+"""Which events of runs were forgotten, so that they leave every machine's activity log.
 
 A backup or a copy of a workspace has the same runs under another machine's name. So it is not
 enough that each machine leaves out what it has erased itself.
@@ -17,7 +17,8 @@ class Erasure(msgspec.Struct, frozen=True, array_like=True):
     """One forgetting in one run. It holds nothing that a person wrote."""
 
     run: str
-    until: int  # Milliseconds. A restored log gives the same numbers to later events.
+    # In milliseconds. Later events are spared, since a restored log uses the same numbers again.
+    until: int
     seqs: tuple[tuple[int, int], ...] | None  # Pairs of first and last, or None for the whole run.
 
     def covers(self, seq: int, ts: int) -> bool:
@@ -60,5 +61,5 @@ def _erasure_of(log: Log, record: Record) -> Erasure:
             latest = max(latest, earlier.time)
         elif earlier.type != ERASURE:
             is_whole = False
-    # A whole run takes along the events that it got after this log's backup was made.
+    # This log may be a backup. Forgetting a whole run also covers the events that it lacks.
     return Erasure(run=record.stream, until=latest // 1000, seqs=None if is_whole else ranges)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from anymo.memory.items import DEFAULT_NAMESPACE, Slot
 from anymo.memory.replication import Comparison
+from anymo.safety.text import counted
 
 _MOST_KEYS_NAMED = 20
 
@@ -22,18 +23,14 @@ def question(comparison: Comparison, *, workspace: Path, store: str, may_overwri
         "Would be added to the store": comparison.only_here,
     }
     lines = [
-        f"This workspace, {workspace}, has {_items(comparison.own_items)}.",
-        f"The store, {store}, has {_items(comparison.other_items)}.",
+        f"This workspace, {workspace}, has {counted(comparison.own_items, 'item')}.",
+        f"The store, {store}, has {counted(comparison.other_items, 'item')}.",
     ]
     for what, slots in changes.items():
         if slots:
             lines.append(f"  {what}: {_keys(slots)}")
     lines.append("Merge the two?")
     return "\n".join(lines)
-
-
-def _items(count: int) -> str:
-    return "1 item" if count == 1 else f"{count:,} items"
 
 
 def _keys(slots: list[Slot]) -> str:

@@ -79,7 +79,7 @@ class LinkedStore:
         link = self.link
         self.store.require_safe_commits()
         # Noted first, so that what a kill leaves in the store can be found and deleted.
-        self.doubt({*blobs, *superseded})
+        self.mark_for_deletion({*blobs, *superseded})
         self._remember_store()
         self._links.save(link)
         self.store.commit(blobs, head, replacing)
@@ -95,7 +95,7 @@ class LinkedStore:
             return self.store.names()
         return set()
 
-    def doubt(self, names: set[str]) -> None:
+    def mark_for_deletion(self, names: set[str]) -> None:
         """Have `delete_unused` remove these blobs too, unless they are in use."""
         self.link.doubtful = sorted({*self.link.doubtful, *names})
 

@@ -74,7 +74,8 @@ def draft_activity(
         ACTIVITY_SLOT, version, activity.parts_of(log, machine, erasures), old
     )
     own_labels_before = {label for label in old.parts if activity.machine_of(label) == machine}
-    # Receiving moves the log's end too. If that alone counted, two machines would never rest.
+    # A new checkpoint alone is no reason to upload. Receiving moves it too, so two machines
+    # would take turns uploading for ever.
     if not (remote.slots.drafted or new_erasures) and own_labels_before == own_parts.keys():
         return False
     own_names = {machine}

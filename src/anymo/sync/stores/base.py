@@ -46,7 +46,7 @@ class Store(Protocol):
 
     def require_safe_commits(self) -> None:
         """Raise SyncError if two commits at the same moment could both succeed."""
-        return  # A lock or a chain needs no trial.
+        return  # A lock or a chain rules that out, so there is nothing to test.
 
     def commit(self, blobs: Mapping[str, bytes], head: bytes, replacing: StoredHead) -> None:
         """Store the blobs durably, then replace the head.

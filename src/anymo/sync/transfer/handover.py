@@ -140,7 +140,8 @@ class Transfer:
         with self._internals.state.locked("sync"):
             link = self._links.load()
             # A token that has moved also lets the former operator's other machines be purged.
-            if not link.token or self._anchor(link.token).is_ours():
+            has_moved = link.token and not self._anchor(link.token).is_ours()
+            if not has_moved:
                 _require_offer(link)
                 if link.token:
                     raise ChainError(

@@ -13,7 +13,7 @@ from anymo.sync.format.heads import AgentId
 from anymo.sync.format.keys import Operator, PublicKey, is_signed
 from anymo.sync.transfer.inclusion import may_be_included
 
-# Format 2 may also hold a project's items. Without any it is not used, so older readers go on.
+# Format 2 is written only if a project's items are included, so older releases can read the rest.
 _FIRST_LINES = {1: b"anymo transfer 1\n", 2: b"anymo transfer 2\n"}
 _BINDING = "anymo/1 transfer"
 _SIGNATURE_BYTES = 64
