@@ -37,7 +37,7 @@ def read_folder(
         folder = folder.parent
     files, notices = _text_files(folder)
     try:
-        manifest = _parted(_pop_manifest(files))
+        manifest = _split_manifest(_pop_manifest(files))
         head = frontmatter.values_of(manifest.fields)
         body = manifest.kept_text
         steps = load_fields(files.pop(_STEPS_FILE)) if _STEPS_FILE in files else {}
@@ -94,7 +94,7 @@ def _pop_manifest(files: dict[str, str]) -> str:
     raise InputError(f"it has no readable {MANIFEST}")
 
 
-def _parted(text: str) -> frontmatter.Document:
+def _split_manifest(text: str) -> frontmatter.Document:
     manifest = frontmatter.split(with_unix_newlines(text).lstrip())
     if manifest.head is None:
         raise InputError(f"its {MANIFEST} does not start with frontmatter between --- lines")
@@ -102,7 +102,7 @@ def _parted(text: str) -> frontmatter.Document:
 
 
 def _as_text(manifest: frontmatter.Document, name: str) -> str:
-    """YAML takes `description: [What it does]` for a list."""
+    """Return a field as it was written, even if YAML reads `[What it does]` as a list."""
     value = frontmatter.values_of(manifest.fields)[name]
     if isinstance(value, str):
         return value
@@ -111,7 +111,10 @@ def _as_text(manifest: frontmatter.Document, name: str) -> str:
 
 
 def _shorten_description(fields: dict[str, Any]) -> list[str]:
-    """The limit stays, since an export must keep it and release 0.1.0 reads no longer one."""
+    """Move a long description into the instructions, and return a notice if that was needed.
+
+    Neither the Agent Skills format nor release 0.1.0 accepts a longer one.
+    """
     description = fields.get("description", "").strip()
     if len(fields.get("description", "")) <= MAX_DESCRIPTION:
         return []

@@ -13,7 +13,7 @@ from anymo.log.runs import event_types
 from anymo.log.runs.replay import corrected, replay
 from anymo.safety.known_keys import MASK
 from anymo.safety.redact import redact
-from anymo.skills.skill import Skill, Step, checked_name, checked_skill
+from anymo.skills.skill import MAX_DESCRIPTION, Skill, Step, checked_name, checked_skill
 from anymo.skills.templates import INPUT_NAME, each_text, escaped
 from anymo.tools.builtin import BUILT_IN, UNRECORDED
 from anymo.tools.specs import SERVER_SEPARATOR
@@ -40,7 +40,7 @@ def skill_from(events: Sequence[Event], name: str | None, inputs: Mapping[str, s
     task = " ".join((state.task or "").split()) or "A saved run"
     literal = Skill(
         name=checked_name(name or _name_for(task)),
-        description=task[:1024],
+        description=task[:MAX_DESCRIPTION],
         steps=calls,
         source_run=run_id,
     )
@@ -86,7 +86,7 @@ def _named_in(task: str, calls: list[Step]) -> dict[str, str]:
                 continue
             text = value.strip()
             is_new = len(text) > 1 and text != MASK and text not in found.values()
-            if is_new and text in task and re.search(_whole(text), task):
+            if is_new and text in task and re.search(_as_whole_words(text), task):
                 found[_input_name(name, found)] = text
     return found
 
@@ -100,7 +100,7 @@ def _templated(calls: list[Step], inputs: Mapping[str, str]) -> tuple[list[Step]
     """Return the calls as templates, and the default of each input that they use."""
     names = {value: name for name, value in inputs.items() if value}
     longest_first = sorted(names, key=len, reverse=True)
-    alternatives = [re.escape(MASK), *map(_whole, longest_first)]
+    alternatives = [re.escape(MASK), *map(_as_whole_words, longest_first)]
     pattern = re.compile(f"({'|'.join(alternatives)})")
     defaults: dict[str, str | None] = {}
 
@@ -125,8 +125,8 @@ def _templated(calls: list[Step], inputs: Mapping[str, str]) -> tuple[list[Step]
     return steps, defaults
 
 
-def _whole(text: str) -> str:
-    # Not after a brace, where a placeholder would read as an escape.
+def _as_whole_words(text: str) -> str:
+    """Return a pattern for the text, but not after `{`, where a placeholder would be misread."""
     return rf"(?<![^\W_])(?<!\{{){re.escape(text)}(?![^\W_])"
 
 

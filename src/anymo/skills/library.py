@@ -138,7 +138,7 @@ class Skills:
 
         self._state.require()
         path = self._state.ensure(FOLDER, PROPOSED) / f"{skill.name}.yaml"
-        file = SkillFile(skill.name, self._shown(path), render_skill(skill), modified=0)
+        file = SkillFile(skill.name, self._relative_path(path), render_skill(skill), modified=0)
         file.parse()  # Refuses what could not be read back.
         with self._state.locked(FOLDER):
             waiting = self._proposal(skill.name)
@@ -160,7 +160,7 @@ class Skills:
             own = {file.name: self._root / file.path for file in self._files_in(self._folder)}
             path = own.get(shown.name, self._folder / f"{shown.name}.yaml")
             write_atomically(path, shown.data)
-            approved = msgspec.structs.replace(shown, path=self._shown(path))
+            approved = msgspec.structs.replace(shown, path=self._relative_path(path))
             self._trust.grant(approved.subject)
             (self._root / shown.path).unlink()
         self._log.append(
@@ -234,9 +234,9 @@ class Skills:
         except OSError:  # `parse` reports it, so that one bad file hides no other.
             data = b""
             modified = 0
-        return SkillFile(path.stem.lower(), self._shown(path), data, modified)
+        return SkillFile(path.stem.lower(), self._relative_path(path), data, modified)
 
-    def _shown(self, path: Path) -> str:
+    def _relative_path(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
 
 

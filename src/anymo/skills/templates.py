@@ -10,9 +10,10 @@ from anymo.errors import InputError
 
 INPUT_NAME = r"[A-Za-z_][A-Za-z0-9_]{0,63}"
 _PLACEHOLDER = rf"\{{\{{ *({INPUT_NAME}) *\}}\}}"
-_TOKEN = re.compile(rf"\{{{{4}}|{_PLACEHOLDER}")
+_TOKEN = re.compile(rf"\{{{{4}}|{_PLACEHOLDER}")  # Four braces stand for two literal ones.
 _SHELL_TOKEN = re.compile(rf"{_TOKEN.pattern}|\\[^{{]|\$\(\(|\$\(|<<<?|(?<!\S)#|['\"()`\n]")
 _CLOSED_BY = {'"': '"', "`": "`", "(": ")", "#": "\n"}
+# Matches a command that ends inside code for an interpreter, as after `sh -c` or `eval`.
 _IN_A_SCRIPT = r"""(?x) (?:
     \b(?:(?:ba|z|da|k)?sh|python[\d.]*|py|node|perl|ruby) (?:\.exe)?"? (?:\s+-\w+)*? \s+-\w*[ce]\s+
     (?:'[^']*'|"(?:\\.|[^"\\])*"|[^\s'";|&])*+ (?:'[^']*|"(?:\\.|[^"\\])*)?

@@ -70,7 +70,7 @@ def load_extensions(root: Path, trust: Trust) -> Extensions:
     found = Extensions()
     for folder in (root, *plugins.bundles(root)):
         try:
-            extension = _own(trust.home, root) if folder == root else _plugin(folder)
+            extension = _own_servers(trust.home, root) if folder == root else _plugin(folder)
         except SettingsError as error:
             found.problems.append(str(error))
             continue
@@ -103,7 +103,7 @@ def provider_subjects(home: Path) -> list[Subject]:
     return [provider_subject(name, profile) for name, profile in profiles.items()]
 
 
-def _own(home: Path, root: Path) -> Extension | None:
+def _own_servers(home: Path, root: Path) -> Extension | None:
     name = f"{STATE_FOLDER}/{MCP_FILE}"
     servers = _servers_in(home / name, name)
     if not servers:

@@ -32,7 +32,8 @@ def _block_text(block: types.ContentBlock) -> str:
 def _is_repeated_in(texts: list[str], structured: Any) -> bool:
     """Most servers send both, and twice the text would only fill the window."""
     values = [_as_json(text) for text in texts]
-    # Python's SDK wraps what is not an object in `result`, and sends a list as a text an item.
+    # Python's SDK wraps any other value than an object in `result`. Of a list, it sends each
+    # item as a text of its own.
     wrapped = [{"result": value} for value in (*texts, *values, texts, values)]
     return structured in values or structured in wrapped
 

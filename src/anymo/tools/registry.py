@@ -65,8 +65,8 @@ class Registry:
         from anymo.tools.builtin import built_in_specs  # A query seldom needs them.
 
         specs = list(built_in_specs())
-        for name, owner in self.servers().items():
-            tools = self._remembered(name, owner) or []
+        for name, extension in self.servers().items():
+            tools = self._remembered(name, extension) or []
             specs += [tool.spec for tool in tools]
         return specs
 
@@ -74,25 +74,25 @@ class Registry:
         """Ask the servers whose tools are not known yet. Returns what the user should hear of."""
         _, runtime_problems = self._runtime_subjects_and_problems()
         notices = [*self.extensions().notices, *runtime_problems]
-        for name, owner in self.servers().items():
-            if self._remembered(name, owner) is not None:
+        for name, extension in self.servers().items():
+            if self._remembered(name, extension) is not None:
                 continue
             try:
-                with closing(self.connect(name, owner)) as connection:
-                    _, left_out = self.learn(name, owner, connection)
+                with closing(self.connect(name, extension)) as connection:
+                    _, left_out = self.learn(name, extension, connection)
                     notices += left_out
             except AnymoError as error:
                 notices.append(str(error))
         return notices
 
-    def connect(self, name: str, owner: Extension) -> "Connection":
+    def connect(self, name: str, extension: Extension) -> "Connection":
         """Start one of an extension's servers. The caller closes the connection."""
         from anymo.tools.mcp_client import Connection  # The SDK takes most of a second to import.
 
-        return Connection(name, owner.servers[name], owner.folder)
+        return Connection(name, extension.servers[name], extension.folder)
 
     def learn(
-        self, name: str, owner: Extension, connection: "Connection"
+        self, name: str, extension: Extension, connection: "Connection"
     ) -> tuple[list[ServedTool], list[str]]:
         """Ask a server for its tools and remember them.
 
@@ -102,10 +102,10 @@ class Registry:
         notices = []
         for listed in connection.list_tools():
             try:
-                tools.append(_served(name, owner.servers[name].allow, listed))
+                tools.append(_served(name, extension.servers[name].allow, listed))
             except AnymoError as error:
                 notices.append(f"The tool {listed['name']!r} of {name} is left out: {error}")
-        write_atomically(self._memo(name, owner), msgspec.json.encode(tools), sync=False)
+        write_atomically(self._tools_file(name, extension), msgspec.json.encode(tools), sync=False)
         return tools, notices
 
     def _runtime_subjects_and_problems(self) -> tuple[list[Subject], list[str]]:
@@ -116,29 +116,30 @@ class Registry:
         except SettingsError as error:
             return [], [str(error)]
 
-    def _remembered(self, name: str, owner: Extension) -> list[ServedTool] | None:
+    def _remembered(self, name: str, extension: Extension) -> list[ServedTool] | None:
         with suppress(OSError, msgspec.DecodeError):
-            return msgspec.json.decode(self._memo(name, owner).read_bytes(), type=list[ServedTool])
+            data = self._tools_file(name, extension).read_bytes()
+            return msgspec.json.decode(data, type=list[ServedTool])
         return None
 
-    def _memo(self, name: str, owner: Extension) -> Path:
+    def _tools_file(self, name: str, extension: Extension) -> Path:
         # Beside the trust records, where no clone can bring a forged one.
-        return self._trust.private_folder() / f"tools-{owner.version_of(name)[:32]}.json"
+        return self._trust.private_folder() / f"tools-{extension.version_of(name)[:32]}.json"
 
 
-def _mended(schema: Any) -> Any:
+def _repaired(schema: Any) -> Any:
     """Some servers write an empty object as [], for which a whole request would be refused."""
     if isinstance(schema, list):
-        return [_mended(inner) for inner in schema]
+        return [_repaired(inner) for inner in schema]
     if not isinstance(schema, dict):
         return schema
-    mended: dict[str, Any] = {}
+    repaired: dict[str, Any] = {}
     for key, value in schema.items():
         if key in ("properties", "$defs", "definitions") and not isinstance(value, dict):
-            mended[key] = {}
+            repaired[key] = {}
         else:
-            mended[key] = _mended(value)
-    return mended
+            repaired[key] = _repaired(value)
+    return repaired
 
 
 def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> ServedTool:
@@ -151,7 +152,7 @@ def _served(server: str, allowed: tuple[str, ...], listed: dict[str, Any]) -> Se
     shown = ToolSpec(
         name=_name_for_a_model(server, spec.name),
         description=redact(spec.description),
-        schema=_mended(spec.schema),
+        schema=_repaired(spec.schema),
         permissions=(f"mcp.{server}",),
         risk="low" if needs_no_approval else "high",
     )
