@@ -1,6 +1,7 @@
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support import KEY, stored_bytes, tree, write
@@ -24,6 +25,17 @@ def test_a_worker_sees_the_snapshot_and_its_own_changes_and_nobody_else_does(ws,
         with pytest.raises(AnymoError, match="no file"):
             overlay.read(path)
     assert tree(root) == before and b"two" not in (root / ".anymo/events.db").read_bytes()
+
+
+def test_every_call_takes_a_path_object(ws, root):
+    write(root, {"a.txt": "one", "d/b.txt": "two"})
+    overlay = ws.transaction().overlay("w")
+    overlay.write(Path("d/c.txt"), "three")
+    overlay.edit(Path("d/b.txt"), "two", "2")
+    overlay.delete(Path("a.txt"))
+    assert overlay.read(Path("d/b.txt")) == "2"
+    assert overlay.names_in(Path()) == ["d/"]
+    assert overlay.names_in(Path("d")) == ["b.txt", "c.txt"]
 
 
 def test_opening_copies_no_content(ws, root):

@@ -10,8 +10,8 @@ from anymo.console.request import Page, PageRequest
 from anymo.console.turns import Call, calls_at
 from anymo.errors import AnymoError
 from anymo.isolation.findings import WorkerReport
-from anymo.isolation.workers import OPENED
 from anymo.log.events import Event
+from anymo.log.runs.event_types import TRANSACTION_OPENED
 from anymo.log.runs.outline import CALLED, Outline, fields_of
 from anymo.log.runs.status_view import RunStatusView
 
@@ -75,7 +75,7 @@ def title_of(view: RunStatusView, first: Event) -> str:
 
 def workers_of(request: PageRequest, run_id: str, outline: Outline) -> Page[Any] | None:
     """Return a page of a swarm's workers as `WorkerRow`s, or None for any other run."""
-    if not outline.of_type[OPENED]:
+    if not outline.of_type[TRANSACTION_OPENED]:
         return None
     try:
         workers = request.workspace.transaction(run_id).status().workers

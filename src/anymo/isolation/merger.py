@@ -158,7 +158,7 @@ class Merger:
             return False
         is_untouched = now == entry.before and (now is None or self._mode(path) == entry.mode)
         if _hash(now) == entry.after_hash and not is_untouched:
-            self._put(path, entry.before, entry.mode)
+            self._put(path, entry.before, mode=entry.mode)
             return True
         return now == entry.before
 
@@ -174,7 +174,12 @@ class Merger:
         return self.files.read_exact(path.split("/"))
 
     def _put(
-        self, path: str, data: bytes | None, mode: int | None = None, executable: bool | None = None
+        self,
+        path: str,
+        data: bytes | None,
+        *,
+        mode: int | None = None,
+        executable: bool | None = None,
     ) -> None:
         """Write a file, or delete it if `data` is None."""
         with self.files.parent(self._parts(path), create=data is not None) as (dir_fd, name):

@@ -131,7 +131,7 @@ class Overlay:
             ConflictError: As for `write`.
         """
         real = self._real(path)
-        if os.path.islink(os.path.join(self._files.root, path.rstrip("/"))):
+        if os.path.islink(os.path.join(self._files.root, os.fspath(path).rstrip("/"))):
             raise AccessError(f"{path} is a link, and only files can be deleted.")
         if not self._is_file(real):
             raise AccessError(f"There is no file {path}.") from FileNotFoundError()
@@ -149,7 +149,7 @@ class Overlay:
             AccessError: There is no such folder, or the path is refused.
             ConflictError: The transaction has ended and its snapshot is gone.
         """
-        folder = "" if path in ("", ".", "./") else self._real(path)
+        folder = "" if os.fspath(path) in ("", ".", "./") else self._real(path)
         names = self._listing(folder)
         if names is None:
             raise AccessError(f"There is no folder {path}.")

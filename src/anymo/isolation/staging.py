@@ -12,7 +12,6 @@ from anymo.isolation.patches import Patch
 from anymo.isolation.snapshot import Snapshot
 from anymo.isolation.workers import (
     ARTIFACT_ACTION,
-    OPENED,
     STAGED,
     UNCHANGED_ACTION,
     Worker,
@@ -20,6 +19,7 @@ from anymo.isolation.workers import (
 )
 from anymo.log.events import Log
 from anymo.log.runs.api import Run
+from anymo.log.runs.event_types import TRANSACTION_OPENED
 from anymo.log.runs.unredacted import UnredactedFiles
 
 
@@ -102,7 +102,8 @@ class Staging:
                 self.append(self._opening())
             action = ARTIFACT_ACTION if patch.is_artifact else patch.action
             event = {"worker": name, "action": action, "path": patch.path}
-            if patch.content != patch.base or patch.is_base_lost or patch.is_executable is not None:
+            may_change_content = patch.content != patch.base or patch.is_base_lost
+            if may_change_content or patch.is_executable is not None:
                 event["pending"] = self._unredacted.keep(self.run.id, patch.encode())
             else:
                 event["action"] = UNCHANGED_ACTION
@@ -162,5 +163,7 @@ class Staging:
     def _opening(self) -> tuple[str, Any]:
         """Store the snapshot, if there is one, and return the event that names it."""
         if self._snapshot is None:
-            return OPENED, {}
-        return OPENED, {"pending": self._unredacted.keep(self.run.id, self._snapshot.encoded)}
+            return TRANSACTION_OPENED, {}
+        return TRANSACTION_OPENED, {
+            "pending": self._unredacted.keep(self.run.id, self._snapshot.encoded)
+        }

@@ -166,7 +166,7 @@ class Transaction:
         with self._staging.writing():
             waiting, findings, offer = self._offer(worker)
             if offer.obstacles:
-                raise ConflictError(f"{offer.obstacles[0]} Mend that, or discard {worker}.")
+                raise ConflictError(f"{offer.obstacles[0]} Fix that, or discard {worker}.")
             approved_digest = digest or waiting.shown or waiting.approval_id
             if approved_digest != findings.digest(waiting):
                 raise ConflictError(

@@ -11,7 +11,6 @@ from anymo.log.records import ERASURE
 from anymo.log.runs.event_types import TRANSACTION_OPENED
 from anymo.log.runs.unredacted import UnredactedFiles
 
-OPENED = TRANSACTION_OPENED
 STAGED = "patch.staged"
 ARTIFACT_ACTION = "artifact"
 UNCHANGED_ACTION = "leave unchanged"
@@ -20,9 +19,11 @@ _ACTIONS = ("create", "overwrite", "delete", ARTIFACT_ACTION, UNCHANGED_ACTION)
 _PROGRESS_TYPES = (STAGED, "worker.started", "worker.finished", "worker.merged", "worker.discarded")
 _APPROVAL_TYPES = ("merge.shown", "approval.requested", "approval.granted", "approval.denied")
 _WORKER_TYPES = (*_PROGRESS_TYPES, *_APPROVAL_TYPES)
-_KNOWN_TYPES = frozenset({OPENED, "run.completed", "run.failed", "run.resumed", *_WORKER_TYPES})
+_KNOWN_TYPES = frozenset(
+    {TRANSACTION_OPENED, "run.completed", "run.failed", "run.resumed", *_WORKER_TYPES}
+)
 # Without one of these, half of a change might pass for the whole.
-_VITAL_TYPES = (OPENED, *_PROGRESS_TYPES)
+_VITAL_TYPES = (TRANSACTION_OPENED, *_PROGRESS_TYPES)
 
 
 class Worker(msgspec.Struct):
@@ -136,7 +137,7 @@ class Workers:
         return any(event.erased for event in self._log.read(self._run_id, 0, _VITAL_TYPES))
 
     def _apply(self, event_type: str, fields: dict[str, Any]) -> None:
-        if event_type == OPENED:
+        if event_type == TRANSACTION_OPENED:
             self.is_transaction = True
             self.snapshot = fields.get("pending")
         elif event_type == "run.completed":

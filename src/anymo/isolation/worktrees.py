@@ -22,6 +22,7 @@ _CACHES = ("__pycache__", "node_modules")
 _ABSENT = "000000"
 _PLAIN_FILE = "100644"
 _EXECUTABLE_FILE = "100755"
+_SUBMODULE = "160000"
 
 
 class Changes(msgspec.Struct, frozen=True):
@@ -54,7 +55,7 @@ class Worktrees:
 
     def head(self) -> str:
         """Return the commit that is checked out, or raise GitError if there is none."""
-        # Any other trouble is reported in git's words.
+        # First, so that a broken repository is reported in git's words and not as lacking a commit.
         git(self._repository, "rev-parse", "--git-dir")
         try:
             return git(self._repository, "rev-parse", "--verify", "HEAD^{commit}").decode().strip()
@@ -167,9 +168,9 @@ def _old_modes(top: Path, commit: str) -> dict[str, str]:
 
 
 def _submodules(top: Path) -> list[str]:
-    """git sees no file in the folder of one that is not checked out."""
+    """List the submodules that are not checked out. Git reports no file in their folders."""
     entries = (entry.partition("\t") for entry in _fields(git(top, "ls-files", "-z", "--stage")))
-    paths = (path for summary, _, path in entries if summary.startswith("160000"))
+    paths = (path for summary, _, path in entries if summary.startswith(_SUBMODULE))
     return [path for path in paths if not (top / path / ".git").exists()]
 
 
