@@ -156,7 +156,7 @@ def _decide(
     try:
         items = memory.decide(proposals, approve=approve)
     except NotFoundError as error:
-        raise NotFoundError(str(error).replace("anymo memory", "anymo users")) from None
+        raise NotFoundError(str(error).replace("`anymo review`", "`anymo users review`")) from None
     if as_json:
         print_json({"items": [item.to_dict() for item in items]})
     else:
