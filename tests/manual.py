@@ -85,7 +85,7 @@ def leaves_the_project(step):
         return False
     values = [*step.words, *step.env.values()]
     is_server = step.words[:1] == ["console"] or bool({"--http", "--watch"} & set(values))
-    return is_server or any("://" in each or each.startswith(("/", "../../")) for each in values)
+    return is_server or any(re.match(r"(--\S+=)?(\w+://|/|\.\./\.\./)", each) for each in values)
 
 
 def first_missing(shown, printed):

@@ -6,10 +6,13 @@ import sys
 from anymo import startup
 startup.import_pathlib()
 startup.import_msgspec()
-assert "urllib.parse" not in sys.modules and "typing_extensions" not in sys.modules
+assert not sys.modules.keys() & {"urllib.parse", "typing_extensions", "platform", "textwrap"}
 import pathlib, msgspec, typing_extensions, urllib.parse
 assert urllib.parse.urlsplit("a://b").netloc == "b"
 assert msgspec.json.decode(b"[1]", type=list[int]) == [1]
+class Documented(msgspec.Struct):
+    "    Its schema needs textwrap."
+assert "Its schema needs textwrap." in str(msgspec.json.schema(Documented))
 print(pathlib.Path("/a b").absolute().as_uri())
 """
 

@@ -3,33 +3,50 @@
 import gc
 import os
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 from anymo import startup
+
+_BRIEF_COMMANDS = ("query", "search")
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000  # More than a query makes. Python's default is 700.
 
 
 def main() -> None:
     """Run the command named in `sys.argv`, by a shorter path if it is `anymo hook`."""
     gc.disable()  # Importing makes no garbage, and looking for some takes a tenth of a hook's time.
+    command = sys.argv[1] if len(sys.argv) > 1 else ""
     if sys.stdin is None:  # Closed by the caller, which is the same as an empty input.
         sys.stdin = open(os.devnull)  # noqa: SIM115
     if sys.stdout is None:
         print("Error: Standard output is closed. To discard it, use >/dev/null.", file=sys.stderr)
-        sys.exit(0 if sys.argv[1:2] == ["hook"] else 1)
+        sys.exit(0 if command == "hook" else 1)
     startup.import_pathlib()
-    is_hook = sys.argv[1:2] == ["hook"]
     wants_help = "-h" in sys.argv or "--help" in sys.argv
-    if is_hook and not wants_help:
+    if command == "hook" and not wants_help:
         # A hook runs on every tool call, so it does without the command line's imports.
         from anymo.integrations.coding_agents.hook_process import run
 
-        # All is closed and flushed by now, and tidying the interpreter up would take a tenth more.
-        os._exit(run(sys.argv[2:]))
-    else:
-        startup.import_msgspec()
-        from anymo.cli import main as command_line
+        _leave_at_once(run(sys.argv[2:]))
+    startup.import_msgspec()
+    from anymo.cli import main as command_line
 
-        gc.enable()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
+    try:
         command_line(prog_name="anymo")
+    except SystemExit as ending:
+        if command in _BRIEF_COMMANDS and not ending.code:
+            _leave_at_once(0)
+        raise
+
+
+def _leave_at_once(status: int) -> NoReturn:
+    """All is closed by now, and taking the interpreter apart would add several milliseconds."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with suppress(OSError):  # The reader has gone.
+            stream.flush()
+    os._exit(status)
 
 
 if __name__ == "__main__":

@@ -1,34 +1,53 @@
 """Imports two libraries without what they would import for features that Anymo never uses.
 
-That takes about as long as starting Python, and a hook starts at every tool call. Only the `anymo`
+That takes longer than starting Python, and a hook starts at every tool call. Only the `anymo`
 program calls these functions: a program that imports Anymo gets the libraries as they are.
 """
 
+import os
 import sys
+from importlib import import_module
 from types import ModuleType
 
 
 def import_pathlib() -> None:
     """Import it without urllib.parse, which only `Path.as_uri` needs, as Python 3.13 does."""
     if sys.version_info < (3, 13):
-        stand_in = ModuleType("urllib.parse")
-        vars(stand_in)["quote_from_bytes"] = _quote_from_bytes
-        _import_with("pathlib", "urllib.parse", stand_in)
+        quoting = _Deferred("urllib.parse")
+        vars(quoting)["quote_from_bytes"] = _quote_from_bytes
+        _import_with("pathlib", {"urllib.parse": quoting})
 
 
 def import_msgspec() -> None:
-    """Import it as if typing_extensions were not installed. It then uses `typing` itself."""
-    _import_with("msgspec", "typing_extensions", None)
+    """Import it without the optional typing_extensions, and two modules that it barely uses."""
+    platform = _Deferred("platform")
+    if sys.platform == "linux":  # msgspec imports uuid, which asks for just this.
+        vars(platform)["system"] = lambda: os.uname().sysname
+    stand_ins = {"typing_extensions": None, "platform": platform, "textwrap": _Deferred("textwrap")}
+    _import_with("msgspec", stand_ins)
 
 
-def _import_with(library: str, replaced: str, stand_in: ModuleType | None) -> None:
-    if replaced in sys.modules:  # Then there is nothing to spare.
-        return
-    sys.modules[replaced] = stand_in  # type: ignore[assignment]
+class _Deferred(ModuleType):
+    """Stands for a module, and imports it if anything is asked of it later."""
+
+    def __getattr__(self, name: str) -> object:
+        if sys.modules.get(self.__name__) is self:
+            if name.startswith("__"):  # The import statement looks for such names.
+                raise AttributeError(name)
+            del sys.modules[self.__name__]
+        return getattr(import_module(self.__name__), name)
+
+
+def _import_with(library: str, stand_ins: dict[str, ModuleType | None]) -> None:
+    """The stand-ins last for this one import. None makes a module look as if it were missing."""
+    needed = {name: module for name, module in stand_ins.items() if name not in sys.modules}
+    sys.modules.update(needed)  # type: ignore[arg-type]
     try:
-        __import__(library)
+        import_module(library)
     finally:
-        del sys.modules[replaced]
+        for name, module in needed.items():
+            if sys.modules.get(name) is module:
+                sys.modules.pop(name, None)
 
 
 def _quote_from_bytes(data: bytes) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from anymo.learning.failures import EVENTS_LOOKED_BACK, awaits_a_cure
 from anymo.log.events import Log
 from anymo.log.runs.conversations import Entry
 from anymo.log.runs.speakers import PERSON
@@ -28,6 +27,8 @@ def learn_from(
             if findings:
                 proposer().learn(run_id, findings)
         elif entry.type == "tool.called" and "error" not in entries[-1].payload:
+            from anymo.learning.failures import EVENTS_LOOKED_BACK, awaits_a_cure
+
             events = list(log.read(run_id, max(seq - EVENTS_LOOKED_BACK, 0)))
             if awaits_a_cure(event for event in events if event.seq < seq):
                 from anymo.learning.lessons import lessons_in

@@ -46,6 +46,11 @@ class HookEvent(NamedTuple):
     is_heard: bool = True  # Whether context in the reply reaches the model.
     is_heard_here_alone: bool = False  # Other hooks that get it can record it, but not answer.
 
+    @property
+    def is_of_a_tool(self) -> bool:
+        """Whether it comes before or after a tool call."""
+        return self.kind in ("before a tool", "after a tool")
+
     def subagent(self) -> str:
         """Return a hash of the subagent's id. The log would mask one that looks like a secret."""
         id = self.agent

@@ -17,7 +17,6 @@ from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import adapter_for, caller_of
 from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.events import Reply
-from anymo.integrations.coding_agents.routine import handle_if_routine
 from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
@@ -44,7 +43,7 @@ def run(arguments: Sequence[str]) -> int:
         with waiting_in_all(_DEADLINE_SECONDS):
             reply = _serve(client, options, problem)
     except (Exception, KeyboardInterrupt) as error:  # noqa: BLE001
-        print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr, flush=True)
+        print(f"anymo hook: {ascii(str(error))[1:-1]}", file=sys.stderr)
     reply = reply or client.reply()
     for stream, text in ((sys.stdout, reply.text), (sys.stderr, reply.error_text)):
         if text and stream:
@@ -104,11 +103,11 @@ def _serve(client: Client, options: dict[str, str], problem: str | None) -> Repl
         is_first = is_first_to_get(event, sender=sender, hook=hook, state=stores[0])
         if not (is_first or event.is_heard_here_alone):
             return None
-        may_be_routine = is_first and may_record
-        if may_be_routine and handle_if_routine(
-            event, client_title=client.title, root=site.root, stores=stores
-        ):
-            return None
+        if event.is_of_a_tool and is_first and may_record:
+            from anymo.integrations.coding_agents.routine import handle_if_routine
+
+            if handle_if_routine(event, client_title=client.title, root=site.root, stores=stores):
+                return None
         with contextlib.closing(_opened(site, stores)) as parts:
             from anymo.integrations.coding_agents.hooks import handle
 

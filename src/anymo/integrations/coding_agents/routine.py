@@ -39,7 +39,7 @@ def handle_if_routine(
     event: HookEvent, *, client_title: str, root: Path, stores: Sequence[StateFolder]
 ) -> bool:
     """Record a tool call that needs no answer. Returns False if there may be more to do."""
-    if event.kind not in ("before a tool", "after a tool") or os.environ.get(URL_VARIABLE):
+    if os.environ.get(URL_VARIABLE):
         return False
     with waiting_at_most(_SECONDS_FOR_A_LOCK), closing(SqliteStore(stores[0].path)) as store:
         call = _Call(event, root, stores, store)

@@ -14,7 +14,6 @@ from anymo.errors import ConflictError, DamagedError, OvertakenError, StorageErr
 from anymo.log.events import Event
 from anymo.log.records import MEMORY
 from anymo.log.views import Follower
-from anymo.memory import events
 from anymo.memory.anchors.records import Missing
 from anymo.memory.items import Item, Slot
 from anymo.memory.markdown.layout import FOLDER, INDEX_FILE, PARTITIONS
@@ -220,7 +219,9 @@ class _Erasures:
         self._copy.clear()
 
     def apply(self, event: Event) -> None:
-        for id in events.ids_forgotten_by(event):
+        from anymo.memory.events import ids_forgotten_by  # Few reads find a new event.
+
+        for id in ids_forgotten_by(event):
             self._copy.erase(id)
 
 

@@ -4,18 +4,21 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from datetime import datetime
-from typing import Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import apsw
 import msgspec
 
 from anymo.memory.items import Counts, Item, Slot, StoreName
 from anymo.memory.store import schema
-from anymo.memory.store.anchor_index import AnchorIndex
 from anymo.memory.store.cue_index import CueIndex
-from anymo.memory.store.decision_graph import DecisionGraph
 from anymo.storage.cache import decoding, select, select_value
 from anymo.storage.sqlite import value
+
+if TYPE_CHECKING:  # Most hooks and queries need neither.
+    from anymo.memory.store.anchor_index import AnchorIndex
+    from anymo.memory.store.decision_graph import DecisionGraph
 
 Result = TypeVar("Result")
 END_OF_TIME = 1 << 62
@@ -30,9 +33,21 @@ class MemoryView:
     def __init__(self, db: apsw.Connection, store: StoreName = "project") -> None:
         self._db = db
         self._store = store
-        self.decisions = DecisionGraph(db)
         self.cues = CueIndex(db)
-        self.anchors = AnchorIndex(db)
+
+    @cached_property
+    def decisions(self) -> "DecisionGraph":
+        """What was decided for each key, and in which order."""
+        from anymo.memory.store.decision_graph import DecisionGraph
+
+        return DecisionGraph(self._db)
+
+    @cached_property
+    def anchors(self) -> "AnchorIndex":
+        """Where each revision cites the project."""
+        from anymo.memory.store.anchor_index import AnchorIndex
+
+        return AnchorIndex(self._db)
 
     # How far the view has followed the log.
 
