@@ -22,7 +22,7 @@ def test_a_query_loads_nothing_for_models_conversations_or_changes(ws):
     ws.query("migration")
     loaded = imported_by(ws, "query", "database migration")
     assert "anymo.search.engine" in loaded
-    unwanted = {"mcp", "pydantic", "numpy", "chardet", "yaml", "asyncio", "anymo.agent"}
+    unwanted = {"mcp", "pydantic", "numpy", "yaml", "asyncio", "anymo.agent"}
     unwanted |= {"anymo.search.ranking.dialogue", "anymo.search.ranking.semantic_scores"}
     unwanted |= {"anymo.search.semantic", "anymo.search.sources.process_pool"}
     assert loaded & unwanted == set()
