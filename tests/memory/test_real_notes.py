@@ -2,6 +2,7 @@ import pytest
 from support import KEY, run, run_json, stored_bytes, write
 
 from anymo import Workspace
+from anymo.errors import SettingsError
 from anymo.memory import exporting
 
 NOT_YAML = [
@@ -54,6 +55,19 @@ def test_a_guess_at_a_notes_encoding_is_named(ws, vault, encoding, is_a_guess):
     note, notices = imported(ws, vault, "Мы получили письма".encode(encoding))
     assert ("письма" in str(note)) != is_a_guess
     assert ("save it as UTF-8" in str(notices)) == is_a_guess
+
+
+@pytest.mark.parametrize("name", ["note.md", "CLAUDE.md"])
+def test_an_import_reads_the_encodings_that_the_project_names(ws, vault, name):
+    text = "Никогда не отправляйте письма клиентам без проверки."
+    write(vault, {name: text.encode("cp1251")})
+    write(ws.root, {"anymo.project.toml": '[index]\nencodings = ["klingon"]\n'})
+    with pytest.raises(SettingsError, match="klingon"):
+        ws.memory.import_folder(vault / name)
+    write(ws.root, {"anymo.project.toml": '[index]\nencodings = ["cp1251"]\n'})
+    report = ws.memory.import_folder(vault / name, approve=True)
+    assert [item.value for item in ws.memory.list()] == [text]
+    assert "1251" in report.notices[0]
 
 
 def test_a_threat_in_a_property_is_refused(ws, vault):

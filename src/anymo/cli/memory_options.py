@@ -17,7 +17,7 @@ from anymo.memory.items import (
     Item,
     risks_of,
 )
-from anymo.memory.review import triggers_in_words
+from anymo.memory.review import triggers_in_a_line
 from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
@@ -120,8 +120,7 @@ def report_details(
     if (item.value or "").count("[REDACTED]") > value.count("[REDACTED]"):
         note("A secret in it was masked as [REDACTED].")
     if not as_json and any(fields[name] is not None for name in TRIGGERS):
-        triggers = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(item))
-        click.echo(f"Triggers: {one_line(triggers) or 'none'}")
+        click.echo(f"Triggers: {one_line(triggers_in_a_line(item)) or 'none'}")
     if fields["paths"] and item.store != "personal":
         for notice in notices_for(item.paths, workspace.root):
             note(notice)

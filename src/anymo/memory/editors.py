@@ -1,17 +1,20 @@
 """The stores that can be written to, and which of them a key or a proposal belongs to."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from anymo.errors import InputError
 from anymo.memory.editor import Editor
 from anymo.memory.items import Slot
-from anymo.memory.sharing.sharer import Sharer
+
+if TYPE_CHECKING:
+    from anymo.memory.protocols import Sharing
 
 
 class Editors:
     """The workspace's own store and, if it was opened with it, the personal one."""
 
-    def __init__(self, own: Editor, personal: Editor | None, sharer: Sharer) -> None:
+    def __init__(self, own: Editor, personal: Editor | None, sharer: "Sharing") -> None:
         self.own = own
         self.sharer = sharer
         self._personal = own if own.store.name == "personal" else personal

@@ -1,7 +1,7 @@
-"""Reads notes and rule files into memory. They themselves are never changed."""
+"""Reads notes and rule files into memory. It never changes those files."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,7 +14,7 @@ from anymo.memory import events
 from anymo.memory.corrections import completed
 from anymo.memory.items import MAX_VALUE_BYTES, TRIGGERS, Content, Revision, Slot, risks_of
 from anymo.memory.markdown import format as markdown
-from anymo.memory.markdown import imported_notes, notes
+from anymo.memory.markdown import notes
 from anymo.memory.markdown.layout import INDEX_FILE
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.session import WriteSession
@@ -31,7 +31,7 @@ if TYPE_CHECKING:  # Hooks pay for each import, and need none of these.
     from anymo.memory.rule_files.reading import Reading
 
 _NOTE_ENDINGS = (".md", ".markdown")
-_OBSIDIANS = {".trash": "it is Obsidian's trash", ".obsidian": "it is Obsidian's settings"}
+_OBSIDIAN_FOLDERS = {".trash": "it is Obsidian's trash", ".obsidian": "it is Obsidian's settings"}
 _BATCH = 500  # Notes in one write, so that the lock is not held for long.
 
 
@@ -62,6 +62,7 @@ def import_folder(
     store: MemoryDatabase, path: Path, *, namespace: str | None, approve: bool, allow_threat: bool
 ) -> Imported:
     """Add the rules and notes of a file or a folder to a store, as proposals or approved."""
+    from anymo.memory.import_encodings import extra_encodings_of
     from anymo.memory.rule_files import proposing, selecting
 
     if not os.path.exists(path):
@@ -69,12 +70,13 @@ def import_folder(
     path = _with_real_folders(path)
     home = store.place.state.path.parent
     root = Site(home, home).following(path).root
-    rules = selecting.rules_at(path, root)
+    extra_encodings = extra_encodings_of(root)
+    rules = selecting.rules_at(path, root, extra_encodings)
     outcome = proposing.Outcome()
     if rules.reading.rules or (rules.reading.sources and store.exists):
         request = proposing.Request(
             reading=rules.reading,
-            project=selecting.other_rules_of_the_project(rules, path, root),
+            project=selecting.other_rules_of_the_project(rules, path, root, extra_encodings),
             root=root,
             namespace=namespace,
             approve=approve,
@@ -86,7 +88,14 @@ def import_folder(
 
     folder = path if path.is_dir() else path.parent
     files = [] if rules.is_all else _notes_at(path, rules.reading)
-    usable = _usable_notes(folder, files, namespace, report, allow_threat=allow_threat)
+    usable = _usable_notes(
+        folder,
+        files,
+        report,
+        namespace=namespace,
+        allow_threat=allow_threat,
+        extra_encodings=extra_encodings,
+    )
     while batch := list(islice(usable, _BATCH)):
         done = store.write(partial(_add, batch=batch, approve=approve, allow_threat=allow_threat))
         report.added += done.added
@@ -111,7 +120,7 @@ def _report_of(reading: "Reading", outcome: "Outcome") -> Imported:
 
 
 def _with_real_folders(path: Path) -> Path:
-    """A rule file is told by its own name, even if it is a link."""
+    """Resolve links, but not a file's own: its name tells whether it is a rule file."""
     if path.is_dir():
         return Path(os.path.realpath(path))
     return Path(os.path.realpath(path.parent), path.name)
@@ -131,19 +140,23 @@ def _notes_at(path: Path, rules: "Reading") -> Iterator[tuple[str, str | None]]:
 def _usable_notes(
     folder: Path,
     files: Iterable[tuple[str, str | None]],
-    namespace: str | None,
     report: Imported,
     *,
+    namespace: str | None,
     allow_threat: bool,
+    extra_encodings: Sequence[str],
 ) -> Iterator[tuple[str, Content]]:
     """Yield each note with its path, checked and scanned. The others go in the report."""
+    from anymo.memory.markdown import imported_notes
+
     contained = ContainedFolder(folder, max_bytes=4 * MAX_VALUE_BYTES)
     taken: dict[Slot, str] = {}
     for path, reason in files:
         try:
             if reason:
                 raise InputError(reason)
-            note, reasons = imported_notes.read(contained.read_exact(path.split("/")))
+            data = contained.read_exact(path.split("/"))
+            note, notices = imported_notes.read(data, extra_encodings)
             content = _under_a_free_key(note, path, namespace, taken)
             taken[content.slot] = path
             pattern = None if allow_threat else find_threat(content.text)
@@ -152,7 +165,7 @@ def _usable_notes(
         except (AccessError, InputError) as error:
             report.skipped[mask_secrets(path)] = str(error)
         else:
-            report.notices += [mask_secrets(f"{path}: {reason}") for reason in reasons]
+            report.notices += [mask_secrets(f"{path}: {notice}") for notice in notices]
             yield path, content
 
 
@@ -247,7 +260,7 @@ def _reason_against(name: str, *, is_a_link: bool = False, is_a_file: bool = Tru
     if is_a_link:
         return "it is a link"
     if name.startswith("."):
-        return _OBSIDIANS.get(name.lower(), "it is hidden")
+        return _OBSIDIAN_FOLDERS.get(name.lower(), "it is hidden")
     if name.encode("utf-8", "ignore").decode() != name:
         return "its name is not UTF-8"
     return "it is not markdown" if is_a_file and not name.lower().endswith(_NOTE_ENDINGS) else None

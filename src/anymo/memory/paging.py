@@ -20,10 +20,10 @@ from anymo.memory.browsing_caches import RivalFinder, WordFinder
 from anymo.memory.evidence import Quotation, quotations_for
 from anymo.memory.items import NAMESPACES, Counts, Item, Slot, checked_choice, partition_of
 from anymo.memory.markdown.format import PREFIXES
+from anymo.memory.protocols import Sharing
 from anymo.memory.retiring import deletion_by
 from anymo.memory.review import Proposal
 from anymo.memory.review_queue import PagedQueue
-from anymo.memory.sharing.sharer import Sharer
 from anymo.memory.store.database import MemoryDatabase
 from anymo.memory.store.view import END_OF_TIME, MemoryView
 
@@ -48,7 +48,7 @@ class Browser:
     def __init__(
         self,
         stores: Sequence[MemoryDatabase],
-        sharer: Sharer,
+        sharer: Sharing,
         approved: ApprovedMemory,
         first_in_queue: list[str],
     ) -> None:

@@ -16,6 +16,7 @@ from anymo.memory.first_merge import FirstMerge
 from anymo.memory.items import (
     Content,
     Counts,
+    Grounds,
     Item,
     Slot,
     checked_on_arrival,
@@ -29,6 +30,10 @@ from anymo.safety.threats import find_threat
 
 _REJECTED = "memory.rejected"
 _CHANGE_TYPES = ("memory.saved", "memory.approved", "memory.undone", _REJECTED, ERASURE)
+_WHY_IT_WAS_KEPT = Grounds(
+    reason="This key was forgotten on another of your machines, which had never seen this value. "
+    "Approving it brings the key back."
+)
 
 
 class Carried(Content, frozen=True, kw_only=True, omit_defaults=True):
@@ -77,7 +82,8 @@ class Replica:
     def export(self) -> Bundle:
         """Return every revision that was ever approved. Proposals stay on their machine."""
         self._store.take_in_file_edits()
-        bundle, self.exported_upto = self._store.read(lambda view: (_export(view), view.next_seq()))
+        bundle, next_seq = self._store.read(lambda view: (_export(view), view.next_seq()))
+        self.exported_upto = next_seq
         return bundle
 
     def count_changes(self, from_seq: int, most: int) -> int:
@@ -94,7 +100,7 @@ class Replica:
         """Forget what the other copy forgot, and append what is new, all or none.
 
         Of two values for one key the later holds, and the other waits for review. With
-        `arrived_prevails`, which needs the whole of the other copy, it is this one's that waits.
+        `arrived_prevails` the other copy's value always holds. `arrived` must then be all of it.
         """
         must_forget = self._store.read(lambda view: _has_what_was_forgotten(view, arrived))
         merge = Merge()
@@ -112,7 +118,7 @@ class Replica:
         return merge
 
     def _is_a_change(self, event: Event) -> bool:
-        """A proposal's end is none, unless it was a value that had lost to another machine's."""
+        """A rejection counts only if other machines know the value, as they do after a conflict."""
         if not isinstance(event.payload, dict):
             return False
         if event.type == _REJECTED:
@@ -157,7 +163,7 @@ def _has_what_was_forgotten(view: MemoryView, arrived: Bundle) -> bool:
 
 
 def _kept_from(view: MemoryView, ids: set[str]) -> list[Item]:
-    """The proposals that an earlier merge made of these revisions."""
+    """The proposals in which `_follow_forgetting` has kept the values of these revisions."""
     unapproved = view.never_approved() if ids else []
     return [
         item for item in unapproved if item.origin == "sync" and not ids.isdisjoint(item.parents)
@@ -165,7 +171,10 @@ def _kept_from(view: MemoryView, ids: set[str]) -> list[Item]:
 
 
 def _follow_forgetting(session: WriteSession, arrived: Bundle) -> int:
-    """A value that the forgetting machine never saw is kept, but only as a proposal."""
+    """Erase the keys that another machine forgot, and return how many.
+
+    A value that the other machine never saw may still be wanted, so it becomes a proposal.
+    """
     view = session.view
     forgotten = _newly_forgotten(view, arrived)
     session.writer.forget_revisions(_kept_from(view, forgotten))
@@ -179,7 +188,9 @@ def _follow_forgetting(session: WriteSession, arrived: Bundle) -> int:
             continue
         is_own_edit = item.status == "proposed" and item.origin in ("sync", "file")
         if item.value is not None and (item.id in standing or is_own_edit):
-            revision = session.writer.draft(item, origin="sync", parents=_originals(item, view))
+            revision = session.writer.draft(
+                item, origin="sync", parents=_originals(item, view), grounds=_WHY_IT_WAS_KEPT
+            )
             proposals.append(events.Proposed(revision))
         elif view.decisions.has(item.id):
             settled.add(item.id)
@@ -196,7 +207,7 @@ def _originals(item: Item, view: MemoryView) -> tuple[str, ...]:
 
 
 def _receive(session: WriteSession, arrived: Bundle) -> set[Slot]:
-    """Returns the keys that it touched."""
+    """Append the decisions that are new here, and return their keys."""
     forgotten = session.view.forgotten_ids().union(arrived.forgotten)
     intake = _Intake(session, arrived)
     for decision in _living(arrived.steps, forgotten):
@@ -215,7 +226,7 @@ def _risks_by_key(view: MemoryView, slots: set[Slot]) -> dict[str, list[str]]:
 
 
 def _living(decisions: list[Decision], forgotten: set[str]) -> list[Decision]:
-    """In order, without what builds on a forgotten revision, or lost to one."""
+    """Sort decisions by time, and drop those that come before or after a forgotten revision."""
     in_order = sorted(decisions, key=lambda decision: (decision.time, decision.id))
     dead = set(forgotten)
     for decision in in_order:

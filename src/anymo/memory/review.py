@@ -69,8 +69,8 @@ class Proposal(msgspec.Struct, frozen=True):
             warnings.append("Its value has changed since this was proposed.")
         if self.item.replaces:
             warnings.append(f"Approving it removes {self.item.replaces}.")
-        if self.rival and triggers_in_words(self.rival) and not triggers_in_words(self.item):
-            lost = ", ".join(f"{kind} {text}" for kind, text in triggers_in_words(self.rival))
+        if self.rival and self.rival.triggers and not self.item.triggers:
+            lost = triggers_in_a_line(self.rival)
             warnings.append(f"It has none of the triggers of {self.rival.key} ({lost}).")
         if self.item.always and self.item.value is not None:
             warnings.append("This is pinned: every conversation will start with it.")
@@ -100,9 +100,12 @@ class Proposal(msgspec.Struct, frozen=True):
         }
 
 
-def origin_in_words(origin: str) -> str:
+def origin_in_words(item: Item) -> str:
     """Say how an item came. An origin from a newer Anymo is shown by its name."""
-    return _ORIGINS.get(origin, f"from {origin}")
+    # Reasons do not travel between machines, so one that has a reason was proposed here.
+    if item.origin == "sync" and item.reason:
+        return "kept on this machine by a sync"
+    return _ORIGINS.get(item.origin, f"from {item.origin}")
 
 
 def triggers_in_words(item: Content) -> list[tuple[str, str]]:
@@ -112,6 +115,12 @@ def triggers_in_words(item: Content) -> list[tuple[str, str]]:
     pairs += [("command", command) for command in item.commands]
     pairs += [("when", phrase) for phrase in item.when]
     return pairs
+
+
+def triggers_in_a_line(item: Content) -> str:
+    """Write an item's triggers, as in "always, path db/**". The text is empty if it has none."""
+    pairs = triggers_in_words(item)
+    return ", ".join(kind if kind == "always" else f"{kind} {text}" for kind, text in pairs)
 
 
 def reviewed(item: Item | None, other: Item | None) -> list[str]:

@@ -76,7 +76,10 @@ def with_rivals_and_evidence(
 
 def with_base_checked(view: MemoryView, item: Item) -> Item:
     """Set `base_changed` if the key's value is not the one that the item was made against."""
-    return replace(item, base_changed=not item.is_based_on(view.holding(item.slot)))
+    held = view.holding(item.slot)
+    if held is None and item.origin == "sync":  # Its parent is its own text, under an erased id.
+        return replace(item, base_changed=False)
+    return replace(item, base_changed=not item.is_based_on(held))
 
 
 def _proposal_of(view: MemoryView, item: Item, neighbours: Neighbours) -> Proposal:

@@ -18,16 +18,15 @@ from anymo.memory.approved import ApprovedMemory
 from anymo.memory.arrivals import Arrival, Intake, take_in
 from anymo.memory.changes import Submission
 from anymo.memory.counting import counts_in
-from anymo.memory.duplicates import fingerprint
+from anymo.memory.duplicates import has_the_same_text
 from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
 from anymo.memory.items import Content, Counts, Item, Slot, risks_of
 from anymo.memory.key_value import KeyValueMemory
 from anymo.memory.place import StorePlace
 from anymo.memory.proposing import Proposer
-from anymo.memory.sharing.sharer import Sharer
+from anymo.memory.review import Proposal
 from anymo.memory.store.database import MemoryDatabase, Result
-from anymo.memory.store.file_mirror import FileMirror
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
 from anymo.safety.actor import Actor
@@ -40,10 +39,10 @@ if TYPE_CHECKING:
 
 
 class UnfiledMemory:
-    """The doors of `MemoryComponent` for the store at a place. One thread uses it at a time.
+    """One user's memory, used as a `MemoryComponent` is, by one thread at a time.
 
     Attributes:
-        api: Of this, what concerns files or git must not be offered.
+        api: What callers use. Its methods for files and git must not be offered to them.
         approved: What may reach a model.
         proposer: Queues what is learned.
     """
@@ -61,7 +60,7 @@ class UnfiledMemory:
             self.proposer,
             runs=runs,
             actor=actor,
-            checker=_no_files,
+            checker=_refuse_a_check,
             extractor=lambda prompt, seq: [],
         )
 
@@ -72,7 +71,7 @@ class UnfiledMemory:
         return Browser([self._store], self._editors.sharer, self.approved, first_in_queue)
 
     def curator(self) -> "Curator":
-        """Return that owner's changes to what those pages show."""
+        """Return the means by which the application's owner changes this memory."""
         from anymo.memory.curating import Curator
 
         return Curator(self._editors, self._actor)
@@ -94,7 +93,7 @@ class UnfiledMemory:
         return self._store.write(partial(take_in, arrivals=arrivals, approve=approve))
 
     def under_a_free_key(self, content: Content) -> Content:
-        """Number the key if another fact has it. Made of their first words, two keys may meet."""
+        """Number the key if another fact has it, as one that starts with the same words may."""
         for number in count(1):
             key = f"{content.key}-{number}" if number > 1 else content.key
             if not self._store.read(partial(_has_another_fact, content=replace(content, key=key))):
@@ -102,7 +101,7 @@ class UnfiledMemory:
         return replace(content, key=key)
 
     def key_value(self, proposed: dict[Slot, str], *, approve: bool) -> KeyValueMemory:
-        """Return the store as a framework's adapter uses it, which remembers its `proposed`."""
+        """Return the store as a framework's adapter uses it. It notes proposals in `proposed`."""
         return KeyValueMemory(self._store, self._actor, approve=approve, proposed=proposed)
 
     def close(self) -> None:
@@ -111,7 +110,7 @@ class UnfiledMemory:
 
 
 class _DatabaseInMemory(MemoryDatabase):
-    """Other processes need no lock to share it, since each append expects its number."""
+    """A view that is kept in RAM. It takes no lock: the log refuses an append that comes second."""
 
     _db: apsw.Connection | None = None
 
@@ -141,24 +140,24 @@ class _DatabaseInMemory(MemoryDatabase):
         if self._db is None:
             self._db = sqlite.connect(sqlite.IN_MEMORY)
         with running_sql(self._db), sqlite.transaction(self._db):
-            session = WriteSession(self._db, self.place, self.upstream_version, trust_edits=False)
-            session.files = _NoFiles()
+            session = WriteSession(
+                self._db, self.place, self.upstream_version, trust_edits=False, files=_NoFiles()
+            )
             session.follow_the_log()
             yield session
 
 
 class _WaryEditor(Editor):
-    """An application saves what its users said, and no person has seen that."""
+    """Proposes a value that has risks. An application saves what users said, which nobody read."""
 
     def save(self, submission: Submission, run_id: str | None, allowed_threat: str | None) -> Item:
         if risks_of(submission.content):
-            return self.propose(submission, run_id, None)
+            return self.propose(submission, run_id, seq=None)
         return super().save(submission, run_id, allowed_threat)
 
 
-class _NoFiles(FileMirror):
-    def __init__(self) -> None:
-        pass
+class _NoFiles:
+    """The `Files` of a store that has none."""
 
     def scan(self) -> None:
         pass
@@ -166,34 +165,62 @@ class _NoFiles(FileMirror):
     def look_at(self, path: str) -> None:
         pass
 
+    def restore_missing_folders(self) -> None:
+        pass
+
+    def write_out(self) -> None:
+        pass
+
     def sweep(self, erased: Sequence[Item]) -> None:
         pass
 
+    def sweep_for_the_team(self) -> None:
+        pass
 
-class _NoSharing(Sharer):
-    def __init__(self) -> None:
-        self.store = None
+    def delete_users_files(self) -> None:
+        pass
+
+
+class _NoSharing:
+    """The `Sharing` of a store that is in no repository."""
+
+    store = None
+
+    def catch_up(self) -> bool:
+        return False
 
     def take_in_local_changes(self) -> dict[str, str]:
         return {}
 
+    def compared_with_upstream(self, proposal: Proposal) -> Proposal:
+        return proposal
+
+    def has(self, slot: Slot) -> bool:
+        return False
+
+    def share(self, item: Item) -> str:
+        raise InputError("A user's memory is not shared through git.")
+
+    def unshare(self, item: Item) -> str:
+        raise InputError("A user's memory is not shared through git.")
+
     def write_back(self, items: Iterable[Item]) -> None:
         pass
 
-    def _holding(self, slots: Iterable[Slot]) -> list[Item]:
-        return []
+    def bring_back(self, slots: Iterable[Slot]) -> None:
+        pass
+
+    def follow_undone(self, slots: Iterable[Slot]) -> None:
+        pass
 
     def forget(self, slot: Slot) -> bool:
-        return False
-
-    def has(self, slot: Slot) -> bool:
         return False
 
 
 def _has_another_fact(view: MemoryView, content: Content) -> bool:
     there = filter(None, [view.item(content.slot), *view.waiting_for(content.slot)])
-    return any(fingerprint(item.value or "") != fingerprint(content.value or "") for item in there)
+    return not all(has_the_same_text(item, content) for item in there)
 
 
-def _no_files() -> NoReturn:
+def _refuse_a_check() -> NoReturn:
     raise InputError("A user's memory is not checked against files.")

@@ -214,7 +214,7 @@ def _describe(proposal: Proposal, workspace: Workspace | None) -> str:
 
 
 def _source(item: Item, speaker: str) -> str:
-    source = origin_in_words(item.origin)
+    source = origin_in_words(item)
     if item.source:
         source += f" {item.source}"
     if item.run_id:

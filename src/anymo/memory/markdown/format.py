@@ -121,9 +121,9 @@ def parse(data: bytes) -> Note:
     return note_in(document)
 
 
-def text_of(data: bytes) -> str:
+def text_of(data: bytes, extra_encodings: Sequence[str] = ()) -> str:
     """Decode a file, from its first line that is not blank. Raises InputError if it is binary."""
-    text = decode_text(data)
+    text = decode_text(data, extra_encodings)
     if text is None:
         raise InputError("it is not text")
     return re.sub(r"\A\s*\n", "", with_unix_newlines(text))

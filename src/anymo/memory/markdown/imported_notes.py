@@ -1,12 +1,14 @@
 """A note that a person or another tool wrote, read so that none of its words is lost."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from anymo import frontmatter
 from anymo.config import MEMORY_TYPES
 from anymo.errors import InputError
+from anymo.memory.import_encodings import encoding_notices
 from anymo.memory.items import NAMESPACES
 from anymo.memory.markdown import format as markdown
 from anymo.memory.markdown import notes
@@ -16,9 +18,9 @@ from anymo.safety.text import decode_with_encoding
 _LABELS = (("name", "title"), ("description",), ("type",))
 
 
-def read(data: bytes) -> tuple[Note, list[str]]:
-    """Read a file in any encoding, with notices. Raises InputError if it has no text at all."""
-    documents = _blocks_of(markdown.text_of(data))
+def read(data: bytes, extra_encodings: Sequence[str] = ()) -> tuple[Note, list[str]]:
+    """Return a file's note, and notices about it. Raises InputError if it has no text at all."""
+    documents = _blocks_of(markdown.text_of(data, extra_encodings))
     note = markdown.note_in(documents[0])
     if len(documents) > 1:
         note = _after_a_stub(note, markdown.note_in(documents[1]))
@@ -34,15 +36,8 @@ def read(data: bytes) -> tuple[Note, list[str]]:
     elif is_properties_alone:
         raise InputError("it is empty")
     notices = [notice for document in documents for notice in document.notices]
-    return note, notices + reasons + _encoding_notices(data)
-
-
-def _encoding_notices(data: bytes) -> list[str]:
-    """Such a file does not say which code page it has, so the reading may be wrong."""
-    _, encoding = decode_with_encoding(data)
-    if data.isascii() or encoding.lower().startswith("utf"):
-        return []
-    return [f"it is read as {encoding}; if its letters look wrong, save it as UTF-8"]
+    _, encoding = decode_with_encoding(data, extra_encodings)
+    return note, notices + reasons + encoding_notices(data, encoding)
 
 
 def _blocks_of(text: str) -> list[frontmatter.Document]:

@@ -3,13 +3,14 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from anymo.errors import AccessError, InputError
+from anymo.memory.import_encodings import encoding_notices
 from anymo.memory.items import MAX_VALUE_BYTES, Content
 from anymo.memory.rule_files import contents, prose, scopes, splitting, wording
 from anymo.memory.rule_files.formats import MARKDOWN_ENDINGS, Format, RuleFile, rule_file_at
@@ -17,7 +18,7 @@ from anymo.memory.rule_files.scopes import Scope
 from anymo.memory.rule_files.splitting import Rule
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import redact
-from anymo.safety.text import decode_text, with_unix_newlines
+from anymo.safety.text import decode_with_encoding, with_unix_newlines
 
 MAX_FILE_BYTES = MAX_VALUE_BYTES // 2
 MOST_LINES = 10_000
@@ -65,13 +66,23 @@ class Reading(msgspec.Struct):
 
 
 def read(
-    files: Iterable[RuleFile], *, root: Path, boundary: Path, deepest: int = DEEPEST_IMPORT
+    files: Iterable[RuleFile],
+    *,
+    root: Path,
+    boundary: Path,
+    deepest: int = DEEPEST_IMPORT,
+    extra_encodings: Sequence[str] = (),
 ) -> Reading:
-    """Read files that are under a boundary. `root` is the workspace's, from which they are named.
+    """Read rule files, and the files that they import.
 
-    Imports are followed to the depth of `deepest`.
+    Args:
+        files: The rule files.
+        root: The workspace's root, from which files are named.
+        boundary: The folder that no link or import may leave.
+        deepest: How many imports in a row are followed.
+        extra_encodings: Those to consider beside UTF-8, UTF-16 and Windows-1252.
     """
-    reader = _Reader(root, boundary, deepest)
+    reader = _Reader(root=root, boundary=boundary, deepest=deepest, extra_encodings=extra_encodings)
     for file in files:
         reader.add(file, importers=())
     return reader.reading
@@ -88,13 +99,16 @@ def source_name(path: Path, root: Path) -> str:
 
 
 class _Reader:
-    def __init__(self, root: Path, boundary: Path, deepest: int) -> None:
+    def __init__(
+        self, *, root: Path, boundary: Path, deepest: int, extra_encodings: Sequence[str]
+    ) -> None:
         self.reading = Reading()
         self._root = root
         self._boundary = boundary
         self._contained = ContainedFolder(boundary, max_bytes=MAX_FILE_BYTES)
         self._deepest = deepest
-        self._done: set[tuple[Path, str]] = set()
+        self._extra_encodings = extra_encodings
+        self._done: set[tuple[Path, str]] = set()  # Each file, with the folder that it is for.
 
     def add(self, file: RuleFile, importers: tuple[Path, ...]) -> None:
         real = Path(os.path.realpath(file.path))
@@ -126,9 +140,13 @@ class _Reader:
             raise InputError("its name is not UTF-8")
         parts = real.relative_to(self._boundary).parts
         data = self._contained.read_exact(parts or (".",))
-        text = decode_text(data) if data else ""
+        if not data:
+            return ""
+        text, encoding = decode_with_encoding(data, self._extra_encodings)
         if text is None:
             raise InputError("it is not text")
+        for notice in encoding_notices(data, encoding):
+            self.reading.notices.append(f"{source_name(real, self._root)}: {notice}")
         text = unicodedata.normalize("NFC", with_unix_newlines(text))
         text = text.replace("\n\ufeff", "\n")  # Files that are joined keep their byte order marks.
         if text.count("\n") > MOST_LINES:

@@ -1,5 +1,7 @@
 """A store while it is locked for writing."""
 
+from typing import TYPE_CHECKING
+
 import apsw
 
 from anymo.memory.items import Item, Slot
@@ -11,11 +13,14 @@ from anymo.memory.store.projection import Projection
 from anymo.memory.store.view import MemoryView
 from anymo.memory.store.writer import MemoryWriter, UpstreamVersion
 
+if TYPE_CHECKING:
+    from anymo.memory.protocols import Files
+
 
 class WriteSession:
     """What a change works with: the `view` to decide on, the `writer` and the `files`.
 
-    It is made inside a write transaction on memory.db.
+    It is made inside a write transaction on memory.db. By default, the files are .anymo/memory/.
     """
 
     def __init__(
@@ -25,6 +30,7 @@ class WriteSession:
         upstream_version: UpstreamVersion,
         *,
         trust_edits: bool,
+        files: "Files | None" = None,
     ) -> None:
         is_view_new = not schema.has_tables(db)
         if is_view_new:
@@ -34,7 +40,7 @@ class WriteSession:
         self._projection = Projection(db, self.view, place.log)
         self.writer = MemoryWriter(place.log, self.view, self._projection, upstream_version)
         self._upstream_version = upstream_version
-        self.files = FileMirror(
+        self.files: Files = files or FileMirror(
             place.state,
             records=FileRecords(db),
             view=self.view,

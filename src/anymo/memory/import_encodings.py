@@ -1,0 +1,26 @@
+"""The encodings in which an import may read notes and rule files."""
+
+from pathlib import Path
+
+from anymo.config import PROJECT_FILE, load_settings
+from anymo.errors import SettingsError
+from anymo.safety.text import decode_text
+
+
+def extra_encodings_of(root: Path) -> tuple[str, ...]:
+    """Return a project's `index.encodings`. Raises SettingsError if one cannot be detected."""
+    encodings = load_settings(root).index.encodings
+    try:
+        if encodings:
+            decode_text(b"probe", encodings)
+    except ValueError as error:
+        reason = str(error).removesuffix(" in include_encodings")
+        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None
+    return encodings
+
+
+def encoding_notices(data: bytes, encoding: str) -> list[str]:
+    """Warn of a file that was read in a code page. It does not say which, so that is a guess."""
+    if data.isascii() or encoding.lower().startswith("utf"):
+        return []
+    return [f"it is read as {encoding}; if its letters look wrong, save it as UTF-8"]
