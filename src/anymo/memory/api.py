@@ -131,7 +131,7 @@ class Memory:
         if self._actor.is_agent():
             return self._proposer.propose(editor, submission, run_id)
         run_id = self._full_id(run_id)
-        allowed_threat = _scan(submission.content, allow_threat=allow_threat)
+        allowed_threat = _allowed_threat_in(submission.content, allow_threat=allow_threat)
         item = editor.save(submission, run_id, allowed_threat)
         self._sharer.write_back([item])
         return item
@@ -191,7 +191,8 @@ class Memory:
         Raises:
             NotFoundError: Nothing is approved for the key.
         """
-        namespace, key = slot = checked_slot(key, namespace)
+        slot = checked_slot(key, namespace)
+        namespace, key = slot
         removal = Content(namespace=namespace, key=key, value=None)
         submission = Submission(removal, grounds=checked_grounds(reason, "", namespace))
         return self._proposer.propose(self._editors.with_key(slot), submission, run_id)
@@ -380,7 +381,8 @@ class Memory:
             raise NotFoundError(f"There is no {key!r} in the namespace {namespace}.")
         had_a_file = editor is self._editors.own and self._sharer.forget(slot)
         outcome = editor.forget(slot)
-        outcome.erased = outcome.erased or int(had_a_file)
+        if had_a_file and not outcome.erased:
+            outcome.erased = 1
         return outcome
 
     def share(self, key: str, *, namespace: str = DEFAULT_NAMESPACE) -> str:
@@ -480,7 +482,7 @@ def _checked_namespace(namespace: str | None) -> str | None:
     return checked_choice("namespace", namespace, NAMESPACES) if namespace else None
 
 
-def _scan(content: Content, *, allow_threat: bool) -> str | None:
+def _allowed_threat_in(content: Content, *, allow_threat: bool) -> str | None:
     """Raise ThreatError for a threat, or return its pattern if it is allowed."""
     if allow_threat:
         return find_threat(content.text)

@@ -70,9 +70,9 @@ def _event_for(
     revision = session.writer.draft(
         content, origin="import", source=arrival.source, grounds=Grounds(reason=arrival.details)
     )
-    return (
-        events.Saved(revision) if may_hold and not risks_of(content) else events.Proposed(revision)
-    )
+    if may_hold and not risks_of(content):
+        return events.Saved(revision)
+    return events.Proposed(revision)
 
 
 def _may_replace(held: Item | None, arrival: Arrival) -> bool:

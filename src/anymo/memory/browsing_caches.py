@@ -6,6 +6,7 @@ Each cache catches up before it answers, so it gives nothing that has been forgo
 import threading
 import unicodedata
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from anymo.memory.approved import ApprovedMemory
 from anymo.memory.items import Item
@@ -15,13 +16,19 @@ from anymo.memory.store.view import MemoryView
 _IDS_AT_ONCE = 100
 
 
+class _Row(NamedTuple):
+    path: str
+    id: str
+    folded_text: str
+
+
 class WordFinder:
     """Finds one store's revisions by any of their words, or parts of words, in any letter case."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._cursor: bytes | None = None
-        self._rows: list[tuple[str, str, str]] = []  # Path, id and folded text, sorted.
+        self._rows: list[_Row] = []  # Sorted.
 
     def ids(self, view: MemoryView, words: str) -> Iterator[list[str]]:
         """Yield, in batches and by path, the ids of the revisions that have all of the words."""
@@ -29,18 +36,19 @@ class WordFinder:
             self._catch_up(view)
             rows = self._rows
         for word in _folded(words).split():
-            rows = [row for row in rows if word in row[2]]
+            rows = [row for row in rows if word in row.folded_text]
         for start in range(0, len(rows), _IDS_AT_ONCE):
-            yield [id for _, id, _ in rows[start : start + _IDS_AT_ONCE]]
+            yield [row.id for row in rows[start : start + _IDS_AT_ONCE]]
 
     def _catch_up(self, view: MemoryView) -> None:
         cursor = view.cursor()
         if cursor == self._cursor:
             return
         wanted = view.slots_by_id().keys()
-        rows = [row for row in self._rows if row[1] in wanted]
-        new = filter(None, map(view.revision, wanted - {id for _, id, _ in rows}))
-        self._rows = sorted([*rows, *((item.path, item.id, _folded(item.text)) for item in new)])
+        rows = [row for row in self._rows if row.id in wanted]
+        new = filter(None, map(view.revision, wanted - {row.id for row in rows}))
+        rows += [_Row(item.path, item.id, _folded(item.text)) for item in new]
+        self._rows = sorted(rows)
         self._cursor = cursor
 
 

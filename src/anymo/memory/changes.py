@@ -18,14 +18,12 @@ from anymo.memory.items import (
     Slot,
     checked,
     content_fields,
-    content_of,
     risks_of,
 )
-from anymo.memory.retiring import deletion_by, replaced_item, retirement, revived_by_undoing
+from anymo.memory.retiring import replaced_item, retirement
 from anymo.memory.review_queue import with_base_checked
 from anymo.memory.store.session import WriteSession
 from anymo.memory.store.view import MemoryView
-from anymo.safety.threats import refuse_threats
 
 
 class Submission(msgspec.Struct, frozen=True):
@@ -58,9 +56,9 @@ def save(
         return replace(held, duplicate=True)
     needs_review = held is not None and held.store == "shared"
     for proposal in session.view.waiting_for(new.slot):
-        if proposal.says_the_same_as(new) and needs_review:
-            return replace(proposal, duplicate=True)
         if proposal.says_the_same_as(new):
+            if needs_review:
+                return replace(proposal, duplicate=True)
             session.writer.append([events.Approved(proposal.id)])
             return session.writer.reread(proposal.id)
     revision = session.writer.draft(
@@ -86,8 +84,8 @@ def propose(
         new = _removal_of(served, new)
     if grounds.replaces:
         replaced_item(session, new, grounds.replaces)
-    is_served = served and served.store == "shared" and served.says_the_same_as(new)
-    known = served if is_served else _already_known(session.view, new, served)
+    upstream_says_it = served and served.store == "shared" and served.says_the_same_as(new)
+    known = served if upstream_says_it else _already_known(session.view, new, served)
     if known and grounds.replaces in ("", known.replaces):
         return _as_duplicate(known, new, grounds)
     revision = session.writer.draft(new, origin="agent", run_id=run_id, seq=seq, grounds=grounds)
@@ -146,7 +144,7 @@ def decide(
 
 
 def _in_force(session: WriteSession, item: Item) -> Item:
-    """Upstream's file may have changed while the item waited. It was approved all the same."""
+    """Save an approved item again if upstream's file changed while it waited, and would hide it."""
     served = session.served(item.slot)
     if item.status != "approved" or served is None or served.store != "shared":
         return item
@@ -161,12 +159,12 @@ def require_movable(proposal: Item) -> None:
         raise InputError("That comes from an edit of a file, and cannot be moved.")
 
 
-def adopt(session: WriteSession, content: Content, like: Item) -> Item:
+def adopt(session: WriteSession, content: Content, proposal: Item) -> Item:
     """Let another store's proposal wait in this one."""
-    require_movable(like)
-    grounds = replace(like.grounds, replaces="")  # That key is in the store which it leaves.
+    require_movable(proposal)
+    grounds = replace(proposal.grounds, replaces="")  # That key is in the store which it leaves.
     revision = session.writer.draft(
-        content, origin=like.origin, run_id=like.run_id, grounds=grounds
+        content, origin=proposal.origin, run_id=proposal.run_id, grounds=grounds
     )
     session.writer.append([events.Proposed(revision)])
     return session.writer.reread(revision.id)
@@ -199,101 +197,11 @@ def remove(session: WriteSession, item: Item) -> Item:
     return session.writer.reread(revision.id)
 
 
-def restore(session: WriteSession, revision: Item) -> Item:
-    """Save an earlier version again. A rival that came back when it was undone goes again."""
-    if revision.value is None:
-        served = session.served(revision.slot)
-        return remove(session, served) if served else replace(revision, duplicate=True)
-    if not revision.allowed_threat:
-        refuse_threats(revision.text)
-    submission = Submission(content_of(revision))
-    item = save(session, submission, run_id=revision.run_id, allowed_threat=revision.allowed_threat)
-    rival = revived_by_undoing(session.view, revision.id)
-    if rival and item.status == "approved":
-        session.writer.append(retirement(session, item, rival.key))
-    return item
-
-
-class Undo:
-    """Takes back one change of a key, however often the write has to be tried."""
-
-    def __init__(self, slot: Slot) -> None:
-        self._slot = slot
-        self._target: Item | None = None
-        self.revived: list[Slot] = []  # The keys whose deletion is undone: its own, or a rival's.
-
-    def __call__(self, session: WriteSession) -> Item | None:
-        """Return what holds afterwards."""
-        is_done = self._target and session.writer.reread(self._target.id).status == "undone"
-        if not is_done:
-            served = session.served(self._slot)
-            if served and served.store == "shared":
-                raise InputError(
-                    f"{served.key!r} comes from {served.path}, whose history git has. "
-                    "Change the file, or save another value."
-                )
-            self._target = session.view.holding(self._slot)
-            if self._target is None:
-                namespace, key = self._slot
-                raise NotFoundError(f"{key!r} in {namespace} has no approved change to undo.")
-            undone = list(filter(None, [self._target, deletion_by(session.view, self._target.id)]))
-            self.revived = removed_here(undone)
-            session.writer.append([events.Undone(item.id) for item in undone])
-        return session.served(self._slot)
-
-
-def removed_here(revisions: Iterable[Item]) -> list[Slot]:
-    """Return the keys that these revisions delete, unless a file's deletion was the cause."""
-    deletions = (item for item in revisions if item.value is None)
-    return [item.slot for item in deletions if item.origin not in ("git", "working tree")]
-
-
 def forget(session: WriteSession, slot: Slot) -> int:
     """Erase a key and the copies of its file. Returns the number of revisions."""
     session.take_in_file_edits()
     session.files.sweep(session.view.revisions(slot))
     return session.writer.forget_key(slot)
-
-
-def take_back(session: WriteSession, decisions: Sequence[tuple[str, str]]) -> list[str]:
-    """Let decided proposals wait again, and return their new ids.
-
-    Each pair has a proposal's id, and the id that was approved for it ("" if it was rejected).
-    """
-    view = session.view
-    proposals: list[events.Proposed] = []
-    undoings: list[events.Undone] = []
-    would_hold: dict[Slot, str | None] = {}
-    for proposed_id, approved_id in reversed(decisions):
-        item = view.revision(proposed_id)
-        if item is None:
-            raise ConflictError("That has been forgotten since.")
-        if approved_id:
-            held = view.holding(item.slot)
-            if would_hold.get(item.slot, held.id if held else None) != approved_id:
-                raise ConflictError(f"{item.key} has changed since, so that cannot be undone.")
-            undoings.append(events.Undone(approved_id))
-            deletion = deletion_by(view, approved_id)
-            if deletion:
-                undoings.append(events.Undone(deletion.id))
-            would_hold[item.slot] = view.replaced_by(approved_id)
-        proposals.insert(0, _proposed_again(session, item))
-    session.writer.append([*proposals, *undoings])
-    return [proposal.revision.id for proposal in proposals]
-
-
-def _proposed_again(session: WriteSession, item: Item) -> events.Proposed:
-    revision = session.writer.draft(
-        item,
-        origin="undo" if item.origin == "file" else item.origin,  # Its file has been rewritten.
-        parents=item.parents,
-        source=item.source,
-        run_id=item.run_id,
-        seq=item.seq,
-        allowed_threat=item.allowed_threat,
-        grounds=item.grounds,
-    )
-    return events.Proposed(revision)
 
 
 def _already_known(view: MemoryView, new: Content, served: Item | None) -> Item | None:

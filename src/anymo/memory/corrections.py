@@ -44,7 +44,7 @@ def without_outdated_labels(old: Content, new_value: str | None) -> Content:
 
 
 def _without_threats(old: Content) -> Content:
-    """Only what a caller gives is scanned, and a threat was allowed for the old version alone."""
+    """Empty the fields that match a threat pattern, since no scan sees what is taken over."""
     for name in Content.__struct_fields__:
         field = getattr(old, name)
         text = "\n".join(field) if isinstance(field, tuple) else field

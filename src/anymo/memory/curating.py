@@ -1,12 +1,13 @@
-"""The owner's changes to what they have been shown: any field, the store, and old versions."""
+"""The owner's changes to items that a page showed them: edits, moves, approvals and restores."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 import msgspec
 
 from anymo.errors import InputError
-from anymo.memory import changes
+from anymo.memory import changes, undoing
 from anymo.memory.changes import Submission
 from anymo.memory.editor import Editor
 from anymo.memory.editors import Editors
@@ -23,7 +24,7 @@ class Choice(msgspec.Struct, frozen=True, kw_only=True):
     seen: str | None  # The id of what its key held then.
     edit: Edit | None = None
     rival: Item | None = None  # To be removed in the same step.
-    keeps_both: bool = False  # Whatever the proposal says that it replaces.
+    keeps_both: bool = False  # Remove nothing, even if the proposal names a key to replace.
 
     @property
     def risks(self) -> list[str]:
@@ -61,9 +62,10 @@ class Curator:
         for editor, group in self._waiting_by_store(choices).items():
             together = [choice for choice in group if choice in plain]
             if together:
+                ids = [choice.item.id for choice in together]
                 with editor.store.as_seen(_seen_in(together)):
-                    items = editor.decide([choice.item.id for choice in together], approve=True)
-                approved += zip((choice.item.id for choice in together), items, strict=True)
+                    items = editor.decide(ids, approve=True)
+                approved += zip(ids, items, strict=True)
             approved += [self._approve_one(editor, each) for each in group if each not in plain]
         items = [item for _, item in approved]
         self._sharer.write_back([*items, *self._editors.own.deletions_by(items)])
@@ -95,7 +97,7 @@ class Curator:
         if item.shared_as or item.store == "shared":
             raise InputError(f"{item.key} is shared. Stop sharing it before you make it personal.")
         with source.store.as_seen({item.slot: seen}):
-            source.require_waiting([])
+            source.store.write(lambda session: None)  # Any write makes the check.
         _require_free(target, item.slot)
         moved = self._save(target, content, seen=None)
         self.remove(item)
@@ -115,7 +117,7 @@ class Curator:
             raise InputError(f"That version is {revision.status}, so it cannot be restored.")
         editor = self._editor_of(revision.store)
         with editor.store.as_seen({revision.slot: seen}):
-            restored = editor.store.write(partial(changes.restore, revision=revision))
+            restored = editor.store.write(partial(undoing.restore, revision=revision))
         self._sharer.write_back([restored, *editor.deletions_by([restored])])
         return restored
 
@@ -126,7 +128,7 @@ class Curator:
 
     def _save(self, editor: Editor, content: Content, *, seen: str | None) -> Item:
         with editor.store.as_seen({content.slot: seen}):
-            item = editor.save(Submission(content), None, None)
+            item = editor.save(Submission(content), run_id=None, allowed_threat=None)
         self._sharer.write_back([item])
         return item
 
@@ -167,10 +169,8 @@ class Curator:
 
 def contested(choices: Sequence[Choice]) -> list[Choice]:
     """Return the choices that share their key with another, so that only one of them could hold."""
-    places = [(choice.item.store, choice.item.slot) for choice in choices]
-    return [
-        choice for choice, place in zip(choices, places, strict=True) if places.count(place) > 1
-    ]
+    counts = Counter((choice.item.store, choice.item.slot) for choice in choices)
+    return [choice for choice in choices if counts[choice.item.store, choice.item.slot] > 1]
 
 
 def _seen_in(choices: Sequence[Choice]) -> dict[Slot, str | None]:

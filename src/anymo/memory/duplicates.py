@@ -9,7 +9,8 @@ from itertools import islice
 from anymo.memory.items import Content, Item
 
 _MOST_COMPARED = 200
-_WORDS_COMPARED = 400
+_MOST_FOR_A_WORD = 50
+_CHARACTERS_COMPARED = 3200
 # How Anymo itself wraps a memory when it hands one out: an index line, a packet, a file.
 _WRAPPING = re.compile(
     r"\A(?:- \[.{1,200}?\]\((?:user|agent)/\S{1,200}\) - |.{1,400} \(memory[:,].{0,400}\)\n`{3,}\n"
@@ -18,13 +19,13 @@ _WRAPPING = re.compile(
 
 
 def fingerprint(value: str) -> bytes:
-    """Return a hash that is the same for texts that differ in case, spacing, a stop or wrapping."""
+    """Hash a text, without its letter case, spacing, last full stop and `_WRAPPING`."""
     words = _WRAPPING.sub("", value.strip()).casefold().split()
     return hashlib.blake2b(" ".join(words).rstrip(".").encode(), digest_size=12).digest()
 
 
 def has_the_same_text(one: Content, other: Content) -> bool:
-    """Tell whether two values differ in nothing that `fingerprint` heeds."""
+    """Tell whether two values have the same `fingerprint`."""
     return fingerprint(one.value or "") == fingerprint(other.value or "")
 
 
@@ -67,7 +68,7 @@ class Neighbours:
         # Such an item must have one of the rarer half of the words.
         rarer = sorted(words, key=lambda word: (len(self._with_word[word]), word))
         sharing = (self._with_word[word].values() for word in rarer[: len(words) // 2 + 1])
-        pool = [entry for entries in sharing for entry in islice(entries, 50)]
+        pool = [entry for entries in sharing for entry in islice(entries, _MOST_FOR_A_WORD)]
         likeness = {
             other: len(words & theirs) / len(words | theirs)
             for other, theirs in pool[:_MOST_COMPARED]
@@ -78,7 +79,7 @@ class Neighbours:
 
 
 def _words(item: Content) -> frozenset[str]:
-    value = (item.value or "")[: _WORDS_COMPARED * 8]
+    value = (item.value or "")[:_CHARACTERS_COMPARED]
     text = value if is_statement(value) else f"{item.key.replace('_', ' ')} {value}"
     # Five letters stand in for a stem. Chinese and Japanese count by character.
     found = re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())

@@ -16,14 +16,14 @@ from anymo.memory.store.view import MemoryView
 
 
 class Editor:
-    """It checks neither content nor who asks: `Memory` does."""
+    """Changes one store. Its callers have checked the content, and who is asking."""
 
     def __init__(self, store: MemoryDatabase, eraser: Eraser) -> None:
         self.store = store
         self.eraser = eraser
 
     def save(self, submission: Submission, run_id: str | None, allowed_threat: str | None) -> Item:
-        """Let a person's value hold."""
+        """Save a person's value, which needs no review."""
         change = partial(
             changes.save, submission=submission, run_id=run_id, allowed_threat=allowed_threat
         )
@@ -60,7 +60,7 @@ class Editor:
         return self.store.read(partial(changes.starting_with, id=id))
 
     def require_waiting(self, ids: Sequence[str]) -> None:
-        """Raise what deciding on these would."""
+        """Raise NotFoundError or ConflictError unless all of these proposals wait for review."""
         self.store.write(lambda session: [changes.waiting(session, id) for id in ids])
 
     def decide(
@@ -83,14 +83,18 @@ class Editor:
 
     def undo(self, slot: Slot) -> tuple[Item | None, list[Slot]]:
         """Take back a key's latest change. Returns what holds, and the keys that came back."""
-        undo = changes.Undo(slot)
+        from anymo.memory.undoing import Undo  # Hooks pay for each import.
+
+        undo = Undo(slot)
         item = self.store.write(undo)
         return item, undo.revived
 
     def hand_over(self, id: str, to: "Editor") -> Item:
         """Move a proposal to another store. It is erased here, since it may be personal."""
         proposal = self.store.write(partial(changes.waiting, id=id))
-        moved = to.store.write(partial(changes.adopt, content=content_of(proposal), like=proposal))
+        moved = to.store.write(
+            partial(changes.adopt, content=content_of(proposal), proposal=proposal)
+        )
         with self.eraser.erasing():
             self.store.write(lambda session: session.writer.forget_revisions([proposal]))
         return moved

@@ -36,10 +36,12 @@ class Editors:
 
     def with_key(self, slot: Slot) -> Editor:
         """Return the first store in which a key has a value, or else has been used."""
-        revisions = {editor: editor.revisions(slot) for editor in self}
+        using = [editor for editor in self if editor.revisions(slot)]  # It takes in file edits.
         holding = [editor for editor in self if editor.store.read(lambda view: view.item(slot))]
-        using = [editor for editor in self if revisions[editor]]
-        return self.own if self.sharer.has(slot) else [*holding, *using, self.own][0]
+        candidates = holding or using
+        if self.sharer.has(slot) or not candidates:
+            return self.own
+        return candidates[0]
 
     def with_proposal(self, id: str) -> Editor:
         """Return the store that has a revision whose id starts so, or else the workspace's own."""
@@ -50,9 +52,8 @@ class Editors:
 
     def by_store(self, ids: Sequence[str]) -> dict[Editor, list[str]]:
         """Group ids by their store."""
-        if self._personal in (None, self.own) or not (
-            self._personal and self._personal.store.exists
-        ):
+        personal = self._personal
+        if personal is None or personal is self.own or not personal.store.exists:
             return {self.chosen(personal=False): list(ids)}
         groups: dict[Editor, list[str]] = {}
         for id in ids:

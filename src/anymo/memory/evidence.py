@@ -1,4 +1,4 @@
-"""What a proposal rests on. It keeps only places in events, so forgetting an event is enough."""
+"""The words that a proposal rests on. Only their places are stored, so they go with their event."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -42,7 +42,7 @@ class KeyValueMemory:
         self._proposed = {} if proposed is None else proposed
 
     def get(self, namespace: str, key: str) -> Item | None:
-        """Return a key's approved item, if it may be served. `created` is when the key was."""
+        """Return a key's item if it may be served. `created` is the time of its first value."""
         try:
             item = self._approved.get((namespace, key))
         except ThreatError:
@@ -50,7 +50,7 @@ class KeyValueMemory:
         return self._dated_by_key([item])[0] if item else None
 
     def under(self, namespace: str, prefix: str) -> list[Item]:
-        """Return the same for all keys that start so, by key."""
+        """Return the items whose keys start with a prefix, sorted by key and dated as by `get`."""
         return self._dated_by_key(self._approved.under(namespace, prefix))
 
     def write(self, values: Values) -> list[Item]:
@@ -58,7 +58,7 @@ class KeyValueMemory:
         return self.change(lambda _: values)
 
     def change(self, values_from: Callable[[Latest], Values]) -> list[Item]:
-        """The same, from the latest values. A proposal builds on this object's last one."""
+        """Write values that are computed from the latest ones, this object's proposals included."""
         return self._store.write(lambda session: self._change(session, values_from))
 
     @property
@@ -84,7 +84,7 @@ class KeyValueMemory:
             last = self._last_in_line(session.view, slot, without=outdated, holds=holds)
             if (last.value if last else None) != new.value:
                 revision = session.writer.draft(new, origin="agent")
-                records.append((events.Saved if holds else events.Proposed)(revision))
+                records.append(events.Saved(revision) if holds else events.Proposed(revision))
                 ids.append(revision.id)
             elif last:
                 ids.append(last.id)

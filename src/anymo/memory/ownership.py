@@ -60,7 +60,7 @@ def name_of(slot: Slot) -> str:
 
 
 class Ownership:
-    """Tells one store's agent from its user. What belongs to a team is neither's."""
+    """Sorts a store's items into the agent's and the user's. A team's belong to neither."""
 
     def __init__(self, store: MemoryDatabase) -> None:
         self._store = store
@@ -143,7 +143,8 @@ def _take_over(session: WriteSession, contents: Sequence[Content]) -> TakenOver:
     view = session.view
     report = TakenOver()
     records: list[events.MemoryEvent] = []
-    for slot, offered in {content.slot: content for content in contents}.items():
+    last_by_slot = {content.slot: content for content in contents}
+    for slot, offered in last_by_slot.items():
         held = view.item(slot)
         content = completed(offered, held)
         pattern = find_threat(content.text)

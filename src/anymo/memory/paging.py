@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from anymo.config import MEMORY_TYPES
-from anymo.memory import changes
+from anymo.memory import undoing
 from anymo.memory.approved import ApprovedMemory, Store, threat_in
 from anymo.memory.browsing_caches import RivalFinder, WordFinder
 from anymo.memory.evidence import Quotation, quotations_for
@@ -53,9 +53,10 @@ class Browser:
         first_in_queue: list[str],
     ) -> None:
         self._writable = stores
+        self._own_store = stores[0]
         self._sharer = sharer
         self._queues = {store.name: PagedQueue() for store in stores}
-        self._first_in_queue = first_in_queue  # The ids of what was taken back. It is added to.
+        self._first_in_queue = first_in_queue  # The ids of what was taken back, latest first.
         self._word_finders: dict[str, WordFinder] = defaultdict(WordFinder)
         self._rival_finder = RivalFinder(approved)
 
@@ -78,7 +79,8 @@ class Browser:
         wanted = list(ids)
 
         def find(view: MemoryView) -> dict[str, Item]:
-            return {item.id: item for item in islice(filter(None, map(view.revision, wanted)), end)}
+            existing = filter(None, map(view.revision, wanted))
+            return {item.id: item for item in islice(existing, end)}
 
         found: dict[str, Item] = {}
         for store in self._stores():
@@ -165,7 +167,7 @@ class Browser:
 
     def evidence(self, item: Item) -> tuple[Quotation, ...]:
         """Return the words that a revision was learned from, as far as the log still has them."""
-        return tuple(quotations_for(item, self._writable[0].place.log))
+        return tuple(quotations_for(item, self._own_store.place.log))
 
     def history(self, named: Item, skip: int, most: int) -> list[tuple[Item, Item | None]]:
         """Return a page of a key's revisions, newest first, each with the one that it changed."""
@@ -184,9 +186,8 @@ class Browser:
             return store.read(lambda view: self._queues[store.name].page(view, first, skip, most))
 
         stores = [store for store in self._writable if store.exists]
-        page = list(
-            map(self._sharer.compared_with_upstream, _page_across(stores, find, skip, most))
-        )
+        waiting = _page_across(stores, find, skip, most)
+        page = [self._sharer.compared_with_upstream(proposal) for proposal in waiting]
         rivals = self._rival_finder.of([proposal.item for proposal in page])
         return [
             replace(proposal, rival=rival, evidence=self.evidence(proposal.item))
@@ -194,37 +195,37 @@ class Browser:
         ]
 
     def take_back(self, decisions: Sequence[tuple[str, str]]) -> dict[str, str]:
-        """Put decided proposals at the front of the queue again. See `changes.take_back`.
+        """Put decided proposals at the front of the queue again. See `undoing.take_back`.
 
         Returns each one's new id, by its old one.
         """
         homes = {item.id: item.store for item in self.revisions(id for id, _ in decisions)}
         approved = self.revisions(approved_id for _, approved_id in decisions)
         approved = [item for item in approved if item.store == "project"]
-        retired = self._writable[0].read(
+        retired = self._own_store.read(
             lambda view: [deletion_by(view, item.id) for item in approved]
         )
         ids: dict[str, str] = {}
         for store in self._writable:
             own = [
-                pair
-                for pair in decisions
-                if homes.get(pair[0], self._writable[0].name) == store.name
+                (id, approved_id)
+                for id, approved_id in decisions
+                if homes.get(id, self._own_store.name) == store.name
             ]
             if own:
-                new_ids = store.write(partial(changes.take_back, decisions=own))
+                new_ids = store.write(partial(undoing.take_back, decisions=own))
                 ids.update(zip((id for id, _ in own), new_ids, strict=True))
         self._first_in_queue[:] = [*ids.values(), *self._first_in_queue][:_MOST_MOVED_TO_FRONT]
         # A person's own edit of a shared file stays there, and waits as the proposal.
         self._sharer.follow_undone(
             item.slot for item in approved if item.shared_as and item.origin != "working tree"
         )
-        self._sharer.bring_back(changes.removed_here([*approved, *filter(None, retired)]))
+        self._sharer.bring_back(undoing.removed_here([*approved, *filter(None, retired)]))
         return ids
 
     def as_seen(self, seen: Mapping[Slot, str | None]) -> AbstractContextManager[None]:
         """Let the first write inside happen only if the revisions with these ids still hold."""
-        return self._writable[0].as_seen(seen)
+        return self._own_store.as_seen(seen)
 
     def _stores(self) -> list[Store]:
         stores: list[Store | None] = [*self._writable, self._sharer.store]
@@ -242,7 +243,9 @@ class Browser:
         return found
 
     def _store_of(self, item: Item) -> Store:
-        return next((s for s in self._stores() if s.name == item.store), self._writable[0])
+        return next(
+            (store for store in self._stores() if store.name == item.store), self._own_store
+        )
 
 
 def _page_across(
@@ -255,7 +258,10 @@ def _page_across(
         rows += found
         if len(rows) == most or store is stores[-1]:
             break
-        skip = 0 if found else skip - len(find(store, 0, skip))
+        if found:
+            skip = 0
+        else:  # All of this store's rows were skipped.
+            skip -= len(find(store, 0, skip))
     return rows
 
 

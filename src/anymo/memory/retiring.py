@@ -27,7 +27,7 @@ def replaced_item(session: WriteSession, new: Content, key: str) -> Item:
 def retirement(session: WriteSession, new: Revision, key: str | None) -> list[events.Saved]:
     """Return the deletion that goes with approving `new`.
 
-    `key` is the reviewer's choice, where "" keeps both. With None the proposal's own counts.
+    `key` names the item to delete. "" deletes nothing, and None the item that `new` names.
     """
     if key is None:
         old = session.served((new.namespace, new.replaces)) if new.replaces else None
@@ -59,5 +59,5 @@ def revived_by_undoing(view: MemoryView, id: str) -> Item | None:
 
 
 def _id_of_the_deletion(id: str) -> str:
-    """It is derived, so that the tie needs no field and holds on every machine."""
+    """It is made from the replacement's id, so every machine can find one from the other."""
     return hashlib.sha256(f"retired by {id}".encode()).hexdigest()[:20]

@@ -11,7 +11,7 @@ from anymo.memory.items import Content, Item, Slot
 _CHARACTERS_COMPARED = 600
 _MOST_COMPARED = 50
 _MOST_WITH_A_WORD = 200
-# A project takes one of each row.
+# A project usually takes only one of the choices in a row.
 _ALTERNATIVES = """
     npm pnpm yarn bun
     pip poetry uv pipenv pdm conda hatch
@@ -99,7 +99,7 @@ class Rivals:
         scores = {
             id: self._score(proposal, new, id)
             for id, _ in shared.most_common(_MOST_COMPARED)
-            if _meet(proposal, self.items[id])
+            if _may_contradict(proposal, self.items[id])
         }
         best = max(scores, key=scores.__getitem__, default=None)
         return self.items[best] if best and scores[best] >= 1 else None
@@ -122,7 +122,7 @@ def says_otherwise(one: Content, other: Content) -> bool:
     return has_other_numbers or _reverses(new, old) or _chooses_otherwise(new, old)
 
 
-def _meet(new: Item, old: Item) -> bool:
+def _may_contradict(new: Item, old: Item) -> bool:
     """Rules for different files, or from one file, differ without a contradiction."""
     is_beside_it = old.namespace == new.namespace and old.key != new.key
     for_other_files = new.paths and old.paths and set(new.paths).isdisjoint(old.paths)
@@ -131,7 +131,10 @@ def _meet(new: Item, old: Item) -> bool:
 
 
 def _rivalry(new: _Claim, old: _Claim) -> float:
-    """1 or more if the two say different things about one matter."""
+    """Score 1 or more if the two say different things about one matter.
+
+    A denial scores highest, then the choice of another tool, and then a detail that differs.
+    """
     only_new = new.words - old.words
     only_old = old.words - new.words
     shared = len(new.words & old.words)
@@ -140,7 +143,8 @@ def _rivalry(new: _Claim, old: _Claim) -> float:
     if _reverses(new, old) and (likeness >= 0.5 or is_about_a_choice):
         return 2 + likeness
     if _chooses_otherwise(new, old):
-        return 1 + likeness if shared or min(len(only_new), len(only_old)) <= 3 else 0
+        is_one_matter = shared or min(len(only_new), len(only_old)) <= 3
+        return 1 + likeness if is_one_matter else 0
     differences = (only_new - new.denied, only_old - old.denied)
     differs_in_a_detail = all(0 < len(words) <= 2 for words in differences)
     has_one_stance = bool(new.affirmed) == bool(old.affirmed)
@@ -168,7 +172,8 @@ def _claim_of(item: Content) -> _Claim:
                 side = denied_first
             elif word not in _FUNCTION_WORDS:
                 side.add(_stem(word))
-                side = denied if side is denied_first else side
+                if side is denied_first:
+                    side = denied
     return _Claim(
         affirmed=frozenset(affirmed),
         denied=frozenset((denied | denied_first) - affirmed),

@@ -1,12 +1,13 @@
 """Checks all memory against the project, and lets the owner settle what is stale."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
 from anymo.memory import changes, events
 from anymo.memory.anchors.lookout import Lookout
+from anymo.memory.anchors.records import Anchor
 from anymo.memory.anchors.renames import Renames
 from anymo.memory.anchors.report import Checked, Stale
 from anymo.memory.anchors.watch import is_watched, names_of
@@ -22,7 +23,7 @@ from anymo.storage.checkouts import checkout_of
 
 
 class Checker:
-    """Takes as long as the project needs, unlike recall."""
+    """Checks every item. Unlike the check that recall makes, it has no time limit."""
 
     def __init__(
         self, root: Path, editors: Editors, approved: ApprovedMemory, actor: Actor
@@ -88,16 +89,20 @@ class Checker:
     def _checked(self, items: list[Item], notices: list[str]) -> Checked:
         lookout = self._lookout()
         gone = lookout.gone_from([item for item in items if item.id and is_watched(item)])
-        renames = Renames(self._root)
         anchors = dict.fromkeys(anchor for of_one in gone.values() for anchor in of_one.values())
-        new_names = {anchor: renames.of(anchor, lookout.sightings[anchor]) for anchor in anchors}
+        new_names = self._new_names(anchors, lookout)
         stale = []
         for item in items:
             lost = gone.get(item.id, {}).values()
-            renamed = {anchor.name: new for anchor in lost if (new := new_names[anchor])}
             if lost:
+                renamed = {anchor.name: new_names[anchor] for anchor in lost if anchor in new_names}
                 stale.append(Stale(item=item, missing=names_of(lost), renames=renamed))
         return Checked(stale=stale, checked=len(items), notices=notices + lookout.notices)
+
+    def _new_names(self, gone: Iterable[Anchor], lookout: Lookout) -> dict[Anchor, str]:
+        renames = Renames(self._root)
+        guesses = {anchor: renames.of(anchor, lookout.sightings[anchor]) for anchor in gone}
+        return {anchor: name for anchor, name in guesses.items() if name}
 
     def _as_items(self, contents: dict[str, Content]) -> Iterator[Item]:
         """A file whose text is not committed gets no id: it is new, so it has lost nothing."""

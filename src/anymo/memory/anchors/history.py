@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 
 from anymo.memory.anchors.mentions import Mention, first_among, mentions_in
@@ -38,7 +39,11 @@ class History:
     def anchorings(self, items: Sequence[Item]) -> Iterator[Anchoring]:
         """Yield what each item cited that existed when it was approved.
 
-        One `is_whole` if no later commit or fetch could add to it. Raises GitError or TimeoutError.
+        An anchoring `is_whole` if no later commit or fetch could add to it.
+
+        Raises:
+            GitError: git cannot read the history.
+            TimeoutError: The deadline has passed.
         """
         mentions = {item.id: mentions_in(item) for item in items}
         groups: dict[tuple[tuple[str, ...], bool], list[str]] = defaultdict(list)
@@ -51,7 +56,8 @@ class History:
         words = {anchor.name.encode() for anchor in every if anchor.kind in SYMBOL_KINDS}
         commits = Commits(self._root, self._deadline, words)
         for (commit_ids, is_final), ids in groups.items():
-            existing = _existing(commits, commit_ids, [m for id in ids for m in mentions[id]])
+            of_the_group = [mention for id in ids for mention in mentions[id]]
+            existing = _existing(commits, commit_ids, of_the_group)
             self.places |= existing
             self.is_partial = self._is_shallow or commits.lacks_files
             for id in ids:
@@ -76,7 +82,8 @@ class History:
         """The times of the branch's commits, rising, and their ids."""
         options = ("--first-parent", "--timestamp", "--reverse", "--ignore-missing")
         words = self._deadline.git(self._root, "rev-list", *options, "HEAD", "--").decode().split()
-        commits = sorted(zip(map(int, words[::2]), words[1::2], strict=True), key=lambda c: c[0])
+        times = map(int, words[::2])
+        commits = sorted(zip(times, words[1::2], strict=True), key=itemgetter(0))
         return [time for time, _ in commits], [id for _, id in commits]
 
     @cached_property

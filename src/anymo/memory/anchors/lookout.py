@@ -31,7 +31,9 @@ _SPARSE = "This checkout is sparse, so what is not on disk does not count as gon
 
 
 class Lookout:
-    """Looks within `seconds`. Unless it is `thorough`, what was not found stays so for a while.
+    """Looks for anchors, for at most `seconds`.
+
+    Unless it is `thorough`, it looks again for a missing anchor only if something near has changed.
 
     Attributes:
         sightings: What is known of each anchor that was asked about.
@@ -59,11 +61,12 @@ class Lookout:
         """Return the anchors that have gone, by the id of each item that has lost any."""
         anchors = self.anchors_of(items)
         self._look_for({anchor for of_one in anchors.values() for anchor in of_one.values()})
-        gone = {
-            id: {span: a for span, a in of_one.items() if self.sightings[a].state == "gone"}
-            for id, of_one in anchors.items()
-        }
-        return {id: of_one for id, of_one in gone.items() if of_one}
+        gone: dict[str, dict[Span, Anchor]] = {}
+        for id, of_one in anchors.items():
+            for span, anchor in of_one.items():
+                if self.sightings[anchor].state == "gone":
+                    gone.setdefault(id, {})[span] = anchor
+        return gone
 
     def anchors_of(self, items: Sequence[Item]) -> dict[str, dict[Span, Anchor]]:
         """Return each item's anchors, without those that the owner has settled."""
@@ -165,8 +168,10 @@ class Lookout:
         from anymo.memory.anchors.trees import Deadline, WorkingTree
 
         files = {os.fsdecode(self.sightings[anchor].file) for anchor in anchors}
-        paths = (path_of(a) for a in anchors if a.kind == records.PATH and a.folder is not None)
-        files.update(path for path in paths if os.path.isfile(f"{self._root}/{path}"))
+        for anchor in anchors:
+            is_a_whole_path = anchor.kind == records.PATH and anchor.folder is not None
+            if is_a_whole_path and os.path.isfile(f"{self._root}/{path_of(anchor)}"):
+                files.add(path_of(anchor))
         time_for_them = None if self._seconds is None else _SECONDS_FOR_KNOWN_FILES
         known_files = WorkingTree(self._root, Deadline(time_for_them), sorted(files - {""}))
         nearby = Survey(known_files, anchors, is_strict=False)
@@ -186,7 +191,9 @@ class Lookout:
         self._store(lost)
 
     def _store(self, sightings: dict[Anchor, Sighting]) -> None:
-        self._cache.store({a: new for a, new in sightings.items() if new != self.sightings.get(a)})
+        old = self.sightings
+        changed = {anchor: new for anchor, new in sightings.items() if new != old.get(anchor)}
+        self._cache.store(changed)
         self.sightings |= sightings
 
     @property

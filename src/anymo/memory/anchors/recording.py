@@ -21,7 +21,7 @@ _ITEMS_IN_AN_EVENT = 500
 
 
 def record(items: Sequence[Item], root: Path, project: MemoryDatabase) -> None:
-    """Search the project once for all the items. What time is too short for is left to history."""
+    """Search once for all the items. If time runs out, git's history tells the rest."""
     mentions = {item.id: mentions_in(item) for item in items}
     items = [item for item in items if mentions[item.id]]
     if not items:
@@ -30,7 +30,8 @@ def record(items: Sequence[Item], root: Path, project: MemoryDatabase) -> None:
     seconds = _SECONDS_IN_A_HOOK if has_a_deadline() else seconds
     lookout = Lookout(root, project, seconds=seconds, thorough=False)
     inherited = _inherited(items, project, lookout)
-    wanted = (a for item in items for mention in mentions[item.id] for a in mention.values())
+    every_mention = (mention for item in items for mention in mentions[item.id])
+    wanted = (anchor for mention in every_mention for anchor in mention.values())
     survey = Survey(WorkingTree(root, lookout.deadline), wanted, is_strict=True)
     anchorings = []
     chosen: set[Anchor] = set()

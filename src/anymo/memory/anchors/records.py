@@ -32,7 +32,7 @@ _SIGN_OF_A_SCRIPT = (
 
 
 class Anchor(NamedTuple):
-    """Something that a project can have."""
+    """A path, symbol or script that an item cites, and that a project may have."""
 
     kind: str
     name: str  # As the item writes it.

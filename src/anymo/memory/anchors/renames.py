@@ -56,7 +56,9 @@ class Renames:
         if anchor.kind == records.GLOB and re.search(r"[*?{]", old):
             old = re.split(r"[*?{]", old)[0].rpartition("/")[0]
         old = old.rstrip("/")
-        for file in self._former_files(old, anchor, last_file) if old else ():
+        if not old:
+            return None
+        for file in self._former_files(old, anchor, last_file):
             start = f"/{file}".find(f"/{old}")
             inside = file[start + len(old) :]
             new_file = self._moved(file) if start >= 0 else None
@@ -90,8 +92,9 @@ class Renames:
                 break
             if self._tree.has(name):
                 return name
-        namesakes = [f for f in self._tree.files if os.path.basename(f) == os.path.basename(file)]
-        namesakes = list(filter(self._tree.has, namesakes))
+        last_part = os.path.basename(file)
+        listed = (path for path in self._tree.files if os.path.basename(path) == last_part)
+        namesakes = list(filter(self._tree.has, listed))
         return namesakes[0] if len(namesakes) == 1 else None
 
     def _moved_once(self, file: str) -> str:
@@ -109,11 +112,14 @@ class Renames:
         """git sees no rename to a file that has not been added."""
         lines = set(content.splitlines())
         new = self._git("ls-files", "-z", "--others", "--exclude-standard") if lines else b""
-        best = (_ALIKE, "")
-        for path, data in self._tree.read(os.fsdecode(new).split("\0")[:-1][:_MOST_NEW_FILES]):
+        new_files = os.fsdecode(new).split("\0")[:-1]
+        candidates = [(_ALIKE, "")]  # A file must be more alike than this.
+        for path, data in self._tree.read(new_files[:_MOST_NEW_FILES]):
             others = set(data.splitlines())
-            best = max(best, (2 * len(lines & others) / (len(lines) + len(others)), path))
-        return best[1]
+            likeness = 2 * len(lines & others) / (len(lines) + len(others))
+            candidates.append((likeness, path))
+        _, best = max(candidates)
+        return best
 
     def _of_a_name(self, anchor: Anchor, last: Sighting) -> Iterator[str]:
         name = anchor.name.encode()
@@ -131,7 +137,7 @@ class Renames:
                 yield from _by_likeness(name, alike)[:1]
             elif not patch:
                 defined = scripts.scripts_in(file, data)
-                yield from difflib.get_close_matches(anchor.name, defined, 1, _ALIKE)
+                yield from difflib.get_close_matches(anchor.name, defined, n=1, cutoff=_ALIKE)
 
     def _git(self, *arguments: str) -> bytes:
         try:

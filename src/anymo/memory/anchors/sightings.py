@@ -39,7 +39,7 @@ class Sighting(msgspec.Struct, frozen=True, array_like=True):
     state: Literal["there", "gone", "unknown"]
     file: bytes = b""  # Where it is, or last was.
     stamp: bytes = b""  # The state holds while this does.
-    shape: int = 0
+    shape: int = 0  # For a symbol, `survey.shape_at`, by which it is known after a renaming.
 
 
 class Inference(msgspec.Struct, frozen=True, array_like=True):
@@ -93,7 +93,9 @@ class Sightings:
         def read(db: apsw.Connection) -> None:
             sql = "SELECT root, record FROM rows WHERE key = ? ORDER BY root != ? LIMIT 1"
             with sqlite.transaction(db, write=False):
-                for key in wanted if is_built(db, _APPLICATION_ID, _VERSION) else ():
+                if not is_built(db, _APPLICATION_ID, _VERSION):
+                    return
+                for key in wanted:
                     rows = select(db, sql, (_digest(key), self._root), types=(bytes, bytes))
                     for root, data in rows:
                         with decoding(db):

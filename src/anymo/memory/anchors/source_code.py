@@ -21,6 +21,7 @@ _NOT_CODE = re.compile(
     """
 )
 _DATA = (".json", ".jsonc", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".xml", ".html", ".css")
+# For `bytes.translate`: it turns each byte that is no part of a word into a space.
 _SEPARATORS = bytes(
     byte if byte > 127 or chr(byte).isalnum() or chr(byte) == "_" else 32 for byte in range(256)
 )
@@ -82,7 +83,8 @@ def use_of(word: bytes, path: str, data: bytes, enough: Use) -> tuple[Use, int]:
     """Return the most that a file does with a word, up to `enough`, and where it does so."""
     if path.endswith(_DATA):
         enough = Use.USES
-    best = (Use.NONE, 0)
+    best_use = Use.NONE
+    best_position = 0
     for position in positions_of(word, data):
         end = position + len(word)
         before = data[max(position - _LONGEST_SIDE, 0) : position].rpartition(b"\n")[2]
@@ -90,11 +92,12 @@ def use_of(word: bytes, path: str, data: bytes, enough: Use) -> tuple[Use, int]:
         use = min(use_between(before, after), enough)
         if path.endswith(".py") and after.startswith(b"(") and not before.strip():
             use = min(use, Use.USES)  # In Python, a line that looks like a method's is a call.
-        if use > best[0]:
-            best = (use, position)
+        if use > best_use:
+            best_use = use
+            best_position = position
         if use == enough:
             break
-    return best
+    return best_use, best_position
 
 
 def positions_of(word: bytes, data: bytes) -> Iterator[int]:

@@ -27,7 +27,7 @@ class Survey:
 
     Attributes:
         found: Where each anchor is.
-        is_whole: Whether the time was enough, so that the others are not there.
+        is_whole: Whether it ended in time, so that what was not found is not there.
     """
 
     def __init__(self, tree: Tree, anchors: Iterable[Anchor], *, is_strict: bool) -> None:
@@ -37,21 +37,23 @@ class Survey:
         self._definition = Use.DEFINES if is_strict else Use.MAY_DEFINE
         wanted = set(anchors)
         try:
-            self._find_paths([a for a in wanted if a.kind in (records.PATH, records.MODULE)])
-            self._find_globs([a for a in wanted if a.kind == records.GLOB])
-            self._find_scripts([a for a in wanted if a.kind in records.SCRIPT_KINDS])
-            self._find_symbols([a for a in wanted if a.kind in records.SYMBOL_KINDS])
+            self._find_paths(_of_kinds(wanted, records.PATH, records.MODULE))
+            self._find_globs(_of_kinds(wanted, records.GLOB))
+            self._find_scripts(_of_kinds(wanted, *records.SCRIPT_KINDS))
+            self._find_symbols(_of_kinds(wanted, *records.SYMBOL_KINDS))
         except TimeoutError:
             self.is_whole = False
 
     def _find_paths(self, anchors: Collection[Anchor]) -> None:
+        if not anchors:
+            return
         by_path: dict[str, list[Anchor]] = defaultdict(list)
         for anchor in anchors:
             by_path[path_of(anchor)].append(anchor)
         last_parts = {path.rpartition("/")[2] for path in by_path}
-        for file in self._tree.files if anchors else ():
+        for file in self._tree.files:
             for path, is_from_the_root in _names_of(file, last_parts):
-                self._tree.deadline.seconds_left()
+                self._tree.deadline.check()
                 for anchor in by_path.get(path, ()):
                     fits = is_from_the_root or anchor.folder is None
                     if fits and anchor not in self.found and self._tree.has(file):
@@ -63,7 +65,7 @@ class Survey:
         files = [(globs.folded(file), file) for file in self._tree.files]
         for anchor in anchors:
             for pattern in _patterns_of(anchor):
-                self._tree.deadline.seconds_left()
+                self._tree.deadline.check()
                 piece = globs.anchor_of(pattern)
                 for folded, file in files:
                     if piece in folded and globs.matches(pattern, folded) and self._tree.has(file):
@@ -71,8 +73,10 @@ class Survey:
                         break
 
     def _find_scripts(self, anchors: Collection[Anchor]) -> None:
+        if not anchors:
+            return
         kinds = {anchor.kind for anchor in anchors}
-        files = self._tree.files if anchors else []
+        files = self._tree.files
         manifests = (file for file in files if scripts.kind_of_scripts_in(file) in kinds)
         for file, data in self._tree.read(filter(self._tree.has, manifests)):
             kind = scripts.kind_of_scripts_in(file)
@@ -83,11 +87,13 @@ class Survey:
                     self.found.setdefault(anchor, Place(file))
 
     def _find_symbols(self, anchors: Collection[Anchor]) -> None:
+        if not anchors:
+            return
         wanted: dict[bytes, dict[Anchor, Use]] = defaultdict(dict)
         for anchor in anchors:
             needed = self._definition if anchor.kind == records.DEFINITION else Use.USES
             wanted[anchor.name.encode()][anchor] = needed
-        for file, data, words in self._tree.code_with(wanted) if anchors else ():
+        for file, data, words in self._tree.code_with(wanted):
             for word in words:
                 use, position = use_of(word, file, data, max(wanted[word].values()))
                 for anchor in [anchor for anchor, needed in wanted[word].items() if use >= needed]:
@@ -111,6 +117,10 @@ def shape_at(data: bytes, position: int, word: bytes) -> int:
     end = position + len(word)
     lines = data[end : end + _SHAPE_BYTES].split(b"\n")[:2]
     return zlib.crc32(b"\n".join([before, *lines]).replace(word, b""))
+
+
+def _of_kinds(anchors: Iterable[Anchor], *kinds: str) -> list[Anchor]:
+    return [anchor for anchor in anchors if anchor.kind in kinds]
 
 
 def _names_of(file: str, last_parts: set[str]) -> Iterator[tuple[str, bool]]:

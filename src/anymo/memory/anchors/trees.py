@@ -18,7 +18,13 @@ _NOT_THE_PROJECTS = frozenset(
     {STATE_FOLDER, ".git", ".hg", ".svn", ".venv", "venv", "node_modules", "__pycache__", ".tox"}
 )
 _BYTES_AT_ONCE = 8 << 20
-_OPEN = sum(getattr(os, flag, 0) for flag in ("O_RDONLY", "O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
+# Not every system has each of these flags.
+_OPEN_FLAGS = (
+    os.O_RDONLY
+    | getattr(os, "O_NOFOLLOW", 0)
+    | getattr(os, "O_NONBLOCK", 0)
+    | getattr(os, "O_BINARY", 0)
+)
 
 
 class Deadline:
@@ -33,6 +39,10 @@ class Deadline:
         if left is not None and left <= 0:
             raise TimeoutError
         return left
+
+    def check(self) -> None:
+        """Raise TimeoutError if the time has run out."""
+        self.seconds_left()
 
     def git(self, root: Path, *arguments: str, input: bytes = b"") -> bytes:
         """Run git without the network, and end it if the time runs out."""
@@ -87,7 +97,7 @@ class WorkingTree:
     def read(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Yield files with their bytes. A link or a huge file has none."""
         for path in paths:
-            self.deadline.seconds_left()
+            self.deadline.check()
             yield path, as_utf8(_bytes_of(f"{self._root}/{path}"))
 
     def code_with(self, words: Collection[bytes]) -> Iterator[tuple[str, bytes, set[bytes]]]:
@@ -116,7 +126,7 @@ class WorkingTree:
         prefix = len(os.path.join(self._root, ""))
         paths: list[str] = []
         while True:
-            self.deadline.seconds_left()
+            self.deadline.check()
             try:
                 entry = next(walker)
             except StopIteration:
@@ -181,7 +191,7 @@ class _CommitTree:
         promising = (
             path
             for path, (id, _) in self._blobs.items()
-            if (not known[id].isdisjoint(words) if id in known else True) and is_code(path)
+            if (id not in known or not known[id].isdisjoint(words)) and is_code(path)
         )
         for path, data in self.read(promising):
             id, _ = self._blobs[path]
@@ -194,7 +204,7 @@ class _CommitTree:
         output = self.deadline.git(self._commits.root, "cat-file", "--batch", input=asked)
         position = 0
         for path in paths:
-            self.deadline.seconds_left()
+            self.deadline.check()
             start = output.index(b"\n", position) + 1
             position = start + self._blobs[path][1] + 1
             yield path, as_utf8(output[start : position - 1])
@@ -206,7 +216,7 @@ def _is_the_projects(path: str) -> bool:
 
 def _bytes_of(path: str) -> bytes:
     try:
-        descriptor = os.open(path, _OPEN)
+        descriptor = os.open(path, _OPEN_FLAGS)
     except OSError:
         return b""
     try:

@@ -1,4 +1,4 @@
-"""The door to anchors: it records them at each approval, and tells recall which have gone."""
+"""Records anchors at each approval, and tells recall which of them have gone."""
 
 from collections.abc import Iterable
 from contextlib import suppress

@@ -78,27 +78,27 @@ def render_plainly(content: Content) -> bytes:
     return _render(content, [])
 
 
-def _render(revision: Content, id_lines: list[str]) -> bytes:
-    lines = ["---", f"name: {_scalar(revision.title)}"]
-    if revision.description:
-        lines.append(f"description: {_scalar(revision.description)}")
-    lines += trigger_lines(revision, _scalar)
+def _render(content: Content, id_lines: list[str]) -> bytes:
+    lines = ["---", f"name: {_scalar(content.title)}"]
+    if content.description:
+        lines.append(f"description: {_scalar(content.description)}")
+    lines += trigger_lines(content, _scalar)
     lines += [
         "metadata:",
-        f"  type: {revision.type}",
-        f"  namespace: {revision.namespace}",
-        f"  key: {_scalar(revision.key)}",
+        f"  type: {content.type}",
+        f"  namespace: {content.namespace}",
+        f"  key: {_scalar(content.key)}",
         *id_lines,
     ]
-    own_fields = revision.frontmatter
-    if revision.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.
+    own_fields = content.frontmatter
+    if content.triggers:  # Release 0.1.0 kept a `paths` field among the person's own.
         blocks = frontmatter.fields_in(own_fields)
         own_fields = "\n".join(
-            block for block in blocks if trigger_in(block) not in revision.triggers
+            block for block in blocks if trigger_in(block) not in content.triggers
         )
     if own_fields:
         lines.append(own_fields)
-    return "\n".join([*lines, "---", "", f"{revision.value}\n"]).encode()
+    return "\n".join([*lines, "---", "", f"{content.value}\n"]).encode()
 
 
 def revision_named_in(data: bytes) -> str:
@@ -168,7 +168,9 @@ def _our_values(fields: list[str]) -> dict[str, str]:
     top = frontmatter.values_of(fields)
     nested = top["metadata"] if isinstance(top.get("metadata"), dict) else {}
     ours = {name: top.get(name) for name in _LABELS}
-    ours |= {str(n).lower(): v for n, v in nested.items() if _OUR_METADATA.match(f"{n}:")}
+    for name, value in nested.items():
+        if _OUR_METADATA.match(f"{name}:"):
+            ours[str(name).lower()] = value
     return {name: value.strip() for name, value in ours.items() if isinstance(value, str)}
 
 

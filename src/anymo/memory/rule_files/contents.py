@@ -41,7 +41,7 @@ def content_of(
 
 
 def _type_of(rule: Rule, format: Format, scope: Scope, *, is_english: bool) -> str:
-    """A crowded start gives `feedback` first, so descriptions must not take the orders' room."""
+    """Orders get the type `feedback`, which goes first when not all memory fits at the start."""
     if scope.is_on_request and not scope.when:
         return "reference"
     if gives_an_order(f"{rule.lead_in}\n{rule.body}"):

@@ -61,11 +61,13 @@ def _folders(top: Path, deepest: int | None) -> Iterator[Path]:
     )
     while True:
         try:
-            yield from filter(None, [next(walker)])
+            folder = next(walker)
         except StopIteration:
             return
         except (OSError, ValueError):  # It cannot be read, or its name is not UTF-8.
             continue
+        if folder:
+            yield folder
 
 
 def _is_an_own_folder(path: Path) -> bool:

@@ -18,7 +18,7 @@ class Lineage(msgspec.Struct, frozen=True, kw_only=True):
     Attributes:
         source: The file that it was last read from.
         last_text: The latest version with a value that an import brought, here or elsewhere.
-        last_read: The same, or the removal that an import brought after it.
+        last_read: `last_text`, or the removal that an import brought after it.
         held: What is approved, which may be a removal.
         waiting: What imports have proposed, and nobody has decided.
         rejected: What the owner turned down.

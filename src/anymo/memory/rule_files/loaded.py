@@ -41,7 +41,7 @@ def ids_loaded_by(
     started_in = Path(os.path.realpath(root / folder)) if has_a_folder else root
     question = os.fsencode("\0".join([str(root), str(started_in), *sources]))
     file = state.path / f"rules-of-{client}.cache"
-    record = _kept(file)
+    record = _record_in(file)
     if record is None or not Snapshot.holds(record.snapshot, root, question):
         from anymo.memory.rule_files.loading import marks_loaded_by  # Slow to import.
 
@@ -54,7 +54,7 @@ def ids_loaded_by(
     return {cue.id for cue in cues if cue.pattern in record.marks}
 
 
-def _kept(file: Path) -> _Record | None:
+def _record_in(file: Path) -> _Record | None:
     try:
         return msgspec.msgpack.decode(file.read_bytes(), type=_Record)
     except (OSError, ValueError, msgspec.DecodeError):

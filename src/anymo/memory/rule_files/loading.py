@@ -1,4 +1,4 @@
-"""Which rule files each coding client loads by itself. In doubt, it does not."""
+"""Which rule files each coding client loads by itself. A doubtful file counts as not loaded."""
 
 import os
 from collections.abc import Collection, Iterator
@@ -39,7 +39,8 @@ def marks_loaded_by(
     else:
         folders = [root, *(file.folder for file in files if file.folder.is_relative_to(root))]
         of_a_client = _of_claude_code if client == "claude-code" else _of_cursor
-        loaded = watched = list(dict.fromkeys(of_a_client(folders, files)))
+        loaded = list(dict.fromkeys(of_a_client(folders, files)))
+        watched = loaded
     marks = set()
     tried = {*watched, *rule_folders}
     for boundary in (root, own):

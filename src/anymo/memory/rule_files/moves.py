@@ -64,7 +64,10 @@ class _Successors:
                 source = self._new_by_text.get(_without_globs(text))
             if source:
                 votes[source] += 1
-        return next((name for name, count in votes.most_common(1) if 2 * count >= len(texts)), None)
+        if not votes:
+            return None
+        source, count = votes.most_common(1)[0]
+        return source if 2 * count >= len(texts) else None
 
 
 def _folder_is_gone(path: Path) -> bool:

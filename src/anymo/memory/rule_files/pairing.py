@@ -15,10 +15,11 @@ _MOST_FOR_A_WORD = 20
 
 
 def paired(rules: Sequence[FileRule], earlier: Sequence[Lineage]) -> dict[int, Lineage]:
-    """Return, by the index of a rule, the one that it replaces. The most alike pair first."""
+    """Return, by the index of a rule, the one that it replaces. The most alike go first."""
     pairs: dict[int, Lineage] = {}
     taken = set()
-    for _, new, old in sorted(_candidates(rules, earlier), key=lambda each: (-each[0], *each[1:])):
+    ranked = sorted((-likeness, new, old) for likeness, new, old in _candidates(rules, earlier))
+    for _, new, old in ranked:
         if new not in pairs and old not in taken:
             pairs[new] = earlier[old]
             taken.add(old)
@@ -56,7 +57,7 @@ def _candidates(
 
 
 def _likeness_needed(rule: FileRule, lineage: Lineage) -> float:
-    is_local_already = lineage.slot[0] == rule.content.namespace
+    is_local_already = lineage.last_text.namespace == rule.content.namespace
     if rule.is_local and not is_local_already and rule.source != lineage.last_text.source:
         return float("inf")  # Its private words would become those of an item that may be shared.
     if rule.source == lineage.source:
@@ -72,6 +73,6 @@ def _words(text: str) -> set[str]:
 def _share_in_common(new: set[str], old: set[str]) -> float:
     """A rule that has only grown, or shrunk, is alike however much it has."""
     common = len(new & old)
-    if common >= 3 and common == min(len(new), len(old)):
-        return max(_ALIKE_IN_ONE_FILE, 2 * common / (len(new) + len(old)))
-    return 2 * common / (len(new) + len(old)) if common else 0
+    share = 2 * common / (len(new) + len(old)) if common else 0
+    has_only_grown_or_shrunk = common >= 3 and common == min(len(new), len(old))
+    return max(_ALIKE_IN_ONE_FILE, share) if has_only_grown_or_shrunk else share

@@ -62,6 +62,8 @@ def bring_in_step(session: WriteSession, request: Request) -> Outcome:
 
 
 class _Import:
+    """Matches each rule with the key that it had before, and collects the events to append."""
+
     def __init__(self, session: WriteSession, request: Request) -> None:
         self._session = session
         self._request = request
@@ -72,7 +74,8 @@ class _Import:
     def run(self) -> Outcome:
         request = self._request
         lineages = lineages_in(self._session.view)
-        lineages = [each for each in lineages if request.namespace in (None, each.slot[0])]
+        if request.namespace:
+            lineages = [each for each in lineages if each.last_text.namespace == request.namespace]
         lineages = followed(
             lineages, reading=request.reading, others=request.project, root=request.root
         )
@@ -126,7 +129,7 @@ class _Import:
             )
 
     def _keep(self, rule: FileRule, lineage: Lineage) -> None:
-        """The key has had this text. Whatever the owner made of it stands."""
+        """Deal with a rule whose key has had this text before. What the owner decided stands."""
         last = lineage.last_read
         if not _says(last, rule):
             self._change(rule, lineage)
@@ -181,13 +184,13 @@ class _Import:
             removal = Content(
                 namespace=held.namespace, key=held.key, value=None, type=held.type, title=held.title
             )
-            self._write(removal, lineage.source, lineage.source, lineage)
+            self._write(removal, lineage, source=lineage.source, place=lineage.source)
 
     def _offer(self, rule: FileRule, content: Content, lineage: Lineage | None) -> None:
         if self._passes_the_scan(rule, content):
-            self._write(completed(content, None), rule.source, rule.place, lineage)
+            self._write(completed(content, None), lineage, source=rule.source, place=rule.place)
 
-    def _write(self, content: Content, source: str, place: str, lineage: Lineage | None) -> None:
+    def _write(self, content: Content, lineage: Lineage | None, *, source: str, place: str) -> None:
         threat = find_threat(content.text) if self._request.allow_threat else None
         revision = self._session.writer.draft(
             content, origin=ORIGIN, source=source, allowed_threat=threat

@@ -82,9 +82,11 @@ def scope_of(
     occasions = _texts(fields, "when")
     if is_on_request and len(labels["description"]) <= checks.MAX_CHARACTERS:
         occasions.append(labels.pop("description"))
+    if folder and not globs:
+        globs = [f"{_as_a_glob(folder)}/**"]
     scope = Scope(
         always=is_always and not folder,
-        paths=checks.checked_paths(globs or ([f"{_as_a_glob(folder)}/**"] if folder else [])),
+        paths=checks.checked_paths(globs),
         commands=checks.checked_commands(_texts(fields, "commands")),
         when=checks.checked_occasions(occasions),
         label=": ".join(filter(None, labels.values())),

@@ -17,6 +17,7 @@ _WORDS_ON_A_TERM = 12
 _SHORTER_THAN_WRAPPED = 50
 _BULLET_SIGNS = "•◦▪‣●"
 _TAG_LEVEL = 0
+_DEEPEST_TAGS = 6
 _STRUCTURE = ("heading", "opening_tag", "closing_tag")
 _WITHOUT_SPACES = "[\u0e00-\u0e7f\u3040-\u9fff]"  # Thai, Japanese and Chinese.
 _BOLD = re.compile(r"(\*\*|__)[^*\n]+\1")
@@ -119,7 +120,7 @@ def _headings_after(block: Block, above: list[Block]) -> list[Block]:
     if block.kind == "closing_tag":
         return above[: tags[-1]] if tags else above
     if block.kind == "opening_tag":
-        return [*above, block] if len(tags) < 6 else [*above[: tags[-1]], block]
+        return [*above, block] if len(tags) < _DEEPEST_TAGS else [*above[: tags[-1]], block]
     return [*(each for each in above if each.level < block.level), block]
 
 

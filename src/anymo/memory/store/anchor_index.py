@@ -11,7 +11,7 @@ from anymo.storage.cache import decoding, select
 
 
 class AnchorIndex:
-    """Holds spans alone. A shared item is in no log, but what was kept of it is here."""
+    """Holds places in texts, never the texts. A shared item has rows only once it is kept."""
 
     def __init__(self, db: apsw.Connection) -> None:
         self._db = db

@@ -27,7 +27,8 @@ from anymo.storage.atomic import TEMPORARY_PREFIX, write_atomically
 from anymo.storage.layout import StateFolder
 from anymo.storage.stamps import is_settled, stamp
 
-_SYNCED_UP_TO = 8  # Files in one go. More are left to the system, since the log can rebuild them.
+_MOST_SYNCED = 8  # More files than this are not flushed to disk, since the log can rebuild them.
+_SHORTEST_SCANNED_PATH = 24  # A shorter one is not searched for secrets, which takes time.
 _ABSENT = ""  # The hash of a file that is not there.
 
 
@@ -53,7 +54,7 @@ class FileMirror:
         self._projection = projection
         self._edits = FileEdits(view, writer, trust_edits=trust_edits)
         self._is_view_new = is_view_new
-        self._sync = True
+        self._syncs_to_disk = True
         self._as_they_wrote_it: set[str] = set()  # Files that say what is approved, in other bytes.
 
     # From the files to the log.
@@ -136,7 +137,7 @@ class FileMirror:
     def write_out(self) -> None:
         """Bring the files that are behind the log up to date."""
         while behind := self._records.take_behind():
-            self._sync = len(behind) <= _SYNCED_UP_TO
+            self._syncs_to_disk = len(behind) <= _MOST_SYNCED
             for path, is_forgotten in behind:
                 try:
                     if is_forgotten or self._may_overwrite(path):
@@ -144,7 +145,7 @@ class FileMirror:
                 except (IsADirectoryError, PermissionError) as error:
                     if is_forgotten and not (self._root / path).is_dir():
                         raise
-                    self._record(path, FileRecord(b"", "unwritable", f"{error.strerror}"))
+                    self._record(path, FileRecord(b"", "unwritable", str(error.strerror)))
         self._as_they_wrote_it.clear()
         self._write_index()
 
@@ -165,7 +166,7 @@ class FileMirror:
         digest = hashlib.sha256(data).hexdigest()
         last = self._records.get(path)
         if last is None or last.hash != digest:
-            write_atomically(f"{self._root}/{path}", data, sync=self._sync)
+            write_atomically(f"{self._root}/{path}", data, sync=self._syncs_to_disk)
             self._record(path, FileRecord(b"", digest))
 
     def _write_index(self) -> None:
@@ -202,7 +203,7 @@ class FileMirror:
                     self._write(path)
 
     def sweep_for_the_team(self) -> None:
-        """The same for what a teammate forgot, whose text is not known here any more."""
+        """Remove such copies of what a teammate forgot, whose text is not known here any more."""
         if not self._writer.is_on_a_team:
             return
         for path in self._all_paths():
@@ -247,7 +248,9 @@ def _replace_line(path: Path, old: bytes, new: bytes) -> None:
 def _is_note(path: str) -> bool:
     # A name that holds a secret or is not UTF-8 could not be stored, so it is passed over.
     is_markdown = path.lower().endswith(".md") and "/." not in path and "\\" not in path
-    return is_markdown and path.isprintable() and (len(path) < 24 or mask_secrets(path) == path)
+    if not (is_markdown and path.isprintable()):
+        return False
+    return len(path) < _SHORTEST_SCANNED_PATH or mask_secrets(path) == path
 
 
 def _stat(path: str | Path) -> os.stat_result | None:

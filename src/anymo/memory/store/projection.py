@@ -33,7 +33,7 @@ class Projection:
         self._log = log
         # Pairs of an old and a new line of MEMORY.md. None when it must be written anew.
         self.line_changes: list[tuple[str, str]] | None = []
-        # Once the view is level with the log, further approvals are being made here and now.
+        # Approvals that are applied after the first catching up were made by this write.
         self.is_level = False
         self.newly_approved: list[Item] = []
 
@@ -138,7 +138,7 @@ class Projection:
         self._set_status(item, status, event)
         if self._view.decisions.has(item.id):  # Another machine approved it, and must be told.
             held = self._view.holding(item.slot)
-            self._decide("rejected", item, holds=held.id if held else None, event=event)
+            self._decide("rejected", item, holds=_id_of(held), event=event)
 
     def _decide(self, verdict: Verdict, item: Item, *, holds: str | None, event: Event) -> None:
         """A decision made here follows every tip, except those that still wait for review."""
@@ -183,7 +183,7 @@ class Projection:
         usable = [tip for tip in tips if not self._is_flagged(tip.holds)]
         old = self._view.holding(slot)
         new = self._view.revision(usable[0].holds) if usable else old
-        if (old and old.id) != (new and new.id):
+        if _id_of(old) != _id_of(new):
             if old and old.status == "approved":
                 self._set_status(old, "superseded", event)
             self._hold(old, new, event)
@@ -211,10 +211,11 @@ class Projection:
         """Make `new` what holds for the key in place of `old`."""
         either = old or new
         assert either
-        row = (*either.slot, event.seq, event.microseconds, new.id if new else None)
+        row = (*either.slot, event.seq, event.microseconds, _id_of(new))
         self._db.execute("INSERT INTO timeline VALUES (?, ?, ?, ?, ?)", row)
         since = event.seq
-        old_line = new_line = ""
+        old_line = ""
+        new_line = ""
         if old and old.value is not None:
             since = value(self._db, "DELETE FROM current WHERE id = ? RETURNING since", old.id)
             old_line = index_line(old)
@@ -279,3 +280,7 @@ class Projection:
 
     def _mark_file_behind(self, path: str | None) -> None:
         self._db.execute("INSERT OR IGNORE INTO behind VALUES (?, 0)", (path,))
+
+
+def _id_of(item: Item | None) -> str | None:
+    return item.id if item else None

@@ -45,7 +45,7 @@ def _held_for_review(record: events.NewRevision) -> events.NewRevision:
 
 
 def _counts_here(record: events.MemoryEvent | events.Erased | None, view: MemoryView) -> bool:
-    """Each member decides on text with risks, so a ruling can meet another status than its own."""
+    """Each member reviews text with risks, so a teammate's ruling may not fit its status here."""
     if isinstance(record, events.Merged):
         held = view.revision(record.decision.holds)
         return not (held and held.status in ("proposed", "rejected") and risks_of(held))

@@ -191,10 +191,9 @@ class MemoryWriter:
     def _free_path(self, content: Content) -> str:
         for path in file_names(content):
             is_reserved = self._reserved.get(path, content.slot) != content.slot
+            is_taken = is_reserved or self._view.is_path_of_another(path, content.slot)
             would_be_masked = redact(path) != path  # It happens to look like a token.
-            if not (
-                is_reserved or would_be_masked or self._view.is_path_of_another(path, content.slot)
-            ):
+            if not (is_taken or would_be_masked):
                 break
         self._reserved[path] = content.slot
         return path
