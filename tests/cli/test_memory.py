@@ -116,3 +116,25 @@ def test_a_misplaced_setting_is_told_its_place(root, file):
         "under [search] in anymo.project.toml"
         in run("memory", "save", "k", "v", cwd=root).stderr + run("status", cwd=root).stderr
     )
+
+
+def test_the_list_has_a_heading_and_keeps_its_columns_in_line(ws, root):
+    saved = run("memory", "save", "db", "Postgres", "--always", "--path", "db/**", cwd=root)
+    assert "Triggers: always, path db/**\n" in saved.stdout
+    ws.memory.save("k" * 60, "Long", type="feedback")
+    ws.memory.save("数据库", "Wide")
+    assert run("memory", "list", cwd=root).stdout.splitlines() == [
+        "KEY     TYPE      LAST GIVEN     VALUE",
+        "db      -         not given yet  Postgres  [pinned, db/**]",
+        "k" * 60,
+        "        feedback  not given yet  Long",
+        "数据库  -         not given yet  Wide",
+    ]
+
+
+def test_review_names_only_a_namespace_and_a_type_that_are_not_the_default(ws, root):
+    ws.memory.propose("db", "Postgres")
+    ws.memory.propose("tone", "Be brief", namespace="user", type="feedback")
+    shown = run("review", cwd=root, input="").stdout
+    assert "db  a new memory\n" in shown
+    assert "tone  a new memory, in the namespace user, of the type feedback\n" in shown

@@ -22,6 +22,8 @@ from anymo.memory.triggers.unmatched import notices_for
 from anymo.safety.text import decode_text, with_unix_newlines
 from anymo.workspace import Workspace
 
+DEFAULT_TYPE = "project"
+
 _namespaces = click.Choice(NAMESPACES, case_sensitive=False)
 namespace_option = click.option(
     "--namespace",

@@ -7,6 +7,7 @@ import click
 
 from anymo.cli.keypress import key_presses
 from anymo.cli.output import inert, note, one_line, styled
+from anymo.cli.text_editor import edited, showing_if_refused
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.anchors.report import Stale
 from anymo.memory.items import DEFAULT_NAMESPACE, Item
@@ -18,7 +19,7 @@ _MOST_SHOWN = 2000  # Characters of a value.
 
 
 def waiting(workspace: Workspace, namespace: str | None, run_id: str | None) -> list[Stale]:
-    """Return the stale items of a review. That of one run has none."""
+    """Return the stale items that a review offers. A review of one run offers none."""
     if run_id:
         return []
     stale = workspace.internals.memory.checker().check_served().stale
@@ -107,12 +108,10 @@ def _carry_out(outcome: str, workspace: Workspace, stale: Stale) -> bool:
 
 def _edit(workspace: Workspace, stale: Stale) -> bool:
     """The value goes to the editor, and then each list of triggers that names what has gone."""
-    from anymo.cli.commands.memory_review import edited, keeping  # It imports this module.
-
     item = stale.item
     triggers = {}
     value = edited(item.value or "") or item.value or ""
-    with keeping(value):
+    with showing_if_refused(value):
         for field in ("paths", "commands"):
             lines = "\n".join(getattr(item, field))
             changed = edited(lines) if any(name in lines for name in stale.missing) else None

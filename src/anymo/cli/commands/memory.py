@@ -1,6 +1,5 @@
-"""`memory` and its commands, but for those that decide on proposals."""
+"""The `memory` group, and its commands that save, read and erase one key or list them all."""
 
-import sys
 from datetime import datetime
 from typing import Any
 
@@ -20,6 +19,7 @@ from anymo.cli.memory_options import (
     trigger_options,
     value_from_stdin,
 )
+from anymo.cli.memory_table import summary_of, table_of
 from anymo.cli.options import confirm, in_workspace, yes_option
 from anymo.cli.output import (
     inert,
@@ -28,14 +28,12 @@ from anymo.cli.output import (
     one_line,
     print_json,
     report_forgotten,
-    shortened,
-    styled,
 )
+from anymo.cli.text_editor import edited, showing_if_refused
 from anymo.config import MEMORY_TYPES
 from anymo.context.recall.given_times import last_given
 from anymo.errors import NotFoundError
 from anymo.memory.items import NAMESPACES, TRIGGERS, Item, checked_slot
-from anymo.memory.review import triggers_in_words
 from anymo.safety.actor import require_person
 from anymo.workspace import Workspace
 
@@ -123,7 +121,8 @@ def save(
         value = value_from_stdin()
     else:
         refuse_an_expanded_glob(value, fields["paths"] or ())
-    fields["title"] = key if title == "" else title or ""  # Only a missing title is inherited.
+    if title is not None:  # Without --title, the key keeps the title that it has.
+        fields["title"] = title or key
     if propose:
         item = workspace.memory.propose(key, value, **fields)
     else:
@@ -156,7 +155,9 @@ def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None 
     item = workspace.memory.get(key, namespace=namespace, as_of=as_of)
     if item:
         return item
-    others = [n for n in NAMESPACES if workspace.memory.get(key, namespace=n, as_of=as_of)]
+    others = [
+        other for other in NAMESPACES if workspace.memory.get(key, namespace=other, as_of=as_of)
+    ]
     hint = f" Try --namespace {others[0]}." if others else ""
     raise NotFoundError(f"Nothing is approved for {key!r} in the namespace {namespace}.{hint}")
 
@@ -169,6 +170,7 @@ def _approved(workspace: Workspace, key: str, namespace: str, as_of: str | None 
 def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     """List approved memory, and when each item was last given to an agent.
 
+    A dash stands for the default namespace, type or store, which is `project`.
     `anymo review` shows what waits.
 
     \b
@@ -181,19 +183,9 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
     if as_json:
         print_json({"items": [_with_last_given(item, times.get(item.slot)) for item in items]})
         return
-    width = min(max((len(item.key) for item in items), default=0), 32)
-    places = max([9, *(len(item.namespace) for item in items)])
-    if items and sys.stdout.isatty():
-        kinds = f"{'NAMESPACE':<{places}} {'TYPE':<14} {'STORE':<8} {'LAST GIVEN':<22}"
-        heading = f"{'KEY':<{width}}  {kinds} VALUE"
-        click.echo(styled(heading, dim=True))
-    for item in items:
-        key = styled(f"{shortened(item.key, 80):<{width}}", bold=True)
-        given = f"given {local_time(times[item.slot])}" if item.slot in times else "not given yet"
-        kind = f"{item.namespace:<{places}} {item.type:<14} {item.store:<8} {given:<22}"
-        kind = styled(kind, dim=True)
-        click.echo(f"{key}  {kind} {_in_a_row(item)}")
-    if not items:
+    if items:
+        click.echo("\n".join(table_of(items, times)))
+    else:
         note("No approved memory. Save some with: anymo remember TEXT")
     if workspace.internals.memory.awaits_trust():
         note("The memory that your team shares is not used until you run `anymo trust`.")
@@ -202,13 +194,6 @@ def list_items(workspace: Workspace, as_json: bool, **filters: Any) -> None:
 
 def _with_last_given(item: Item, time: datetime | None) -> dict[str, Any]:
     return {**item.to_dict(), "last_given": time.isoformat() if time else None}
-
-
-def _in_a_row(item: Item) -> str:
-    """The start of an item's value, and of its triggers."""
-    row = "(deleted)" if item.value is None else shortened(item.value, 70)
-    triggers = ", ".join(text for _, text in triggers_in_words(item))
-    return row + styled(f"  [{shortened(triggers, 70)}]", dim=True) if triggers else row
 
 
 @memory.command(short_help="Change a value in your editor.")
@@ -223,11 +208,11 @@ def edit(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
       anymo memory edit db
     """
     item = _approved(workspace, key, namespace)
-    value = memory_review.edited(str(item.value))
+    value = edited(str(item.value))
     if value is None:
         report_item(msgspec.structs.replace(item, duplicate=True), as_json)
         return
-    with memory_review.keeping(value):
+    with showing_if_refused(value):
         personal = item.store == "personal"
         saved = workspace.memory.save(key, value, namespace=namespace, personal=personal)
     report_item(saved, as_json)
@@ -250,7 +235,7 @@ def history(workspace: Workspace, key: str, namespace: str, proposals: bool, as_
         print_json({"revisions": [item.to_dict() for item in revisions]})
         return
     for item in revisions:
-        value = _in_a_row(item)
+        value = summary_of(item)
         when = local_time(item.decided or item.created)
         click.echo(f"{item.id[:8]}  {when}  {item.status:<10}  {item.origin:<6}  {value}")
     if not revisions:
@@ -272,7 +257,7 @@ def undo(workspace: Workspace, key: str, namespace: str, as_json: bool) -> None:
     if as_json:
         print_json(item.to_dict() if item else {"key": key, "namespace": namespace, "value": None})
     else:
-        now = f"is again: {_in_a_row(item)}" if item else "has no value now."
+        now = f"is again: {summary_of(item)}" if item else "has no value now."
         click.echo(f"Undone. {one_line(key)} {now}")
 
 

@@ -79,10 +79,7 @@ def _show_skipped(skipped: dict[str, str]) -> None:
 
 def _what_was_added(report: Imported) -> str:
     new = report.added - report.changed - report.removed
-    counts = {
-        "new item" if report.rule_files else "note": new,
-        "change": report.changed,
-        "removal": report.removed,
-    }
+    kind = "new item" if report.rule_files else "note"
+    counts = {kind: new, "change": report.changed, "removal": report.removed}
     parts = [counted(count, noun) for noun, count in counts.items() if count]
-    return ", ".join(parts) or counted(0, next(iter(counts)))
+    return ", ".join(parts) or counted(0, kind)

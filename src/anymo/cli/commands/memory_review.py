@@ -1,26 +1,18 @@
 """`memory review`, `memory approve` and `memory reject`."""
 
-import difflib
-import os
-import shlex
-import sys
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 from msgspec.structs import replace
 
-from anymo.cli import stale_review
+from anymo.cli import proposal_text, stale_review
 from anymo.cli.keypress import key_presses
 from anymo.cli.memory_options import any_namespace_option, report_item, warn_if_base_changed
 from anymo.cli.options import Command, confirm, in_workspace, yes_option
 from anymo.cli.output import (
     cannot_use,
     counted,
-    local_time,
     note,
     note_risks,
     note_waiting,
@@ -30,10 +22,10 @@ from anymo.cli.output import (
     shortened,
     styled,
 )
+from anymo.cli.text_editor import edited, showing_if_refused
 from anymo.errors import ConflictError, InputError, NotFoundError, ThreatError
 from anymo.memory.items import Item, risks_of
-from anymo.memory.review import Proposal, origin_in_words, reviewed
-from anymo.memory.triggers.unmatched import notices_for
+from anymo.memory.review import Proposal
 from anymo.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -114,7 +106,7 @@ class Review:
             if proposal.rival and proposal.rival.slot in retired:
                 proposal = replace(proposal, rival=None)
             place = styled(f"[{number}/{len(queue)}]", dim=True)
-            click.echo(f"{place} {_describe(proposal, self._project)}\n")
+            click.echo(f"{place} {proposal_text.describe(proposal, self._project)}\n")
             if not self._has_input:
                 continue
             outcome, item = self._ask(memory, proposal)
@@ -138,12 +130,16 @@ class Review:
             click.echo(", ".join(f"{count} {what}" for what, count in self.tally.items()) + ".")
 
     def _ask(self, memory: "Memory | UserMemory", proposal: Proposal) -> tuple[str, Item | None]:
-        """What was decided, or "" if stdin has ended."""
+        """Return the outcome, which is "" if stdin has ended, and the item if it was decided."""
         item = proposal.item
         rival = proposal.rival
         while True:
             other = "project" if item.store == "personal" else "personal"
-            outcomes = _KEYS | (_RIVAL_KEYS if rival else {}) | (_MOVE_KEY if self._project else {})
+            outcomes = dict(_KEYS)
+            if rival:
+                outcomes |= _RIVAL_KEYS
+            if self._project:
+                outcomes |= _MOVE_KEY
             click.echo(_choices(item, rival, other if self._project else ""), err=True, nl=False)
             try:
                 key = next(self._keys, "")
@@ -165,7 +161,7 @@ class Review:
                     click.echo(f"It now waits in {other} memory.", err=True)
                 value = edited(item.value or "") if outcome == "edited" else None
                 if value:
-                    with keeping(value):
+                    with showing_if_refused(value):
                         return outcome, memory.approve(item.id, value=value)
             except (InputError, ThreatError) as error:
                 note(str(error))
@@ -182,93 +178,6 @@ def _choices(item: Item, rival: Item | None, other_store: str) -> str:
     return f"[a]pprove  {extra}[e]dit  [r]eject  {move}[s]kip  [q]uit: "
 
 
-def _describe(proposal: Proposal, workspace: Workspace | None) -> str:
-    item = proposal.item
-    current = proposal.current
-    action = "delete" if item.value is None else "change" if current else "new"
-    source = _source(item, speaker="you" if workspace else "they")
-    lines = [
-        f"{styled(one_line(item.key), bold=True)}  {action}, in {item.namespace}, type {item.type}",
-        styled(f"{one_line(source)}, {local_time(item.created)}, id {item.id[:12]}", dim=True),
-    ]
-    if item.reason:
-        lines.append(f"Reason: {one_line(item.reason)}")
-    for each in proposal.evidence:
-        if each.quote != item.value:
-            lines.append(f"Event {each.seq}: {shortened(each.quote, 300)}")
-    warnings = list(map(one_line, proposal.warnings()))
-    if workspace and item.store != "personal":
-        warnings += map(one_line, notices_for(item.paths, workspace.root))
-        if current is None and workspace.internals.memory.store_of(item.slot) == "personal":
-            warnings.append("In this project it takes the place of your personal item of that key.")
-    rival = proposal.rival
-    if rival:
-        verb = "It replaces" if item.replaces else "It may contradict"
-        warnings.append(f"{verb} {one_line(rival.key)}: {shortened(str(rival.value), 200)}")
-    other = proposal.near_duplicate
-    if other and not (rival and rival.id == other.id):
-        said = shortened(str(other.value), 70)
-        warnings.append(f"Near-duplicate of {one_line(other.key)} ({other.status}): {said}")
-    lines += (styled(f"! {text}", fg="yellow") for text in warnings)
-    return "\n".join([*lines, "", *_diff(reviewed(current, item), reviewed(item, current))])
-
-
-def _source(item: Item, speaker: str) -> str:
-    source = origin_in_words(item)
-    if item.source:
-        source += f" {item.source}"
-    if item.run_id:
-        source += f" in run {item.run_id[:12]}"
-    if item.seq and len(item.evidence) <= 1:
-        source += f", from what {speaker} said at its event {item.seq}"
-    return source
-
-
-def _diff(old: list[str], new: list[str]) -> Iterator[str]:
-    colours = {"+": "green", "-": "red"}
-    for line in list(difflib.unified_diff(old, new, lineterm=""))[3:]:
-        text = "  ..." if line.startswith("@@") else f"{line[0]} {line[1:]}"
-        yield "  " + (styled(text, fg=colours[line[0]]) if line[0] in colours else text)
-
-
-def edited(value: str) -> str | None:
-    """Return the value after the user's editor, or None if they left it as it was."""
-    try:
-        text = click.edit(value + "\n", _editor(), extension=".md", require_save=False)
-    except UnicodeError:
-        raise InputError(
-            "The editor did not save the text as UTF-8. Nothing was changed."
-        ) from None
-    except ValueError as error:
-        raise InputError(f"VISUAL or EDITOR is not a command: {error}.") from None
-    return None if text is None or text.rstrip() == value.rstrip() else text.rstrip()
-
-
-def _editor() -> str | None:
-    """On Windows, click would drop a path's backslashes, and miss a program such as code.cmd."""
-    if sys.platform == "win32":
-        from anymo.safety.windows.programs import find_program, words_of
-
-        setting = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "notepad"
-        name, *arguments = words_of(setting)
-        try:
-            program = find_program(name, Path.cwd(), os.environ.get("PATH", ""))
-        except FileNotFoundError as error:
-            raise InputError(f"Cannot start the editor {name}: {error.strerror}.") from None
-        return shlex.join([program, *arguments])
-    return None
-
-
-@contextmanager
-def keeping(value: str) -> Iterator[None]:
-    """If an edit is refused, print it, since the editor's file is gone."""
-    try:
-        yield
-    except (InputError, ThreatError, ConflictError):
-        note(f"Your text was:\n{value[:20_000]}\n")
-        raise
-
-
 def report_queue(workspace: Workspace) -> None:
     """Remark on the files that cannot be read, and on how many proposals wait."""
     status = workspace.memory.status()
@@ -278,6 +187,7 @@ def report_queue(workspace: Workspace) -> None:
 
 
 def _deciding(function: Command) -> Command:
+    """Add the arguments that `approve` and `reject` share."""
     every = click.option("--all", "everything", is_flag=True, help="Everything that waits.")
     ids = click.argument("ids", metavar="[ID]...", nargs=-1)
     for decorate in (in_workspace, yes_option, every, _run_option, any_namespace_option, ids):
