@@ -97,6 +97,15 @@ def test_what_an_edit_or_another_command_may_have_cured_is_no_lesson(ws):
     assert ws.memory.pending() == []
 
 
+def test_an_editor_that_takes_a_command_does_not_hide_a_lesson(ws):
+    talk = Conversation(ws)
+    talk.failed("npm test", NOT_FOUND, id="1")
+    arguments = {"command": "view", "path": "package.json"}
+    talk.send("PostToolUse", tool_name="str_replace_editor", tool_input=arguments)
+    talk.ran("pnpm test", id="3")
+    assert [each.item.commands for each in ws.memory.pending()] == [("npm test",)]
+
+
 def test_a_failure_that_the_client_does_not_mark_counts_and_is_proposed_once(ws, root):
     crowd(ws, 1)
     for session in ("s", "t"):

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from anymo.log.runs.tool_calls import EventLike, ToolCall, command_in, tool_calls
+from anymo.log.runs.tool_calls import EventLike, ToolCall, command_in, edits_files, tool_calls
 
 EVENTS_LOOKED_BACK = 40
 _BARE_STATUS = r"Exit status \d+\."  # The built-in agent's shell has the words in its output.
@@ -53,7 +53,7 @@ def awaits_a_cure(events: Iterable[EventLike]) -> bool:
     """Tell whether a command failed and none has worked since. Only then can the next teach."""
     later: list[ToolCall[Any]] = []
     for call in reversed(tool_calls(events)):
-        if command_in(call.arguments):
+        if command_in(call.arguments) and not edits_files(call.tool):
             if _may_have_failed(call) and error_of(call):
                 return not any(map(_has_done_a_task, later))
             later.append(call)
