@@ -96,6 +96,14 @@ def test_a_proposal_of_the_text_is_approved_unless_that_would_replace_a_memory(w
     assert [proposal.item.key for proposal in ws.memory.pending()] == ["db"]
 
 
+@pytest.mark.parametrize("key", ["who-i-am", "cache-redis"])
+def test_a_proposal_cannot_make_the_text_part_of_the_agents_identity(ws, key):
+    ws.memory.propose(key, "We cache in Redis", type="agent-identity")
+    item = remember(ws, "We cache in Redis")
+    assert (item.key, item.type) == ("cache-redis", "project")
+    assert ws.internals.memory.approved.pinned() == []
+
+
 def test_a_personal_memory_is_not_hidden_by_a_key_of_the_project(root):
     saved = run("remember", "Keep answers short and plain", "--personal", "--always", cwd=root)
     assert "anymo memory undo keep-answers-short-plain --personal" in saved.stderr

@@ -18,6 +18,7 @@ from anymo.memory.keys import key_for_a_note
 from anymo.memory.proposing import Proposer
 from anymo.memory.rivals import Rivals
 from anymo.memory.rule_files.wording import gives_an_order
+from anymo.memory.triggers.cues import IDENTITY_TYPES
 from anymo.safety.actor import Actor
 from anymo.safety.threats import refuse_threats
 
@@ -80,6 +81,8 @@ class Rememberer:
         known = editor.store.read(lambda view: view.with_fingerprint(fingerprint(text)))
         held = [item for item in known if item.status == "approved"]
         waiting = [item for item in known if item.status == "proposed"]
+        # Nobody has read a proposal's type, so it may not make the text part of the agent itself.
+        waiting = [item for item in waiting if item.type not in IDENTITY_TYPES]
         for item in (*held, *served, *waiting):
             if _is_the_note(item, note, stem) and self._may_use(replace(note, key=item.key)):
                 # The project's copy of a personal memory hides it, and so must keep its triggers.
