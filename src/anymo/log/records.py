@@ -13,6 +13,7 @@ EVENT_VERSION = 1
 GENESIS = bytes(32)  # Stands for the hash before the first event.
 ERASURE = "content.erased"  # The type of the event that records which payloads were erased.
 MEMORY = "memory"  # The one stream that all members of a team follow.
+Envelope = tuple[int, str, int, str, int, int, str]  # The first fields of a `Record`.
 Ranges = Sequence[Sequence[int]]  # Pairs of first and last sequence numbers.
 
 
@@ -42,17 +43,9 @@ class Record(NamedTuple):
     erased_by: int | None = None  # The position of the erasure that removed the payload.
     previous: bytes | None = None  # The hash of the event one position earlier.
 
-    def envelope(self) -> tuple[int, str, int, str, int, int, str]:
+    def envelope(self) -> Envelope:
         """Return the fields that describe the event, in the order of the stores' columns."""
-        return (
-            self.position,
-            self.stream,
-            self.seq,
-            self.type,
-            self.time,
-            self.version,
-            self.operator,
-        )
+        return self[:7]
 
     def has_its_envelope(self) -> bool:
         """Tell whether the envelope and the payload's digest still match the stored hash."""
@@ -60,11 +53,7 @@ class Record(NamedTuple):
 
     def chained_hash(self, previous: bytes) -> bytes:
         """Compute the hash that this event must have if it follows the hash `previous`."""
-        envelope = (
-            f"{self.position}\n{self.stream}\n{self.seq}\n{self.type}\n"
-            f"{self.time}\n{self.version}\n{self.operator}\n"
-        )
-        return sha256(previous + envelope.encode() + self.digest).digest()
+        return _chained_hash(previous, self.envelope(), self.digest)
 
     def has_its_payload(self) -> bool:
         """Tell whether the payload is present and still matches its digest."""
@@ -103,23 +92,20 @@ def seal_salted(
     """Chain drafts as `seal` does, with salts and a time that were chosen beforehand."""
     records = []
     for offset, (draft, salt) in enumerate(salted):
-        record = Record(
-            position=position + offset + 1,
-            stream=stream,
-            seq=seq + offset,
-            type=draft.type,
-            time=now if draft.time is None else draft.time,
-            version=EVENT_VERSION,
-            operator=operator,
-            digest=sha256(salt + draft.body).digest(),
-            hash=b"",
-            salt=salt,
-            body=draft.body,
-            previous=previous,
-        )
-        previous = record.chained_hash(previous)
-        records.append(record._replace(hash=previous))
+        at = now if draft.time is None else draft.time
+        place = (position + offset + 1, stream, seq + offset)
+        envelope = (*place, draft.type, at, EVENT_VERSION, operator)
+        digest = sha256(salt + draft.body).digest()
+        hash = _chained_hash(previous, envelope, digest)
+        records.append(Record(*envelope, digest, hash, salt, draft.body, previous=previous))
+        previous = hash
     return records
+
+
+def _chained_hash(previous: bytes, envelope: Envelope, digest: bytes) -> bytes:
+    position, stream, seq, type, at, version, operator = envelope
+    lines = f"{position}\n{stream}\n{seq}\n{type}\n{at}\n{version}\n{operator}\n"
+    return sha256(previous + lines.encode() + digest).digest()
 
 
 def newer_event_error(stream: str, seq: int) -> NewerFormatError:
