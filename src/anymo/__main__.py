@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from anymo import startup
 
-_BRIEF_COMMANDS = ("query", "search")
+_SEARCHES = ("query", "search", "context-pack")
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000  # More than a query makes. Python's default is 700.
 
 
@@ -28,6 +28,10 @@ def main() -> None:
         from anymo.integrations.coding_agents.hook_process import run
 
         _leave_at_once(run(sys.argv[2:]))
+    if command in _SEARCHES:
+        from anymo.search.sources import head_start
+
+        head_start.begin(sys.argv[2:])
     startup.import_msgspec()
     from anymo.cli import main as command_line
 
@@ -36,7 +40,7 @@ def main() -> None:
     try:
         command_line(prog_name="anymo")
     except SystemExit as ending:
-        if command in _BRIEF_COMMANDS and not ending.code:
+        if command in _SEARCHES and not ending.code:
             _leave_at_once(0)
         raise
 

@@ -2,20 +2,14 @@
 
 from pathlib import Path
 
-from anymo.config import PROJECT_FILE, load_settings
-from anymo.errors import SettingsError
-from anymo.safety.text import decode_text
+from anymo.config import load_settings
+from anymo.safety.text import check_encodings
 
 
 def extra_encodings_of(root: Path) -> tuple[str, ...]:
     """Return a project's `index.encodings`. Raises SettingsError if one cannot be detected."""
     encodings = load_settings(root).index.encodings
-    try:
-        if encodings:
-            decode_text(b"probe", encodings)
-    except ValueError as error:
-        reason = str(error).removesuffix(" in include_encodings")
-        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None
+    check_encodings(encodings)
     return encodings
 
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from anymo.config import DEFAULT_ENCODINGS
+from anymo.config import DEFAULT_ENCODINGS, PROJECT_FILE
+from anymo.errors import SettingsError
 
 LEFT_OUT = "\n[The middle is left out.]\n"
 # Control characters, and the ones that reorder a line.
@@ -70,3 +71,13 @@ def fence_for(text: str) -> str:
 def counted(count: int, noun: str) -> str:
     """Write a number with its noun, as in "1 file" or "1,200 files"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def check_encodings(encodings: tuple[str, ...]) -> None:
+    """Raise SettingsError if the settings name an encoding that cannot be detected."""
+    try:
+        if encodings:
+            decode_text(b"probe", encodings)
+    except ValueError as error:
+        reason = str(error).removesuffix(" in include_encodings")
+        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None

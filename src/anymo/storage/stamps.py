@@ -92,8 +92,16 @@ class Snapshot:
         return self._digest.digest() + os.fsencode("\0".join(self._paths))
 
     @staticmethod
-    def holds(encoded: bytes, root: Path, rules: bytes) -> bool:
-        """Return whether the rules and every path of an encoded snapshot are as they were."""
-        stamps = _stamps_of(root, encoded[_DIGEST_BYTES:].split(b"\0"))
+    def stamps_now(encoded: bytes, root: Path) -> bytes:
+        """Look at every path of an encoded snapshot again."""
+        return _stamps_of(root, encoded[_DIGEST_BYTES:].split(b"\0"))
+
+    @staticmethod
+    def holds(encoded: bytes, root: Path, rules: bytes, stamps: bytes | None = None) -> bool:
+        """Return whether the rules and every path of an encoded snapshot are as they were.
+
+        `stamps` is the result of `stamps_now`, if the caller has it already.
+        """
+        stamps = stamps or Snapshot.stamps_now(encoded, root)
         digest = hashlib.blake2b(rules + stamps, digest_size=_DIGEST_BYTES).digest()
         return digest == encoded[:_DIGEST_BYTES]

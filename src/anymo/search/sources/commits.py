@@ -8,9 +8,8 @@ from pathlib import Path
 from anymo.config import IndexSettings
 from anymo.errors import GitError
 from anymo.safety.redact import hide_home, mask_secrets
-from anymo.safety.text import abridged, decode_text, with_unix_newlines
+from anymo.safety.text import abridged, check_encodings, decode_text, with_unix_newlines
 from anymo.search.documents import SHORT_HASH, Document, Progress, Writer, content_hash, passages_of
-from anymo.search.sources.file_readers import check_encodings
 from anymo.search.sources.git_log import Commit, GitLog
 from anymo.storage.checkouts import checkout_of
 

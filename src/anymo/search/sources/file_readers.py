@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from anymo.config import PROJECT_FILE, IndexSettings
-from anymo.errors import AccessError, SettingsError
+from anymo.config import IndexSettings
+from anymo.errors import AccessError
 from anymo.safety.contained import ContainedFolder
 from anymo.safety.redact import hide_home, mask_secrets
 from anymo.safety.text import abridged, decode_text, with_unix_newlines
@@ -40,16 +40,6 @@ _CREDENTIAL_FILE = r"""(?ix) (?:^|/) (?:
 def is_credential_file(path: str) -> bool:
     """Return whether the path is one where keys or passwords are kept, such as `.env`."""
     return bool(re.search(_CREDENTIAL_FILE, path))
-
-
-def check_encodings(encodings: tuple[str, ...]) -> None:
-    """Raise SettingsError if the settings name an encoding that cannot be detected."""
-    try:
-        if encodings:
-            decode_text(b"probe", encodings)
-    except ValueError as error:
-        reason = str(error).removesuffix(" in include_encodings")
-        raise SettingsError(f"{PROJECT_FILE}: {reason} in `index.encodings`.") from None
 
 
 def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]) -> list[Outcome]:

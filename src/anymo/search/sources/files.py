@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from anymo.config import IndexSettings
 from anymo.safety.redact import mask_secrets
+from anymo.safety.text import check_encodings
 from anymo.search.documents import Progress, Writer, document_key
-from anymo.search.sources.file_readers import MAX_FILE_BYTES, Outcome, check_encodings, read_files
+from anymo.search.sources import head_start
+from anymo.search.sources.file_readers import MAX_FILE_BYTES, Outcome, read_files
 from anymo.search.sources.formats import kinds
 from anymo.search.sources.walk import outside_ignore_files, walk
 from anymo.storage.stamps import Snapshot, changed_at, is_settled, stamp, stat_all
@@ -46,7 +48,8 @@ class FileSource:
 
     def is_current(self, cursor: bytes) -> bool:
         """Return whether the settings and every file are unchanged, without walking folders."""
-        return Snapshot.holds(cursor, self._root, _rules(self._settings()))
+        stamps = head_start.stamps_for(cursor, self._root)
+        return Snapshot.holds(cursor, self._root, _rules(self._settings()), stamps)
 
     def update(self, cursor: bytes, writer: Writer, progress: Progress) -> bytes:
         """Index the files that changed and remove those that are gone."""
