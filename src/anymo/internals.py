@@ -12,6 +12,7 @@ from anymo.log.events import Log
 from anymo.log.location import Location
 from anymo.log.stale_copies import remove_stale_copies
 from anymo.memory.component import MemoryComponent
+from anymo.memory.items import StoreName
 from anymo.memory.place import StorePlace
 from anymo.safety.actor import Actor
 from anymo.safety.trust import Trust
@@ -51,6 +52,7 @@ class Internals:
         self,
         *,
         root: Path,
+        name: StoreName,
         state: StateFolder,
         personal: "Internals | None",
         actor: Actor,
@@ -69,7 +71,7 @@ class Internals:
         self.log = Log(self.location.open())
         self.eraser = Eraser(state, actor)
         self._home = StorePlace(
-            name="personal" if state.is_personal else "project",
+            name=name,
             state=state,
             log=self.log,
             trust=self.trust,

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from anymo.errors import AnymoError
 from anymo.internals import Internals
+from anymo.memory.items import StoreName
 from anymo.memory.place import StorePlace
 from anymo.safety.actor import Actor
 from anymo.storage.layout import BACKLOG_FOLDER, MERGE_JOURNAL, StateFolder
@@ -29,7 +30,10 @@ def open_parts(
     state, *others = stores
     progress = progress or _no_progress
     personal, problem = _open_personal(others[0], actor, progress) if others else (None, "")
-    parts = Internals(root=root, state=state, personal=personal, actor=actor, progress=progress)
+    name: StoreName = "personal" if state.is_personal else "project"
+    parts = Internals(
+        root=root, name=name, state=state, personal=personal, actor=actor, progress=progress
+    )
     parts.problems.extend(filter(None, [problem]))
     return _recovered(parts)
 
@@ -43,7 +47,12 @@ def _open_personal(
     parts = None
     try:
         parts = Internals(
-            root=state.path.parent, state=state, personal=None, actor=actor, progress=progress
+            root=state.path.parent,
+            name="personal",
+            state=state,
+            personal=None,
+            actor=actor,
+            progress=progress,
         )
         if state.path.exists():
             _recovered(parts).memory.approved.count()
