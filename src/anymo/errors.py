@@ -99,8 +99,8 @@ class MissingExtraError(AnymoError):
 
     def __init__(self, extra: str) -> None:
         super().__init__(
-            f"This needs the `{extra}` extra. Install it from Anymo's source folder: "
-            f"pip install '.[{extra}]' (the requirement is anymo[{extra}])."
+            f"This needs the `{extra}` extra. In Anymo's source folder, run "
+            f"`pipx install --force '.[{extra}]'`, or without pipx `pip install '.[{extra}]'`."
         )
 
 

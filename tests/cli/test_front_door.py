@@ -58,6 +58,7 @@ def test_every_group_lists_all_of_its_commands_and_answers_guesses(anymo):
 
 def test_every_command_that_a_guess_names_exists(anymo):
     named = [*guesses._NAMED_INSTEAD.values(), *guesses._NAMED_INSTEAD_IN_MEMORY.values()]
+    named += guesses._NAMED_FOR_A_STRAY_WORD.values()
     for line in set(guesses._RUN_INSTEAD.values()).union(*named):
         assert anymo(f"{line} --help").exit_code == 0, line
 
@@ -74,6 +75,8 @@ def test_every_command_that_a_guess_names_exists(anymo):
         ("memory ls --json", '"key": "db"'),
         ("find postgres", "We use Postgres"),
         ("memory search postgres", "We use Postgres"),
+        ("runs list --json", '"runs": []'),
+        ("doctor help", "Usage: anymo doctor "),
     ],
 )
 def test_a_guess_that_only_reads_is_run(ws, anymo, line, shown):
@@ -110,6 +113,12 @@ def test_any_other_guess_changes_nothing_and_names_the_command(ws, root, anymo):
         "--workspace . status": "after a command",
         "users delete ann": "anymo users forget",
         "provider rm x": "anymo provider remove",
+        "runs delete 3f9a": "anymo forget RUN",
+        "runs show db": "anymo memory get db",
+        "review all": "anymo memory approve --all",
+        "memory list db": "anymo memory get KEY",
+        "doctor fix": "anymo help doctor",
+        "connect remove": "anymo connect --remove",
         "anchor zzz": "deploy, mint, status, writer",
     }
     for line, command in named.items():

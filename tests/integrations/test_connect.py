@@ -261,7 +261,10 @@ def test_what_is_written_works_with_a_bare_path(tmp_path, home, client, settings
     root = tmp_path / "it's a $project"
     root.mkdir()
     declined = run("connect", client, cwd=root, input="n\n")
-    assert (declined.returncode, "+" in declined.stderr, os.listdir(root)) == (1, True, [])
+    assert (declined.returncode, os.listdir(root)) == (1, [])
+    assert f"create {root / settings}" in declined.stderr and "@@" not in declined.stderr
+    in_full = run("connect", client, "--diff", cwd=root, input="n\n")
+    assert '+    "UserPromptSubmit"' in in_full.stderr
     assert "anymo_memory_propose" in run_json("connect", client, "--yes", cwd=root)["tools"]
     (group,) = json.loads((root / settings).read_bytes())["hooks"]["UserPromptSubmit"]
     run_json("memory", "save", "db", "We use Postgres", cwd=root)

@@ -55,6 +55,7 @@ def test_without_a_terminal_connect_only_prints_commands_that_work(project):
         subprocess.run(f"{' '.join(ANYMO)} {command}", shell=True, cwd=project, check=True)
     assert len(run_json("runs", cwd=project)["runs"]) == 2
     assert len(run_json("memory", "review", cwd=project)["proposals"]) == 1
+    assert "rule file" not in run("connect", "claude-code", "--yes", cwd=project).stderr
     for option in ("--json", "--remove"):
         assert "import" not in run("connect", "claude-code", "--yes", option, cwd=project).stderr
 

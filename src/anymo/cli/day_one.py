@@ -11,6 +11,7 @@ import click
 from anymo.cli.commands import memory_import
 from anymo.cli.options import is_unattended, opened
 from anymo.cli.output import counted, note, note_waiting, one_line, shell_word, shortened
+from anymo.errors import AnymoError
 from anymo.integrations.coding_agents.past_conversations import transcripts_of
 from anymo.memory.rule_files.finding import rule_files_under
 from anymo.memory.rule_files.selecting import holds_rules_alone
@@ -33,7 +34,7 @@ def offer(
     option = ["--workspace", shell_word(str(site.root))] if site.is_named else []
 
     files = rule_files_under(site.root, in_a_project=True)
-    if files:
+    if files and _has_rules_to_import(site):
         paths = [file.path for file in files]
         names = ", ".join(path.relative_to(site.root).as_posix() for path in paths)
         note(f"\nThis project has {counted(len(files), 'rule file')}: {shortened(names, 200)}")
@@ -58,6 +59,14 @@ def offer(
             note("To import the latest (a terminal offers all):" if is_cut else "To import them:")
             _show(["anymo import", *words[-_MOST_NAMED:], *option])
         note(_LEARN)
+
+
+def _has_rules_to_import(site: Site) -> bool:
+    try:
+        with opened(site) as workspace:
+            return bool(workspace.internals.memory.unimported_rule_files(at_any_depth=True))
+    except AnymoError:
+        return True  # The client is connected all the same, and the import will name the fault.
 
 
 def _agrees(question: str) -> bool:

@@ -35,4 +35,16 @@ class Group(click.Group):
             from anymo.cli import guesses  # A command that was typed correctly need not pay for it.
 
             guesses.answer(self, ctx, args)
-        return super().resolve_command(ctx, args)
+        name, command, rest = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing and _has_a_stray_word(command, rest):
+            from anymo.cli import guesses
+
+            guesses.answer_stray_word(ctx, args)
+        return name, command, rest
+
+
+def _has_a_stray_word(command: click.Command, args: list[str]) -> bool:
+    """Tell whether a word follows a command that takes only options, as in `anymo runs list`."""
+    if not args or args[0].startswith("-") or isinstance(command, click.Group):
+        return False
+    return not any(isinstance(parameter, click.Argument) for parameter in command.params)

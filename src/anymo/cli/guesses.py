@@ -4,6 +4,7 @@ A guess is run only if it is sure and changes nothing. Any other gets the right 
 """
 
 import difflib
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -20,6 +21,11 @@ _RUN_INSTEAD = {
     "memory find": "search --source memory",
     "memory query": "search --source memory",
     "memory search": "search --source memory",
+    "runs get": "show",
+    "runs list": "runs",
+    "runs ls": "runs",
+    "runs search": "search --source events",
+    "runs show": "show",
 }
 _SAVING = ("remember TEXT", "memory save KEY VALUE")
 _ERASING = ("memory forget KEY", "memory undo KEY")
@@ -57,6 +63,14 @@ _NAMED_INSTEAD_IN_MEMORY = {
     "stale": ("memory check",),
     "restore revert rollback": ("memory undo KEY",),
 }
+# Commands that take no word after them, and what someone who types one may want.
+_NAMED_FOR_A_STRAY_WORD = {
+    "runs": ("show RUN", "forget RUN"),
+    "review": ("memory approve ID", "memory approve --all"),
+    "memory review": ("memory approve ID", "memory approve --all"),
+    "memory list": ("memory get KEY", "search TEXT"),
+    "init": ("init --workspace DIR",),
+}
 # In any group, one word of a row stands for whichever others the group has.
 _SYNONYMS = (
     "add create generate init new save set propose deploy offer",
@@ -70,6 +84,12 @@ _SYNONYMS = (
     "move migrate",
 )
 _CLOSE_ENOUGH = 0.7
+
+
+class _StrayWordError(click.ClickException):
+    """A usage error without the group's usage line, which would not be the command's."""
+
+    exit_code = 2
 
 
 def answer(group: click.Group, ctx: click.Context, args: list[str]) -> NoReturn:
@@ -89,12 +109,32 @@ def answer(group: click.Group, ctx: click.Context, args: list[str]) -> NoReturn:
 
     meant = _likely_meant(group, ctx, word.strip().lower())
     if meant:
-        advice = f"Did you mean {' or '.join(f'`anymo {each}`' for each in meant)}?"
+        advice = _did_you_mean(meant)
     elif above:
         advice = f"The commands here are {', '.join(group.list_commands(ctx))}."
     else:
         advice = "To save words, use `anymo remember TEXT`. To find them, `anymo search TEXT`."
     ctx.fail(f"No such command '{shortened(word, 60)}'. {advice}")
+
+
+def answer_stray_word(ctx: click.Context, args: list[str]) -> NoReturn:
+    """Answer a word after a command that takes none, as `answer` does an unknown command."""
+    name, word, *rest = args
+    command = " ".join([*_names_down_to(ctx), name])
+    if word == "help":
+        _run(ctx, [*command.split(), "--help"])
+    instead = _RUN_INSTEAD.get(f"{command} {word}")
+    if instead:
+        _run(ctx, [*instead.split(), *rest])
+
+    meant = _NAMED_FOR_A_STRAY_WORD.get(command)
+    advice = _did_you_mean(meant) if meant else f"`anymo help {command}` lists them."
+    stray = shortened(word, 60)
+    raise _StrayWordError(f"`anymo {command}` takes only options, not '{stray}'. {advice}")
+
+
+def _did_you_mean(commands: Sequence[str]) -> str:
+    return f"Did you mean {' or '.join(f'`anymo {each}`' for each in commands)}?"
 
 
 def _names_down_to(ctx: click.Context) -> list[str]:

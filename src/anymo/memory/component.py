@@ -150,12 +150,13 @@ class MemoryComponent:
         cited = [editor.store.read(MemoryView.cited_events) for editor in self._editors]
         return set().union(*cited)
 
-    def unimported_rule_files(self) -> list[str]:
-        """Name the rule files near the root whose rules were never proposed, saved or shared."""
+    def unimported_rule_files(self, *, at_any_depth: bool = False) -> list[str]:
+        """Name the rule files, by default near the root, of which memory has never seen a rule."""
         from anymo.memory.rule_files.unimported import unimported_under
 
         own = self._own_store.read(lambda view: list(view.every_revision()))
-        return unimported_under(self._root, [*own, *self.approved.where_trusted().list()])
+        known = [*own, *self.approved.where_trusted().list()]
+        return unimported_under(self._root, known, at_any_depth=at_any_depth)
 
     def is_trusted(self) -> bool:
         """Tell whether the workspace's own state is its owner's, or has been trusted."""

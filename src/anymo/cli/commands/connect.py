@@ -22,6 +22,12 @@ from anymo.storage.checkouts import checkout_of
 from anymo.storage.sites import find_site
 from anymo.workspace import Workspace
 
+_WHAT_IS_ADDED = """This adds two things to your agent's settings:
+  hooks, which give the agent your memory, and record its conversations
+  an MCP server, with which the agent searches, and proposes memories
+To do so, it will:"""
+_WHAT_IS_REMOVED = "To take out Anymo's hooks and MCP server, this will:"
+
 
 class _ClientChoice(click.Choice[str]):
     """Takes a client's name in any case, with spaces for hyphens, or by a common alias."""
@@ -30,29 +36,44 @@ class _ClientChoice(click.Choice[str]):
         name = str(choice).lower().replace(" ", "-").replace("_", "-")
         return ALIASES.get(name, name)
 
+    def get_invalid_choice_message(self, value: object, ctx: click.Context | None) -> str:
+        return (
+            f"{value!r} is not one of {', '.join(NAMES)}. "
+            "`anymo doctor` shows what is connected, and `anymo connect --remove` disconnects."
+        )
+
 
 @click.command()
-@click.argument("client", type=_ClientChoice(NAMES), required=False)
+@click.argument("client", type=_ClientChoice(NAMES), metavar="[CLIENT]", required=False)
 @click.option("--user", is_flag=True, help="For all of your projects, not just this one.")
 @click.option("--remove", is_flag=True, help="Take Anymo out of the client's settings again.")
+@click.option("--diff", is_flag=True, help="Show each line that changes, not just the files.")
 @yes_option
 @click.option(
     "--workspace", "folder", type=click.Path(file_okay=False), metavar="DIR", help="The project."
 )
 @json_option
 def connect(
-    client: str | None, user: bool, remove: bool, yes: bool, folder: str | None, as_json: bool
+    client: str | None,
+    user: bool,
+    remove: bool,
+    diff: bool,
+    yes: bool,
+    folder: str | None,
+    as_json: bool,
 ) -> None:
     """Add Anymo's hooks and MCP server to a coding client, or to all that you use.
 
-    It shows the change first, and keeps every other setting and comment. Then it offers to import
-    the project's rule files and the clients' past conversations. With --yes, or without a
-    terminal, it only prints those commands.
+    CLIENT is claude-code, codex, cursor, gemini, vscode, copilot or opencode.
+
+    It lists the files that it would change and asks first, and keeps every other setting and
+    comment. Then it offers to import the project's rule files and the clients' past conversations.
+    With --yes, or without a terminal, it only prints the commands that import them.
 
     \b
     Examples:
       anymo connect
-      anymo connect claude-code
+      anymo connect claude-code --diff
       anymo connect codex --remove
     """
     names = [client] if client else list(NAMES)
@@ -66,7 +87,10 @@ def connect(
     setups, problems = _planned(plan, setups)
     if client and problems:
         raise SettingsError(f"{problems[0]} Nothing was changed.")
-    _show(plan.changes, is_brief=len(_clients_of(setups)) > 1)
+    if diff:
+        _show_lines(plan.changes)
+    elif plan.changes:
+        _show_files(plan.changes, remove=remove)
     for warning in [*problems, *plan.warnings]:
         note(f"Warning: {one_line(warning)}")
     if plan.changes:
@@ -136,18 +160,18 @@ def _planned(plan: Plan, setups: list[Setup]) -> tuple[list[Setup], list[str]]:
     return usable, problems
 
 
-def _show(changes: list[Change], *, is_brief: bool) -> None:
+def _show_lines(changes: list[Change]) -> None:
     for change in changes:
-        path = one_line(str(change.path))
-        if is_brief:
-            hides_them = change.path.name == "exclude" and not change.is_a_removal
-            note(
-                f"  {change.verb():<6} {path}{', so that git ignores these' if hides_them else ''}"
-            )
-        else:
-            note(f"{path}\n{inert(change.diff())}\n")
-    if changes and is_brief:
-        note("\n`anymo connect CLIENT` shows the lines that change for one client.")
+        note(f"{one_line(str(change.path))}\n{inert(change.diff())}\n")
+
+
+def _show_files(changes: list[Change], *, remove: bool) -> None:
+    note(_WHAT_IS_REMOVED if remove else _WHAT_IS_ADDED)
+    for change in changes:
+        hides_them = change.path.name == "exclude" and not change.is_a_removal
+        reason = ", so that git ignores these" if hides_them else ""
+        note(f"  {change.verb():<6} {one_line(str(change.path))}{reason}")
+    note("Your other settings are kept. To see each line, add --diff.\n")
 
 
 def _show_outcome(clients: list[type[Client]], tools: list[str], *, has_changed: bool) -> None:

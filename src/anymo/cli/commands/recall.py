@@ -41,7 +41,8 @@ def recall(
 ) -> None:
     """Show the memory that a coding agent would be given during a task, when, and why.
 
-    TEXT is the prompt. --file and --command can be repeated. Nothing is recorded.
+    TEXT is the prompt. --file and --command can be repeated. Nothing is recorded. The list
+    includes imported rules, which hooks leave out for a client that reads their file itself.
 
     \b
     Examples:
@@ -102,5 +103,5 @@ def _print_by_moment(recalled: list[Recalled]) -> None:
 def _print_keys(keys: list[str], why: str) -> None:
     """These would come with any task, so their keys are enough."""
     if keys:
-        text = f"{counted(len(keys), 'item')} because {why}: {', '.join(keys)}"
+        text = f"{counted(len(keys), 'item')} with any task, because {why}: {', '.join(keys)}"
         click.echo(styled(f"  {shortened(text, 200)}", dim=True))

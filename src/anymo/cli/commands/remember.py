@@ -44,7 +44,8 @@ def remember(workspace: Workspace, words: tuple[str, ...], as_json: bool, **trig
     try:
         outcome = workspace.internals.memory.rememberer().remember(text, **triggers)
     except ThreatError as error:
-        raise ThreatError(f"{error} That flag is for `anymo memory save`.", error.pattern) from None
+        advice = "`remember` lacks that flag, so use `anymo memory save KEY TEXT --allow-threat`."
+        raise ThreatError(f"{error} {advice}", error.pattern) from None
     item = outcome.item
     rival = outcome.rival
     if as_json:

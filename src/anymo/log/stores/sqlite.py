@@ -409,7 +409,7 @@ class SqliteStore:
     def _damaged(self, how: str) -> DamagedLogError:
         return DamagedLogError(
             f"{self.path} is damaged ({how}) and was left as it is. Restore it from a backup "
-            "with `anymo restore --backup DIR`, or move it away to start an empty log."
+            "with `anymo restore --backup DIR`, or move it away. `anymo doctor` says more."
         )
 
 

@@ -10,9 +10,10 @@ from anymo.memory.triggers.cues import mark_of, rule_file_of
 _FOLDERS_DEEP = 2  # A walk of the whole of a large project would take seconds.
 
 
-def unimported_under(root: Path, revisions: Iterable[Item]) -> list[str]:
-    """Name such files near the root. One that is empty, or repeats known rules, is left out."""
-    files = rule_files_under(root, in_a_project=True, deepest=_FOLDERS_DEEP)
+def unimported_under(root: Path, revisions: Iterable[Item], *, at_any_depth: bool) -> list[str]:
+    """Name such files. One that is empty, or repeats known rules, is left out."""
+    deepest = None if at_any_depth else _FOLDERS_DEEP
+    files = rule_files_under(root, in_a_project=True, deepest=deepest)
     if not files:
         return []
     from anymo.memory.rule_files import reading  # Slow to import.

@@ -15,7 +15,10 @@ MAX_DOCUMENT_BYTES = 100 << 20
 _MOST_CHARACTERS = 5_000_000
 _MODULES_OF_THE_EXTRA = ("psutil", "pypdfium2", "python_calamine")
 
-EXTRA_IS_MISSING = "needs the `documents` extra: pip install '.[documents]' in Anymo's source"
+EXTRA_IS_MISSING = (
+    "needs the `documents` extra: in Anymo's source, pipx install --force '.[documents]' "
+    "or pip install '.[documents]'"
+)
 DAMAGED = "damaged, or not the format that its name says"
 ENCRYPTED = "encrypted"
 
