@@ -6,6 +6,7 @@ program calls these functions: a program that imports Anymo gets the libraries a
 
 import os
 import sys
+from collections.abc import Mapping
 from importlib import import_module
 from types import ModuleType
 
@@ -38,7 +39,7 @@ class _Deferred(ModuleType):
         return getattr(import_module(self.__name__), name)
 
 
-def _import_with(library: str, stand_ins: dict[str, ModuleType | None]) -> None:
+def _import_with(library: str, stand_ins: Mapping[str, ModuleType | None]) -> None:
     """The stand-ins last for this one import. None makes a module look as if it were missing."""
     needed = {name: module for name, module in stand_ins.items() if name not in sys.modules}
     sys.modules.update(needed)  # type: ignore[arg-type]

@@ -73,7 +73,8 @@ class _Alike(msgspec.Struct, frozen=True):
 
     @property
     def why(self) -> str:
-        return "it shares the words " + ", ".join(word.written for word in self.shared)
+        noun = "word" if len(self.shared) == 1 else "words"
+        return f"it shares the {noun} " + ", ".join(word.written for word in self.shared)
 
 
 class Found(msgspec.Struct, frozen=True):
