@@ -52,7 +52,7 @@ def read_files(root: Path, settings: IndexSettings, files: list[tuple[str, int]]
         return redacted_document(settings, path, times[path], text)
 
     # Each step has tables that fill the processor's cache. Taking all files through one step
-    # before the next is a quarter faster than taking one file through all steps.
+    # before the next is faster than taking one file through all steps.
     contents = _each(lambda path, _: _read(folder, path), times, skipped)
     texts = _each(partial(_decode, settings), contents, skipped)
     documents = _each(redact, texts, skipped)
