@@ -5,7 +5,6 @@ import math
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import textwrap
 import venv
@@ -31,13 +30,13 @@ Pair = tuple[float, float]  # The seconds of a command, and of its floor just be
 
 
 class Installed:
-    """A base install in an environment of its own, as `pipx install .` makes it."""
+    """A base install in an environment of its own, made by `python -m venv` and pip."""
 
     def __init__(self, folder: Path) -> None:
-        venv.create(folder)
+        venv.create(folder, with_pip=True)
         self._python = folder / "bin/python"
         self._anymo = folder / "bin/anymo"
-        pip = [sys.executable, "-m", "pip", "--python", self._python, "install", "--quiet"]
+        pip = [self._python, "-m", "pip", "install", "--quiet"]
         subprocess.run([*pip, "-c", TOP / "constraints.txt", TOP], check=True, capture_output=True)
 
     def run(self, *words: object, sent: bytes = b"") -> bytes:

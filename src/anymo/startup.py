@@ -20,12 +20,12 @@ def import_pathlib() -> None:
 
 
 def import_msgspec() -> None:
-    """Import it without the optional typing_extensions, and two modules that it barely uses."""
+    """Import it without the optional typing_extensions, and what only its schemas need."""
     platform = _Deferred("platform")
     if sys.platform == "linux":  # msgspec imports uuid, which asks for just this.
         vars(platform)["system"] = lambda: os.uname().sysname
-    stand_ins = {"typing_extensions": None, "platform": platform, "textwrap": _Deferred("textwrap")}
-    _import_with("msgspec", stand_ins)
+    for_schemas = {name: _Deferred(name) for name in ("textwrap", "msgspec.inspect")}
+    _import_with("msgspec", {"typing_extensions": None, "platform": platform, **for_schemas})
 
 
 class _Deferred(ModuleType):

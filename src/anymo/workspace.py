@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, Any, Self
 from anymo.config import load_local_settings
 from anymo.context import compaction_records
 from anymo.context.packs import DEFAULT_BUDGET, Pack, search_and_pack
-from anymo.context.recall.records import Recalled
-from anymo.log.verify import Verification, verify
 from anymo.safety.actor import THIS_PROCESS, Actor
 from anymo.search.hits import Hit
 from anymo.storage.layout import StateFolder
@@ -20,9 +18,11 @@ from anymo.storage.sites import find_site
 from anymo.wiring import open_parts, open_users
 
 if TYPE_CHECKING:
+    from anymo.context.recall.records import Recalled
     from anymo.isolation.transaction import Transaction
     from anymo.learning.by_model import Model
     from anymo.log.runs.api import Runs
+    from anymo.log.verify import Verification
     from anymo.memory.api import Memory
     from anymo.search.documents import Progress
     from anymo.search.tool_search import ToolSearch
@@ -165,7 +165,7 @@ class Workspace:
 
     def recall(
         self, text: str, *, files: Sequence[str] = (), commands: Sequence[str] = (), error: str = ""
-    ) -> list[Recalled]:
+    ) -> "list[Recalled]":
         """Return what a coding agent would be given during a task, and why. Nothing is recorded.
 
         Args:
@@ -219,16 +219,18 @@ class Workspace:
         self.internals.trust.grant_all(waiting, self.internals.actor)
         return bool(waiting)
 
-    def verify(self, checkpoint: str | None = None) -> Verification:
+    def verify(self, checkpoint: str | None = None) -> "Verification":
         """Check the log's hash chain. Damage is reported in the result, and not raised.
 
         Args:
             checkpoint: That of an earlier result. The log must then still hold that history.
         """
+        from anymo.log.verify import verify
+
         result = verify(self._store, checkpoint, self.internals.artifacts.check)
         return result.after(self.internals.location.watch.incident())
 
-    def backup(self, folder: str | os.PathLike[str]) -> Verification:
+    def backup(self, folder: str | os.PathLike[str]) -> "Verification":
         """Copy what cannot be rebuilt into a folder, and return the check of that copy.
 
         Args:

@@ -6,7 +6,7 @@ from support import needs, run, stored_bytes, write
 from anymo.errors import InputError
 from anymo.skills.from_runs import skill_from
 from anymo.skills.templates import filled_command
-from anymo.tools.registry import _mended
+from anymo.tools.registry import _repaired
 
 SECRET = "plain-horse-battery-77"
 
@@ -105,8 +105,8 @@ def test_the_home_folder_survives_an_edit_of_text_that_hid_it(ws, root, home, mo
     assert (root / "unit").read_text() == f"Start={home}/bin/new\n"
 
 
-def test_an_empty_list_of_properties_is_mended():
-    assert _mended({"anyOf": [{"properties": []}]}) == {"anyOf": [{"properties": {}}]}
+def test_an_empty_list_of_properties_is_repaired():
+    assert _repaired({"anyOf": [{"properties": []}]}) == {"anyOf": [{"properties": {}}]}
 
 
 def test_a_provider_on_this_machine_is_reached_past_a_proxy(ws, model, monkeypatch):

@@ -80,6 +80,9 @@ class Index:
         return select_value(db, bytes, "SELECT cursor FROM cursor")
 
     def _update(self, db: apsw.Connection, progress: Progress) -> None:
+        if sqlite.has_a_deadline():  # A power cut may then damage the index, which is built again.
+            with running_sql(db):
+                db.pragma("synchronous", "OFF")
         with cache_transaction(db):
             cursor = self._cursor(db)  # Another process may have done the work meanwhile.
             if cursor is None:

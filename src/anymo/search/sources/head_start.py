@@ -5,9 +5,9 @@ quarter of a new process's time. The answer is used only for the snapshot and fo
 made for. Without one, the search looks by itself.
 """
 
-import hashlib
 import os
 import sys
+import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
@@ -21,7 +21,7 @@ from anymo.storage.stamps import Snapshot
 _INDEX = ".anymo/query/files.db"
 _WORTH_IT_FROM_BYTES = 10 << 20  # Of the index, which then has about a thousand files.
 
-_children: list[tuple[int, int]] = []  # The process id and the pipe of the one that is at work.
+_pipes: list[int] = []  # From the child, while one is at work.
 
 
 def begin(arguments: Sequence[str]) -> None:
@@ -36,23 +36,19 @@ def begin(arguments: Sequence[str]) -> None:
 
 def stamps_for(snapshot: bytes, root: Path) -> bytes | None:
     """Return the stamps that the child took for this snapshot, if it did. Each is given once."""
-    if not _children:
+    if not _pipes:
         return None
-    process_id, pipe = _children.pop()
-    with open(pipe, "rb") as file:
-        answer = file.read()
-    with suppress(ChildProcessError):  # The caller's shell may have told us to ignore children.
-        os.waitpid(process_id, 0)
+    with open(_pipes.pop(), "rb") as pipe:  # The child ends by itself, and so will this process.
+        answer = pipe.read()
     label = _label_of(snapshot, root)
     return answer.removeprefix(label) if answer.startswith(label) else None
 
 
 def _fork(site: Site) -> None:
     reading, writing = os.pipe()
-    process_id = os.fork()
-    if process_id:
+    if os.fork():
         os.close(writing)
-        _children.append((process_id, reading))
+        _pipes.append(reading)
         return
     try:
         for descriptor in (reading, 0, 1, 2):  # Nobody must wait for the child but its parent.
@@ -74,4 +70,5 @@ def _answer(site: Site) -> bytes:
 
 
 def _label_of(snapshot: bytes, root: Path) -> bytes:
-    return hashlib.blake2b(os.fsencode(root) + b"\0" + snapshot).digest()
+    """A checksum is enough, since the stamps must still match the snapshot's own digest."""
+    return os.fsencode(root) + b"\0" + zlib.crc32(snapshot).to_bytes(4)
