@@ -6,7 +6,12 @@ import sys
 from anymo import startup
 startup.import_pathlib()
 startup.import_msgspec()
+startup.import_click()
+import click
+assert click.Option(["-a"], help=" One line. ").help == "One line. "
 assert not sys.modules.keys() & {"urllib.parse", "typing_extensions", "platform", "textwrap"}
+assert "inspect" not in sys.modules
+assert click.Option(["-a"], help="Two\\n    lines.").help == "Two\\nlines."
 import pathlib, msgspec, typing_extensions, urllib.parse
 assert urllib.parse.urlsplit("a://b").netloc == "b"
 assert msgspec.json.decode(b"[1]", type=list[int]) == [1]

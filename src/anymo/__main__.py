@@ -33,6 +33,7 @@ def main() -> None:
 
         head_start.begin(sys.argv[2:])
     startup.import_msgspec()
+    startup.import_click()
     from anymo.cli import main as command_line
 
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

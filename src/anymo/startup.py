@@ -1,4 +1,4 @@
-"""Imports two libraries without what they would import for features that Anymo never uses.
+"""Imports three libraries without what they would import for features that Anymo never uses.
 
 That takes longer than starting Python, and a hook starts at every tool call. Only the `anymo`
 program calls these functions: a program that imports Anymo gets the libraries as they are.
@@ -28,6 +28,13 @@ def import_msgspec() -> None:
     _import_with("msgspec", {"typing_extensions": None, "platform": platform, **for_schemas})
 
 
+def import_click() -> None:
+    """Import it without inspect, which it needs only to tidy help that has several lines."""
+    inspect = _Deferred("inspect")
+    vars(inspect)["cleandoc"] = _cleandoc
+    _import_with("click", {"inspect": inspect})
+
+
 class _Deferred(ModuleType):
     """Stands for a module, and imports it if anything is asked of it later."""
 
@@ -49,6 +56,14 @@ def _import_with(library: str, stand_ins: Mapping[str, ModuleType | None]) -> No
         for name, module in needed.items():
             if sys.modules.get(name) is module:
                 sys.modules.pop(name, None)
+
+
+def _cleandoc(text: str) -> str:
+    if text.isprintable():  # One line without tabs.
+        return text.lstrip()
+    from inspect import cleandoc
+
+    return cleandoc(text)
 
 
 def _quote_from_bytes(data: bytes) -> str:

@@ -5,9 +5,9 @@ first hook to get an event claims it, and each other hook then adds itself to th
 that gets the same prompt again makes a new claim, and the prompt is recorded again.
 """
 
+import binascii
 import json
 import time
-import zlib
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -64,4 +64,4 @@ def _mark_of(event: HookEvent, sender: str) -> int:
 
 
 def _checksum(text: str) -> int:
-    return zlib.crc32(text.encode("utf-8", "replace"))
+    return binascii.crc32(text.encode("utf-8", "replace"))

@@ -17,7 +17,6 @@ from anymo.integrations.coding_agents.claims import is_first_to_get
 from anymo.integrations.coding_agents.clients import adapter_for, caller_of
 from anymo.integrations.coding_agents.clients.base import Client
 from anymo.integrations.coding_agents.events import Reply
-from anymo.storage.failures import note_failure
 from anymo.storage.layout import StateFolder
 from anymo.storage.sites import Site, find_site, site_around
 from anymo.storage.sqlite import waiting_in_all
@@ -128,6 +127,8 @@ def _noting_failure(state: StateFolder) -> Iterator[None]:
     try:
         yield
     except Exception as error:
+        from anymo.storage.failures import note_failure
+
         # Only our own messages are sure not to quote the conversation.
         is_ours = isinstance(error, AnymoError | OSError)
         note_failure(state, str(error) if is_ours else type(error).__name__)

@@ -1,7 +1,6 @@
 """Finds the programs that a line of shell starts, and matches them with leading words."""
 
 import re
-import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -133,7 +132,11 @@ def _split(line: str) -> list[list[str]]:
 
 def _unquoted(word: str) -> str:
     is_quoted = any(sign in word for sign in "'\"\\")
-    return "".join(shlex.split(word)) if is_quoted else word
+    if not is_quoted:
+        return word
+    import shlex  # Hooks pay for each import.
+
+    return "".join(shlex.split(word))
 
 
 def _without_here_documents(line: str) -> str:

@@ -5,9 +5,9 @@ quarter of a new process's time. The answer is used only for the snapshot and fo
 made for. Without one, the search looks by itself.
 """
 
+import binascii
 import os
 import sys
-import zlib
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from itertools import pairwise
@@ -71,4 +71,4 @@ def _answer(site: Site) -> bytes:
 
 def _label_of(snapshot: bytes, root: Path) -> bytes:
     """A checksum is enough, since the stamps must still match the snapshot's own digest."""
-    return os.fsencode(root) + b"\0" + zlib.crc32(snapshot).to_bytes(4)
+    return os.fsencode(root) + b"\0" + binascii.crc32(snapshot).to_bytes(4)

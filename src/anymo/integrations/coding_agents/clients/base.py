@@ -2,15 +2,16 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from anymo.integrations.coding_agents.events import HookEvent, Kind, Reply, ToolUse
-from anymo.integrations.coding_agents.launching import AS_AN_AGENT, OUR_HOOK, Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
 from anymo.log.runs.conversations import PATCHED_FILE
 from anymo.log.runs.speakers import AGENT, ASSISTANT, speaker_of_origin
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 SECONDS = 20  # How long a client is told to wait for a hook.
 SECONDS_AT_THE_END = 3
@@ -163,20 +164,22 @@ class Client:
         raise LookupError("Only a named client has settings.")
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """Return the files that connect the client, starting with the one for the MCP server."""
         return []
 
     @classmethod
     def has_hooks_in(cls, root: Path) -> bool:
         """Tell whether a project's own settings for this client call `anymo hook`."""
+        from anymo.integrations.coding_agents.launching import OUR_HOOK, Launch
+
         files = cls.files(Launch(program=["anymo"], client=cls.name, root=root))
         paths = (file.path for file in files if file.hooks or file.text)
         texts = (path.read_text("utf-8", "replace") for path in paths if path.is_file())
         return any(re.search(OUR_HOOK, text) for text in texts)
 
     @classmethod
-    def handler(cls, launch: Launch, event: str) -> dict[str, Any]:
+    def handler(cls, launch: "Launch", event: str) -> dict[str, Any]:
         """Return the entry that calls `anymo hook` at an event."""
         kind = cls.kinds[event]
         # No call is left to block after a failure, and there Copilot CLI needs the status.
@@ -188,7 +191,7 @@ class Client:
         }
 
     @classmethod
-    def hook_groups(cls, launch: Launch) -> dict[str, dict[str, Any]]:
+    def hook_groups(cls, launch: "Launch") -> dict[str, dict[str, Any]]:
         """Return a group of one handler for each event."""
         groups = {event: {"hooks": [cls.handler(launch, event)]} for event in cls.kinds}
         if "PreToolUse" not in groups:
@@ -198,8 +201,10 @@ class Client:
         return {**groups, "PreToolUse": for_shells}
 
 
-def server_entry(launch: Launch) -> dict[str, Any]:
+def server_entry(launch: "Launch") -> dict[str, Any]:
     """Return the MCP server's entry, in the form that most clients take."""
+    from anymo.integrations.coding_agents.launching import AS_AN_AGENT
+
     command, *arguments = launch.server()
     return {"command": command, "args": arguments, "env": AS_AN_AGENT}
 
@@ -216,6 +221,8 @@ def unpacked(value: Any) -> Any:
 
 def _joined(command: Any) -> str:
     if isinstance(command, list):
+        import shlex
+
         return shlex.join(map(str, command))
     return command if isinstance(command, str) else ""
 

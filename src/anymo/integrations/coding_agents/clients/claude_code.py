@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
-from anymo.integrations.coding_agents.launching import Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
-from anymo.memory.rule_files.homes import home_of
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 
 class Unnamed(Client):
@@ -37,11 +38,15 @@ class ClaudeCode(Unnamed):
     @classmethod
     def home(cls) -> Path:
         """Return ~/.claude, or where CLAUDE_CONFIG_DIR has moved it."""
+        from anymo.memory.rule_files.homes import home_of
+
         return home_of(cls.name)
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """In a project the hooks go in the local file, since they hold this machine's paths."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         if launch.root:
             servers = launch.root / ".mcp.json"
             settings = launch.root / ".claude/settings.local.json"
@@ -64,7 +69,7 @@ class ClaudeCode(Unnamed):
         ]
 
     @classmethod
-    def handler(cls, launch: Launch, event: str) -> dict[str, Any]:
+    def handler(cls, launch: "Launch", event: str) -> dict[str, Any]:
         """It has `args`, but the clients that share its hooks would start Anymo without them."""
         handler = super().handler(launch, event)
         return {**handler, "shell": "powershell"} if launch.needs_powershell() else handler

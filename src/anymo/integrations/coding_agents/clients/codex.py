@@ -1,14 +1,15 @@
 """Codex."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_records
-from anymo.integrations.coding_agents.launching import NEEDED_VARIABLES, Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
 from anymo.log.runs.conversations import reports_failure
-from anymo.memory.rule_files.homes import home_of
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 
 class Codex(Client):
@@ -45,11 +46,16 @@ class Codex(Client):
     @classmethod
     def home(cls) -> Path:
         """Return ~/.codex, or where CODEX_HOME has moved it."""
+        from anymo.memory.rule_files.homes import home_of
+
         return home_of(cls.name)
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """It passes a server only the variables that are named."""
+        from anymo.integrations.coding_agents.launching import NEEDED_VARIABLES
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         folder = launch.root / ".codex" if launch.root else cls.home()
         server = {**server_entry(launch), "env_vars": NEEDED_VARIABLES}
         hooks = cls.hook_groups(launch)
@@ -64,7 +70,7 @@ class Codex(Client):
         ]
 
     @classmethod
-    def handler(cls, launch: Launch, event: str) -> dict[str, Any]:
+    def handler(cls, launch: "Launch", event: str) -> dict[str, Any]:
         """On Windows it prefers a command under another name."""
         handler = super().handler(launch, event)
         return {**handler, "commandWindows": handler["command"]} if launch.is_windows else handler

@@ -4,13 +4,15 @@ import json
 import os
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry, unpacked
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
 from anymo.integrations.coding_agents.events import HookEvent, Reply
-from anymo.integrations.coding_agents.launching import Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 _PROMPT = "userPromptSubmitted"
 _REWRITTEN_PROMPT = "userPromptTransformed"
@@ -131,8 +133,10 @@ class Copilot(Client):
         return Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """Each event has a flat list of handlers."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         folder = launch.root / ".github" if launch.root else cls.home()
         hooks = {event: cls.handler(launch, event) for event in cls.kinds if event != _PROMPT}
         return [
@@ -143,8 +147,10 @@ class Copilot(Client):
         ]
 
     @classmethod
-    def _server_files(cls, launch: Launch) -> list[SettingsFile]:
+    def _server_files(cls, launch: "Launch") -> "list[SettingsFile]":
         """It reads Claude Code's file, and its own only if there is none. So none may hide that."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         values: dict[tuple[str, ...], Any] = {("mcpServers", "anymo"): server_entry(launch)}
         if not launch.root:
             return [SettingsFile(path=cls.home() / "mcp-config.json", values=values)]

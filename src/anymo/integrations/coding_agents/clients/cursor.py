@@ -4,13 +4,14 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry, unpacked
 from anymo.integrations.coding_agents.events import Reply
-from anymo.integrations.coding_agents.launching import Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
-from anymo.memory.rule_files.homes import home_of
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 _PROMPT = "beforeSubmitPrompt"
 _FAILURE = "postToolUseFailure"
@@ -86,11 +87,15 @@ class Cursor(Client):
     @classmethod
     def home(cls) -> Path:
         """Return ~/.cursor."""
+        from anymo.memory.rule_files.homes import home_of
+
         return home_of(cls.name)
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """Each event has a flat list of handlers."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         folder = launch.root / ".cursor" if launch.root else cls.home()
         server = server_entry(launch)
         if not launch.root:  # Or else it may be started in the home folder.

@@ -1,13 +1,14 @@
 """Gemini CLI."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.events import HookEvent
-from anymo.integrations.coding_agents.launching import Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
-from anymo.memory.rule_files.homes import home_of
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 _COMPACTION = "PreCompress"
 _ASKED_FOR = "manual"
@@ -56,11 +57,15 @@ class Gemini(Client):
     @classmethod
     def home(cls) -> Path:
         """Return ~/.gemini, or the one in GEMINI_CLI_HOME."""
+        from anymo.memory.rule_files.homes import home_of
+
         return home_of(cls.name)
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """One file has the server and the hooks."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         folder = launch.root / ".gemini" if launch.root else cls.home()
         hooks = cls.hook_groups(launch)
         hooks[_COMPACTION] = {"matcher": _ASKED_FOR, **hooks[_COMPACTION]}
@@ -74,7 +79,7 @@ class Gemini(Client):
         return [file]
 
     @classmethod
-    def handler(cls, launch: Launch, event: str) -> dict[str, Any]:
+    def handler(cls, launch: "Launch", event: str) -> dict[str, Any]:
         """Its timeouts are in milliseconds, and it shows a hook's name while that runs."""
         handler = super().handler(launch, event)
         return {"name": "anymo", **handler, "timeout": handler["timeout"] * 1000}

@@ -3,10 +3,13 @@
 import json
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from anymo.integrations.coding_agents.clients.base import Client
-from anymo.integrations.coding_agents.launching import AS_AN_AGENT, Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 # OpenCode would add this line itself, and the file would then outlast `--remove`.
 _HEADER = {"$schema": "https://opencode.ai/config.json"}
@@ -29,8 +32,11 @@ class OpenCode(Client):
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "opencode")
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """The server goes in opencode.json, which it merges with any opencode.jsonc."""
+        from anymo.integrations.coding_agents.launching import AS_AN_AGENT
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         folder = launch.root / ".opencode" if launch.root else cls.home()
         server = {"type": "local", "command": launch.server(), "environment": AS_AN_AGENT}
         template = Path(__file__).with_name("opencode.js").read_text("utf-8")

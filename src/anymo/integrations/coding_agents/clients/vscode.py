@@ -2,13 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from anymo.integrations.coding_agents.clients.base import Client, server_entry
 from anymo.integrations.coding_agents.clients.transcript_ends import latest_answer
 from anymo.integrations.coding_agents.events import Reply
-from anymo.integrations.coding_agents.launching import Launch
-from anymo.integrations.coding_agents.settings import SettingsFile
+
+if TYPE_CHECKING:  # Only `connect` needs these, and hooks pay for each import.
+    from anymo.integrations.coding_agents.launching import Launch
+    from anymo.integrations.coding_agents.settings import SettingsFile
 
 
 class VSCode(Client):
@@ -67,8 +69,10 @@ class VSCode(Client):
         return platformdirs.user_config_path("Code", appauthor=False, roaming=True) / "User"
 
     @classmethod
-    def files(cls, launch: Launch) -> list[SettingsFile]:
+    def files(cls, launch: "Launch") -> "list[SettingsFile]":
         """It would run `PreToolUse` for every tool, and show the reply only with the result."""
+        from anymo.integrations.coding_agents.settings import SettingsFile
+
         root = launch.root
         servers = (root / ".vscode" if root else cls.home()) / "mcp.json"
         folder = root / ".github" if root else Path.home() / ".copilot"
