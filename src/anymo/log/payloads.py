@@ -1,7 +1,6 @@
 """Prepares a payload for the log: it is checked, redacted and encoded, in that order."""
 
 import json
-import math
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -62,7 +61,7 @@ class _Cleaner:
             if isinstance(value, dict):
                 return self._clean_object(value, depth + 1, name)
             return self._clean_list(value, depth + 1, name)
-        if isinstance(value, float) and not math.isfinite(value):
+        if isinstance(value, float) and not abs(value) < float("inf"):  # Or NaN.
             raise InputError(f"The payload holds {value}, which JSON cannot. Use null or text.")
         if type(value) is int and value > 999 and is_telling(name):
             return _redact_number(name, value)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-import threading
+from _thread import RLock  # The same as in `threading`, whose import every hook would pay for.
 from collections.abc import Callable
 
 MASK = "[REDACTED]"
@@ -11,7 +11,7 @@ MASK = "[REDACTED]"
 _MASKED_ANYWHERE_FROM = 8
 _SHORTEST_KEY = 4
 # Held while keys are hidden from the environment, and to read them from it.
-ENVIRONMENT = threading.RLock()
+ENVIRONMENT = RLock()
 _forms: tuple[str, ...] = ()  # Every spelling of every key, longest first.
 _pattern: re.Pattern[str] | None = None
 

@@ -1,7 +1,7 @@
 """The log in events.db: SQLite in WAL mode, synced at every commit."""
 
 import os
-import threading
+from _thread import RLock  # The same as in `threading`, whose import every hook would pay for.
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -64,7 +64,7 @@ class SqliteStore:
         self._path_text = str(self.path)
         self._ensure_folder = ensure_folder
         self._guard = guard
-        self._lock = threading.RLock()
+        self._lock = RLock()
         self._db: apsw.Connection | None = None
         self._opened_file: tuple[int, int] | None = None
         self._operator = ""
