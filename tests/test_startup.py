@@ -4,6 +4,11 @@ import sys
 CODE = """
 import sys
 from anymo import startup
+startup.defer_hashlib()
+import hashlib
+digests = [hashlib.sha256(b"a").digest(), hashlib.blake2b(b"a").digest()]
+assert "_hashlib" not in sys.modules
+assert digests == [hashlib.new(name, b"a").digest() for name in ("sha256", "blake2b")]
 startup.import_pathlib()
 startup.import_msgspec()
 startup.import_click()

@@ -24,6 +24,7 @@ def main() -> None:
     startup.import_pathlib()
     wants_help = "-h" in sys.argv or "--help" in sys.argv
     if command == "hook" and not wants_help:
+        startup.defer_hashlib()
         # A hook runs on every tool call, so it does without the command line's imports.
         from anymo.integrations.coding_agents.hook_process import run
 

@@ -1,4 +1,4 @@
-"""Imports three libraries without what they would import for features that Anymo never uses.
+"""Imports libraries without what they would import for features that Anymo never uses.
 
 That takes longer than starting Python, and a hook starts at every tool call. Only the `anymo`
 program calls these functions: a program that imports Anymo gets the libraries as they are.
@@ -7,6 +7,7 @@ program calls these functions: a program that imports Anymo gets the libraries a
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
@@ -33,6 +34,18 @@ def import_click() -> None:
     inspect = _Deferred("inspect")
     vars(inspect)["cleandoc"] = _cleandoc
     _import_with("click", {"inspect": inspect})
+
+
+def defer_hashlib() -> None:
+    """Hash with Python's own code, as `random` does, since OpenSSL is slow to load.
+
+    Any other use of hashlib gets the real module.
+    """
+    hashlib = _Deferred("hashlib")
+    with suppress(ImportError):  # Some builds of Python have only OpenSSL's.
+        sha2 = import_module("_sha256" if sys.version_info < (3, 12) else "_sha2")
+        vars(hashlib).update(sha256=sha2.sha256, blake2b=import_module("_blake2").blake2b)
+        sys.modules.setdefault("hashlib", hashlib)
 
 
 class _Deferred(ModuleType):

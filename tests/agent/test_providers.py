@@ -213,7 +213,7 @@ def test_a_missing_key_or_extra_is_named_before_a_run_starts(ws, model):
     done = subprocess.run(
         [sys.executable, "-c", hidden, "run", "hi"], cwd=ws.root, capture_output=True, text=True
     )
-    assert done.returncode == 1 and "anymo[agent]" in done.stderr and "Traceback" not in done.stderr
+    assert done.returncode == 1 and ".[agent]" in done.stderr and "Traceback" not in done.stderr
     add_provider(ws, model, key_env="UNSET_KEY")
     with pytest.raises(InputError, match="UNSET_KEY"):
         runner(ws).run_task("hi")

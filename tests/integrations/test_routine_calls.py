@@ -197,7 +197,7 @@ def test_a_routine_hook_does_without_the_large_imports(ws, root, call):
     done = subprocess.run(command, input=sent, text=True, capture_output=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert recorded(ws)[-1][0] == "tool.returned" and "anymo.memory.glance" in imported
-    assert imported & {"msgspec", "urllib.parse", "anymo.wiring", "inspect"} == set()
+    assert imported & {"msgspec", "urllib.parse", "anymo.wiring", "_hashlib"} == set()
 
 
 def test_no_clients_adapter_imports_msgspec():

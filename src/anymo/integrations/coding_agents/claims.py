@@ -25,13 +25,13 @@ _MOST_KEPT = 500
 
 class _Claim(NamedTuple):
     event: int
-    time: float
+    time: int  # In seconds.
     hooks: list[int]
 
 
 def is_first_to_get(event: HookEvent, *, sender: str, hook: str, state: StateFolder) -> bool:
     """Tell whether no other hook has taken this event. `hook` is any text that names this one."""
-    new = _Claim(_mark_of(event, sender), time.time(), [])
+    new = _Claim(_mark_of(event, sender), int(time.time()), [])
     name = _checksum(hook)
     with suppress(AnymoError, OSError), waiting_at_most(0.3), state.locked(_FILE):
         claims = [*_recent(state, new.time), new]
@@ -43,7 +43,7 @@ def is_first_to_get(event: HookEvent, *, sender: str, hook: str, state: StateFol
     return True  # Twice is better than never.
 
 
-def _recent(state: StateFolder, now: float) -> list[_Claim]:
+def _recent(state: StateFolder, now: int) -> list[_Claim]:
     """A file that is missing or damaged holds no claim."""
     file = state.path / _FILE
     if file.is_file():
