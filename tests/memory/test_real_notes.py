@@ -201,3 +201,11 @@ def test_a_rule_file_follows_the_same_rule(ws, root):
     assert [(item.value, item.when) for item in ws.memory.list()] == [
         ("Use uv.", ("[Draft] Q3, Q4",))
     ]
+
+
+@pytest.mark.parametrize(
+    "field", ["metadata:{! kind: walrus", "name:first: walrus", "type:x: walrus"]
+)
+def test_a_field_whose_name_only_starts_like_ours_is_kept(ws, vault, field):
+    item, _ = imported(ws, vault, f"---\n{field}\n---\nBody")
+    assert item.value == "Body" and "walrus" in item.frontmatter

@@ -199,7 +199,10 @@ def _other_lines(fields: list[str], ours: dict[str, str]) -> str:
 def _is_used(field: str, ours: dict[str, str]) -> bool:
     """Tell whether the item holds what a field with one of our names says. It may be a list."""
     name = frontmatter.name_of(field)
-    value = frontmatter.values_of([field]).get(name)
+    values = frontmatter.values_of([field])
+    if name not in values:  # YAML reads `name:first: Ann` as a field called `name:first`.
+        return False
+    value = values[name]
     if not value:
         return True
     if name == "metadata" and isinstance(value, dict):
@@ -214,7 +217,7 @@ def _metadata_lines(block: str) -> list[str]:
     if frontmatter.name_of(block) != "metadata":
         return []
     if block.partition(":")[2].lstrip().startswith("{"):
-        fields = frontmatter.values_of([block])["metadata"]
+        fields = frontmatter.values_of([block]).get("metadata", {})
         return [f"{name}: {_as_json(value)}" for name, value in fields.items()]
     lines = [line for line in block.split("\n")[1:] if line.strip()]
     indent = min((len(line) - len(line.lstrip()) for line in lines), default=0)

@@ -119,7 +119,7 @@ def _globs(fields: dict[str, str], name: str) -> list[str]:
 
 def _text(fields: dict[str, str], name: str) -> str:
     if name in fields and not frontmatter.is_readable(fields[name]):
-        return str(frontmatter.values_of([fields[name]])[name])
+        return str(frontmatter.values_of([fields[name]]).get(name, ""))
     return " ".join(", ".join(_texts(fields, name)).split())
 
 
