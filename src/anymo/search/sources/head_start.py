@@ -26,12 +26,10 @@ _pipes: list[int] = []  # From the child, while one is at work.
 
 def begin(arguments: Sequence[str]) -> None:
     """Start a child if the command's workspace is large. Call it before any thread starts."""
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
-        return
     with suppress(AnymoError, OSError):  # The command itself reports it.
         site = find_site(dict(pairwise(arguments)).get("--workspace"), None)
         if site.root == site.home and (site.home / _INDEX).stat().st_size >= _WORTH_IT_FROM_BYTES:
-            _fork(site)
+            _fork_if_a_core_is_spare(site)
 
 
 def stamps_for(snapshot: bytes, root: Path) -> bytes | None:
@@ -44,7 +42,9 @@ def stamps_for(snapshot: bytes, root: Path) -> bytes | None:
     return answer.removeprefix(label) if answer.startswith(label) else None
 
 
-def _fork(site: Site) -> None:
+def _fork_if_a_core_is_spare(site: Site) -> None:
+    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+        return
     reading, writing = os.pipe()
     if os.fork():
         os.close(writing)
